@@ -1,0 +1,1 @@
+"""The output check: measured children save tensors, and a plain-eager child judges them."""

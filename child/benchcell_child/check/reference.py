@@ -1,0 +1,114 @@
+"""The plain-eager child that judges what the measured children saved.
+
+The first such child applies the plain tolerance. Only if that fails does the driver start
+another, to learn whether the model is random (`draws`), and then a third for `float64`.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import os
+import random
+import sys
+import time
+from typing import Any
+
+import torch
+
+from ..preparation import Listen, Prepared, Say
+from ..protocol import Fuser, Message, Workload
+from ..subject import seed_everything
+from .closeness import Judge, Outputs
+from .tensors import load, save
+
+_EAGER = Fuser("eager", "eager")
+_FEWEST_DRAWS, _MOST_DRAWS, _DRAWS_S = 4, 64, 3.0
+
+
+def serve_reference(job: Message, say: Say, listen: Listen) -> None:
+    workload = Workload(**job["workload"])
+    stages = {"tolerance": _by_tolerance, "draws": _by_draws, "float64": _by_float64}
+    say({"type": "judged", **stages[job["stage"]](job, workload, say)})
+
+
+def _by_tolerance(job: Message, workload: Workload, say: Say) -> Message:
+    cell = Prepared(workload, _EAGER, say)
+    digest = cell.describe()["digest"]
+    cell.compile()
+    judge = Judge(cell.checked_call(workload.seed), job["tolerance"], workload.dtype)
+    after = _random_state(cell)
+    seed_everything(workload.seed)
+    draws_numbers = after != _random_state(cell)
+    repeatable = False
+    if workload.mode != "train":
+        judge.add_draw(cell.checked_call(workload.seed))
+        repeatable = not judge.random and not draws_numbers
+        judge.draws.clear()
+    facts = {"digest": digest, "random": draws_numbers, "repeatable": repeatable}
+    verdicts = _verdicts(judge, job, facts)
+    if any(verdict["problem"] for verdict in verdicts):
+        save(judge.eager, job["eager"])
+    return {**facts, "verdicts": verdicts}
+
+
+def _by_draws(job: Message, workload: Workload, say: Say) -> Message:
+    cell = Prepared(workload, _EAGER, say)
+    cell.compile()
+    judge = Judge(load(job["eager"]), job["tolerance"], workload.dtype)
+    deadline, varies = time.monotonic() + _DRAWS_S, job["facts"]["random"]
+    for count in range(1, _MOST_DRAWS + 1):
+        draw = cell.checked_call(workload.seed + count, update=False)
+        varies = varies or judge.judge(draw).problem is not None
+        if not varies:
+            break
+        judge.add_draw(draw)
+        if count >= _FEWEST_DRAWS and time.monotonic() > deadline:
+            break
+    return {"random": varies, "verdicts": _verdicts(judge, job, job["facts"])}
+
+
+def _by_float64(job: Message, workload: Workload, say: Say) -> Message:
+    # Built as the cell was and then widened, so that the weights are the same.
+    if workload.dtype.startswith("amp-"):
+        exact = dataclasses.replace(workload, dtype="native")
+    else:
+        exact = workload
+    cell = Prepared(exact, _EAGER, say, dtype=torch.float64)
+    cell.compile()
+    judge = Judge(load(job["eager"]), job["tolerance"], workload.dtype)
+    judge.float64 = cell.checked_call(workload.seed)
+    return {"verdicts": _verdicts(judge, job, job["facts"])}
+
+
+def _verdicts(judge: Judge, job: Message, facts: Message) -> list[Message]:
+    verdicts = []
+    for candidate in job["candidates"]:
+        same_weights = candidate["digest"] == facts["digest"]
+        found = judge.judge(load(candidate["early"]), same_weights)
+        problem = found.problem
+        # A model with state gives other outputs later, in eager too.
+        if not problem and facts["repeatable"] and os.path.exists(candidate["late"]):
+            late: Outputs = load(candidate["late"])
+            if (later := judge.judge(late, same_weights)).problem:
+                found, problem = later, f"after timing, {later.problem}"
+        verdicts.append(
+            {
+                "problem": problem,
+                "same_weights": same_weights,
+                "method": found.method,
+                "max_abs_error": found.max_abs_error if found.max_abs_error < math.inf else None,
+                "tolerance": found.tolerance,
+            }
+        )
+    return verdicts
+
+
+def _random_state(cell: Prepared) -> tuple[Any, ...]:
+    states = [torch.get_rng_state()]
+    accelerator = getattr(cell.device, "module", None)
+    if hasattr(accelerator, "get_rng_state"):
+        states.append(accelerator.get_rng_state())  # type: ignore[union-attr]
+    numpy = sys.modules.get("numpy")
+    numpy_next = numpy.random.random() if numpy else None
+    return (random.getstate(), numpy_next, *(state.tolist() for state in states))

@@ -1,0 +1,46 @@
+"""Any accelerator that has a module in torch, as torch.xpu and torch.mps do."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from ..refusals import Unavailable
+from . import Device
+
+
+class Accelerator(Device):
+    asynchronous = True
+
+    def __init__(self, name: str) -> None:
+        kind, _, index = name.partition(":")
+        self.module: Any = getattr(torch, kind, None)
+        if not hasattr(self.module, "synchronize"):
+            raise Unavailable(f"torch {torch.__version__} has no support for the device {kind}")
+        checker = self.module if hasattr(self.module, "is_available") else None
+        checker = checker or getattr(torch.backends, kind, None)
+        if checker is None or not checker.is_available():
+            raise Unavailable(f"torch {torch.__version__} finds no {kind} device on this machine")
+        if index:
+            count = self._ask("device_count") or 1
+            if int(index) >= count:
+                raise Unavailable(f"there is no {name}; the last one is {kind}:{count - 1}")
+            self._ask("set_device", int(index))
+        super().__init__(name)
+
+    def _ask(self, function: str, *args: Any) -> Any:
+        return getattr(self.module, function)(*args) if hasattr(self.module, function) else None
+
+    def name(self) -> str | None:
+        return self._ask("get_device_name")  # type: ignore[no-any-return]
+
+    def synchronize(self) -> None:
+        self.module.synchronize()
+
+    def reset_peak_memory(self) -> None:
+        self._ask("empty_cache")  # the other children of the group need the room
+        self._ask("reset_peak_memory_stats")
+
+    def peak_memory(self) -> int | None:
+        return self._ask("max_memory_allocated")  # type: ignore[no-any-return]

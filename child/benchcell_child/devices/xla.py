@@ -1,0 +1,50 @@
+"""XLA, whose tensors are lazy: a call only records work until the step is marked."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import os
+from collections.abc import Callable
+from typing import Any
+
+from ..refusals import Unavailable
+from . import Device
+
+
+class Xla(Device):
+    asynchronous = True
+
+    def __init__(self, name: str) -> None:
+        if importlib.util.find_spec("torch_xla") is None:
+            raise Unavailable("torch_xla is not installed (pip install torch-xla)")
+        # Left to choose, torch_xla looks for a TPU, and may query a cloud metadata server.
+        self._runtime = os.environ.get("PJRT_DEVICE", "")
+        if not self._runtime:
+            raise Unavailable("PJRT_DEVICE is not set; set it to CPU or TPU under `env`")
+        self._xla = importlib.import_module("torch_xla.core.xla_model")
+        super().__init__(name)
+
+    def name(self) -> str | None:
+        return f"XLA on {self._runtime}"
+
+    def shareable(self) -> bool:
+        return self._runtime.upper() == "CPU"
+
+    def synchronize(self) -> None:
+        self._xla.mark_step()
+        self._xla.wait_device_ops()  # torch_xla.sync(wait=True) returns with work still queued
+
+    def time(self, call: Callable[[], Any], calls: int) -> float:
+        def step() -> None:
+            output = call()  # only tensors that are alive at the mark get computed
+            self._xla.mark_step()
+            del output
+
+        return super().time(step, calls)
+
+    def peak_memory(self) -> int | None:
+        try:
+            return int(self._xla.get_memory_info(self.torch_device)["peak_bytes_used"])
+        except (RuntimeError, KeyError):  # the CPU runtime keeps no such figure
+            return None

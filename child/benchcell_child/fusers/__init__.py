@@ -1,0 +1,70 @@
+"""What every fuser provides. A new one is a file with a `Runner`, and an entry in the catalogue."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from .. import trees
+from ..catalogue import fuser_entry
+from ..protocol import Fuser, Workload
+from ..subject import Subject
+from . import dynamo_counters
+
+if TYPE_CHECKING:
+    from ..step import Step
+
+
+@dataclass(frozen=True)
+class Fused:
+    call: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    leaves: Callable[[Any], dict[str, Any]] = functools.partial(trees.leaves, path="output")
+
+
+@dataclass(frozen=True)
+class Proof:
+    evidence: dict[str, Any] = field(default_factory=dict)
+    fallback: str | None = None  # why the named fuser did not do the work
+    not_eager: str | None = None
+
+
+class BaseRunner:
+    """Made before any model code is imported: it sets its flags, or raises Unavailable."""
+
+    compiles = True
+
+    def __init__(self, fuser: Fuser, workload: Workload) -> None:
+        self.fuser, self.workload = fuser, workload
+        self.device_kind = workload.device.partition(":")[0]
+
+    def load(self) -> None:
+        """Imports the fuser's own user code, just before the model's."""
+
+    def fuse(self, subject: Subject) -> Fused:
+        raise NotImplementedError
+
+    def explained(self) -> contextlib.AbstractContextManager[None]:
+        """Turns an exception that means "not on this machine" into Unavailable."""
+        return contextlib.nullcontext()
+
+    def compilations(self) -> int:
+        """A number that changes whenever something is compiled."""
+        return dynamo_counters.compilations()
+
+    def proof(self, step: Step) -> Proof:
+        raise NotImplementedError
+
+
+def open_runner(fuser: Fuser, workload: Workload) -> BaseRunner:
+    entry = fuser_entry(fuser.use)
+    assert entry is not None
+    runner: BaseRunner = importlib.import_module(f".{entry.module}", __package__).Runner(
+        fuser, workload
+    )
+    return runner

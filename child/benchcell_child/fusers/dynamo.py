@@ -1,0 +1,145 @@
+"""torch.compile with any backend. The private names hold for torch 2.0 to 2.14."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator
+from difflib import get_close_matches
+from typing import Any
+
+import torch
+
+from ..protocol import Fuser, Workload
+from ..refusals import Unavailable, Unusable, causes, describe
+from ..step import Step
+from ..subject import Subject
+from . import BaseRunner, Fused, Proof, dynamo_counters
+
+_ONLY_ON = {"cudagraphs": "cuda", "openxla": "xla"}
+_SWITCHES = ("TORCHDYNAMO_DISABLE", "TORCH_COMPILE_DISABLE")
+
+
+class Runner(BaseRunner):
+    def __init__(self, fuser: Fuser, workload: Workload) -> None:
+        super().__init__(fuser, workload)
+        self._backend = fuser.use.removeprefix("dynamo:")
+        if _ONLY_ON.get(self._backend, self.device_kind) != self.device_kind:
+            raise Unavailable(f"{self._backend} runs only on the device {_ONLY_ON[self._backend]}")
+        try:
+            import torch._dynamo
+
+            torch._dynamo.optimize("eager")
+        except RuntimeError as error:  # a Python that is too new for this torch
+            raise Unavailable(f"torch {torch.__version__}: {error}") from None
+        self._limit = dynamo_counters.LimitWatch()
+        self._limit.attach()
+        self._settings: dict[str, Any] = {"options": fuser.options} if fuser.options else {}
+        if self._backend == "inductor":
+            self._settings = _inductor_settings(fuser)
+            if self.device_kind == "cpu":
+                _require_compiler()
+        elif fuser.compile_mode:
+            self._settings["mode"] = fuser.compile_mode
+
+    def fuse(self, subject: Subject) -> Fused:
+        self._require_backend()  # not earlier: the model's file may register it
+        self._graphs_before = dynamo_counters.graphs()
+        call = torch.compile(
+            subject.model,
+            backend=self._backend,
+            fullgraph=self.fuser.fullgraph,
+            dynamic=False,
+            **self._settings,
+        )
+        return Fused(call, subject.args, subject.kwargs)
+
+    def _require_backend(self) -> None:
+        names = torch._dynamo.list_backends(exclude_tags=())
+        if self._backend not in names:
+            near = get_close_matches(self._backend, names, 1)
+            hint = f"; did you mean dynamo:{near[0]}?" if near else ""
+            raise Unavailable(f"torch {torch.__version__} has no backend {self._backend!r}{hint}")
+
+    @contextlib.contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            chain = list(causes(error))
+            in_backend = any(type(cause).__name__ == "BackendCompilerFailed" for cause in chain)
+            for cause in chain:
+                if type(cause).__name__ in ("TritonMissing", "GPUTooOldForTriton") or (
+                    in_backend and isinstance(cause, ModuleNotFoundError)
+                ):
+                    raise Unavailable(f"{self._backend} cannot run: {describe(cause)}") from None
+            raise
+
+    def proof(self, step: Step) -> Proof:
+        flags = {"backend": self._backend, "fullgraph": self.fuser.fullgraph, **self._settings}
+        evidence = {"executor": "dynamo", "flags": flags, **dynamo_counters.evidence()}
+        return Proof(evidence, self._fallback())
+
+    def _fallback(self) -> str | None:
+        if self._limit.reason:
+            return self._limit.reason
+        if torch._dynamo.config.suppress_errors and dynamo_counters.failed_frames():
+            return (
+                "compilation failed and dynamo ran eager instead; "
+                "unset TORCHDYNAMO_SUPPRESS_ERRORS (suppress_errors) to see the error"
+            )
+        if dynamo_counters.graphs() == self._graphs_before:
+            for name in _SWITCHES:
+                if os.environ.get(name) == "1":
+                    return f"{name}=1 turns torch.compile off; unset it"
+            why = [
+                *dynamo_counters.counter("graph_break"),
+                *dynamo_counters.counter("unimplemented"),
+            ]
+            return "dynamo captured no graph" + (f": {dynamo_counters.gist(why[0])}" if why else "")
+        if dynamo_counters.counter("inductor").get("cudagraph_skips") and (
+            self._backend == "cudagraphs"
+        ):
+            return "CUDA graphs were skipped for this model; the log says why"
+        return None
+
+
+def _inductor_settings(fuser: Fuser) -> dict[str, Any]:
+    """torch.compile takes a mode or options, so with both the mode is spelled out as options."""
+    import torch._inductor.config as config
+
+    known = set(config.get_config_copy() if hasattr(config, "get_config_copy") else config._config)
+    for option in fuser.options:
+        if option.replace("-", "_") not in known:
+            problem = f"inductor in torch {torch.__version__} has no option {option!r}"
+            near = get_close_matches(option, known, 1, cutoff=0.88)
+            if near:
+                raise Unusable(f"{problem}; did you mean {near[0]!r}?")
+            raise Unavailable(problem)
+    mode = fuser.compile_mode
+    if mode in (None, "default"):
+        return {"options": fuser.options} if fuser.options else {}
+    try:
+        torch.compile(lambda: None, mode=mode)
+        if not fuser.options:
+            return {"mode": mode}
+        return {"options": {**torch._inductor.list_mode_options(mode), **fuser.options}}
+    except (RuntimeError, AttributeError):
+        beside = " beside options" if fuser.options else ""
+        raise Unavailable(f"torch {torch.__version__} has no mode {mode}{beside}") from None
+
+
+def _require_compiler() -> None:
+    try:
+        from torch._inductor.cpp_builder import get_cpp_compiler
+    except ImportError:  # before 2.4
+        from torch._inductor.codecache import (  # type: ignore[attr-defined,no-redef]
+            cpp_compiler as get_cpp_compiler,
+        )
+    try:
+        get_cpp_compiler()
+    except (RuntimeError, OSError):
+        tried = os.environ.get("CXX", "g++")
+        raise Unavailable(
+            f"inductor needs a C++ compiler, and {tried} does not run; install g++ or set CXX"
+        ) from None

@@ -1,0 +1,113 @@
+"""TorchScript, with one fuser or none."""
+
+from __future__ import annotations
+
+import os
+import re
+import warnings
+from typing import Any
+
+import torch
+
+from .. import trees
+from ..protocol import Fuser, Workload
+from ..refusals import Unavailable
+from ..step import Step
+from ..subject import Subject
+from . import BaseRunner, Fused, Proof, torchscript_flags
+
+
+class _Flat(torch.nn.Module):
+    """The model with only tensors going in and out, which is all that the tracer accepts."""
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__()
+        self.parts = torch.nn.ModuleList(subject.modules)
+        for i, tensor in enumerate(subject.held):
+            if tensor.requires_grad:  # the tracer refuses such a tensor as a constant
+                self.register_buffer(f"held{i}", tensor)
+        self.subject = subject
+        self.paths: list[str] = []
+        self.constants: dict[str, Any] = {}
+
+    def forward(self, *tensors: torch.Tensor) -> Any:
+        traced = iter(tensors)
+        args, kwargs = trees.map_tensors(
+            (self.subject.args, self.subject.kwargs), lambda _: next(traced)
+        )
+        found = trees.leaves(self.subject.model(*args, **kwargs), "output")
+        outputs = {path: x for path, x in found.items() if isinstance(x, torch.Tensor)}
+        self.paths[:] = outputs
+        self.constants.update({path: x for path, x in found.items() if path not in outputs})
+        # A trace must return something.
+        flat = tuple(outputs.values()) or tensors[:1] or (torch.zeros(()),)
+        return flat[0] if len(flat) == 1 else flat
+
+    def leaves(self, output: Any) -> dict[str, Any]:
+        flat = output if isinstance(output, tuple) else (output,)
+        return {**self.constants, **dict(zip(self.paths, flat))}
+
+
+class Runner(BaseRunner):
+    def __init__(self, fuser: Fuser, workload: Workload) -> None:
+        super().__init__(fuser, workload)
+        torchscript_flags.require(fuser.use, self.device_kind)
+        self._script = fuser.options.get("capture") == "script"
+        self._freeze = fuser.options.get("freeze", fuser.use == "onednn")
+        if self._freeze and workload.mode != "eval":
+            raise Unavailable(f"{fuser.use} freezes the weights, so it runs only in mode eval")
+        # A trace already holds autocast's casts; a scripted model needs the pass that adds them.
+        self._flags = torchscript_flags.apply(fuser.use, autocast_pass=self._script)
+        warnings.filterwarnings("ignore", r".*torch\.jit\.\w+.* is deprecated")
+
+    def fuse(self, subject: Subject) -> Fused:
+        if self._script:
+            scripted = self._frozen(torch.jit.script(subject.model))
+            return Fused(scripted, subject.args, subject.kwargs)
+        found = trees.tensors((subject.args, subject.kwargs)).values()
+        args = tuple({id(tensor): tensor for tensor in found}.values())
+        flat = _Flat(subject)
+        flat.training = self.workload.mode != "eval"
+        # Tracing is one call more than the reference makes, so it must leave no state behind.
+        buffers = [(buffer, buffer.clone()) for buffer in flat.parts.buffers()]
+        traced = torch.jit.trace(flat, args, check_trace=False)
+        with torch.no_grad():
+            for buffer, before in buffers:
+                buffer.copy_(before)
+        return Fused(self._frozen(traced), args, {}, flat.leaves)
+
+    def _frozen(self, module: Any) -> Any:
+        freezable = self._freeze and isinstance(module, torch.jit.ScriptModule)
+        return torch.jit.freeze(module) if freezable else module
+
+    def proof(self, step: Step) -> Proof:
+        flags = torchscript_flags.read_back()
+        if self.workload.mode != "eval":
+            step.forward()  # otherwise the last graph is the backward pass, or part of it
+        graph = str(torch.jit.last_executed_optimized_graph()) if _is_script(step) else ""
+        groups = {
+            use: len(re.findall(rf"= prim::{node}(?:_\d+)?[\[(]", graph))
+            for use, node in torchscript_flags.FUSION_NODES.items()
+        }
+        evidence = {
+            "executor": "profiling" if flags["profiling_executor"] else "legacy",
+            "flags": flags,
+            "fusion_groups": groups.get(self.fuser.use, sum(groups.values())),
+        }
+        return Proof(evidence, self._fallback(step, flags, groups))
+
+    def _fallback(self, step: Step, flags: dict[str, bool], groups: dict[str, int]) -> str | None:
+        use = self.fuser.use
+        if not _is_script(step):
+            return f"PYTORCH_JIT={os.environ.get('PYTORCH_JIT')} turns TorchScript off; unset it"
+        if changed := [flag for flag in flags if flags[flag] != self._flags[flag]]:
+            return f"the model's code changed TorchScript's flags: {', '.join(changed)}"
+        if others := [other for other, count in groups.items() if count and other != use]:
+            return f"the graph was fused by {others[0]}, not by {use}"
+        if use != "jit" and not groups[use]:
+            return f"{use} found nothing to fuse: the optimised graph has no fusion group"
+        return None
+
+
+def _is_script(step: Step) -> bool:
+    return isinstance(step.fused.call, (torch.jit.ScriptModule, torch.jit.ScriptFunction))

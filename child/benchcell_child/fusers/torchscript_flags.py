@@ -1,0 +1,84 @@
+"""Every switch that picks TorchScript's executor and fuser. They hold for torch 2.0 to 2.14."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ..refusals import Unavailable
+
+_C: Any = torch._C
+
+# Each flag's setter and getter. A setter without a getter returns the old value.
+_SWITCHES = {
+    "profiling_executor": ("_jit_set_profiling_executor", None),
+    "profiling_mode": ("_jit_set_profiling_mode", None),
+    "optimize": ("_set_graph_executor_optimize", "_get_graph_executor_optimize"),
+    "texpr": ("_jit_set_texpr_fuser_enabled", "_jit_texpr_fuser_enabled"),
+    "te_must_use_llvm": ("_jit_set_te_must_use_llvm_cpu", "_jit_get_te_must_use_llvm_cpu"),
+    "fuse_on_cpu": ("_jit_override_can_fuse_on_cpu", "_jit_can_fuse_on_cpu"),
+    "fuse_on_cpu_legacy": ("_jit_override_can_fuse_on_cpu_legacy", "_jit_can_fuse_on_cpu_legacy"),
+    "fuse_on_gpu": ("_jit_override_can_fuse_on_gpu", "_jit_can_fuse_on_gpu"),
+    "nvfuser": ("_jit_set_nvfuser_enabled", "_jit_nvfuser_enabled"),
+    "onednn": ("_jit_set_llga_enabled", "_jit_llga_enabled"),
+    "autocast_pass": ("_jit_set_autocast_mode", None),
+}
+_PROFILING = ("profiling_executor", "profiling_mode")
+# The flags that are on for each fuser, beside `optimize` and `te_must_use_llvm`.
+_ON = {
+    "jit": _PROFILING,
+    "te": (*_PROFILING, "texpr", "fuse_on_cpu", "fuse_on_gpu"),
+    "old": ("fuse_on_cpu", "fuse_on_cpu_legacy", "fuse_on_gpu"),
+    "nvf": (*_PROFILING, "nvfuser"),
+    "onednn": (*_PROFILING, "onednn"),
+}
+FUSION_NODES = {
+    "te": r"TensorExpr(?:Dynamic)?Group",
+    "old": "FusionGroup",
+    "nvf": "CudaFusionGroup",
+    "onednn": "oneDNNFusionGroup",
+}
+
+
+def _has_nvfuser() -> bool:
+    return bool(torch.__version__ < (2, 2) and torch.version.cuda)
+
+
+def require(use: str, device: str) -> None:
+    build = f"torch {torch.__version__}"
+    if device not in ("cpu", "cuda") and use != "jit":
+        raise Unavailable(f"{use} does not fuse on {device}")
+    if use == "te" and device == "cpu" and not _C._llvm_enabled():
+        raise Unavailable(f"te needs LLVM to fuse on a CPU, and {build} was built without it")
+    if use == "nvf" and not _has_nvfuser():
+        raise Unavailable(f"{build} has no nvFuser, which only CUDA builds before 2.2 hold")
+    if use == "nvf" and device != "cuda":
+        raise Unavailable("nvFuser runs only on the device cuda")
+    if use == "onednn" and (device != "cpu" or not torch.backends.mkldnn.is_available()):
+        raise Unavailable(f"onednn needs the device cpu and a torch with oneDNN; this is {build}")
+
+
+def _switches() -> dict[str, tuple[Callable[[bool], Any], Callable[[], Any] | None]]:
+    return {
+        flag: (getattr(_C, setter), getattr(_C, getter) if getter else None)
+        for flag, (setter, getter) in _SWITCHES.items()
+        if hasattr(_C, setter) and (flag != "nvfuser" or _has_nvfuser())
+    }
+
+
+def apply(use: str, autocast_pass: bool) -> dict[str, bool]:
+    on = {"optimize", "te_must_use_llvm", *_ON[use], *(["autocast_pass"] if autocast_pass else [])}
+    for flag, (setter, _) in _switches().items():
+        setter(flag in on)
+    return {flag: flag in on for flag in _switches()}
+
+
+def read_back() -> dict[str, bool]:
+    flags = {}
+    for flag, (setter, getter) in _switches().items():
+        flags[flag] = bool(getter() if getter else setter(False))
+        if getter is None:
+            setter(flags[flag])
+    return flags

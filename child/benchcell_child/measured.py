@@ -1,0 +1,78 @@
+"""The child that is timed."""
+
+from __future__ import annotations
+
+import gc
+
+import torch
+
+from . import system
+from .check.tensors import has_denormals, save
+from .preparation import PROFILING_CALLS, Listen, Prepared, Say
+from .protocol import Fuser, Message, Workload
+from .timing import Timer
+
+
+def serve_member(job: Message, say: Say, listen: Listen) -> None:
+    cell = Prepared(Workload(**job["workload"]), Fuser(**job["fuser"]), say)
+    facts = cell.describe() if job["first"] else {}
+    say({"type": "phase", "phase": "compile"})
+    with cell.runner.explained():
+        compile_s = cell.compile()
+        if job["first"]:
+            say({"type": "phase", "phase": "check"})
+            _check_call(cell, job["outputs"], facts)
+    say({"type": "prepared", "shareable": cell.device.shareable(), **facts})
+
+    cell.inputs.drop_spare_copies()
+    restore = cell.inputs.restore if cell.inputs.mutated else None
+    timer = Timer(cell.step.call, cell.device, restore, cell.runner.compilations)
+    while (order := listen()) is not None:
+        if order["type"] == "warmup":
+            _forget_preparation(cell)
+            cell.threads.pin(order["cpus"])
+            slow_calls = timer.warm_up(order["calls"])
+            compile_s += timer.compiling_s - PROFILING_CALLS * timer.call_s
+            say({"type": "warm", "slow_calls": slow_calls, "call_s": timer.call_s})
+        elif order["type"] == "turn":
+            cell.threads.keep_pinned()
+            say(timer.turn(order["seconds"]))
+        else:
+            say(_finish(cell, compile_s, order["outputs"]))
+
+
+def _check_call(cell: Prepared, path: str | None, facts: Message) -> None:
+    outputs = cell.checked_call(cell.workload.seed)
+    facts["no_output"] = not any(name.startswith("output") for name in outputs)
+    facts["denormals"] |= any(
+        has_denormals(leaf) for leaf in outputs.values() if isinstance(leaf, torch.Tensor)
+    )
+    if path:
+        save(outputs, path)
+
+
+def _forget_preparation(cell: Prepared) -> None:
+    """Keeps what the compiler and the check left behind out of the peak, and out of the time."""
+    gc.collect()
+    gc.freeze()
+    system.release_free_heap()
+    cell.device.reset_peak_memory()
+
+
+def _finish(cell: Prepared, compile_s: float, outputs: str | None) -> Message:
+    peak = cell.device.peak_memory()
+    proof = cell.runner.proof(cell.step)
+    if outputs:
+        save(cell.checked_call(cell.workload.seed), outputs)
+    cell.inputs.changed()
+    return {
+        "type": "finished",
+        "compile_s": max(compile_s, 0.0) if cell.runner.compiles else None,
+        "peak_memory_bytes": peak,
+        "evidence": proof.evidence,
+        "fallback": proof.fallback,
+        "not_eager": proof.not_eager,
+        "mutated": sorted(cell.inputs.mutated),
+        "threads": torch.get_num_threads(),
+        "device_name": cell.device.name(),
+    }

@@ -1,0 +1,82 @@
+"""Takes a cell from nothing to the call before the checked one. Every child goes this way."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from . import devices, fusers, sources, subject, trees
+from .check.tensors import digest, has_denormals, snapshot
+from .pinning import Threads
+from .protocol import Fuser, Message, Workload
+from .step import Inputs, Step, trainable
+
+Say = Callable[[Message], None]
+Listen = Callable[[], "Message | None"]
+
+PROFILING_CALLS = 3
+
+
+class Prepared:
+    def __init__(
+        self, workload: Workload, fuser: Fuser, say: Say, dtype: torch.dtype | None = None
+    ) -> None:
+        self.workload = workload
+        self.threads = Threads(workload.threads)
+        self.device = devices.open_device(workload.device)
+        if workload.dtype.startswith("amp-"):
+            self.device.require_autocast(subject.torch_dtype(workload.dtype))
+        self.runner = fusers.open_runner(fuser, workload)
+
+        say({"type": "phase", "phase": "build"})
+        known = set(sys.modules)
+        subject.seed_everything(workload.seed)
+        self.runner.load()
+        self.subject = subject.build(workload, self.device)
+        self.modules = set(sys.modules) - known
+        self.threads.restore_count()
+        if dtype is not None:
+            self.subject = subject.cast(self.subject, dtype)
+        torch.set_grad_enabled(workload.mode != "eval")
+        trainable(self.subject)
+        self.inputs = Inputs(self.subject)
+
+    def describe(self) -> Message:
+        """Facts about the model as it was built, before any fuser has touched it."""
+        found = [*self.subject.weights().values(), *trees.tensors(self.subject.inputs).values()]
+        return {
+            "digest": digest(found),
+            "denormals": any(has_denormals(tensor) for tensor in found),
+            "sources": sources.user_files(self.modules),
+            "work": self.subject.work,
+        }
+
+    def compile(self) -> float:
+        """Fuses the model and makes the fuser's profiling calls. Returns the seconds taken."""
+        start = time.perf_counter()
+        with self.subject.autocast(cache=False):
+            self.step = Step(self.subject, self.runner.fuse(self.subject))
+        seconds = time.perf_counter() - start
+        subject.seed_everything(self.workload.seed)
+        for _ in range(PROFILING_CALLS):
+            self.inputs.changed()
+            self.inputs.restore()
+            seconds += self.device.time(self.step.call, 1)
+        self.inputs.changed()
+        return seconds
+
+    def checked_call(self, seed: int, update: bool = True) -> dict[str, Any]:
+        """One call's outputs, gradients and changed inputs."""
+        self.inputs.restore()
+        subject.seed_everything(seed)
+        output = self.step.call() if update else self.step.without_update()
+        self.device.synchronize()
+        found = {**self.step.fused.leaves(output), **self.inputs.changed()}
+        for name, tensor in self.step.trainable.items():
+            gradient = torch.zeros_like(tensor) if tensor.grad is None else tensor.grad
+            found[f"gradient of {name}"] = gradient
+        return snapshot(found)

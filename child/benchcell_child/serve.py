@@ -1,0 +1,27 @@
+"""A child's life: take one job, in private folders, and answer the driver until it is ended."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+
+from . import system
+from .check.reference import serve_reference
+from .measured import serve_member
+from .protocol import Channel, Message
+
+
+def serve(channel: Channel, job: Message) -> None:
+    system.bind_to_keeper()
+    os.environ.update(job["env"])
+    tempfile.tempdir = None  # forget the template's
+    system.reset_peak_memory()
+    idle, owner = system.peak_memory(), os.getpid()
+
+    def say(message: Message) -> None:
+        if os.getpid() != owner:  # the model forked, and its copy has run on into our code
+            os._exit(0)
+        channel.send({"memory": system.peak_memory() - idle, **message})
+
+    roles = {"member": serve_member, "reference": serve_reference}
+    roles[job["type"]](job, say, channel.receive)

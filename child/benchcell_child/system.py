@@ -1,0 +1,78 @@
+"""Requests to the kernel and the C library. Each does nothing where the platform lacks it."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+import resource
+import signal
+import sys
+from pathlib import Path
+
+_LIBC = ctypes.CDLL(None)
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_OTHER_ALLOCATORS = ("jemalloc", "tcmalloc", "mimalloc")
+
+
+def adopt_orphans() -> None:
+    if sys.platform == "linux":
+        _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def bind_to_keeper() -> None:
+    """Dies with the keeper, adopts own orphans, and goes first when memory runs out."""
+    if sys.platform == "linux":
+        _LIBC.prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
+        adopt_orphans()
+        with contextlib.suppress(OSError):
+            Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+def steady_allocator() -> bool:
+    """Stops glibc from trimming the heap. False where another allocator is in charge."""
+    preloaded = os.environ.get("LD_PRELOAD", "")
+    if not hasattr(_LIBC, "gnu_get_libc_version") or any(a in preloaded for a in _OTHER_ALLOCATORS):
+        return False
+    # mallopt takes an int, and glibc widens -1 to the largest size.
+    return bool(_LIBC.mallopt(_M_TRIM_THRESHOLD, -1) and _LIBC.mallopt(_M_MMAP_THRESHOLD, 32 << 20))
+
+
+def release_free_heap() -> None:
+    if hasattr(_LIBC, "malloc_trim"):
+        _LIBC.malloc_trim(0)
+
+
+def thread_ids() -> set[int]:
+    try:
+        return {int(name) for name in os.listdir("/proc/self/task")}
+    except OSError:
+        return set()
+
+
+def page_faults() -> int:
+    usage = resource.getrusage(resource.RUSAGE_SELF)
+    return usage.ru_minflt + usage.ru_majflt
+
+
+def _status_bytes() -> dict[str, int]:
+    try:
+        lines = Path("/proc/self/status").read_text(errors="replace").splitlines()
+    except OSError:
+        return {}
+    return {line.split(":")[0]: int(line.split()[1]) << 10 for line in lines if line.endswith("kB")}
+
+
+def peak_memory() -> int:
+    """The high-water mark of resident memory, less the pages of libraries."""
+    status = _status_bytes()
+    if "VmHWM" in status:
+        return status["VmHWM"] - status.get("RssFile", 0)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak << 10
+
+
+def reset_peak_memory() -> None:
+    with contextlib.suppress(OSError):
+        Path("/proc/self/clear_refs").write_text("5")

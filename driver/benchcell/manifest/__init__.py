@@ -1,0 +1,1 @@
+"""Reads manifests, shape files and targets into validated settings."""

@@ -1,0 +1,1 @@
+"""Measures a group, and turns its samples into outcomes."""

@@ -1,0 +1,102 @@
+"""Has plain-eager children judge the outputs that the measured children saved."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+
+from benchcell_child.protocol import Fuser, Message
+
+from ..supervision.keeper_link import KeeperLost
+from ..supervision.launcher import Launcher
+from ..supervision.log import Log
+from ..supervision.process import Fault
+from .child import Child, Room
+from .replicate import Progress
+from .tally import Tally
+
+
+def check_outputs(launcher: Launcher, tallies: Sequence[Tally], progress: Progress) -> None:
+    """Runs when no measured child is alive, so that it competes with none for memory."""
+    waiting = [t for t in tallies if t.member.cell.check and t.facts and not t.fault]
+    while waiting:
+        first = waiting[0].member
+        alike = [
+            tally
+            for tally in waiting
+            if (tally.member.side, tally.member.cell.workload) == (first.side, first.cell.workload)
+        ]
+        progress(alike[0], "check")
+        _check_side(launcher, alike)
+        waiting = [tally for tally in waiting if tally not in alike]
+
+
+def _check_side(launcher: Launcher, tallies: list[Tally]) -> None:
+    shared = {"eager": str(tallies[0].folder / "eager.pt")}
+    try:
+        facts = _ask_reference(launcher, tallies, {"stage": "tolerance", **shared})
+    except Fault as fault:
+        for tally in tallies:
+            tally.warnings["unchecked"] = f"the eager reference gave no output: {fault.reason}"
+        return
+    verdicts = dict(zip(tallies, facts.pop("verdicts")))
+    note = None
+    for stage in ("draws", "float64"):
+        doubtful = [tally for tally in tallies if verdicts[tally]["problem"]]
+        if not doubtful or (stage == "float64" and facts["random"]):
+            break
+        try:
+            reply = _ask_reference(launcher, doubtful, {"stage": stage, "facts": facts, **shared})
+        except Fault as fault:
+            note = f"{stage} could not run, so the tolerance decided: {fault.reason}"
+            continue
+        facts["random"] = reply.get("random", facts["random"])
+        verdicts.update(zip(doubtful, reply["verdicts"]))
+    for tally, verdict in verdicts.items():
+        _apply(tally, verdict, facts["random"], note)
+
+
+def _apply(tally: Tally, verdict: Message, random: bool, note: str | None) -> None:
+    tally.accuracy = {key: verdict[key] for key in ("method", "max_abs_error", "tolerance")}
+    if verdict["problem"]:
+        tally.fault = Fault("wrong", verdict["problem"], "check")
+        if note:
+            tally.accuracy["note"] = note
+    if not verdict["same_weights"]:
+        tally.warnings["nondeterministic"] = (
+            "weights or inputs differ between processes, so the values of the outputs were not "
+            "compared; draw them from torch's, NumPy's or random's global generator"
+        )
+    elif random:
+        tally.warnings["nondeterministic"] = (
+            "the model is random, so outputs are held to twice the distance between eager draws"
+        )
+
+
+def _ask_reference(launcher: Launcher, tallies: list[Tally], job: Message) -> Message:
+    member = tallies[0].member
+    eager = dataclasses.replace(member.cell, fuser=Fuser("eager", "eager"))
+    candidates = [
+        {
+            "early": str(tally.early_outputs),
+            "late": str(tally.late_outputs),
+            "digest": (tally.facts or {})["digest"],
+        }
+        for tally in tallies
+    ]
+    job = {"type": "reference", "tolerance": eager.tolerance, "candidates": candidates, **job}
+    log, children = Log(), []
+    try:
+        try:
+            reference = dataclasses.replace(member, cell=eager)
+            children.append(Child(launcher, reference, log, Room(), lambda phase: None))
+            return children[0].begin(job, "judged")
+        except KeeperLost:
+            launcher.replace_keeper()
+            raise Fault("crashed", "benchcell's keeper was killed", "check") from None
+        finally:
+            Child.end(children)
+    except Fault:
+        for tally in tallies:
+            tally.log.write(log.text().encode())
+        raise

@@ -1,0 +1,28 @@
+"""Keeps users' text from acting on the terminal, and lines within its width."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+
+WIDTH = 100
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def inert(text: str) -> str:
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def wrapped(text: str, first: str = "", rest: str | None = None) -> list[str]:
+    return textwrap.wrap(
+        inert(text),
+        WIDTH,
+        initial_indent=first,
+        subsequent_indent=" " * len(first) if rest is None else rest,
+        break_on_hyphens=False,
+    )
+
+
+def shortened(text: str, width: int) -> str:
+    text = inert(text)
+    return text if len(text) <= width else text[: width // 2 - 1] + ".." + text[1 - width // 2 :]

@@ -1,0 +1,50 @@
+"""A hash of all that a record depends on, in three parts so that a change can be named."""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from benchcell_child.protocol import Message
+
+from .. import __version__
+from ..plan.groups import Member, Stopping
+from ..supervision.environment import torch_variables
+
+_PARTS = ("the settings", "the model's source", "torch or Python")
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def digests_now(paths: Iterable[str]) -> dict[str, str]:
+    """What a child that imported these files today would report."""
+    found = {}
+    for path in paths:
+        try:
+            found[path] = hashlib.sha256(Path(path).read_bytes()).hexdigest()[:16]
+        except OSError:
+            found[path] = "missing"
+    return found
+
+
+def fingerprint(
+    member: Member,
+    baseline: Member,
+    stopping: Stopping,
+    build: Message | None,
+    sources: Mapping[str, str],
+) -> str:
+    settings = [dataclasses.asdict(member), dataclasses.asdict(stopping), baseline.cell.id]
+    # How long a cell may take does not change what a finished one measured.
+    settings[0]["cell"].update(timeout_s=None, memory_limit_bytes=None)  # type: ignore[index]
+    return "-".join(map(_hash, ([*settings, torch_variables(), __version__], sources, build)))
+
+
+def what_changed(old: str | None, new: str) -> str | None:
+    changed = [part for part, a, b in zip(_PARTS, (old or "").split("-"), new.split("-")) if a != b]
+    return " and ".join(changed) + " changed" if changed else None

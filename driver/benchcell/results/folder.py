@@ -1,0 +1,136 @@
+"""The output folder, and its one writer."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import fcntl
+import hashlib
+import json
+import os
+import re
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from .. import signals
+from ..errors import InputError, MachineError
+
+DEFAULT_PARENT = Path("bench-results")
+LATEST = DEFAULT_PARENT / "latest"
+RESULTS = "results.jsonl"
+RUN = "run.json"
+_OUTPUTS = (RESULTS, "comparison.jsonl", "bisect.json")
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@contextlib.contextmanager
+def _writing(path: Path, opening: bool = False) -> Iterator[None]:
+    try:
+        with signals.deferred():
+            yield
+    except OSError as error:
+        if opening and error.errno not in _FULL:
+            raise InputError(
+                f"cannot write to {path}: {error.strerror}; choose another folder with --out"
+            ) from None
+        raise MachineError(f"cannot write to {path}: {error.strerror}") from None
+
+
+def _new_default() -> Path:
+    DEFAULT_PARENT.mkdir(exist_ok=True)
+    if not (DEFAULT_PARENT / ".gitignore").exists():
+        (DEFAULT_PARENT / ".gitignore").write_text("*\n")
+    stamp, suffix = time.strftime("%Y%m%d-%H%M%S"), 0
+    while True:
+        path = DEFAULT_PARENT / (f"{stamp}-{suffix}" if suffix else stamp)
+        with contextlib.suppress(FileExistsError):
+            path.mkdir()
+            break
+        suffix += 1
+    link = DEFAULT_PARENT / f".latest-{os.getpid()}"
+    with contextlib.suppress(OSError):  # some file systems have no links
+        link.symlink_to(path.name)
+        link.replace(LATEST)
+    return path
+
+
+class Folder:
+    """Locked from when it is opened until it is closed, or this process dies."""
+
+    def __init__(self, out: Path | None, resume: bool = False) -> None:
+        if out is None and resume:
+            if not LATEST.exists():
+                raise InputError(f"--resume: there is no {LATEST}; name the folder with --out")
+            out = DEFAULT_PARENT / LATEST.resolve().name
+        with _writing(out or DEFAULT_PARENT, opening=True):
+            self.path = out or _new_default()
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._lock = os.open(self.path, os.O_RDONLY)
+            try:
+                self._claim(resume)
+            except BaseException:
+                self.close()
+                raise
+
+    def _claim(self, resume: bool) -> None:
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"another benchcell is writing to {self.path}; wait for it, or use another --out"
+            ) from None
+        except OSError:
+            pass  # some network file systems cannot lock a folder
+        held = [n for n in _OUTPUTS if (self.path / n).exists() and (self.path / n).stat().st_size]
+        if held and not resume:
+            raise InputError(
+                f"{self.path} already holds results; add --resume to go on, or use another --out"
+            )
+        (self.path / "logs").mkdir(exist_ok=True)
+        if not os.access(self.path, os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+
+    def close(self) -> None:
+        os.close(self._lock)
+
+    def replace(self, name: str, lines: Iterable[str]) -> None:
+        """Whatever happens, the file is the old one or the new one."""
+        draft = self.path / f".{name}.draft"
+        with _writing(self.path / name):
+            try:
+                with draft.open("w", encoding="utf-8") as file:
+                    file.writelines(lines)
+                    file.flush()
+                    os.fsync(file.fileno())
+                draft.replace(self.path / name)
+            finally:
+                draft.unlink(missing_ok=True)
+
+    def write_json(self, name: str, data: Any) -> None:
+        self.replace(name, [json.dumps(data, indent=1, allow_nan=False), "\n"])
+
+    def append(self, name: str, lines: Iterable[str]) -> None:
+        """All of the lines reach the disk, or none."""
+        data = "".join(lines).encode()
+        with _writing(self.path / name), (self.path / name).open("ab", buffering=0) as file:
+            before = file.tell()
+            try:
+                while data:
+                    data = data[file.write(data) :]
+                os.fsync(file.fileno())
+            except OSError:
+                with contextlib.suppress(OSError):
+                    file.truncate(before)
+                raise
+
+    def write_log(self, cell_id: str, text: str) -> str | None:
+        """Returns the log's path inside the folder."""
+        if not text:
+            return None
+        readable = re.sub(r"[^A-Za-z0-9.=]+", "-", cell_id).strip("-.")[:100]
+        name = f"logs/{readable}-{hashlib.sha256(ascii(cell_id).encode()).hexdigest()[:8]}.log"
+        with _writing(self.path / name):
+            (self.path / name).write_text(text, encoding="utf-8", errors="replace")
+        return name

@@ -1,0 +1,64 @@
+"""Decides which saved groups still stand."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from benchcell_child.protocol import Message
+
+from ..plan.groups import Group, Member
+from .fingerprint import digests_now, fingerprint, what_changed
+from .records import Record
+
+UNFINISHED = "they had not finished"
+
+
+@dataclass(frozen=True)
+class Resumption:
+    kept: list[Record]
+    to_run: list[Group]
+    reasons: Counter[str]  # cells to run, by why
+    strays: list[Record]  # of cells that the targets no longer have
+
+
+def resume(
+    groups: Sequence[Group],
+    unfiltered_ids: set[str],
+    saved: Sequence[Record],
+    build_of: Callable[[Member], Message | None],
+) -> Resumption:
+    by_id = {record.id: record for record in saved}
+    to_run, reasons = [], Counter[str]()
+    for group in groups:
+        if reason := _why_again(group, by_id, build_of):
+            to_run.append(group)
+            reasons[reason] += len(group.members)
+    again = {member.cell.id for group in to_run for member in group.members}
+    return Resumption(
+        [r for r in by_id.values() if r.id in unfiltered_ids and r.id not in again],
+        to_run,
+        reasons,
+        [r for r in by_id.values() if r.id not in unfiltered_ids],
+    )
+
+
+def _why_again(
+    group: Group, saved: Mapping[str, Record], build_of: Callable[[Member], Message | None]
+) -> str | None:
+    if any(member.cell.id not in saved for member in group.members):
+        return UNFINISHED
+    if any(saved[member.cell.id].status.failed for member in group.members):
+        return "a cell of their group had failed"
+    for member in group.members:
+        record = saved[member.cell.id]
+        sources = digests_now(record.processes[0].sources if record.processes else ())
+        build = None if member.skip else build_of(member)
+        now = fingerprint(member, group.members[0], group.stopping, build, sources)
+        if changed := what_changed(record.fingerprint, now):
+            return changed
+    if any(saved[m.cell.id].skipped_by in ("model", "machine") for m in group.members):
+        if not any(saved[member.cell.id].time_s for member in group.members):
+            return "they were skipped, and may run now"
+    return None

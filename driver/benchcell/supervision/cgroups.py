@@ -1,0 +1,62 @@
+"""The limits that a container or a batch system has put on this process."""
+
+from __future__ import annotations
+
+import functools
+from pathlib import Path
+
+_ROOT = Path("/sys/fs/cgroup")
+_MEMBERSHIP = Path("/proc/self/cgroup")
+
+
+def _words(path: Path) -> list[str]:
+    try:
+        return path.read_text().split()
+    except OSError:
+        return []
+
+
+def counters(path: Path) -> dict[str, int]:
+    words = _words(path)
+    return {name: int(count) for name, count in zip(words[::2], words[1::2]) if count.isdigit()}
+
+
+@functools.cache
+def _folders(controller: str, root: Path, membership: Path) -> list[Path]:
+    """This process's cgroup and those above it, in version 1 or 2."""
+    found = []
+    for line in _words(membership):
+        _, controllers, path = [*line.split(":", 2), "", ""][:3]
+        if not controllers or controller in controllers.split(","):
+            own = Path(path.lstrip("/"))
+            found += [root / controllers / part for part in (own, *own.parents)]
+    return [folder for folder in found if folder.is_dir()]
+
+
+def cpu_quota(root: Path = _ROOT, membership: Path = _MEMBERSHIP) -> float | None:
+    """How many CPUs' worth of time this process may use."""
+    quotas = []
+    for folder in _folders("cpu", root, membership):
+        words = _words(folder / "cpu.max") or [
+            *_words(folder / "cpu.cfs_quota_us"),
+            *_words(folder / "cpu.cfs_period_us"),
+        ]
+        if len(words) == 2 and words[0].isdigit():
+            quotas.append(int(words[0]) / int(words[1]))
+    return min(quotas, default=None)
+
+
+def memory_room(root: Path = _ROOT, membership: Path = _MEMBERSHIP) -> int | None:
+    """How many more bytes this process's cgroup may use. Cached files give way, so count as free."""
+    rooms = []
+    for folder in _folders("memory", root, membership):
+        for limit_file, usage_file, prefix in (
+            ("memory.max", "memory.current", ""),
+            ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
+        ):
+            limit = _words(folder / limit_file)
+            if limit and limit[0].isdigit() and int(limit[0]) < 1 << 60:
+                stat = counters(folder / "memory.stat")
+                cached = sum(stat.get(f"{prefix}{age}_file", 0) for age in ("active", "inactive"))
+                rooms.append(int(limit[0]) - sum(map(int, _words(folder / usage_file))) + cached)
+    return min(rooms, default=None)

@@ -1,0 +1,1 @@
+"""The manifests that ship with benchcell, installed as `benchcell.shipped`."""
