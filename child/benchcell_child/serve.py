@@ -13,6 +13,7 @@ from .protocol import Channel, Message
 
 def serve(channel: Channel, job: Message) -> None:
     system.bind_to_keeper()
+    system.adopt_orphans()  # so that a grandchild that escapes still counts as this child's
     os.environ.update(job["env"])
     tempfile.tempdir = None  # forget the template's
     system.reset_peak_memory()

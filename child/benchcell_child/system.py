@@ -12,6 +12,7 @@ from pathlib import Path
 
 _LIBC = ctypes.CDLL(None)
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+_ADDR_NO_RANDOMIZE = 0x40000
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _OTHER_ALLOCATORS = ("jemalloc", "tcmalloc", "mimalloc")
 
@@ -22,12 +23,17 @@ def adopt_orphans() -> None:
 
 
 def bind_to_keeper() -> None:
-    """Dies with the keeper, adopts own orphans, and goes first when memory runs out."""
+    """Dies with the keeper, and goes first when memory runs out."""
     if sys.platform == "linux":
         _LIBC.prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
-        adopt_orphans()
         with contextlib.suppress(OSError):
             Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+def fix_memory_layout() -> None:
+    """Turns address randomisation off for the programs that this process goes on to run."""
+    if sys.platform == "linux":
+        _LIBC.personality(_LIBC.personality(0xFFFFFFFF) | _ADDR_NO_RANDOMIZE)
 
 
 def steady_allocator() -> bool:

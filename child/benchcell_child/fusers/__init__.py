@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import importlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -19,12 +18,16 @@ if TYPE_CHECKING:
     from ..step import Step
 
 
+def _output_leaves(output: Any) -> dict[str, Any]:
+    return trees.leaves(output, "output")
+
+
 @dataclass(frozen=True)
 class Fused:
     call: Callable[..., Any]
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
-    leaves: Callable[[Any], dict[str, Any]] = functools.partial(trees.leaves, path="output")
+    leaves: Callable[[Any], dict[str, Any]] = _output_leaves
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,7 @@ def apply(use: str, autocast_pass: bool) -> dict[str, bool]:
     on = {"optimize", "te_must_use_llvm", *_ON[use], *(["autocast_pass"] if autocast_pass else [])}
     for flag, (setter, _) in _switches().items():
         setter(flag in on)
-    return {flag: flag in on for flag in _switches()}
+    return read_back()  # a build without a GPU keeps `fuse_on_gpu` off
 
 
 def read_back() -> dict[str, bool]:

@@ -129,9 +129,9 @@ def _explain(error: ValidationError, source: Source) -> InputError:
     value, steps = error.instance, tuple(error.absolute_path)
     kind = _JSON_TYPES.get(type(value), "integer")
     for inner in error.context or ():  # of the forms allowed, the one that the user meant
-        if kind in _types(schema["anyOf"][inner.relative_schema_path[0]]):
-            if inner.validator != "enum" or len(inner.validator_value) > 1:  # type: ignore[arg-type]
-                return _explain(inner, source)
+        form = schema["anyOf"][inner.relative_schema_path[0]]
+        if kind in _types(form) and form.get("enum") != ["all"]:
+            return _explain(inner, source)
     if isinstance(value, dict) and "properties" in schema:
         if unknown := [key for key in value if key not in schema["properties"]]:
             hint = nearest(_own_key(unknown[0]), schema["properties"])

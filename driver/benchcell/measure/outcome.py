@@ -13,7 +13,7 @@ from ..results.records import CellWarning, ProcessSamples, Record, Status
 from ..supervision import cpus
 from ..supervision.launcher import Launcher
 from . import statistics
-from .stopping import speedup
+from .stopping import is_enough, speedup
 from .tally import Tally
 
 _MANY_FAULTS = 16  # page faults a call, enough to show in its time
@@ -50,7 +50,7 @@ def record_of(tally: Tally, baseline: Tally, stopping: Stopping, launcher: Launc
         )
     ratio = speedup(tally, baseline, stopping)
     warnings = {**_warnings(tally, record.allocator), **tally.warnings}
-    if ratio and ratio.interval and ratio.half_width > stopping.precision:
+    if ratio and ratio.interval and not is_enough(tally, baseline, stopping):
         warnings["imprecise"] = (
             f"the interval is wider than the {stopping.precision * 100:g}% asked for; "
             "raise `budget`, or use a quieter machine"

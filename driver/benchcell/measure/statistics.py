@@ -13,7 +13,7 @@ FEWEST_REPLICATES = 5
 NOMINAL_LEVEL = 0.975
 # Children of one template share its memory layout, so no number of replicates averages out the
 # difference between two templates. This is its standard deviation, as a log ratio.
-TEMPLATE_SPREAD = 0.007
+TEMPLATE_SPREAD = 0.01
 
 
 @dataclass(frozen=True)
@@ -67,14 +67,9 @@ def ratio(
     return Ratio(math.exp(centre), (math.exp(centre - half), math.exp(centre + half)))
 
 
-def is_precise(log_ratios: Sequence[float], precision: float, two_templates: bool) -> bool:
-    """Whether another replicate would be wasted."""
-    if len(log_ratios) < FEWEST_REPLICATES:
-        return False
-    if ratio(log_ratios, two_templates).half_width <= precision:
-        return True
-    out_of_reach = two_templates and precision < 1.1 * 1.96 * TEMPLATE_SPREAD
-    return out_of_reach and ratio(log_ratios).half_width <= precision
+def is_precise(log_ratios: Sequence[float], precision: float) -> bool:
+    """It leaves out the allowance for two templates, which more replicates cannot narrow."""
+    return len(log_ratios) >= FEWEST_REPLICATES and ratio(log_ratios).half_width <= precision
 
 
 def is_drifting(times: Sequence[float]) -> bool:

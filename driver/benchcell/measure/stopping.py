@@ -12,8 +12,7 @@ def _two_templates(tally: Tally, baseline: Tally) -> bool:
 
 
 def is_enough(tally: Tally, baseline: Tally, stopping: Stopping) -> bool:
-    two_templates = _two_templates(tally, baseline)
-    return statistics.is_precise(tally.log_ratios, stopping.precision, two_templates)
+    return statistics.is_precise(tally.log_ratios, stopping.precision)
 
 
 def speedup(tally: Tally, baseline: Tally, stopping: Stopping) -> statistics.Ratio | None:

@@ -58,7 +58,7 @@ def _why_again(
         now = fingerprint(member, group.members[0], group.stopping, build, sources)
         if changed := what_changed(record.fingerprint, now):
             return changed
-    if any(saved[m.cell.id].skipped_by in ("model", "machine") for m in group.members):
-        if not any(saved[member.cell.id].time_s for member in group.members):
-            return "they were skipped, and may run now"
+    records = [saved[member.cell.id] for member in group.members]
+    if any(r.skipped_by == "machine" for r in records) and not any(r.time_s for r in records):
+        return "this machine could not run them, and may now"
     return None

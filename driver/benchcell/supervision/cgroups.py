@@ -47,7 +47,7 @@ def cpu_quota(root: Path = _ROOT, membership: Path = _MEMBERSHIP) -> float | Non
 
 
 def memory_room(root: Path = _ROOT, membership: Path = _MEMBERSHIP) -> int | None:
-    """How many more bytes this process's cgroup may use. Cached files give way, so count as free."""
+    """How many more bytes the cgroup may use. Cached files give way, so they count as free."""
     rooms = []
     for folder in _folders("memory", root, membership):
         for limit_file, usage_file, prefix in (

@@ -22,6 +22,7 @@ _TEMPS = ("TMPDIR", "TEMP", "TMP")
 _DROPPED = ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY",
             "XLA_PERSISTENT_CACHE_PATH")  # fmt: skip
 _DEFAULTS = {
+    "PYTHONHASHSEED": "0",  # with the fixed addresses, this lays templates out alike
     "TORCHINDUCTOR_COMPILE_THREADS": "1",  # a pool of compile workers would run beside the turns
     "TORCHINDUCTOR_FX_GRAPH_REMOTE_CACHE": "0",
     "TORCHINDUCTOR_AUTOGRAD_REMOTE_CACHE": "0",

@@ -22,6 +22,7 @@ from benchcell_child.protocol import CHANNEL_FD, Channel, Message
 from . import family
 from .scratch import remove_tree
 
+_FREEZING_S = 1.0
 _PATIENCE_S = 10.0  # for a process that is stuck in the kernel
 
 
@@ -49,7 +50,8 @@ class Keeper:
                 order = self._channel.inbox.popleft()
                 getattr(self, f"_{order['type']}")(order)
             if self._wakeup.fileno() in ready:
-                self._wakeup.recv(4096)
+                with contextlib.suppress(BlockingIOError):  # a freeze has emptied it meanwhile
+                    self._wakeup.recv(4096, socket.MSG_DONTWAIT)
                 self._report_exits()
 
     def _spawn(self, order: Message) -> None:
@@ -66,12 +68,22 @@ class Keeper:
 
     def _adopt(self, order: Message) -> None:
         own = family.children(os.getpid())
-        self._pids.update({token: pid for token, pid in order["children"] if pid in own})
+        adopted = {token: pid for token, pid in order["children"] if pid in own}
+        self._pids.update(adopted)
         self._report_exits()
-        self._channel.send({"type": "done"})
+        self._channel.send({"type": "done", "adopted": len(adopted)})
 
     def _freeze(self, order: Message) -> None:
-        self._send(order["token"], signal.SIGSTOP)
+        """Waits for the stop: until then the child's OpenMP workers spin through the next turn."""
+        token, deadline = order["token"], time.monotonic() + _FREEZING_S
+        self._send(token, signal.SIGSTOP)
+        poll = select.poll()
+        poll.register(self._wakeup, select.POLLIN)
+        while token in self._pids and not self._reap(token, os.WUNTRACED):
+            if not poll.poll(max(0, deadline - time.monotonic()) * 1000):
+                break
+            self._wakeup.recv(4096)
+        self._report_exits()
 
     def _thaw(self, order: Message) -> None:
         self._send(order["token"], signal.SIGCONT)
@@ -108,12 +120,16 @@ class Keeper:
                 time.sleep(0.0005)
 
     def _report_exits(self) -> None:
-        for token, pid in list(self._pids.items()):
-            reaped, status = os.waitpid(pid, os.WNOHANG)
-            if reaped:
-                del self._pids[token]
-                code = os.waitstatus_to_exitcode(status)
-                self._channel.send({"type": "exited", "token": token, "code": code})
+        for token in list(self._pids):
+            self._reap(token)
+
+    def _reap(self, token: int, options: int = 0) -> bool:
+        changed, status = os.waitpid(self._pids[token], os.WNOHANG | options)
+        if changed and not os.WIFSTOPPED(status):
+            del self._pids[token]
+            code = os.waitstatus_to_exitcode(status)
+            self._channel.send({"type": "exited", "token": token, "code": code})
+        return bool(changed)
 
 
 def _signal_group(pid: int, number: int) -> None:
@@ -136,6 +152,7 @@ def _become(order: Message, pipe: int, log: int) -> None:
     try:
         os.setpgid(0, 0)
         system.bind_to_keeper()
+        system.fix_memory_layout()
         high = [fcntl.fcntl(fd, fcntl.F_DUPFD, 64) for fd in (pipe, log)]
         for source, target in ((high[1], 1), (high[1], 2), (high[0], CHANNEL_FD)):
             os.dup2(source, target)

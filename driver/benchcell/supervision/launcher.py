@@ -175,7 +175,9 @@ class Launcher:
             pids = template.ask({"type": "fork"}, "forked", fds)["pids"]
             for spare, pid in zip(spares, pids):
                 spare.started(pid)
-            self._keeper.ask({"type": "adopt", "children": [(s.token, s.pid) for s in spares]})
+            order = {"type": "adopt", "children": [(s.token, s.pid) for s in spares]}
+            if self._keeper.ask(order)["adopted"] != len(spares):
+                raise Fault("error", "the keeper cannot adopt forked children here", "start")
         return site.spares.pop()
 
     def _new_process(self) -> Process:

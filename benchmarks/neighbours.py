@@ -1,0 +1,38 @@
+"""Three bursty, memory-bound processes, as on a busy CI machine."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import random
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+
+
+@contextlib.contextmanager
+def neighbours() -> Iterator[None]:
+    command = [sys.executable, __file__, str(os.getpid())]
+    started = [subprocess.Popen([*command, str(seed)]) for seed in range(3)]
+    try:
+        yield
+    finally:
+        for process in started:
+            process.kill()
+            process.wait()
+
+
+def _churn(parent: int, seed: int) -> None:
+    """Copies 64 MB again and again for 20 to 400 ms, then rests as long."""
+    chance = random.Random(seed)
+    source, target = bytearray(b"x" * (64 << 20)), bytearray(64 << 20)
+    while os.getppid() == parent:
+        end = time.monotonic() + chance.uniform(0.02, 0.4)
+        while time.monotonic() < end:
+            target[:] = source
+        time.sleep(chance.uniform(0.02, 0.4))
+
+
+if __name__ == "__main__":
+    _churn(int(sys.argv[1]), int(sys.argv[2]))

@@ -1,0 +1,38 @@
+"""The models that benchcell and its peers all time. A call takes microseconds to milliseconds."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+import torch
+
+
+class Chain(torch.nn.Module):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.relu(x * 1.5 + 0.5) * x - 1
+
+
+def net(kind: str, size: int, copy: int = 0) -> tuple[Any, ...]:
+    """`copy` only makes one more cell of the same work."""
+    if kind == "relu":
+        return torch.relu, torch.randn(size)
+    if kind == "chain":
+        return Chain(), torch.randn(size)
+    layers = [torch.nn.Linear(size, size), torch.nn.ReLU(), torch.nn.Linear(size, size)]
+    return torch.nn.Sequential(*layers).eval(), torch.randn(32, size)
+
+
+def spin(seconds: float) -> tuple[Any, ...]:
+    def call(x: torch.Tensor) -> torch.Tensor:
+        end = time.perf_counter() + seconds
+        while time.perf_counter() < end:
+            pass
+        return x
+
+    return call, torch.ones(1)
+
+
+def nothing() -> tuple[Any, ...]:
+    """The cheapest call that Python can make: what is timed is the timing loop."""
+    return tuple, ()
