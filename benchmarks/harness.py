@@ -20,7 +20,11 @@ NET = f"{HERE / 'workloads.py'}:net"
 # From about a microsecond to a few milliseconds a call.
 SHAPES = [
     {"kind": kind, "size": size}
-    for kind, sizes in (("relu", [16]), ("chain", [64, 16384, 262144]), ("mlp", [32, 128, 512, 1024]))
+    for kind, sizes in (
+        ("relu", [16]),
+        ("chain", [64, 16384, 262144]),
+        ("mlp", [32, 128, 512, 1024]),
+    )
     for size in sizes
 ]
 

@@ -12,7 +12,18 @@ from statistics import median
 from typing import Any
 
 import psutil
-from harness import BENCHCELL, HERE, NET, SHAPES, Row, copies, import_torch_s, run, timed, write_manifest
+from harness import (
+    BENCHCELL,
+    HERE,
+    NET,
+    SHAPES,
+    Row,
+    copies,
+    import_torch_s,
+    run,
+    timed,
+    write_manifest,
+)
 
 _COMPILE = """
 import sys, torch, workloads
@@ -47,7 +58,10 @@ def inductor(folder: Path) -> list[Row]:
     (folder / "temp").mkdir()
     floor = 0.0
     for i, shape in enumerate(shapes):
-        env = {"TORCHINDUCTOR_CACHE_DIR": str(folder / f"cache-{i}"), "TMPDIR": str(folder / "temp")}
+        env = {
+            "TORCHINDUCTOR_CACHE_DIR": str(folder / f"cache-{i}"),
+            "TMPDIR": str(folder / "temp"),
+        }
         command = [sys.executable, "-c", _COMPILE, shape["kind"], shape["size"]]
         floor += timed([str(word) for word in command], cwd=HERE, env={**os.environ, **env})
     result = f"{floor / seconds:.1f} times faster ({seconds:.0f} s against {floor:.0f} s)"
@@ -63,7 +77,9 @@ def clock(folder: Path) -> list[Row]:
     (spin, nothing), _ = run(folder, {"fusers": ["eager"], "benchmarks": benchmarks})
     error, loop_us = abs(spin["time_s"] / 0.002 - 1), nothing["time_s"] * 1e6
     return [
-        Row("Error of `time_s` for a call that spins for 2 ms", f"{error:.2%}", "3%", error <= 0.03),
+        Row(
+            "Error of `time_s` for a call that spins for 2 ms", f"{error:.2%}", "3%", error <= 0.03
+        ),
         Row("The timing loop's own cost a call", f"{loop_us:.3f} us", "0.1 us", loop_us < 0.1),
     ]
 

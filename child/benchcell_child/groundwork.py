@@ -7,9 +7,12 @@ The private names hold for torch 2.0 to 2.14. Where one is missing, the cell doe
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
 import os
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
 
 _DYNAMO_MODULES = (
     "torch._dynamo",
@@ -24,7 +27,15 @@ _INDUCTOR_MODULES = (
     "torch._inductor.codegen.cpp",
     "torch._inductor.codegen.wrapper",
     "torch._inductor.scheduler",
+    "torch._inductor.codegen.cuda_combined_scheduling",
+    "torch._inductor.codegen.halide",
+    "torch._inductor.codegen.wrapper_fxir",
+    "torch._inductor.fx_passes.mkldnn_fusion",
+    "torch.distributed.tensor.experimental",
 )
+
+# Inductor has a header for each set of compiler flags, and the first cell to want one builds it.
+header_seconds: list[float] = []
 
 
 def do(needs: Sequence[str], folder: str) -> None:
@@ -55,6 +66,19 @@ def _inductor(folder: str) -> None:
             codecache._HEADER_DIR = os.path.join(folder, "headers")
             codecache._HEADER_LOCK_DIR = os.path.join(folder, "headers", "locks")
             codecache.torch_key()
+            codecache._precompile_header = _timed(codecache._precompile_header)
+
+
+def _timed(function: Callable[..., Any]) -> Any:
+    @functools.wraps(function)
+    def timed(*args: Any, **kwargs: Any) -> Any:
+        start = time.perf_counter()
+        try:
+            return function(*args, **kwargs)
+        finally:
+            header_seconds.append(time.perf_counter() - start)
+
+    return timed
 
 
 def _inductor_cpu(folder: str) -> None:

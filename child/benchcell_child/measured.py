@@ -6,7 +6,7 @@ import gc
 
 import torch
 
-from . import system
+from . import groundwork, system
 from .check.tensors import has_denormals, save
 from .preparation import PROFILING_CALLS, Listen, Prepared, Say
 from .protocol import Fuser, Message, Workload
@@ -65,6 +65,7 @@ def _finish(cell: Prepared, compile_s: float, outputs: str | None) -> Message:
     if outputs:
         save(cell.checked_call(cell.workload.seed), outputs)
     cell.inputs.changed()
+    compile_s -= sum(groundwork.header_seconds)
     return {
         "type": "finished",
         "compile_s": max(compile_s, 0.0) if cell.runner.compiles else None,

@@ -24,6 +24,7 @@ _DROPPED = ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY",
 _DEFAULTS = {
     "PYTHONHASHSEED": "0",  # with the fixed addresses, this lays templates out alike
     "TORCHINDUCTOR_COMPILE_THREADS": "1",  # a pool of compile workers would run beside the turns
+    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # asking for CUDA in any other way spoils it for a fork
     "TORCHINDUCTOR_FX_GRAPH_REMOTE_CACHE": "0",
     "TORCHINDUCTOR_AUTOGRAD_REMOTE_CACHE": "0",
 }

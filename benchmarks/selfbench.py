@@ -1,0 +1,50 @@
+"""Measures benchcell itself. Name sections to run only those. Nothing else should be running."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+import peers
+import precision
+import speed
+from harness import table
+
+SECTIONS = {
+    section.__name__: section
+    for section in (
+        precision.default,
+        precision.busy,
+        precision.threads,
+        precision.templates,
+        peers.peers,
+        speed.quick,
+        speed.inductor,
+        speed.clock,
+        speed.scale,
+        speed.startup,
+    )
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=", ".join(SECTIONS))
+    names = parser.parse_args().sections or list(SECTIONS)
+    if unknown := set(names) - set(SECTIONS):
+        parser.error(f"no section {unknown.pop()!r}; choose from {', '.join(SECTIONS)}")
+    rows = []
+    for name in names:
+        with tempfile.TemporaryDirectory(prefix="selfbench-") as folder:
+            found = SECTIONS[name](Path(folder))
+        for row in found:
+            print(f"{name}: {row.measure}: {row.result}", file=sys.stderr, flush=True)
+        rows += found
+    print(table(rows))
+    return int(any(row.met is False for row in rows))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
