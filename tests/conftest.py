@@ -1,0 +1,52 @@
+import pytest
+from hypothesis import HealthCheck, settings
+from project import Project
+
+from benchcell.manifest.targets import load_targets
+from benchcell.plan.expansion import expand
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def project(tmp_path_factory):
+    return Project(tmp_path_factory.mktemp("project"))
+
+
+@pytest.fixture(scope="module")
+def shared_project(tmp_path_factory):
+    """For one run that many tests look at, since each run pays for an import of torch."""
+    return Project(tmp_path_factory.mktemp("project"))
+
+
+@pytest.fixture(scope="module", params=["fork", "spawn"])
+def launch(request):
+    return request.param
+
+
+class Planner:
+    def __init__(self, folder):
+        self.folder = folder
+        self.notices = []
+
+    def groups(self, manifest, name="bench.yaml", **options):
+        data = manifest.encode() if isinstance(manifest, str) else manifest
+        (self.folder / name).write_bytes(data)
+        benchmarks = load_targets([name], options, False, self.notices.append)
+        return expand(benchmarks, "python", 3, self.notices.append)
+
+    def members(self, manifest, **options):
+        return [member for group in self.groups(manifest, **options) for member in group.members]
+
+    def ids(self, manifest, **options):
+        return [member.cell.id for member in self.members(manifest, **options)]
+
+
+@pytest.fixture
+def planner(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "m.py").write_text("def net(batch, width=4): ...\ndef free(**shape): ...\n")
+    return Planner(tmp_path)

@@ -1,0 +1,45 @@
+"""No cell sees what another did."""
+
+import pytest
+from project import variant
+
+
+def test_a_model_that_changes_global_state_reaches_no_other_cell(project, launch):
+    order = ["wants_defaults", "pollutes", "wants_defaults"]
+    benchmarks = [{"model": f"zoo.py:{m}", "name": f"{m}{i}"} for i, m in enumerate(order)]
+    result = project.run({"fusers": "eager", "benchmarks": benchmarks}, "--launch", launch)
+    assert [(r["status"], r["launch"]) for r in result.records] == [("ok", launch)] * 3
+
+
+def test_twelve_shapes_get_twelve_processes_and_one_graph_each(project):
+    shapes = {"n": {"from": 1, "to": 12, "step": 1}}
+    benchmarks = {"model": "zoo.py:chain", "shapes": shapes}
+    records = project.run({"fusers": "aot_eager", "benchmarks": benchmarks}).records
+    assert len({record["processes"][0]["pid"] for record in records}) == 12
+    found = [(r["status"], r["evidence"]["graphs"], r["evidence"]["recompiles"]) for r in records]
+    assert found == [("ok", 1, 0)] * 12
+
+
+def test_a_variants_env_holds_at_import_and_reaches_no_other_cell(project):
+    own = variant("own", "own_fusers.py:wants_env", value="1")
+    own["env"] = {"TORCHINDUCTOR_FREEZING": 1, "PYTORCH_JIT": 0}
+    plain = [variant(name, "own_fusers.py:wants_env", value=None) for name in ("before", "after")]
+    result = project.run({"fusers": [plain[0], own, plain[1]], "benchmarks": {"model": "mlp"}})
+    assert [(r["status"], r["reason"]) for r in result.records] == [("ok", None)] * 3
+
+
+@pytest.mark.parametrize("command", [["list"], ["run", "pointwise", "--fusers", "eager", "--quick"]])
+def test_the_driver_never_imports_torch(project, command):
+    result = project.call(*command, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert result.code == 0
+    assert "benchcell.cli" in imported
+    assert not {"torch", "scipy"} & imported
+
+
+def test_a_template_with_a_thread_is_not_forked(project):
+    project.write("busy.py", "import threading, time\nthreading.Timer(300, print).start()\n")
+    manifest = {"pythonpath": ".", "preload": "busy", "fusers": "eager", "check": False}
+    result = project.run({**manifest, "benchmarks": {"model": "mlp"}})
+    assert (result.records[0]["status"], result.records[0]["launch"]) == ("ok", "spawn")
+    assert "the template has 2 threads" in result.stderr

@@ -1,0 +1,114 @@
+"""Wrong outputs are caught, and right ones are not blamed."""
+
+import pytest
+import torch
+from project import codes, variant
+
+from benchcell_child.check.closeness import Judge
+
+
+def own(*names):
+    return ["eager", *({"name": name, "use": f"own_fusers.py:{name}"} for name in names)]
+
+
+@pytest.fixture(scope="module")
+def run(shared_project):
+    warm = [variant(f"from{n}", "own_fusers.py:wrong_from", call=n) for n in (3, 20)]
+    modes, usual = ["eval", "backward", "train"], ["eager", "jit", "aot_eager"]
+    benchmarks = [
+        {"model": "zoo.py:small", "fusers": [*own("adds_one", "returns_nan"), *warm]},
+        {
+            "model": "zoo.py:small",
+            "name": "wide",
+            "shapes": {"n": 512},
+            "fusers": own("wrong_gradient"),
+            "modes": modes,
+        },
+        {"model": "zoo.py:nested", "fusers": [*own("wrong_label"), "jit"], "modes": modes},
+        {"model": "zoo.py:in_a_closure", "fusers": usual, "modes": modes, "dtypes": "bfloat16"},
+        {"model": "conv", "fusers": usual, "modes": "train", "dtypes": ["native", "amp-bfloat16"]},
+        {"model": "zoo.py:dropout", "fusers": own("other_seed", "adds_one")},
+        {"model": "zoo.py:rand_like", "fusers": own("other_seed", "adds_one")},
+        {"model": "zoo.py:unseeded_weights", "fusers": own("faithful", "returns_nan")},
+        {"model": "zoo.py:counts_calls", "fusers": own("faithful")},
+        {"model": "zoo.py:cancels", "fusers": own("more_exact")},
+        {"model": "zoo.py:float32_only", "fusers": own("more_exact")},
+        {"model": "zoo.py:small", "name": "off", "fusers": own("adds_one"), "check": False},
+        {"model": "zoo.py:small", "name": "loose", "fusers": own("adds_one"), "tolerance": 2},
+    ]
+    return shared_project.run({"benchmarks": benchmarks})
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"),
+    [
+        ("small/-/adds_one", "differs from eager's by up to 1"),
+        ("small/-/returns_nan", "NaN"),
+        ("small/-/from3", "differs"),
+        ("small/-/from20", "after timing"),
+        ("wide/n=512/wrong_gradient/mode=backward", "gradient of"),
+        ("wide/n=512/wrong_gradient/mode=train", "gradient of"),
+        ("nested/-/wrong_label", "output.labels"),
+        ("dropout/-/adds_one", "differs"),
+        ("rand_like/-/adds_one", "differs"),
+        ("unseeded_weights/-/returns_nan", "NaN"),
+    ],
+)
+def test_a_wrong_fuser_is_caught_and_gets_no_number(run, cell, cause):
+    record = run[cell]
+    assert (record["status"], record["phase"]) == ("wrong", "check")
+    assert (record["speedup"], record["time_s"], run.code) == (None, None, 1)
+    assert cause in record["reason"]
+
+
+def test_every_honest_cell_passes(run):
+    honest = [r for r in run.records if r["fuser"] in ("eager", "jit", "aot_eager", "faithful")]
+    assert len(honest) == 36
+    assert [(r["id"], r["reason"]) for r in honest if r["status"] != "ok"] == []
+    assert not any("unchecked" in codes(record) for record in honest)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["dropout/-/other_seed", "rand_like/-/other_seed", "dropout/-/eager", "unseeded_weights/-/eager"],
+)
+def test_a_random_model_is_nondeterministic_and_not_wrong(run, cell):
+    assert (run[cell]["status"], codes(run[cell])) == ("ok", {"nondeterministic"})
+
+
+def test_float64_runs_only_when_the_tolerance_fails(run):
+    assert run["cancels/-/eager"]["accuracy"]["method"] == "tolerance"
+    assert run["cancels/-/more_exact"]["accuracy"]["method"] == "float64"
+    assert run["cancels/-/more_exact"]["status"] == "ok"
+
+
+def test_where_float64_cannot_run_the_tolerance_decides_and_accuracy_says_so(run):
+    record = run["float32_only/-/more_exact"]
+    assert record["status"] == "wrong"
+    assert "float64 could not run" in record["accuracy"]["note"]
+
+
+def test_the_manifest_can_loosen_the_check_or_turn_it_off(run):
+    assert (run["off/-/adds_one"]["status"], run["off/-/adds_one"]["accuracy"]) == ("ok", None)
+    assert run["loose/-/adds_one"]["accuracy"]["tolerance"] == 2
+
+
+@pytest.mark.parametrize(
+    ("got", "cause"),
+    [
+        ({}, "missing"),
+        ({"output": torch.ones(3)}, "shape"),
+        ({"output": torch.tensor([1.0, 1.0]).half()}, "float16"),
+        ({"output": torch.tensor([1.0, 1.0])}, "NaN or infinity"),
+        ({"output": torch.tensor([1.0, torch.nan]), "output[1]": torch.ones(1)}, "not among"),
+        ({"output": torch.tensor([1.0, torch.nan])}, None),
+    ],
+)
+def test_structure_must_match_and_a_shared_nan_is_equal(got, cause):
+    problem = Judge({"output": torch.tensor([1.0, torch.nan])}, None, "native").judge(got).problem
+    assert cause in problem if cause else problem is None
+
+
+def test_large_integers_must_be_exactly_equal():
+    judge = Judge({"output": torch.tensor([2**60])}, 0.1, "native")
+    assert judge.judge({"output": torch.tensor([2**60 + 1])}).problem

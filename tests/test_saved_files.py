@@ -1,0 +1,145 @@
+"""Files as people save them read as the clean file does, and limits refuse quickly."""
+
+import unicodedata
+
+import pytest
+
+from benchcell.errors import InputError
+
+CLEAN = """\
+fusers: [eager, inductor]
+modes: train
+check: false
+tolerance: 0.001
+timeout: 5m
+benchmarks:
+  - model: mlp
+    shapes: {batch: 1000}
+"""
+TABLE = "batch,width\n8,256\n1000,64\n"
+WITH_TABLE = "fusers: eager\nbenchmarks: {model: %s, shapes: shapes.csv}"
+ENCODINGS = ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        *(CLEAN.encode(encoding) for encoding in ENCODINGS),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.upper(),
+        CLEAN.title(),
+        CLEAN.replace(": ", " :  ").replace("\n", "  \n\n"),
+        CLEAN.replace("train", '" train "').replace("5m", "5 min"),
+        CLEAN.replace("1000", "1e3").replace("0.001", "1e-3"),
+        CLEAN.replace("false", "no"),
+        f"---\n{CLEAN}...\n",
+        CLEAN.replace("- model: mlp", "- <<: &base {model: mlp}"),
+    ],
+)
+def test_a_manifest_reads_as_the_clean_one(planner, saved):
+    assert planner.groups(saved) == planner.groups(CLEAN)
+
+
+def test_json_indented_with_tabs_reads(planner):
+    saved = '{\n\t"benchmarks": {\n\t\t"model": "mlp", "name": "\\ud83d\\ude00"\n\t}\n}'
+    assert planner.members(saved, name="bench.json")[0].cell.benchmark == "\U0001f600"
+
+
+def test_spaces_and_either_spelling_of_an_accent_in_a_path_are_found(planner):
+    folder = planner.folder / unicodedata.normalize("NFD", "mes modèles")
+    folder.mkdir()
+    (folder / "a b.py").write_text("def net(): ...")
+    (member,) = planner.members("fusers: eager\nbenchmarks: {model: 'mes modèles/a b.py:net'}")
+    assert member.cell.workload.model == f"{folder}/a b.py:net"
+
+
+def shapes_of(planner, saved, model="mlp"):
+    (planner.folder / "shapes.csv").write_bytes(saved.encode() if isinstance(saved, str) else saved)
+    return [member.cell.workload.shape for member in planner.members(WITH_TABLE % model)]
+
+
+@pytest.mark.parametrize("model", ["mlp", "'m.py:free'"])
+@pytest.mark.parametrize(
+    "saved",
+    [
+        *(TABLE.encode(encoding) for encoding in ENCODINGS),
+        TABLE.replace("\n", "\r\n"),
+        TABLE.replace(",", ";"),
+        TABLE.replace(",", "\t"),
+        TABLE.replace(",", " , "),
+        TABLE.replace("\n", ",,\n,,\n\n"),
+        TABLE.replace("1000", "1.00E+03"),
+        TABLE.replace("8", '"8"'),
+        "sep=;\n" + TABLE.replace(",", ";"),
+        "Shapes for March, 2026\n\n" + TABLE,
+        "Shapes,\n" + TABLE,
+        ("Modèles\n" + TABLE).encode("cp1252"),
+    ],
+)
+def test_a_shape_table_reads_as_the_clean_one(planner, saved, model):
+    expected = [{"batch": 8, "width": 256}, {"batch": 1000, "width": 64}]
+    assert shapes_of(planner, saved, model) == expected
+
+
+def test_headers_fold_to_the_factorys_keys_and_a_title_gets_a_notice(planner):
+    assert shapes_of(planner, "Shapes\nBatch\n8\n", "'m.py:net'") == [{"batch": 8}]
+    assert planner.notices == ["shapes.csv:1: read as a title, not as a shape"]
+
+
+def test_a_decimal_comma_reads_where_it_cannot_be_thousands(planner):
+    assert shapes_of(planner, "a;p\n1;0,5\n", "'m.py:free'") == [{"a": 1, "p": 0.5}]
+
+
+@pytest.mark.parametrize(
+    ("saved", "message"),
+    [
+        ("8,256\n64,512\n", ":1: no header"),
+        ("4,4\n" + TABLE, ":1: this row is above the header"),
+        ("batch;width\n8;1,024\n", ":2: width: 1,024 is ambiguous"),
+        (TABLE + "16\n", ":4: width has no value"),
+        (TABLE + "1,2,3\n", ":4: '3' is in column 3"),
+        (TABLE + "Total,320\n", ":4: batch is 'Total'"),
+        (TABLE + TABLE, ":4: batch is 'batch'"),
+        (TABLE + "010,2\n", ":4: batch: 010 could be"),
+        ("batch,batch\n1,2\n", ":1: two columns"),
+        ("batch,width\n", ":1: there is no shape"),
+    ],
+)
+def test_an_ambiguous_table_names_the_line_and_the_cause(planner, saved, message):
+    with pytest.raises(InputError, match=f"shapes.csv{message}"):
+        shapes_of(planner, saved, "'m.py:free'")
+
+
+def test_a_json_file_lists_shapes(planner):
+    (planner.folder / "s.json").write_text('[{"batch": 2}, {"batch": 1e1}]')
+    ids = planner.ids("fusers: eager\nbenchmarks: {model: mlp, shapes: s.json}")
+    assert ids == ["mlp/batch=2/eager", "mlp/batch=10/eager"]
+
+
+def _laughs():
+    levels = [f"a{i}: &a{i} [{', '.join([f'*a{i - 1}'] * 9)}]" for i in range(1, 12)]
+    return "\n".join(["a0: &a0 x", *levels])
+
+
+@pytest.mark.parametrize(
+    ("manifest", "message"),
+    [
+        (_laughs(), "values, with aliases expanded"),
+        ("a: &a [*a]", "no finished anchor"),
+        ("[" * 100_000, "nested more than 32 deep"),
+        ("\n".join(["a0: &a0 x", *(f"a{i+1}: &a{i+1} [*a{i}]" for i in range(40))]), "nested"),
+        ("#" * 16_000_001, "over 16 MB"),
+        (CLEAN.replace("1000", "{from: 1, to: 1e15, step: 1}"), "over the limit"),
+        (CLEAN.replace("1000", "&r {from: 1, to: 999, step: 1}, width: *r"), "998,001 shapes"),
+        (CLEAN.replace("1000", "{from: 1, to: 100001, step: 1}"), "200,002 cells"),
+    ],
+    ids=range(8),
+)
+def test_input_past_a_limit_is_refused(planner, manifest, message):
+    with pytest.raises(InputError, match=message):
+        planner.groups(manifest)
+
+
+def test_a_hundred_thousand_cells_can_be_planned(planner):
+    assert len(planner.ids(CLEAN.replace("1000", "{from: 1, to: 50000, step: 1}"))) == 100_000
