@@ -2,22 +2,32 @@ PYTHON ?= python3
 VENV ?= .venv
 TORCH ?= torch==2.13.0
 MANIFEST ?= default
+BASE ?= origin/main
 ARGS ?=
 
 BIN := $(VENV)/bin
 
-.PHONY: bench test lint schema clean
+.PHONY: bench compare test lint selfbench schema clean
 
 bench: $(VENV)/.run
 	@$(BIN)/benchcell run $(MANIFEST) $(ARGS)
 
+compare: $(VENV)/.run
+	@$(BIN)/benchcell compare $(MANIFEST) --base $(BASE) $(ARGS)
+
 test: $(VENV)/.dev
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# The peers get an environment of their own.
+selfbench:
+	@$(MAKE) --no-print-directory VENV=.venv-selfbench .venv-selfbench/.run
+	@.venv-selfbench/bin/python -m pip install --quiet pyperf asv virtualenv >&2
+	@.venv-selfbench/bin/python benchmarks/selfbench.py $(ARGS)
 
 schema: $(VENV)/.run
 	$(BIN)/python -c "import json; from benchcell.manifest.schema import MANIFEST; \
@@ -25,7 +35,7 @@ schema: $(VENV)/.run
 
 # Results under bench-results/ are left alone.
 clean:
-	rm -rf .venv build dist *.egg-info .mypy_cache .pytest_cache .ruff_cache .hypothesis
+	rm -rf .venv .venv-selfbench build dist *.egg-info .mypy_cache .pytest_cache .ruff_cache .hypothesis
 	find driver child manifests tests benchmarks -name __pycache__ -prune -exec rm -rf {} +
 
 # Set-up talks on stderr, so that the table is all that `make bench` prints on stdout.

@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 from project import Project
+from repository import Repository
 
 from benchcell.manifest.targets import load_targets
 from benchcell.plan.expansion import expand
@@ -50,3 +51,8 @@ def planner(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "m.py").write_text("def net(batch, width=4): ...\ndef free(**shape): ...\n")
     return Planner(tmp_path)
+
+
+@pytest.fixture
+def repo(tmp_path_factory):
+    return Repository(tmp_path_factory.mktemp("repo"))

@@ -34,7 +34,7 @@ def test_intervals_hold_the_truth_with_the_stopping_rule_included(spread, two_te
         offset, logs = chance.gauss(0, statistics.TEMPLATE_SPREAD) * two_templates, []
         while not statistics.is_precise(logs, 0.02) and len(logs) < 40:
             logs.append(chance.gauss(offset, spread))
-        low, high = statistics.ratio(logs, two_templates).interval
+        low, high = statistics.ratio(logs, statistics.TEMPLATE_SPREAD * two_templates).interval
         held += low <= 1 <= high
     assert held / trials >= 0.93
 

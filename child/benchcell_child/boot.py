@@ -13,7 +13,7 @@ import socket
 import sys
 import traceback
 
-from . import groundwork, sources, system, template
+from . import groundwork, relocation, sources, system, template
 from .protocol import CHANNEL_FD, Channel, Message
 from .refusals import Unusable, refusal
 
@@ -54,6 +54,7 @@ def main() -> None:
 
 def _boot(message: Message) -> Message:
     steady = message["allocator"] == "steady" and system.steady_allocator()
+    relocation.enter(message["tree"])
     try:
         import torch
     except ModuleNotFoundError as error:

@@ -6,7 +6,7 @@ import gc
 
 import torch
 
-from . import groundwork, system
+from . import groundwork, relocation, sources, system
 from .check.tensors import has_denormals, save
 from .preparation import PROFILING_CALLS, Listen, Prepared, Say
 from .protocol import Fuser, Message, Workload
@@ -38,7 +38,7 @@ def serve_member(job: Message, say: Say, listen: Listen) -> None:
             cell.threads.keep_pinned()
             say(timer.turn(order["seconds"]))
         else:
-            say(_finish(cell, compile_s, order["outputs"]))
+            say(_finish(cell, compile_s, order["outputs"], job["first"]))
 
 
 def _check_call(cell: Prepared, path: str | None, facts: Message) -> None:
@@ -59,11 +59,12 @@ def _forget_preparation(cell: Prepared) -> None:
     cell.device.reset_peak_memory()
 
 
-def _finish(cell: Prepared, compile_s: float, outputs: str | None) -> Message:
+def _finish(cell: Prepared, compile_s: float, outputs: str | None, first: bool) -> Message:
     peak = cell.device.peak_memory()
     proof = cell.runner.proof(cell.step)
     if outputs:
         save(cell.checked_call(cell.workload.seed), outputs)
+    side = relocation.current()
     cell.inputs.changed()
     compile_s -= sum(groundwork.header_seconds)
     return {
@@ -71,6 +72,8 @@ def _finish(cell: Prepared, compile_s: float, outputs: str | None) -> Message:
         "compile_s": max(compile_s, 0.0) if cell.runner.compiles else None,
         "peak_memory_bytes": peak,
         "evidence": proof.evidence,
+        "provenance": side.provenance() if side and first else None,
+        "sources": sources.user_files() if first else {},
         "fallback": proof.fallback,
         "not_eager": proof.not_eager,
         "mutated": sorted(cell.inputs.mutated),

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 import time
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from . import devices, fusers, sources, subject, trees
+from . import devices, fusers, subject, trees
 from .check.tensors import digest, has_denormals, snapshot
 from .pinning import Threads
 from .protocol import Fuser, Message, Workload
@@ -33,11 +32,9 @@ class Prepared:
         self.runner = fusers.open_runner(fuser, workload)
 
         say({"type": "phase", "phase": "build"})
-        known = set(sys.modules)
         subject.seed_everything(workload.seed)
         self.runner.load()
         self.subject = subject.build(workload, self.device)
-        self.modules = set(sys.modules) - known
         self.threads.restore_count()
         if dtype is not None:
             self.subject = subject.cast(self.subject, dtype)
@@ -51,7 +48,6 @@ class Prepared:
         return {
             "digest": digest(found),
             "denormals": any(has_denormals(tensor) for tensor in found),
-            "sources": sources.user_files(self.modules),
             "work": self.subject.work,
         }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import socket
 from collections import deque
@@ -14,6 +15,7 @@ Message = dict[str, Any]
 CHANNEL_FD = 3
 MAX_MESSAGE_BYTES = 4 << 20
 MAX_FDS = 32
+NO_SUCH_MODEL = "not found"  # starts the reason of a cell whose module or function does not exist
 PHASES = ("start", "build", "compile", "check", "warmup", "measure")
 
 
@@ -44,6 +46,35 @@ class Fuser:
     options: dict[str, Any] = field(default_factory=dict)
     compile_mode: str | None = None
     fullgraph: bool = False
+
+
+def file_digest(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            return hashlib.sha256(file.read()).hexdigest()[:16]
+    except OSError:
+        return "missing"
+
+
+def is_inside(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+@dataclass(frozen=True)
+class Tree:
+    """The source tree of one side of a comparison. Every path here has its links resolved."""
+
+    root: str
+    origin: str  # the user's working tree
+    shelves: Sequence[str]  # folders that hold checkouts, one in each subfolder
+    borrowed: Sequence[str] = ()  # files and folders that this side lacks, and takes from another
+
+    def own(self, path: str) -> str:
+        """This side's counterpart of a path in any of the trees."""
+        for shelf in self.shelves:  # first, because a shelf may lie in the working tree
+            if is_inside(path, shelf):
+                return "/".join([self.root, *path[len(shelf) :].split("/")[2:]])
+        return self.root + path[len(self.origin) :] if is_inside(path, self.origin) else path
 
 
 def encode(message: Message) -> bytes:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import tempfile
 
-from . import system
+from . import relocation, system
 from .check.reference import serve_reference
 from .measured import serve_member
 from .protocol import Channel, Message
@@ -15,6 +15,7 @@ def serve(channel: Channel, job: Message) -> None:
     system.bind_to_keeper()
     system.adopt_orphans()  # so that a grandchild that escapes still counts as this child's
     os.environ.update(job["env"])
+    relocation.enter(job["tree"], job["pythonpath"])
     tempfile.tempdir = None  # forget the template's
     system.reset_peak_memory()
     idle, owner = system.peak_memory(), os.getpid()

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import hashlib
 import importlib
 import importlib.util
 import os
 import sys
 import sysconfig
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from difflib import get_close_matches
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from .catalogue import split_file_reference, split_module_reference
+from .protocol import NO_SUCH_MODEL, file_digest
 from .refusals import Unusable
 
-_LIBRARY_FOLDERS = (sysconfig.get_path("stdlib") + os.sep, os.path.dirname(__file__) + os.sep)
+_SCRATCH = str(Path(__file__).parents[2])  # it holds this copy of the package, and every cache
 _MOST_FILES = 5000
 
 
@@ -29,12 +29,17 @@ def load_function(reference: str, folder: str = "") -> Callable[..., Any]:
         module_name, name = split_module_reference(reference) or ("", "")
         if folder:
             sys.path.append(folder)
-        module = importlib.import_module(module_name)
+        try:
+            module = importlib.import_module(module_name)
+        except ModuleNotFoundError as error:
+            if not f"{module_name}.".startswith(f"{error.name}."):
+                raise
+            raise Unusable(f"{NO_SUCH_MODEL}: {error}; add its folder to `pythonpath`") from None
     function = getattr(module, name, None)
     if not callable(function):
         near = get_close_matches(name, [n for n, v in vars(module).items() if callable(v)], 1)
         hint = f"; did you mean {near[0]!r}?" if near else ""
-        raise Unusable(f"{module.__file__} has no function {name!r}{hint}")
+        raise Unusable(f"{NO_SUCH_MODEL}: {module.__file__} has no function {name!r}{hint}")
     return function  # type: ignore[no-any-return]
 
 
@@ -55,15 +60,16 @@ def _load_file(path: Path) -> ModuleType:
     return module
 
 
-def user_files(modules: Iterable[str]) -> dict[str, str]:
-    """A digest of each file behind these modules that is not an installed library."""
-    found = {}
-    for name in modules:
-        path = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
-        if not isinstance(path, str) or "-packages/" in path or path.startswith(_LIBRARY_FOLDERS):
+def user_files() -> dict[str, str]:
+    """A digest of each imported file that is not torch's, an installed library's, or generated."""
+    ours = (sysconfig.get_path("stdlib"), _SCRATCH, sys.modules["torch"].__path__[0])
+    skipped, found = tuple(folder + os.sep for folder in ours), {}
+    for module in list(sys.modules.values()):
+        path = getattr(module, "__dict__", {}).get("__file__")
+        if not isinstance(path, str) or "-packages/" in path or path.startswith(skipped):
             continue
         if os.path.isabs(path) and os.path.isfile(path) and len(found) < _MOST_FILES:
-            found[path] = hashlib.sha256(Path(path).read_bytes()).hexdigest()[:16]
+            found[path] = file_digest(path)
     return found
 
 

@@ -19,6 +19,10 @@ COMMANDS = {
     "run": "time the cells and print the table",
     "list": "show the planned cells and declared skips, without torch",
     "doctor": "say which fusers and devices work here, and why the others do not",
+    "compare": "time two revisions or interpreters in turns, and give each cell a verdict",
+    "diff": "compare the statuses and graph breaks of two saved runs",
+    "bisect": "find the commit or interpreter that made cells slower, or broke them",
+    "bisect-step": "judge the working tree, for git bisect run",
 }
 
 
@@ -92,6 +96,10 @@ def main() -> NoReturn:
     while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(spare, True)
     code, message = _outcome(sys.argv[1:])
+    # git reads 2 and 4 as "bad". That goes for a misspelt command too.
+    for_git = any(word.startswith(("bisect-", "bisect_")) for word in sys.argv[1:2])
+    if for_git and code in (ExitCode.BAD_INPUT, ExitCode.INTERNAL):
+        code = ExitCode.ABORT_BISECT
     if message:
         from .reports.console import Console
 

@@ -13,6 +13,8 @@ class ExitCode(IntEnum):
     BAD_INPUT = 2
     NO_ANSWER = 3
     INTERNAL = 4
+    CANNOT_JUDGE = 125
+    ABORT_BISECT = 128
 
 
 class InputError(Exception):

@@ -44,7 +44,7 @@ def execute(args: Namespace, console: Console) -> int:
     plan = options.plan_of(args, console.notice)
     planned = [member.cell.id for group in plan.groups for member in group.members]
     done: dict[str, Record] = {}
-    with contextlib.closing(Folder(args.out, args.resume)) as folder:
+    with contextlib.closing(Folder(args.out, RESULTS if args.resume else None)) as folder:
 
         def show() -> list[Record]:
             console.clear()

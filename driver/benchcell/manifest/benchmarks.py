@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from benchcell_child.catalogue import DEVICES, DTYPE_ALIASES, FUSERS
 from benchcell_child.protocol import Fuser
 
-from ..errors import nearest
+from ..errors import InputError, nearest
 from ..plan.groups import Stopping
 from . import quantities, shapes, text
 from .document import Value
@@ -76,9 +76,10 @@ def _device(value: Value) -> str:
 
 def _folder(value: Value) -> str:
     path = text.locate(value.data, value.source.folder)
-    if not path.exists():
+    found = value.source.places.folder(path)
+    if found is None:
         raise value.error(f"there is no folder {text.shown(path)}")
-    return str(path)
+    return str(found)
 
 
 def _skip_rule(rule: Value) -> SkipRule:
@@ -119,17 +120,21 @@ def _declared(layers: Sequence[Value]) -> dict[str, Value]:
 
 def read_benchmarks(
     manifest: Value, options: Value, quick: bool, notice: text.Notice
-) -> list[Benchmark]:
+) -> list[Benchmark | InputError]:
+    """A benchmark that cannot be read gives its error: one side of a comparison may lack it."""
     entries = manifest["benchmarks"].listed()
     everywhere = _declared([*entries, manifest])
-    found = []
+    found: list[Benchmark | InputError] = []
     for entry in entries:
         layers = (options, entry, manifest)
         # A bare name in the manifest means the built-in fuser; in --fusers, the manifest's own.
         declared = {**everywhere, **_declared([manifest, entry])}
         if "fusers" not in options.data:
             declared = {k: v for k, v in declared.items() if k not in FUSERS}
-        found.append(_benchmark(entry, layers, _variants(layers, declared), quick, notice))
+        try:
+            found.append(_benchmark(entry, layers, _variants(layers, declared), quick, notice))
+        except InputError as error:
+            found.append(error)
     return found
 
 

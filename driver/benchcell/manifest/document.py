@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from ..errors import InputError, nearest
 from .nodes import Node
 from .scalars import YES_NO, Ambiguous, read_scalar
 from .schema import Schema
+from .text import Places, locate
 
 Steps = tuple[str | int, ...]
 
@@ -28,6 +29,10 @@ class Source:
     name: str
     folder: Path
     root: Node
+    places: Places = field(default_factory=Places)
+
+    def find(self, name: str) -> Path:
+        return self.places.file(locate(name, self.folder))
 
     def place(self, steps: Steps) -> str:
         if self.name == COMMAND_LINE:

@@ -8,7 +8,6 @@ from typing import Any
 from benchcell_child.catalogue import MODELS, split_file_reference, split_module_reference
 
 from ..errors import nearest
-from . import text
 from .document import Value
 from .functions import inspect_function
 
@@ -67,12 +66,13 @@ def resolve_model(model: Value) -> Model:
         name = reference.lower()
         return Model(name, name, keys=tuple(entry.shape), defaults=entry.shape)
     if in_file := split_file_reference(reference):
-        path, function = text.locate(in_file[0], model.source.folder), in_file[1]
+        path, function = model.source.find(in_file[0]), in_file[1]
         signature = inspect_function(path, function, model)
         return Model(f"{path}:{function}", function, "", signature.keys, signature.required)
     family, _, rest = reference.partition(":")
     if in_module := split_module_reference(f"{family.lower()}:{rest}"):
-        return Model(f"py:{rest}", in_module[1], str(model.source.folder))
+        beside = model.source.find(f"{in_module[0].partition('.')[0]}.py")
+        return Model(f"py:{rest}", in_module[1], str(beside.parent))
     if reference.endswith(".py"):
         raise model.error(f"name the factory too: {reference}:FUNCTION")
     if rest:

@@ -42,7 +42,7 @@ def _each(shapes: Value, model: Model, notice: text.Notice) -> Iterator[Value]:
 
 
 def _from_file(shapes: Value, model: Model, notice: text.Notice) -> Iterator[Value]:
-    path = text.locate(shapes.data, shapes.source.folder)
+    path = shapes.source.find(shapes.data)
     if not path.exists():
         raise shapes.error(text.missing(path))
     content, name = text.read_text(path, notice), text.shown(path)

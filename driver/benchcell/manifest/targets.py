@@ -21,23 +21,36 @@ def shipped_manifests() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 
+def read_targets(
+    targets: Sequence[str],
+    options: Mapping[str, Sequence[str]],
+    quick: bool,
+    notice: text.Notice,
+    places: text.Places,
+) -> list[Benchmark | InputError]:
+    """`options` holds what was typed for each setting that the command line replaces."""
+    typed = Node({key: _typed(key, words) for key, words in options.items() if words})
+    overrides = document.read(Source(COMMAND_LINE, Path.cwd(), typed, places), schema.OVERRIDES)
+    manifests = [_manifest(target, notice, places) for target in targets or ["default"]]
+    return [found for one in manifests for found in read_benchmarks(one, overrides, quick, notice)]
+
+
 def load_targets(
     targets: Sequence[str], options: Mapping[str, Sequence[str]], quick: bool, notice: text.Notice
 ) -> list[Benchmark]:
-    """`options` holds what was typed for each setting that the command line replaces."""
-    typed = Node({key: _typed(key, words) for key, words in options.items() if words})
-    overrides = document.read(Source(COMMAND_LINE, Path.cwd(), typed), schema.OVERRIDES)
-    return [
-        benchmark
-        for target in targets or ["default"]
-        for benchmark in read_benchmarks(_manifest(target, notice), overrides, quick, notice)
-    ]
+    benchmarks = []
+    for found in read_targets(targets, options, quick, notice, text.Places()):
+        if isinstance(found, InputError):
+            raise found
+        benchmarks.append(found)
+    return benchmarks
 
 
-def manifest_path(target: str) -> Path | None:
+def manifest_path(target: str, places: text.Places) -> Path | None:
     """None for a model."""
     path, shipped = text.locate(target, Path.cwd()), shipped_manifests()
-    if path.exists() and not path.is_dir() and path.suffix != ".py":
+    stored = places.manifest(path)
+    if stored.exists() and not stored.is_dir() and path.suffix != ".py":
         return path
     if target.lower() in shipped:
         return shipped[target.lower()]
@@ -55,13 +68,13 @@ def manifest_path(target: str) -> Path | None:
     )
 
 
-def _manifest(target: str, notice: text.Notice) -> Value:
-    if path := manifest_path(target):
-        name = text.shown(path)
-        source = Source(name, path.parent, nodes.parse(text.read_text(path, notice), name))
+def _manifest(target: str, notice: text.Notice, places: text.Places) -> Value:
+    if path := manifest_path(target, places):
+        name, content = text.shown(path), text.read_text(places.manifest(path), notice)
+        source = Source(name, path.parent, nodes.parse(content, name), places)
     else:
         root = Node({"benchmarks": Node({"model": Node(target)})})
-        source = Source(COMMAND_LINE, Path.cwd(), root)
+        source = Source(COMMAND_LINE, Path.cwd(), root, places)
     return document.read(source, schema.MANIFEST)
 
 

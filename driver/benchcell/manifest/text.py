@@ -31,6 +31,26 @@ def locate(name: str, folder: Path) -> Path:
     return next((path for path in paths if os.path.exists(path)), paths[0])
 
 
+class Places:
+    """Where the paths in a manifest lead. A comparison leads them into one side's tree."""
+
+    def manifest(self, path: Path) -> Path:
+        return path
+
+    def file(self, path: Path) -> Path:
+        return path
+
+    def folder(self, path: Path) -> Path | None:
+        """None if there is no such folder."""
+        return path if path.exists() else None
+
+    def variable(self, value: str) -> str:
+        return value
+
+    def interpreter(self, name: str) -> str:
+        return name
+
+
 def shown(path: Path) -> str:
     return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else str(path)
 

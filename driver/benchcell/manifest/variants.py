@@ -46,7 +46,7 @@ def read_env(env: Value | None) -> dict[str, str]:
         if name in RESERVED:
             fix = "set `threads` instead" if "THREADS" in name else "each child has its own folder"
             raise env[name].error(f"benchcell sets this variable; {fix}")
-    return dict(env.data)
+    return {name: env.source.places.variable(value) for name, value in env.data.items()}
 
 
 def resolve_variant(entry: Value, declared: tuple[str, ...] = ()) -> Variant:
@@ -68,18 +68,21 @@ def resolve_variant(entry: Value, declared: tuple[str, ...] = ()) -> Variant:
     fuser = Fuser(
         name, use, options, entry.data.get("compile_mode"), entry.data.get("fullgraph", False)
     )
-    python = entry.get("python")
+    python = None
+    if given := entry.get("python"):
+        source = entry.source
+        python = find_python(source.places.interpreter(given.data), source.folder, given.place)
     return Variant(
         fuser,
         tuple(read_env(entry.get("env")).items()),
-        find_python(python.data, entry.source.folder, python.place) if python else None,
+        python,
     )
 
 
 def _use(use: Value, declared: tuple[str, ...]) -> tuple[str, str]:
     """Its name in results, and what the child runs."""
     if in_file := split_file_reference(use.data):
-        path = text.locate(in_file[0], use.source.folder)
+        path = use.source.find(in_file[0])
         inspect_function(path, in_file[1], use)
         return use.data, f"{path}:{in_file[1]}"
     family, colon, backend = use.data.partition(":")

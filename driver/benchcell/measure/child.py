@@ -67,12 +67,14 @@ class Child:
         self._temp = launcher.new_folder()
 
     def begin(self, job: Message, expected: str, cache: Path | None = None) -> Message:
-        cell = self._member.cell
+        cell, side = self._member.cell, self._member.side
         self.process.log.note(f"{job['type']} child, pid {self.process.pid}")
         job = {
             "workload": dataclasses.asdict(cell.workload),
             "fuser": dataclasses.asdict(cell.fuser),
             "env": environment.private_folders(cache or self._temp / "cache", self._temp),
+            "tree": side.tree and dataclasses.asdict(side.tree),
+            "pythonpath": side.pythonpath,
             **job,
         }
         return self.process.ask(job, expected)

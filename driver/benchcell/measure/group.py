@@ -34,6 +34,7 @@ _KEEPER_RESTARTS = 20
 class Measured:
     record: Record
     log: str
+    provenance: Message | None  # of a side that has a tree: where its modules came from
 
 
 class _Company(IntEnum):
@@ -52,7 +53,11 @@ def measure_group(
     try:
         _Measurement(group, tallies, launcher, progress).run()
         return [
-            Measured(record_of(tally, tallies[0], group.stopping, launcher), tally.log.text())
+            Measured(
+                record_of(tally, tallies[0], group.stopping, launcher),
+                tally.log.text(),
+                tally.timings[0].report["provenance"] if tally.timings else None,
+            )
             for tally in tallies
         ]
     finally:

@@ -22,7 +22,7 @@ _MANY_FAULTS = 16  # page faults a call, enough to show in its time
 def record_of(tally: Tally, baseline: Tally, stopping: Stopping, launcher: Launcher) -> Record:
     member, cell = tally.member, tally.member.cell
     build = None if member.skip else launcher.build_of(member.side)
-    sources = (tally.facts or {}).get("sources", {})
+    sources = tally.timings[0].report["sources"] if tally.timings else {}
     record = Record(
         **cell.identity(),
         status=Status.OK,
@@ -50,7 +50,8 @@ def record_of(tally: Tally, baseline: Tally, stopping: Stopping, launcher: Launc
         )
     ratio = speedup(tally, baseline, stopping)
     warnings = {**_warnings(tally, record.allocator), **tally.warnings}
-    if ratio and ratio.interval and not is_enough(tally, baseline, stopping):
+    aims_at_precision = ratio and ratio.interval and stopping.threshold is None
+    if aims_at_precision and not is_enough(tally, baseline, stopping):
         warnings["imprecise"] = (
             f"the interval is wider than the {stopping.precision * 100:g}% asked for; "
             "raise `budget`, or use a quieter machine"

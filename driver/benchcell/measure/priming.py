@@ -36,7 +36,7 @@ def prime(launcher: Launcher, tally: Tally, progress: Progress) -> None:
 
 
 def _once(launcher: Launcher, tally: Tally, fuser: Fuser, progress: Progress) -> Fault | None:
-    side, device = tally.member.side, tally.member.cell.workload.device
+    side, device = tally.member.side.template, tally.member.cell.workload.device
     key = (side, device, json.dumps(fuser.options, sort_keys=True))
     if key not in launcher.primed:
         progress(tally, "setting up the compiler")

@@ -14,6 +14,9 @@ NOMINAL_LEVEL = 0.975
 # Children of one template share its memory layout, so no number of replicates averages out the
 # difference between two templates. This is its standard deviation, as a log ratio.
 TEMPLATE_SPREAD = 0.01
+# The same for two trees under one template, whose children's heaps differ a little.
+TREE_SPREAD = 0.005
+FALSE_ALARM_RISK = 0.05
 
 
 @dataclass(frozen=True)
@@ -54,22 +57,30 @@ def paired_log_ratio(top: Sequence[float], bottom: Sequence[float]) -> float:
     return median(math.log(a / b) for a, b in zip(top, bottom, strict=True))
 
 
-def ratio(
-    log_ratios: Sequence[float], two_templates: bool = False, level: float = NOMINAL_LEVEL
-) -> Ratio:
+def ratio(log_ratios: Sequence[float], spread: float = 0.0, level: float = NOMINAL_LEVEL) -> Ratio:
     centre, count = fmean(log_ratios), len(log_ratios)
     if count < 2:
         return Ratio(math.exp(centre), None)
     half = t_quantile(level, count - 1) * stdev(log_ratios) / math.sqrt(count)
-    if two_templates:
-        half = math.hypot(half, 1.96 * TEMPLATE_SPREAD)
-    half = min(half, 50.0)
+    half = min(math.hypot(half, 1.96 * spread), 50.0)
     return Ratio(math.exp(centre), (math.exp(centre - half), math.exp(centre + half)))
 
 
 def is_precise(log_ratios: Sequence[float], precision: float) -> bool:
     """It leaves out the allowance for two templates, which more replicates cannot narrow."""
     return len(log_ratios) >= FEWEST_REPLICATES and ratio(log_ratios).half_width <= precision
+
+
+def level_for_verdicts(replicates: int, cells: int) -> float:
+    """Shares one risk among the cells, and among each cell's looks as 1/2 + 1/6 + 1/12 + ..."""
+    look = max(1, replicates - FEWEST_REPLICATES + 1)
+    return 1 - FALSE_ALARM_RISK / cells / (look * (look + 1))
+
+
+def is_clear_of(interval: tuple[float, float], threshold: float) -> bool:
+    """Whether the interval lies wholly beyond the threshold, on either side, or wholly within."""
+    (low, high), bound = interval, 1 + threshold
+    return low > bound or high < 1 / bound or (low >= 1 / bound and high <= bound)
 
 
 def is_drifting(times: Sequence[float]) -> bool:

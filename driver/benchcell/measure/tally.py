@@ -41,7 +41,7 @@ class Tally:
     folder: Path
     log: Log = field(default_factory=Log)
     fault: Fault | None = None
-    facts: Message | None = None  # from the first child: the model's digest, work and sources
+    facts: Message | None = None  # from the first child: the model's digest and its work
     timings: list[Timing] = field(default_factory=list)
     log_ratios: list[float] = field(default_factory=list)  # of the baseline's time over this one's
     slow_calls: int = 0

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from benchcell_child.protocol import Workload
@@ -33,10 +33,15 @@ def _side(benchmark: Benchmark, variant: Variant, python: str) -> Side:
 def expand(
     benchmarks: Sequence[Benchmark], python: str, all_threads: int, notice: Callable[[str], None]
 ) -> list[Group]:
+    return [group for _, group in expand_each(benchmarks, python, all_threads, notice)]
+
+
+def expand_each(
+    benchmarks: Sequence[Benchmark], python: str, all_threads: int, notice: Callable[[str], None]
+) -> Iterator[tuple[Benchmark, Group]]:
     count = sum(math.prod(map(len, _axes(b))) * len(b.variants) for b in benchmarks)
     if count > limits.CELLS:
         raise InputError(f"{count:,} cells is over the limit of {limits.CELLS:,}; split the sweep")
-    groups: list[Group] = []
     owners: dict[str, Benchmark] = {}
     unused = {rule.place: rule for benchmark in benchmarks for rule in benchmark.skips}
     for benchmark in benchmarks:
@@ -63,10 +68,9 @@ def expand(
                 for rule in rules:
                     unused.pop(rule.place, None)
                 members.append(Member(cell, side, Skip("rule", rules[0].reason) if rules else None))
-            groups.append(Group(tuple(members), benchmark.stopping))
+            yield benchmark, Group(tuple(members), benchmark.stopping)
     for place in unused:
         notice(f"{place}: this skip rule matches no cell")
-    return groups
 
 
 def _cell(benchmark: Benchmark, workload: Workload, variant: Variant, axes: dict[str, Any]) -> Cell:

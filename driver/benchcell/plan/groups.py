@@ -5,18 +5,28 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from benchcell_child.protocol import Fuser, Workload
+from benchcell_child.protocol import Fuser, Tree, Workload, is_inside
 
 
 @dataclass(frozen=True)
 class Side:
-    """An interpreter and its environment. Each side has a template of its own."""
+    """An interpreter, its environment and, in a comparison, a source tree."""
 
     python: str
     env: tuple[tuple[str, str], ...] = ()
     pythonpath: tuple[str, ...] = ()
     preload: tuple[str, ...] = ()
     allocator: str = "steady"
+    tree: Tree | None = None
+    tree_holds_torch: bool = False
+
+    @property
+    def template(self) -> Side:
+        """What its template must be. Trees share one when it imports nothing from them."""
+        if self.tree is None or self.preload or self.tree_holds_torch:
+            return self
+        outside = tuple(path for path in self.pythonpath if not is_inside(path, self.tree.root))
+        return Side(self.python, self.env, outside, (), self.allocator)
 
 
 @dataclass(frozen=True)
@@ -63,6 +73,9 @@ class Stopping:
     quick: bool = False  # one replicate, and so no interval
     precision: float = 0.02
     budget_s: float = 30.0
+    # With a threshold, a pair is timed until it is clearly over or under it, not to a precision.
+    threshold: float | None = None
+    cells: int = 1  # that are judged together, and so share the risk of a false alarm
 
 
 @dataclass(frozen=True)

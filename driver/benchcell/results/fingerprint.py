@@ -5,8 +5,7 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 
 from benchcell_child.protocol import Message
 
@@ -19,17 +18,6 @@ _PARTS = ("the settings", "the model's source", "torch or Python")
 
 def _hash(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
-
-
-def digests_now(paths: Iterable[str]) -> dict[str, str]:
-    """What a child that imported these files today would report."""
-    found = {}
-    for path in paths:
-        try:
-            found[path] = hashlib.sha256(Path(path).read_bytes()).hexdigest()[:16]
-        except OSError:
-            found[path] = "missing"
-    return found
 
 
 def fingerprint(

@@ -21,7 +21,9 @@ DEFAULT_PARENT = Path("bench-results")
 LATEST = DEFAULT_PARENT / "latest"
 RESULTS = "results.jsonl"
 RUN = "run.json"
-_OUTPUTS = (RESULTS, "comparison.jsonl", "bisect.json")
+COMPARISON = "comparison.jsonl"
+BISECT = "bisect.json"
+_OUTPUTS = (RESULTS, COMPARISON, BISECT)
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -38,34 +40,42 @@ def _writing(path: Path, opening: bool = False) -> Iterator[None]:
         raise MachineError(f"cannot write to {path}: {error.strerror}") from None
 
 
-def _new_default() -> Path:
+def _new_default(latest: bool) -> Path:
     DEFAULT_PARENT.mkdir(exist_ok=True)
     if not (DEFAULT_PARENT / ".gitignore").exists():
         (DEFAULT_PARENT / ".gitignore").write_text("*\n")
-    stamp, suffix = time.strftime("%Y%m%d-%H%M%S"), 0
-    while True:
-        path = DEFAULT_PARENT / (f"{stamp}-{suffix}" if suffix else stamp)
-        with contextlib.suppress(FileExistsError):
-            path.mkdir()
-            break
-        suffix += 1
-    link = DEFAULT_PARENT / f".latest-{os.getpid()}"
-    with contextlib.suppress(OSError):  # some file systems have no links
-        link.symlink_to(path.name)
-        link.replace(LATEST)
+    path = new_subfolder(DEFAULT_PARENT, time.strftime("%Y%m%d-%H%M%S"))
+    if latest:
+        link = DEFAULT_PARENT / f".latest-{os.getpid()}"
+        with contextlib.suppress(OSError):  # some file systems have no links
+            link.symlink_to(path.name)
+            link.replace(LATEST)
     return path
+
+
+def new_subfolder(parent: Path, name: str) -> Path:
+    path, suffix = parent / name, 1
+    while True:
+        with _writing(parent, opening=True):
+            parent.mkdir(parents=True, exist_ok=True)
+            with contextlib.suppress(FileExistsError):
+                path.mkdir()
+                return path
+        suffix += 1
+        path = parent / f"{name}-{suffix}"
 
 
 class Folder:
     """Locked from when it is opened until it is closed, or this process dies."""
 
-    def __init__(self, out: Path | None, resume: bool = False) -> None:
+    def __init__(self, out: Path | None, resume: str | None = None, latest: bool = True) -> None:
+        """`resume` names the file of results that the folder may already hold."""
         if out is None and resume:
             if not LATEST.exists():
                 raise InputError(f"--resume: there is no {LATEST}; name the folder with --out")
             out = DEFAULT_PARENT / LATEST.resolve().name
         with _writing(out or DEFAULT_PARENT, opening=True):
-            self.path = out or _new_default()
+            self.path = out or _new_default(latest)
             self.path.mkdir(parents=True, exist_ok=True)
             self._lock = os.open(self.path, os.O_RDONLY)
             try:
@@ -74,7 +84,7 @@ class Folder:
                 self.close()
                 raise
 
-    def _claim(self, resume: bool) -> None:
+    def _claim(self, resume: str | None) -> None:
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -84,9 +94,11 @@ class Folder:
         except OSError:
             pass  # some network file systems cannot lock a folder
         held = [n for n in _OUTPUTS if (self.path / n).exists() and (self.path / n).stat().st_size]
-        if held and not resume:
+        if other := [name for name in held if name != resume]:
+            resumable = not resume and other[0] != COMPARISON
             raise InputError(
-                f"{self.path} already holds results; add --resume to go on, or use another --out"
+                f"{self.path} already holds {other[0]}; use another --out"
+                + (", or go on with --resume" if resumable else "")
             )
         (self.path / "logs").mkdir(exist_ok=True)
         if not os.access(self.path, os.W_OK):

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from benchcell_child.protocol import Message
+from benchcell_child.protocol import Message, file_digest
 
 from ..plan.groups import Group, Member
-from .fingerprint import digests_now, fingerprint, what_changed
+from .fingerprint import fingerprint, what_changed
 from .records import Record
 
 UNFINISHED = "they had not finished"
@@ -53,7 +53,7 @@ def _why_again(
         return "a cell of their group had failed"
     for member in group.members:
         record = saved[member.cell.id]
-        sources = digests_now(record.processes[0].sources if record.processes else ())
+        sources = {path: file_digest(path) for one in record.processes for path in one.sources}
         build = None if member.skip else build_of(member)
         now = fingerprint(member, group.members[0], group.stopping, build, sources)
         if changed := what_changed(record.fingerprint, now):

@@ -31,7 +31,7 @@ def _resolved(benchmark: Benchmark) -> dict[str, Any]:
     return data
 
 
-def describe_run(command: Sequence[str], benchmarks: Sequence[Benchmark]) -> dict[str, Any]:
+def describe_run(command: Sequence[str], benchmarks: Sequence[Benchmark] = ()) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "benchcell": __version__,

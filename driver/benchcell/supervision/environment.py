@@ -44,6 +44,8 @@ def for_side(side: Side, folder: Path) -> dict[str, str]:
     env.update(side.env)
     env.update(dict.fromkeys(_THREADS, "1"))  # a template is safe to fork only with one thread
     env.update(private_folders(folder / "cache", folder))
+    if side.tree and (libraries := env.get("LD_LIBRARY_PATH")):
+        env["LD_LIBRARY_PATH"] = os.pathsep.join(map(side.tree.own, libraries.split(os.pathsep)))
     if paths := [*side.pythonpath, *filter(None, [env.get("PYTHONPATH")])]:
         env["PYTHONPATH"] = os.pathsep.join(paths)
     return env

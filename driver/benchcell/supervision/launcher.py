@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import itertools
-import os
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -21,7 +21,7 @@ from .cpus import Cpus
 from .keeper_link import KeeperLink, KeeperLost
 from .log import Log
 from .process import Fault, Process
-from .scratch import Scratch, remove_tree
+from .scratch import Scratch
 
 _ENTRY = 'if __name__ == "__main__":\n    from benchcell_child.boot import main\n\n    main()\n'
 _FORKS_AT_ONCE = 8
@@ -95,24 +95,27 @@ class Launcher:
 
     def _site(self, side: Side) -> _Site:
         # Moved to the end, so that the first site is the one that was used longest ago.
-        site = self._sites.pop(side, None) or _Site(self.new_folder(), self._forks)
-        self._sites[side] = site
+        site = self._sites.pop(side.template, None) or _Site(self.new_folder(), self._forks)
+        self._sites[side.template] = site
         return site
 
     def make_room_for(self, sides: Iterable[Side]) -> None:
-        wanted = set(sides)
+        wanted = {side.template for side in sides}
         idle = [site for side, site in self._sites.items() if site.template and side not in wanted]
         for site in idle[: max(0, len(idle) + len(wanted) - _MOST_TEMPLATES)]:
             self._end_template(site)
 
-    def forget(self, side: Side) -> None:
-        site = self._site(side)
-        self._end_template(site)
-        remove_tree(self._sites.pop(side).folder)
+    def run(self, command: str, folder: Path, env: dict[str, str], log: Log) -> int:
+        """Runs a shell command under the keeper, so that it too ends when the driver does."""
+        process = self._start(["/bin/sh", "-c", command], folder, env, log)
+        try:
+            return process.wait()
+        finally:
+            self.end([process])
 
     def child(self, side: Side, needs: Sequence[str], timeout_s: float, log: Log) -> Process:
         """A process that has imported torch, done the groundwork, and run no model."""
-        site = self._site(side)
+        side, site = side.template, self._site(side)
         for last_try in (False, True):
             if not site.forks:
                 break
@@ -135,18 +138,19 @@ class Launcher:
             raise
         return child
 
-    def _spawn(self, side: Side, site: _Site, timeout_s: float, log: Log) -> Process:
+    def _start(self, argv: list[str], folder: Path, env: dict[str, str], log: Log) -> Process:
         process = self._new_process()
-        order = {
-            "type": "spawn",
-            "token": process.token,
-            "argv": [side.python, "-u", str(self._library / "benchcell-child.py")],
-            "env": environment.for_side(side, site.folder),
-            "cwd": os.getcwd(),
-        }
-        process.started(self._keeper.ask(order, process.far_ends)["pid"])
-        process.log, process.limit_s = log, timeout_s + _STARTUP_S
-        boot = {"type": "boot", "allocator": side.allocator, "preload": side.preload}
+        order = {"type": "spawn", "token": process.token, "argv": argv, "env": env}
+        process.started(self._keeper.ask({**order, "cwd": str(folder)}, process.far_ends)["pid"])
+        process.log = log
+        return process
+
+    def _spawn(self, side: Side, site: _Site, timeout_s: float, log: Log) -> Process:
+        argv = [side.python, "-u", str(self._library / "benchcell-child.py")]
+        process = self._start(argv, Path.cwd(), environment.for_side(side, site.folder), log)
+        process.limit_s = timeout_s + _STARTUP_S
+        tree = side.tree and dataclasses.asdict(side.tree)
+        boot = {"type": "boot", "allocator": side.allocator, "preload": side.preload, "tree": tree}
         try:
             site.build = process.ask(boot, "booted")
         except Fault:

@@ -87,6 +87,11 @@ class Process:
             raise Fault("crashed", f"the child sent {error}", self.phase) from None
         return message
 
+    def wait(self) -> int:
+        while self.token not in self._keeper.exit_codes:
+            self._poll(POLL_S)
+        return self._keeper.exit_codes[self.token]
+
     def _handle(self, message: Message) -> None:
         if message["type"] == "phase" and message.get("phase") in PHASES:
             self.enter(message["phase"])

@@ -1,0 +1,178 @@
+"""Plans one manifest for two sides, and measures each cell's pair."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchcell_child.protocol import is_inside
+
+from ..errors import InputError
+from ..manifest.benchmarks import Benchmark
+from ..manifest.targets import read_targets
+from ..manifest.variants import find_python
+from ..measure.group import Measured, measure_group
+from ..plan import expansion, filters
+from ..plan.groups import Group, Member, Stopping
+from ..results.records import Record
+from ..supervision.cpus import usable_count
+from ..supervision.launcher import Launcher
+from . import verdicts
+from .places import SidePlaces
+from .trees import Trees, Untestable
+from .verdicts import Comparison, Verdict
+
+
+@dataclass(frozen=True)
+class Point:
+    """What a side runs: a commit (None for the working tree) and an interpreter."""
+
+    commit: str | None
+    python: str
+
+
+@dataclass(frozen=True)
+class Request:
+    targets: Sequence[str]
+    settings: Mapping[str, Sequence[str]]
+    keep: Sequence[str] = ()
+    drop: Sequence[str] = ()
+    cells: Sequence[str] = ()
+    no_skip: bool = False
+
+
+@dataclass(frozen=True)
+class Pair:
+    id: str
+    base: Member | None
+    head: Member | None
+    stopping: Stopping
+    lack: str | None  # why a side has no such cell
+
+
+@dataclass(frozen=True)
+class SidePlan:
+    members: dict[str, tuple[Member, Benchmark]]
+    found: list[Benchmark | InputError]
+
+
+class Comparer:
+    def __init__(
+        self,
+        request: Request,
+        trees: Trees,
+        homes: Sequence[Path],
+        launcher: Launcher,
+        save_log: Callable[[str, str], str | None],
+    ) -> None:
+        self._request, self._trees, self._homes = request, trees, homes
+        self._launcher, self._save_log = launcher, save_log
+        self._said: set[str] = set()
+
+    def _notice(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self._launcher.notice(text)
+
+    def plan(self, point: Point) -> SidePlan:
+        tree, request = self._trees.tree(point.commit), self._request
+        places = SidePlaces(tree, self._homes, self._notice)
+        try:
+            python = find_python(places.interpreter(point.python), Path.cwd(), "a side's python")
+        except InputError as error:
+            raise Untestable(str(error)) from None
+        found = read_targets(request.targets, request.settings, False, self._notice, places)
+        benchmarks = [one for one in found if isinstance(one, Benchmark)]
+        # The template loads these before any child can be pointed at its tree.
+        libraries = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
+        own_torch = Path(tree.root, "torch/__init__.py").exists() or any(
+            is_inside(folder, tree.origin) for folder in libraries
+        )
+        tree = dataclasses.replace(tree, borrowed=tuple(places.borrowed))
+        members = {}
+        for benchmark, group in expansion.expand_each(benchmarks, python, usable_count(), self._notice):
+            for member in group.members:
+                side = dataclasses.replace(member.side, tree=tree, tree_holds_torch=own_torch)
+                skip = None if request.no_skip else member.skip
+                members[member.cell.id] = (Member(member.cell, side, skip), benchmark)
+        return SidePlan(members, found)
+
+    def pairs(self, base: Point, head: Point, only: Collection[str] | None = None) -> list[Pair]:
+        old, new = self.plan(base), self.plan(head)
+        lacks = {}
+        for one, other in zip(old.found, new.found, strict=True):
+            if isinstance(one, InputError) and isinstance(other, InputError):
+                raise other
+            for has, error in ((one, other), (other, one)):
+                if isinstance(error, InputError):
+                    lacks[id(has)] = str(error)
+        either = {**new.members, **old.members}
+        if only is None:
+            alone = [Group((member,)) for member, _ in either.values()]
+            chosen = filters.select(alone, self._request.keep, self._request.drop, self._request.cells)
+            only = {group.members[0].cell.id for group in chosen}
+        return [
+            Pair(
+                cell_id,
+                member if cell_id in old.members else None,
+                new.members[cell_id][0] if cell_id in new.members else None,
+                dataclasses.replace(benchmark.stopping, threshold=benchmark.threshold, cells=len(only)),
+                lacks.get(id(benchmark)),
+            )
+            for cell_id, (member, benchmark) in either.items()
+            if cell_id in only
+        ]
+
+    def measure(
+        self, pairs: Sequence[Pair], progress: Callable[[str, str], None]
+    ) -> Iterator[Comparison]:
+        for pair in pairs:
+            members = tuple(member for member in (pair.base, pair.head) if member)
+            results = measure_group(
+                Group(members, pair.stopping),
+                self._launcher,
+                lambda member, phase: progress(member.cell.id, phase),
+            )
+            records = [self._record(*both) for both in zip(members, results)]
+            _require_own_code(members, results)
+            comparison = verdicts.in_turns(
+                pair.id,
+                records[0] if pair.base else None,
+                records[-1] if pair.head else None,
+                pair.stopping.threshold or 0.0,
+            )
+            if pair.lack and comparison.verdict in (Verdict.ADDED, Verdict.REMOVED):
+                comparison = dataclasses.replace(comparison, reason=f"{comparison.reason} ({pair.lack})")
+            yield comparison
+
+    def _record(self, member: Member, result: Measured) -> Record:
+        tree, record = member.side.tree, result.record
+        assert tree is not None
+        name = f"{record.id} {Path(tree.root).name[:10]} {member.side.python}"
+        evidence = record.evidence
+        if evidence is not None and result.provenance:
+            evidence = {**evidence, "modules": result.provenance["modules"]}
+        return dataclasses.replace(record, evidence=evidence, log=self._save_log(name, result.log))
+
+
+def _require_own_code(members: Sequence[Member], results: Sequence[Measured]) -> None:
+    """Two sides that ran the same code would be `same`, whatever had changed."""
+    reports = [result.provenance for result in results if result.provenance]
+    for report in reports:
+        if report["foreign"]:
+            raise InputError(
+                f"a side loaded {report['foreign'][0]}, which belongs to another tree; load it "
+                "by `import` or by a path relative to __file__, or name its package under `preload`"
+            )
+    roots = {member.side.tree.root for member in members if member.side.tree}
+    if len(reports) == len(roots) == 2:
+        for name, path in reports[0]["installed"].items():
+            if reports[1]["installed"].get(name) == path:
+                raise InputError(
+                    f"both sides imported {name} from one installed copy, {path}, and not from "
+                    "their own trees; put the folder that holds it under `pythonpath`, or give "
+                    "each side an environment with --build and --python '{tree}/.venv/bin/python'"
+                )

@@ -1,0 +1,39 @@
+"""What a bisect found."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..comparing.search import Finding, Reading, Search
+from .text import inert, wrapped
+
+
+def reading_text(reading: Reading) -> str:
+    if reading.ratio is None or reading.interval is None:
+        return reading.reason if reading.ratio is None and reading.reason else "it works"
+    low, high = reading.interval
+    return f"{reading.ratio - 1:+.1%} ({low - 1:+.1%} to {high - 1:+.1%})"
+
+
+def render(search: Search, findings: Sequence[Finding]) -> str:
+    title = search.history.title
+    lines = [f"good: {inert(title(search.good))}", f"bad:  {inert(title(search.bad))}"]
+    for cell, reading in search.ends.items():
+        if reading.verdict is search.fault or not findings:
+            lines += wrapped(f"{cell}: {reading_text(reading)}", "  ", "    ")
+    if not findings:
+        lines += ["", f"No cell is {search.fault} at the bad end, so there is no culprit."]
+    for finding in findings:
+        lines.append("")
+        if finding.doubt:
+            lines += wrapped(f"No culprit: {finding.doubt}. The suspects:")
+            lines += [f"  {inert(title(name))}" for name in finding.suspects]
+            continue
+        culprit = finding.suspects[0]
+        lines.append(f"Culprit: {inert(culprit)}")
+        lines += [f"  {inert(title(culprit))}"] if title(culprit) != culprit else []
+        lines.append(f"  against {inert(title(finding.against or search.good))}:")
+        for effect in finding.effects:
+            share = "" if effect.share is None else f", {effect.share:.0%} of the whole gap"
+            lines += wrapped(f"{effect.cell}: {reading_text(effect.reading)}{share}", "  ", "    ")
+    return "\n".join(lines) + "\n"
