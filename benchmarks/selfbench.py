@@ -7,8 +7,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+import gate
 import peers
 import precision
+import soak
 import speed
 from harness import table
 
@@ -25,6 +27,11 @@ SECTIONS = {
         speed.clock,
         speed.scale,
         speed.startup,
+        gate.unchanged,
+        gate.planted,
+        gate.bisects,
+        gate.continuous,
+        soak.soak,
     )
 }
 

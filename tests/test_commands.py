@@ -34,7 +34,9 @@ def test_bad_usage_exits_2_before_anything_is_written(project, words, message):
 
 @pytest.mark.parametrize("command", cli.COMMANDS)
 def test_each_commands_help_has_an_example(project, command):
-    assert f"benchcell {command}" in project.call(command, "--help").stdout.partition("examples:")[2]
+    assert (
+        f"benchcell {command}" in project.call(command, "--help").stdout.partition("examples:")[2]
+    )
 
 
 def test_list_runs_no_user_code(project):

@@ -34,7 +34,9 @@ def test_a_readme_commit_is_same_and_the_repository_is_untouched(repo):
 
 def test_each_kind_of_change_gets_its_verdict(repo, tmp_path):
     def nets(**bodies):
-        lines = [f"def {name}():\n    return {body}, torch.ones(1)" for name, body in bodies.items()]
+        lines = [
+            f"def {name}():\n    return {body}, torch.ones(1)" for name, body in bodies.items()
+        ]
         return "\n".join(["import torch, zoo", *lines, ""])
 
     def spin(ms):
@@ -54,9 +56,16 @@ def test_each_kind_of_change_gets_its_verdict(repo, tmp_path):
     summary.write_text("earlier\n")
     result = repo.benchcell("compare", "--base", "HEAD", env={"GITHUB_STEP_SUMMARY": str(summary)})
     assert verdicts(result) == {
-        **{"steady": "same", "failing": "failing", "declined": "skipped", "slow": "slower"},
-        **{"fast": "faster", "breaks": "broken", "mended": "fixed", "gone": "removed"},
-        **{"fresh": "added", "imported": "added"},
+        "steady": "same",
+        "failing": "failing",
+        "declined": "skipped",
+        "slow": "slower",
+        "fast": "faster",
+        "breaks": "broken",
+        "mended": "fixed",
+        "gone": "removed",
+        "fresh": "added",
+        "imported": "added",
     }
     assert result.code == 1
     assert "only the 3 of 10 cells that are ok on both sides" in result.stdout
@@ -104,7 +113,9 @@ def test_a_pointer_at_the_working_tree_does_not_hide_a_regression(regressed, tmp
         site_packages(regressed, tmp_path, **files)
     elif how == "sys.path":
         (tmp_path / "nets.py").write_text(f"import sys; sys.path.insert(0, '{source}')\n{MODEL}")
-        regressed.write("bench.json", {**MANIFEST, "benchmarks": {"model": f"{tmp_path}/nets.py:net"}})
+        regressed.write(
+            "bench.json", {**MANIFEST, "benchmarks": {"model": f"{tmp_path}/nets.py:net"}}
+        )
     else:
         regressed.env["PYTHONPATH"] = str(source)
         regressed.add_benchmark(pythonpath=[], preload=["mylib"] * (how == "preload"), check=False)
@@ -160,12 +171,23 @@ def test_a_commit_is_built_once_in_a_work_dir_with_its_submodule_and_interpreter
     wrapper = tmp_path / "wrapper"
     wrapper.write_text(f'#!/bin/sh\nexec {sys.executable} "$@"\n')
     wrapper.chmod(0o755)
-    build = f"cp vendor/mylib.txt mylib.py; cp {wrapper} python; git rev-parse HEAD >> {tmp_path}/built"
+    build = (
+        f"cp vendor/mylib.txt mylib.py; cp {wrapper} python; git rev-parse HEAD >> {tmp_path}/built"
+    )
     flags = ["--base", base, "--build", build, "--work-dir", tmp_path / "work"]
     for _ in range(2):
         result = repo.benchcell("compare", *flags, "--python", "{tree}/python")
         assert verdicts(result) == {"net": "slower"}
     assert (tmp_path / "built").read_text().split().count(base) == 1
+    repo.git("checkout", "-q", base)  # as git bisect does, it leaves the submodule behind
+    step = repo.call("bisect-step", "bench.json", "--good", *flags[1:])
+    assert (step.code, "submodules are not at" in step.stderr) == (0, True)
+
+
+def test_a_same_that_owes_nothing_to_the_trees_says_so(regressed):
+    regressed.write("bench.json", {**MANIFEST, "benchmarks": {"model": "pointwise"}})
+    (line,) = regressed.benchcell("compare", "--base", "HEAD~1").comparisons.values()
+    assert line["reason"] == "neither side imported any code from its own tree"
 
 
 def test_ctrl_c_during_a_build_leaves_nothing(regressed, tmp_path):
@@ -214,7 +236,9 @@ def test_diff_compares_statuses_and_graph_breaks_and_only_advises_on_time(projec
         change({line["fuser"]: line for line in lines})
         project.write("new/results.jsonl", "".join(json.dumps(line) + "\n" for line in lines))
         out = project.new_out()
-        return project.call("diff", ROOT / "tests/fixtures/format-1", "new", "--out", out, *flags, out=out)
+        return project.call(
+            "diff", ROOT / "tests/fixtures/format-1", "new", "--out", out, *flags, out=out
+        )
 
     def elsewhere(lines):
         for line in lines.values():
@@ -228,5 +252,8 @@ def test_diff_compares_statuses_and_graph_breaks_and_only_advises_on_time(projec
     assert "advice" in slow.stdout
     assert diff(elsewhere, "--strict").code == 1
     more_breaks = diff(lambda lines: lines["aot_eager"]["evidence"].update(graph_breaks=1))
-    assert (more_breaks.code, more_breaks.comparisons["small/-/aot_eager"]["verdict"]) == (1, "broken")
+    assert (more_breaks.code, more_breaks.comparisons["small/-/aot_eager"]["verdict"]) == (
+        1,
+        "broken",
+    )
     assert diff(lambda lines: lines["jit"].update(status="fallback")).code == 1

@@ -95,6 +95,15 @@ def test_resume_keeps_filtered_cells_and_sets_aside_those_no_longer_planned(proj
     assert [record["shape"]["n"] for record in read_lines(result.out / "dropped.jsonl")] == [3]
 
 
+def test_resume_reruns_an_outdated_group_whole_despite_a_filter(project):
+    project.write("mine.py", "from zoo import declines as net")
+    fusers = ["eager", "jit", "own_fusers.py:faithful"]
+    project.write("bench.json", {"fusers": fusers, "benchmarks": {"model": "mine.py:net"}})
+    assert project.call(*RUN).code == 3
+    project.write("mine.py", "from zoo import small as net")
+    assert [r["status"] for r in project.call(*RUN, "--resume", "-k", "jit").records] == ["ok"] * 3
+
+
 def test_a_folder_that_holds_results_or_is_in_use_is_refused(project):
     sweep(project, 2)
     gate = project.write("gate-2", "")

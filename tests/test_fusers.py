@@ -12,14 +12,20 @@ def run(shared_project):
     benchmarks = [
         {"model": "pointwise", "fusers": ["eager", "jit", "te", "old", "nvf", scripted]},
         {"model": "pointwise", "name": "back", "fusers": ["old", "onednn"], "modes": "backward"},
-        {"model": "mlp", "fusers": ["eager", "onednn", "dynamo:eager", "dynamo:egaer", "cudagraphs"]},
+        {
+            "model": "mlp",
+            "fusers": ["eager", "onednn", "dynamo:eager", "dynamo:egaer", "cudagraphs"],
+        },
         {"model": "zoo.py:nothing_to_fuse", "fusers": ["eager", "jit", "old"]},
         {"model": "zoo.py:resets_flags", "fusers": "old"},
         {"model": "zoo.py:changing_string", "fusers": aot},
         {"model": "zoo.py:graph_break", "fusers": aot},
         {"model": "zoo.py:compiles_in_a_turn", "fusers": aot, "shapes": {"every": [True, False]}},
         {"model": "zoo.py:compiles_itself", "fusers": "eager"},
-        {"model": "zoo.py:small", "fusers": ["own_fusers.py:faithful", "own_fusers.py:not_callable"]},
+        {
+            "model": "zoo.py:small",
+            "fusers": ["own_fusers.py:faithful", "own_fusers.py:not_callable"],
+        },
     ]
     return shared_project.run({"benchmarks": benchmarks})
 

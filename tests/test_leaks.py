@@ -28,7 +28,9 @@ def test_a_variants_env_holds_at_import_and_reaches_no_other_cell(project):
     assert [(r["status"], r["reason"]) for r in result.records] == [("ok", None)] * 3
 
 
-@pytest.mark.parametrize("command", [["list"], ["run", "pointwise", "--fusers", "eager", "--quick"]])
+@pytest.mark.parametrize(
+    "command", [["list"], ["run", "pointwise", "--fusers", "eager", "--quick"]]
+)
 def test_the_driver_never_imports_torch(project, command):
     result = project.call(*command, env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}

@@ -53,7 +53,9 @@ def test_an_option_beats_the_benchmark_which_beats_the_top(planner):
 def test_options_replace_shapes_and_may_name_the_manifests_variants(planner):
     manifest = ONE + "fusers: [{name: fast, use: inductor, options: {freezing: true}}]"
     members = planner.members(manifest, fusers=["jit,fast"], shapes=["a=1,8", "b=x,c=[1,2]"])
-    assert [m.cell.id for m in members[2:]] == [f"free/a=8,b=x,c=[1%2C2]/{f}" for f in ("jit", "fast")]
+    assert [m.cell.id for m in members[2:]] == [
+        f"free/a=8,b=x,c=[1%2C2]/{f}" for f in ("jit", "fast")
+    ]
     assert members[1].cell.fuser.options == {"freezing": True}
 
 
@@ -132,7 +134,11 @@ def test_filters_keep_each_selected_cells_baseline(planner):
         return [m.cell.id for group in select(groups, keep, drop, ids) for m in group.members]
 
     assert chosen(keep=["conv.*/te/mode=eval"]) == ["conv/-/eager", "conv/-/te"]
-    assert chosen(drop=["conv", "eager|jit"]) == chosen(ids=["mlp/-/te"]) == ["mlp/-/eager", "mlp/-/te"]
+    assert (
+        chosen(drop=["conv", "eager|jit"])
+        == chosen(ids=["mlp/-/te"])
+        == ["mlp/-/eager", "mlp/-/te"]
+    )
     for filters in ({"keep": ["mlp", "gpt"]}, {"drop": ["gpt"]}, {"ids": ["gpt"]}):
         with pytest.raises(InputError, match="'gpt' matches no cell"):
             chosen(**filters)
@@ -165,10 +171,9 @@ def test_every_combination_is_planned_once_and_groups_differ_only_in_fuser(plann
         assert all(m.cell.workload == group.members[0].cell.workload for m in group.members)
 
 
-WORDS = st.sampled_from(
-    [*MANIFEST["properties"], "model", "name", "use", "options", "reason", "from", "to", "step"]
-    + ["mlp", "m.py:free", "eager", "jit", "train", "all", "5m", "2%", "", "a:b", "\0", "~x"]
-)
+KEYS = [*MANIFEST["properties"], "model", "name", "use", "options", "reason", "from", "to", "step"]
+TEXTS = ["mlp", "m.py:free", "eager", "jit", "train", "all", "5m", "2%", "", "a:b", "\0", "~x"]
+WORDS = st.sampled_from(KEYS + TEXTS)
 ANYTHING = st.recursive(
     WORDS | st.none() | st.booleans() | st.integers(-1, 9) | st.floats(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=3),

@@ -8,7 +8,7 @@ def run(shared_project):
     shared_project.write("package/__init__.py", "")
     shared_project.write("package/nets.py", "from zoo import small as net")
     shared_project.write("broken.py", "def net(:\n")
-    names = ["declines", "raises", "on_another_device", "declares_work"]
+    names = ["declines", "raises", "on_another_device", "declares_work", "in_a_plain_object"]
     benchmarks = [
         *({"model": f"zoo.py:{name}"} for name in names),
         {"model": "zoo.py:takes_dtype", "dtypes": ["native", "bfloat16"]},
@@ -39,6 +39,10 @@ def test_a_model_that_cannot_be_built_says_why(run, cell, status, cause):
 def test_a_factory_gets_the_dtype_only_when_the_cell_names_one(run):
     assert run["takes_dtype/-/eager"]["accuracy"]["tolerance"] == 1e-7
     assert run["takes_dtype/-/eager/dtype=bfloat16"]["accuracy"]["tolerance"] == 1e-2
+
+
+def test_a_module_inside_a_plain_object_is_put_in_the_cells_mode(run):
+    assert run["in_a_plain_object/-/eager"]["status"] == "ok"
 
 
 def test_declared_work_becomes_throughput(run):

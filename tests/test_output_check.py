@@ -70,7 +70,12 @@ def test_every_honest_cell_passes(run):
 
 @pytest.mark.parametrize(
     "cell",
-    ["dropout/-/other_seed", "rand_like/-/other_seed", "dropout/-/eager", "unseeded_weights/-/eager"],
+    [
+        "dropout/-/other_seed",
+        "rand_like/-/other_seed",
+        "dropout/-/eager",
+        "unseeded_weights/-/eager",
+    ],
 )
 def test_a_random_model_is_nondeterministic_and_not_wrong(run, cell):
     assert (run[cell]["status"], codes(run[cell])) == ("ok", {"nondeterministic"})
@@ -86,6 +91,15 @@ def test_where_float64_cannot_run_the_tolerance_decides_and_accuracy_says_so(run
     record = run["float32_only/-/more_exact"]
     assert record["status"] == "wrong"
     assert "float64 could not run" in record["accuracy"]["note"]
+
+
+def test_a_cell_that_cannot_be_checked_never_leaves_a_run_green(project):
+    alone = {"model": "zoo.py:only_traces", "name": "alone", "fusers": "jit"}
+    beside = {"model": "zoo.py:only_traces", "fusers": ["eager", "jit"]}
+    unchecked, baseline, kept = project.run({"benchmarks": [alone, beside]}).records
+    assert (unchecked["status"], unchecked["phase"]) == ("error", "check")
+    assert (baseline["status"], codes(kept), kept["speedup"]) == ("error", {"unchecked"}, None)
+    assert kept["time_s"] > 0
 
 
 def test_the_manifest_can_loosen_the_check_or_turn_it_off(run):

@@ -31,12 +31,16 @@ def test_the_wheel_is_complete_and_runs_outside_the_checkout(tmp_path):
     subprocess.run(build, check=True, capture_output=True)
     (wheel,) = tmp_path.glob("*.whl")
     modules = {
-        str(path.relative_to(ROOT / top)) for top in ("driver", "child") for path in (ROOT / top).rglob("*.py")
+        str(path.relative_to(ROOT / top))
+        for top in ("driver", "child")
+        for path in (ROOT / top).rglob("*.py")
     }
     assert modules <= set(zipfile.ZipFile(wheel).namelist())
     python = environment(tmp_path / "env", with_libraries=True)
     shutil.rmtree(source)
-    subprocess.run([python, "-m", "pip", "install", "-q", "--no-deps", "--no-index", wheel], check=True)
+    subprocess.run(
+        [python, "-m", "pip", "install", "-q", "--no-deps", "--no-index", wheel], check=True
+    )
     command = [python.with_name("benchcell"), "run", "-k", "mlp/batch=8.*/jit", "--quick"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, "2 cells: 2 ok" in done.stdout) == (0, True), done.stderr

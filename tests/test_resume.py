@@ -19,14 +19,18 @@ def test_any_cut_ends_with_each_cell_once_and_keeps_every_sound_group(planner, s
         for member in group.members:
             status = Status.CRASHED if len(lines) in failed else Status.OK
             stamp = fingerprint(member, group.members[0], group.stopping, None, {})
-            lines.append(to_line(Record(**member.cell.identity(), status=status, fingerprint=stamp)))
+            lines.append(
+                to_line(Record(**member.cell.identity(), status=status, fingerprint=stamp))
+            )
     cut = "".join(lines)[: round(share * len("".join(lines)))]
     (planner.folder / "results.jsonl").write_text(cut)
     ids = [member.cell.id for group in groups for member in group.members]
 
-    found = resume(groups, set(ids), read_records(planner.folder, print), lambda member: None)
+    found = resume(groups, groups, read_records(planner.folder, print), lambda member: None)
 
     again = [member.cell.id for group in found.to_run for member in group.members]
     assert sorted([record.id for record in found.kept] + again) == sorted(ids)
-    whole = [i for i in range(4) if lines[2 * i + 1].strip() in cut and not {2 * i, 2 * i + 1} & failed]
+    whole = [
+        i for i in range(4) if lines[2 * i + 1].strip() in cut and not {2 * i, 2 * i + 1} & failed
+    ]
     assert [record.id for record in found.kept] == [ids[2 * i + j] for i in whole for j in (0, 1)]

@@ -15,7 +15,12 @@ def record(fuser, interval=None, status="ok", name="net", **fields):
         fields |= {"speedup": speedup, "speedup_interval": interval, "baseline": f"{name}/-/eager"}
     identity = {"shape": {}, "mode": "eval", "dtype": "native", "device": "cpu", "threads": 1}
     return Record(
-        id=f"{name}/-/{fuser}", benchmark=name, fuser=fuser, status=Status(status), **identity, **fields
+        id=f"{name}/-/{fuser}",
+        benchmark=name,
+        fuser=fuser,
+        status=Status(status),
+        **identity,
+        **fields,
     )
 
 
@@ -51,7 +56,13 @@ def test_long_and_hostile_text_stays_inert_and_within_100_columns():
 
 @pytest.mark.parametrize(
     ("seconds", "text"),
-    [(1.2345e-6, "1.23 us"), (9.996e-4, "1.00 ms"), (0.0456, "45.6 ms"), (123.4, "123 s"), (None, "")],
+    [
+        (1.2345e-6, "1.23 us"),
+        (9.996e-4, "1.00 ms"),
+        (0.0456, "45.6 ms"),
+        (123.4, "123 s"),
+        (None, ""),
+    ],
 )
 def test_times_have_three_digits_and_a_sensible_unit(seconds, text):
     assert units.time_text(seconds) == text

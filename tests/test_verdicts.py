@@ -113,7 +113,9 @@ def test_a_step_is_found_or_fenced_in_wherever_commits_are_untestable(seed):
 
 
 def test_several_culprits_each_get_their_cells_and_their_share_of_the_gap():
-    findings = search(a=[1, 1, 1.2, 1.2, 1.2, 1.44, 1.44], b=[1, 1, 1, 1.1, 1.1, 1.1, 1.1], c=[1] * 7)
+    findings = search(
+        a=[1, 1, 1.2, 1.2, 1.2, 1.44, 1.44], b=[1, 1, 1, 1.1, 1.1, 1.1, 1.1], c=[1] * 7
+    )
     found = {f.suspects[0]: [(e.cell, round(e.share, 2)) for e in f.effects] for f in findings}
     assert found == {"2": [("a", 0.5)], "3": [("b", 1.0)], "5": [("a", 0.5)]}
 

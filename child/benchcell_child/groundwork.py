@@ -14,6 +14,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from .versions import torch_is_at_least
+
 _DYNAMO_MODULES = (
     "torch._dynamo",
     "torch._dynamo.backends.debugging",
@@ -54,10 +56,8 @@ def _dynamo(folder: str) -> None:
 
 
 def _inductor(folder: str) -> None:
-    import torch
-
     # Before 2.1, importing inductor initialises CUDA and starts a thread.
-    if torch.__version__ >= (2, 1):
+    if torch_is_at_least(2, 1):
         _import(_INDUCTOR_MODULES)
         with contextlib.suppress(Exception):
             from torch._inductor import codecache

@@ -48,6 +48,10 @@ class Fuser:
     fullgraph: bool = False
 
 
+def is_installed(path: str) -> bool:
+    return "/site-packages/" in f"{path}/" or "/dist-packages/" in f"{path}/"
+
+
 def file_digest(path: str) -> str:
     try:
         with open(path, "rb") as file:

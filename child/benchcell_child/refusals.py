@@ -9,7 +9,7 @@ import unittest
 from collections.abc import Iterator
 from pathlib import Path
 
-from .protocol import Message
+from .protocol import Message, is_installed
 
 _OUT_OF_MEMORY = re.compile(
     r"out of memory|can't allocate memory|not enough memory|std::bad_alloc|"
@@ -63,7 +63,7 @@ def describe(error: BaseException) -> str:
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith(("<", _PACKAGE)) and "-packages/" not in frame.filename
+        if not frame.filename.startswith(("<", _PACKAGE)) and not is_installed(frame.filename)
     ]
     place = f" ({Path(frames[-1].filename).name}:{frames[-1].lineno})" if frames else ""
     return f"{type(error).__name__}: {gist[:400]}".rstrip(": ") + place

@@ -17,10 +17,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
 
-from .protocol import Message, Tree, is_inside
+from .protocol import Message, Tree, is_inside, is_installed
+from .sources import SCRATCH
 
 _USUAL_ROOTS = ("", "src", "lib", "python")
-_PACKAGE = os.path.dirname(os.path.realpath(__file__))
 
 
 class Relocation:
@@ -30,12 +30,14 @@ class Relocation:
         self._tree = tree
         # A virtual environment may lie inside the repository, and is no part of any side.
         prefixes = map(os.path.realpath, (sys.prefix, sys.base_prefix))
-        self._exempt = [_PACKAGE, *(p for p in prefixes if not is_inside(tree.origin, p))]
+        self._exempt = [prefix for prefix in prefixes if not is_inside(tree.origin, prefix)]
 
     def _elsewhere(self, path: str) -> str | None:
         """This side's counterpart, if the path is in another tree."""
         real = os.path.realpath(path)
-        if "-packages/" in real + "/" or any(is_inside(real, folder) for folder in self._exempt):
+        if is_installed(real) or any(is_inside(real, folder) for folder in self._exempt):
+            return None
+        if is_inside(real, SCRATCH) and not any(is_inside(real, s) for s in self._tree.shelves):
             return None
         own = self._tree.own(real)
         return None if own == real else own
@@ -74,33 +76,45 @@ class Relocation:
 
     def provenance(self) -> Message:
         """Where the project's modules came from, and any that are not this side's."""
-        modules, foreign, installed = {}, [], {}
-        built_here = self._installed_from_a_tree()
-        for name, module in list(sys.modules.items()):
-            path = getattr(module, "__dict__", {}).get("__file__")
-            if not isinstance(path, str) or not os.path.isabs(path):
-                continue
-            if "-packages/" in path:
-                if "." not in name and (name in built_here or self._tree_has(name)):
-                    installed[name] = path
-            elif self._elsewhere(path) and not self._borrowed(path):
+        modules: dict[str, str] = {}
+        installed: dict[str, str] = {}
+        foreign, own_code = [], False
+        for name, path in [*_module_files(), *(("", path) for path in _libraries())]:
+            top = name.partition(".")[0]
+            if is_installed(path):
+                installed.setdefault(top, path)
+            elif self._borrowed(path):
+                modules.setdefault(top, path)
+            elif self._elsewhere(path):
                 foreign.append(path)
-            elif "." not in name and (is_inside(path, self._tree.root) or self._borrowed(path)):
-                modules[name] = path
-        foreign += [path for path in _libraries() if self._elsewhere(path)]
-        return {"modules": {**modules, **installed}, "foreign": foreign[:20], "installed": installed}
+            elif is_inside(path, self._tree.root) and not path.startswith(tuple(self._exempt)):
+                modules.setdefault(top, path)
+                own_code = True
+        ours = self._installed_from_a_tree() | self._packages_in_tree(deep=not own_code)
+        installed = {name: path for name, path in installed.items() if name and name in ours}
+        return {
+            "modules": {name: path for name, path in {**modules, **installed}.items() if name},
+            "foreign": foreign[:20],
+            "installed": installed,
+            "own_code": own_code or any(is_inside(p, self._tree.root) for p in installed.values()),
+        }
 
-    def _tree_has(self, name: str) -> bool:
-        return any(
-            os.path.exists(os.path.join(self._tree.root, root, file))
-            for root in _USUAL_ROOTS
-            for file in (f"{name}/__init__.py", f"{name}.py")
-        )
+    def _packages_in_tree(self, deep: bool) -> set[str]:
+        """A deep search also finds vendored copies, so it is for when nothing else was found."""
+        names = set()
+        for root in (*_USUAL_ROOTS, *(("*", "*/*", "*/*/src") if deep else ())):
+            folder = os.path.join(glob.escape(self._tree.root), root)
+            for init in map(Path, glob.glob(f"{folder}/*/__init__.py")):
+                if not (init.parents[1] / "__init__.py").exists():
+                    names.add(init.parent.name)
+            if root in _USUAL_ROOTS:
+                names.update(Path(file).stem for file in glob.glob(f"{folder}/*.py"))
+        return names
 
     def _installed_from_a_tree(self) -> set[str]:
         """The top-level names of whatever `pip install .` has copied out of any of the trees."""
         names: set[str] = set()
-        for folder in (entry for entry in sys.path if entry.endswith("-packages")):
+        for folder in (entry for entry in sys.path if is_installed(entry)):
             for note in map(Path, glob.glob(f"{glob.escape(folder)}/*.dist-info/direct_url.json")):
                 with contextlib.suppress(OSError, ValueError, KeyError):
                     source = json.loads(note.read_text())
@@ -110,6 +124,13 @@ class Relocation:
                         files = note.with_name("RECORD").read_text().splitlines()
                         names.update(file.split("/")[0].split(".")[0] for file in files)
         return names
+
+
+def _module_files() -> list[tuple[str, str]]:
+    files = [
+        (name, getattr(m, "__dict__", {}).get("__file__")) for name, m in [*sys.modules.items()]
+    ]
+    return [(name, path) for name, path in files if isinstance(path, str) and os.path.isabs(path)]
 
 
 def _libraries() -> set[str]:

@@ -14,10 +14,10 @@ from types import ModuleType
 from typing import Any
 
 from .catalogue import split_file_reference, split_module_reference
-from .protocol import NO_SUCH_MODEL, file_digest
+from .protocol import NO_SUCH_MODEL, file_digest, is_installed
 from .refusals import Unusable
 
-_SCRATCH = str(Path(__file__).parents[2])  # it holds this copy of the package, and every cache
+SCRATCH = str(Path(__file__).parents[2])  # it holds this copy of the package, and every cache
 _MOST_FILES = 5000
 
 
@@ -62,11 +62,12 @@ def _load_file(path: Path) -> ModuleType:
 
 def user_files() -> dict[str, str]:
     """A digest of each imported file that is not torch's, an installed library's, or generated."""
-    ours = (sysconfig.get_path("stdlib"), _SCRATCH, sys.modules["torch"].__path__[0])
-    skipped, found = tuple(folder + os.sep for folder in ours), {}
+    ours = (sysconfig.get_path("stdlib"), SCRATCH, sys.modules["torch"].__path__[0])
+    skipped = tuple(folder + os.sep for folder in ours)
+    found: dict[str, str] = {}
     for module in list(sys.modules.values()):
         path = getattr(module, "__dict__", {}).get("__file__")
-        if not isinstance(path, str) or "-packages/" in path or path.startswith(skipped):
+        if not isinstance(path, str) or is_installed(path) or path.startswith(skipped):
             continue
         if os.path.isabs(path) and os.path.isfile(path) and len(found) < _MOST_FILES:
             found[path] = file_digest(path)

@@ -52,7 +52,7 @@ class Inputs:
                 if tensor.shape == copy.shape:
                     tensor.copy_(copy)
                 else:
-                    tensor.set_(copy.clone())
+                    tensor.data = copy.clone()
 
     def drop_spare_copies(self) -> None:
         self._copies = {path: self._copies[path] for path in self.mutated}

@@ -10,6 +10,7 @@ import math
 import numbers
 import random
 import sys
+import types
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -19,7 +20,7 @@ import torch
 from . import sources, trees
 from .catalogue import MODELS
 from .devices import Device
-from .protocol import Workload
+from .protocol import Workload, is_installed
 from .refusals import Unavailable, Unusable
 
 
@@ -143,11 +144,11 @@ def _holdings(model: Any) -> tuple[tuple[torch.nn.Module, ...], tuple[torch.Tens
             for cell in item.__closure__ or ():
                 with contextlib.suppress(ValueError):  # a variable that has no value yet
                     waiting.append(cell.cell_contents)
-            named = [item.__globals__.get(name) for name in item.__code__.co_names]
-            waiting += [v for v in named if isinstance(v, (torch.nn.Module, torch.Tensor))]
+            if not is_installed(item.__code__.co_filename):  # a library's globals are not weights
+                waiting += [item.__globals__.get(name) for name in item.__code__.co_names]
         elif type(item) in (tuple, list, dict):
             waiting += item.values() if isinstance(item, dict) else item
-        elif callable(item) and not isinstance(item, (torch.nn.Module, type)):
+        elif not isinstance(item, (torch.nn.Module, torch.Tensor, type, types.ModuleType)):
             waiting += getattr(item, "__dict__", {}).values()
     return (
         tuple(item for item in found.values() if isinstance(item, torch.nn.Module)),

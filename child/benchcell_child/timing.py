@@ -55,8 +55,7 @@ class Timer:
             if len(times) == calls and 8 <= calls < 1024 and _speeding_up(times):
                 calls *= 2
         self._calibrate(median(times[-3:]))
-        slow = next(i for i, seconds in enumerate(times) if seconds <= 1.25 * self.call_s)
-        return slow
+        return next(i for i, seconds in enumerate(times) if seconds <= 1.25 * self.call_s)
 
     def _calibrate(self, call_s: float) -> None:
         wanted = ASYNC_SAMPLE_S if self._device.asynchronous else SAMPLE_S
@@ -66,7 +65,8 @@ class Timer:
     def turn(self, seconds: float) -> Message:
         compilations = self._compilations()
         self._rewarm()
-        calls, faults, samples = self._calls, system.page_faults(), []
+        calls, faults = self._calls, system.page_faults()
+        samples: list[float] = []
         deadline = time.perf_counter() + seconds
         while not samples or time.perf_counter() + samples[-1] * calls / 2 < deadline:
             samples.append(self._sample(calls))

@@ -131,6 +131,27 @@ def in_a_closure():
     return (lambda x: layer(x) + offset), torch.randn(2, 4)
 
 
+class Pipeline:
+    def __init__(self):
+        self.drop = nn.Dropout()
+
+    def infer(self, x):
+        assert not self.drop.training
+        return self.drop(x)
+
+
+def in_a_plain_object():
+    return Pipeline().infer, torch.ones(4)
+
+
+def only_traces():
+    def forward(x):
+        assert torch.jit.is_tracing(), "no eager"
+        return x + 1
+
+    return forward, torch.ones(4)
+
+
 def dropout():
     return (lambda x: nn.functional.dropout(x, 0.5, training=True)), torch.randn(64, 64)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import os
 from collections.abc import Iterator
 from difflib import get_close_matches
@@ -106,8 +107,7 @@ class Runner(BaseRunner):
 
 def _inductor_settings(fuser: Fuser) -> dict[str, Any]:
     """torch.compile takes a mode or options, so with both the mode is spelled out as options."""
-    import torch._inductor.config as config
-
+    config: Any = importlib.import_module("torch._inductor.config")
     known = set(config.get_config_copy() if hasattr(config, "get_config_copy") else config._config)
     for option in fuser.options:
         if option.replace("-", "_") not in known:

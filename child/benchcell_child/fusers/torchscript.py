@@ -84,7 +84,7 @@ class Runner(BaseRunner):
         flags = torchscript_flags.read_back()
         if self.workload.mode != "eval":
             step.forward()  # otherwise the last graph is the backward pass, or part of it
-        graph = str(torch.jit.last_executed_optimized_graph()) if _is_script(step) else ""
+        graph = torchscript_flags.last_graph() if _is_script(step) else ""
         groups = {
             use: len(re.findall(rf"= prim::{node}(?:_\d+)?[\[(]", graph))
             for use, node in torchscript_flags.FUSION_NODES.items()

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from ..refusals import Unavailable
+from ..versions import torch_is_at_least
 
 _C: Any = torch._C
 
@@ -43,7 +44,7 @@ FUSION_NODES = {
 
 
 def _has_nvfuser() -> bool:
-    return bool(torch.__version__ < (2, 2) and torch.version.cuda)
+    return bool(torch.version.cuda) and not torch_is_at_least(2, 2)
 
 
 def require(use: str, device: str) -> None:
@@ -73,6 +74,10 @@ def apply(use: str, autocast_pass: bool) -> dict[str, bool]:
     for flag, (setter, _) in _switches().items():
         setter(flag in on)
     return read_back()  # a build without a GPU keeps `fuse_on_gpu` off
+
+
+def last_graph() -> str:
+    return str(_C._last_executed_optimized_graph())
 
 
 def read_back() -> dict[str, bool]:

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from benchcell_child.catalogue import split_file_reference
 from benchcell_child.protocol import file_digest
 
 from ..comparing.git import Repository
@@ -54,11 +55,13 @@ def _history(args: Namespace) -> tuple[Repository | None, History, list[str]]:
     return repository, Commits(repository, two_sides.interpreter(args.python, "--python")), ends
 
 
-def _task(args: Namespace, ends: list[str]) -> dict[str, Any]:
+def _task(args: Namespace, ends: list[str], console: Console) -> dict[str, Any]:
     from ..manifest.targets import manifest_path
     from ..manifest.text import Places
 
     paths = [manifest_path(target, Places()) for target in args.targets or ["default"]]
+    benchmarks = two_sides.read_manifest(args, console)
+    files = filter(None, (split_file_reference(one.model.reference) for one in benchmarks))
     settings = {k: v for k, v in options.typed_settings(args).items() if v}
     names = ("targets", "keep", "drop", "cells", "no_skip", "build", "python", "pythons")
     return {
@@ -66,6 +69,8 @@ def _task(args: Namespace, ends: list[str]) -> dict[str, Any]:
         "bad": ends[-1],
         "for": args.fault,
         "manifest": [path and file_digest(str(path)) for path in paths],
+        "model file": [file_digest(path) for path, _ in files],
+        "list of shapes": [list(benchmark.shapes) for benchmark in benchmarks],
         "options": {**settings, **{name: getattr(args, name) for name in names}},
     }
 
@@ -76,9 +81,9 @@ def execute(args: Namespace, console: Console) -> int:
     from ..reports.findings import render
 
     repository, history, ends = _history(args)
-    two_sides.check_manifest(args)
+    task = _task(args, ends, console)
     with contextlib.closing(Folder(args.out, BISECT if args.resume else None)) as folder:
-        journal = Journal(folder, _task(args, ends))
+        journal = Journal(folder, task)
         try:
             with two_sides.comparing(args, console, repository, folder) as (comparer, trees):
                 steps = _Steps(history, comparer, trees, journal, console, args.fault)
@@ -133,7 +138,11 @@ class _Steps:
             found = self.comparer.measure(pairs, self.console.working_on)
             return {
                 c.id: Reading(
-                    c.verdict, pair.stopping.threshold or 0, c.time_ratio, c.time_ratio_interval, c.reason
+                    c.verdict,
+                    pair.stopping.threshold or 0,
+                    c.time_ratio,
+                    c.time_ratio_interval,
+                    c.reason,
                 )
                 for pair, c in zip(pairs, found)
             }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from argparse import ArgumentParser, Namespace
 
 from ..comparing.trees import Untestable
@@ -34,19 +35,25 @@ def execute(args: Namespace, console: Console) -> int:
     repository = two_sides.require_repository(args)
     start = repository.bisect_start()
     # HEAD moves at every step; the user means the one that they started from.
-    relative = start and args.good.startswith(("HEAD~", "HEAD^"))
-    good = repository.commit(f"{start}{args.good[4:]}" if relative else args.good, "--good")
+    revision = re.sub(r"^(HEAD|@)(?=$|[~^])", start or "HEAD", args.good)
+    good = repository.commit(revision, "--good")
     head, python = repository.commit("HEAD", "HEAD"), two_sides.interpreter(args.python, "--python")
+    candidate = Point(None, python)
+    if repository.has_stale_submodules():  # git bisect does not update them
+        console.notice("the submodules are not at this commit's versions; timing a checkout of it")
+        candidate = Point(head, python)
     done: list[Comparison] = []
     with contextlib.ExitStack() as stack:
         folder = None
         if args.out:  # git runs one command line many times, so each step gets a subfolder
             folder = Folder(new_subfolder(args.out, head[:12]))
             stack.callback(folder.close)
-        comparer, _ = stack.enter_context(two_sides.comparing(args, console, repository, folder, start))
+        comparer, _ = stack.enter_context(
+            two_sides.comparing(args, console, repository, folder, start)
+        )
         comparer.plan(Point(good, python))  # a good end that does not build aborts the bisect
         try:
-            pairs = comparer.pairs(Point(good, python), Point(None, python))
+            pairs = comparer.pairs(Point(good, python), candidate)
         except Untestable as error:
             console.notice(f"this commit cannot be judged: {error}")
             return ExitCode.CANNOT_JUDGE
@@ -54,7 +61,7 @@ def execute(args: Namespace, console: Console) -> int:
         two_sides.measure(comparer, pairs, console, folder, done.append)
     header = [f"base: {repository.title(good)}", f"head: {repository.title(head)}"]
     console.clear()
-    write_result(render(done, header, folder and folder.path, in_turns=True))
+    write_result(render(done, header, folder.path if folder else None, in_turns=True))
     if not any(found.base and found.base.status is Status.OK for found in done):
         raise InputError("no cell is ok at --good, so no commit can be judged against it")
     code = step_code(done, Verdict(args.fault))

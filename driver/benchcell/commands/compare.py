@@ -21,9 +21,13 @@ benchcell compare bench.yaml --base-python stable/bin/python --head-python night
 
 def add_arguments(parser: ArgumentParser) -> None:
     for side in ("base", "head"):
-        parser.add_argument(f"--{side}", metavar="REV", help="a revision (default: the working tree)")
+        parser.add_argument(
+            f"--{side}", metavar="REV", help="a revision (default: the working tree)"
+        )
         parser.add_argument(f"--{side}-python", metavar="EXE", help="{tree} is the side's folder")
-    parser.add_argument("--strict", action="store_true", help="also fail on failing or inconclusive")
+    parser.add_argument(
+        "--strict", action="store_true", help="also fail on failing or inconclusive"
+    )
     two_sides.add_arguments(parser)
 
 
@@ -36,7 +40,9 @@ def execute(args: Namespace, console: Console) -> int:
     repository, points, header = find(args), [], []
     for side in ("base", "head"):
         revision, given = getattr(args, side), getattr(args, f"{side}_python")
-        python = two_sides.interpreter(given or args.python, f"--{side}-python" if given else "--python")
+        python = two_sides.interpreter(
+            given or args.python, f"--{side}-python" if given else "--python"
+        )
         commit, title = None, "the working tree"
         if repository and revision is not None:
             commit = repository.commit(revision, f"--{side}")
@@ -45,14 +51,15 @@ def execute(args: Namespace, console: Console) -> int:
         header.append(f"{side}: {title}" + (f", with {python}" if python != sys.executable else ""))
     if points[0] == points[1]:
         raise InputError("the two sides are the same; name --base REV, or --base-python EXE")
-    two_sides.check_manifest(args)
+    two_sides.read_manifest(args, console)
 
     done: list[Comparison] = []
     with contextlib.closing(Folder(args.out)) as folder:
         folder.write_json(RUN, {**describe_run(args.argv), "sides": [vars(p) for p in points]})
         try:
             with two_sides.comparing(args, console, repository, folder) as (comparer, _):
-                two_sides.measure(comparer, comparer.pairs(*points), console, folder, done.append)
+                pairs = comparer.pairs(points[0], points[1])
+                two_sides.measure(comparer, pairs, console, folder, done.append)
         except Interrupted:
             console.clear()
             with contextlib.suppress(MachineError):

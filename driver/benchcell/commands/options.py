@@ -84,7 +84,7 @@ def typed_settings(args: Namespace) -> dict[str, list[str]]:
 class Plan:
     benchmarks: list[Benchmark]
     groups: list[Group]
-    unfiltered_ids: set[str]
+    unfiltered: list[Group]
 
 
 def plan_of(args: Namespace, notice: Callable[[str], None]) -> Plan:
@@ -95,12 +95,9 @@ def plan_of(args: Namespace, notice: Callable[[str], None]) -> Plan:
     quick = getattr(args, "quick", False)
     benchmarks = load_targets(args.targets, typed_settings(args), quick, notice)
     every = expansion.expand(benchmarks, python_of(args.python), usable_count(), notice)
+    every = filters.without_skips(every) if args.no_skip else every
     groups = filters.select(every, args.keep or (), args.drop or (), args.cells or ())
-    return Plan(
-        benchmarks,
-        filters.without_skips(groups) if args.no_skip else groups,
-        {member.cell.id for group in every for member in group.members},
-    )
+    return Plan(benchmarks, groups, every)
 
 
 def program() -> list[str]:

@@ -106,7 +106,7 @@ def _resume(
     from ..results.resume import resume
 
     saved = read_records(folder.path, console.notice)
-    found = resume(plan.groups, plan.unfiltered_ids, saved, lambda m: build_of(m, launcher))
+    found = resume(plan.groups, plan.unfiltered, saved, lambda m: build_of(m, launcher))
     if found.strays:
         folder.append(_DROPPED, map(to_line, found.strays))
         cells = units.count_text(len(found.strays), "cell")

@@ -24,6 +24,7 @@ from . import options
 
 if TYPE_CHECKING:
     from ..comparing.sides import Comparer, Pair
+    from ..manifest.benchmarks import Benchmark
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -63,12 +64,19 @@ def interpreter(given: str | None, option: str) -> str:
     return options.python_of(given, option) if given else sys.executable
 
 
-def check_manifest(args: Namespace) -> None:
-    """So that a slip in the manifest does not cost a build first."""
+def read_manifest(args: Namespace, console: Console) -> list[Benchmark]:
+    """As the working tree has it, and before any build, so that a slip shows at once."""
     from ..manifest.targets import read_targets
     from ..manifest.text import Places
 
-    read_targets(args.targets, options.typed_settings(args), False, lambda _: None, Places())
+    found = read_targets(
+        args.targets, options.typed_settings(args), False, lambda _: None, Places()
+    )
+    for error in found:
+        # It may be a file that only the other side has, or that the build makes.
+        if isinstance(error, InputError) and args.build and "{tree}" not in str(error):
+            console.notice(f"before the build: {error}")
+    return [benchmark for benchmark in found if not isinstance(benchmark, InputError)]
 
 
 @contextlib.contextmanager
@@ -95,7 +103,9 @@ def looking_for(fault: str, pairs: Sequence[Pair], threshold: float | None = Non
     """Whether a cell is broken shows in one replicate."""
 
     def adjusted(old: Stopping) -> Stopping:
-        return dataclasses.replace(old, quick=fault == "broken", threshold=threshold or old.threshold)
+        return dataclasses.replace(
+            old, quick=fault == "broken", threshold=threshold or old.threshold
+        )
 
     return [dataclasses.replace(pair, stopping=adjusted(pair.stopping)) for pair in pairs]
 

@@ -54,8 +54,13 @@ class Repository:
 
     @staticmethod
     def around(folders: Sequence[Path]) -> Repository | None:
-        roots = (_maybe(f, "rev-parse", "--show-toplevel") for f in folders if f.is_dir())
-        return next((Repository(Path(root).resolve()) for root in roots if root), None)
+        for folder in filter(Path.is_dir, folders):
+            try:
+                return Repository(Path(git(folder, "rev-parse", "--show-toplevel")).resolve())
+            except GitError as error:
+                if "safe.directory" in str(error):  # git's own text has the fix
+                    raise
+        return None
 
     def _inner(self, name: str) -> Path:
         return self.root / git(self.root, "rev-parse", "--git-path", name)
@@ -80,7 +85,8 @@ class Repository:
         if back := re.fullmatch(r"HEAD(?:~(\d*)|\^)", revision):
             command = f"--deepen={back[1] or 1}"
         elif re.search(r"[~^]", revision) or re.fullmatch(r"[0-9a-f]{7,39}", revision):
-            command = f"{'--unshallow ' * shallow}{remotes[0]} '+refs/heads/*:refs/remotes/{remotes[0]}/*'"
+            branches = f"'+refs/heads/*:refs/remotes/{remotes[0]}/*'"
+            command = f"{'--unshallow' * shallow} {remotes[0]} {branches}"
         elif remote in remotes:
             command = f"{depth} {remote} {branch}:refs/remotes/{remote}/{branch}"
         elif re.fullmatch(r"[0-9a-f]{40,}", revision):
@@ -91,6 +97,13 @@ class Repository:
 
     def title(self, commit: str) -> str:
         return git(self.root, "log", "-1", "--no-show-signature", "--format=%h %s", commit, "--")
+
+    def is_ancestor(self, earlier: str, later: str) -> bool:
+        return _maybe(self.root, "merge-base", "--is-ancestor", earlier, later) is not None
+
+    def has_stale_submodules(self) -> bool:
+        lines = (_maybe(self.root, "submodule", "status", "--recursive") or "").splitlines()
+        return any(line.startswith("+") for line in lines)
 
     def bisect_start(self) -> str | None:
         """The commit that was checked out when `git bisect` began."""
@@ -113,7 +126,9 @@ class Repository:
             raise InputError("--bad is --good, or comes before it; --good must be the older one")
 
     def check_out(self, commit: str, target: Path) -> None:
-        _check_out(Path(git(self.root, "rev-parse", "--absolute-git-dir")), self.root, commit, target)
+        _check_out(
+            Path(git(self.root, "rev-parse", "--absolute-git-dir")), self.root, commit, target
+        )
 
 
 def _check_out(git_dir: Path, working_tree: Path, commit: str, target: Path) -> None:

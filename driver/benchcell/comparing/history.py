@@ -15,6 +15,8 @@ class History(Protocol):
 
     def parent(self, name: str) -> str | None: ...
 
+    def holds(self, name: str, earlier: str) -> bool: ...
+
     def point(self, name: str) -> Point: ...
 
     def title(self, name: str) -> str: ...
@@ -29,6 +31,9 @@ class Commits:
 
     def parent(self, name: str) -> str | None:
         return self._repository.find(f"{name}^")
+
+    def holds(self, name: str, earlier: str) -> bool:
+        return self._repository.is_ancestor(earlier, name)
 
     def point(self, name: str) -> Point:
         return Point(name, self._python)
@@ -48,6 +53,9 @@ class Interpreters:
 
     def parent(self, name: str) -> str | None:
         return self._pythons[self._pythons.index(name) - 1]
+
+    def holds(self, name: str, earlier: str) -> bool:
+        return self._pythons.index(earlier) <= self._pythons.index(name)
 
     def point(self, name: str) -> Point:
         return Point(None, name)

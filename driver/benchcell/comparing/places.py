@@ -36,7 +36,8 @@ class SidePlaces(Places):
         if own.exists() or not lent.exists():
             return own
         # Its neighbours come too only if the whole folder is new; else they may be what is timed.
-        self.borrowed[str(lent if own.parent.exists() else lent.parent)] = None
+        folder_is_new = str(own.parent) != self._tree.root and not any(own.parent.rglob("*.py"))
+        self.borrowed[str(lent.parent if folder_is_new else lent)] = None
         self._notice(f"{shown(path)} is taken from beside the manifest where a side lacks it")
         return lent
 

@@ -58,6 +58,7 @@ class Search:
         """Cells can have different culprits, and one cell can have several."""
         self.ends = self.ask(Question("ends", self.good, self.bad, None, None))
         findings: list[Finding] = []
+        waiting: list[tuple[tuple[str, ...], dict[str, Reading]]]
         waiting = [((self.good,), self._faulty(self.ends))]
         while waiting:
             good, gaps = waiting.pop(0)
@@ -82,7 +83,8 @@ class Search:
             effect.cell
             for effect in finding.effects
             if finding.suspects != (self.bad,) and effect.reading.ratio
-            if (gaps[effect.cell].ratio or 0) / effect.reading.ratio > 1 + gaps[effect.cell].threshold
+            if (gaps[effect.cell].ratio or 0) / effect.reading.ratio
+            > 1 + gaps[effect.cell].threshold
         )
 
     def _find(self, known_good: Sequence[str], lead: str, gaps: dict[str, Reading]) -> Finding:
@@ -97,7 +99,9 @@ class Search:
             # Untestable commits come in runs, so each one sends the search farther from the middle.
             misses = len(passed_over.intersection(suspects))
             candidate = untried[(2**misses - 1) % len(untried)]
-            question = Question("candidate", known_good[-1], candidate, (lead,), line)
+            # A culprit found earlier counts only for the commits that hold it.
+            held = (name for name in reversed(known_good) if self.history.holds(candidate, name))
+            question = Question("candidate", next(held, self.good), candidate, (lead,), line)
             is_bad = self._is_bad(self.ask(question).get(lead), line)
             if is_bad is None:
                 passed_over.add(candidate)
@@ -124,16 +128,21 @@ class Search:
         # The parent may lie before the good end, where nothing says that it runs.
         for against in dict.fromkeys([self.history.parent(culprit) or last_good, last_good]):
             readings = self.ask(Question("confirm", against, culprit, tuple(gaps), line / 2))
-            if self._is_bad(readings.get(lead), line) is not None:
+            found = readings.get(lead)
+            broken_before = found and (found.verdict, self.fault) == (
+                Verdict.FAILING,
+                Verdict.BROKEN,
+            )
+            if broken_before or self._is_bad(found, line) is not None:
                 break
         guilty = self._faulty(readings)
         if lead not in guilty:
             doubt = (
-                f"{lead} first crosses the line here, but this step alone does not show it; "
+                f"{lead} first reads as {self.fault} here, but this step alone does not show it; "
                 "the change may be gradual, or older than --good"
             )
             return Finding((culprit,), doubt=doubt)
-        effects = [Effect(cell, found, self._share(cell, found)) for cell, found in guilty.items()]
+        effects = [Effect(cell, one, self._share(cell, one)) for cell, one in guilty.items()]
         return Finding((culprit,), tuple(effects), against)
 
     def _share(self, cell: str, reading: Reading) -> float | None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchcell_child.protocol import is_inside
+from benchcell_child.protocol import Tree, is_inside
 
 from ..errors import InputError
 from ..manifest.benchmarks import Benchmark
@@ -77,6 +77,16 @@ class Comparer:
             self._said.add(text)
             self._launcher.notice(text)
 
+    def _read(self, places: SidePlaces) -> list[Benchmark | InputError]:
+        return read_targets(
+            self._request.targets, self._request.settings, False, self._notice, places
+        )
+
+    def _at_home(self) -> list[Benchmark | InputError]:
+        """What reads in the manifest's own tree is no mistake, only newer than both sides."""
+        home = Tree(str(self._homes[0]), str(self._trees.origin), ())
+        return self._read(SidePlaces(home, self._homes, lambda _: None))
+
     def plan(self, point: Point) -> SidePlan:
         tree, request = self._trees.tree(point.commit), self._request
         places = SidePlaces(tree, self._homes, self._notice)
@@ -84,7 +94,7 @@ class Comparer:
             python = find_python(places.interpreter(point.python), Path.cwd(), "a side's python")
         except InputError as error:
             raise Untestable(str(error)) from None
-        found = read_targets(request.targets, request.settings, False, self._notice, places)
+        found = self._read(places)
         benchmarks = [one for one in found if isinstance(one, Benchmark)]
         # The template loads these before any child can be pointed at its tree.
         libraries = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
@@ -93,7 +103,9 @@ class Comparer:
         )
         tree = dataclasses.replace(tree, borrowed=tuple(places.borrowed))
         members = {}
-        for benchmark, group in expansion.expand_each(benchmarks, python, usable_count(), self._notice):
+        for benchmark, group in expansion.expand_each(
+            benchmarks, python, usable_count(), self._notice
+        ):
             for member in group.members:
                 side = dataclasses.replace(member.side, tree=tree, tree_holds_torch=own_torch)
                 skip = None if request.no_skip else member.skip
@@ -103,23 +115,29 @@ class Comparer:
     def pairs(self, base: Point, head: Point, only: Collection[str] | None = None) -> list[Pair]:
         old, new = self.plan(base), self.plan(head)
         lacks = {}
-        for one, other in zip(old.found, new.found, strict=True):
+        for i, (one, other) in enumerate(zip(old.found, new.found, strict=True)):
             if isinstance(one, InputError) and isinstance(other, InputError):
-                raise other
+                if only is None and isinstance(self._at_home()[i], InputError):
+                    raise other
+                self._notice(f"a benchmark is on neither side: {other}")
             for has, error in ((one, other), (other, one)):
                 if isinstance(error, InputError):
                     lacks[id(has)] = str(error)
         either = {**new.members, **old.members}
         if only is None:
             alone = [Group((member,)) for member, _ in either.values()]
-            chosen = filters.select(alone, self._request.keep, self._request.drop, self._request.cells)
+            chosen = filters.select(
+                alone, self._request.keep, self._request.drop, self._request.cells
+            )
             only = {group.members[0].cell.id for group in chosen}
         return [
             Pair(
                 cell_id,
                 member if cell_id in old.members else None,
                 new.members[cell_id][0] if cell_id in new.members else None,
-                dataclasses.replace(benchmark.stopping, threshold=benchmark.threshold, cells=len(only)),
+                dataclasses.replace(
+                    benchmark.stopping, threshold=benchmark.threshold, cells=len(only)
+                ),
                 lacks.get(id(benchmark)),
             )
             for cell_id, (member, benchmark) in either.items()
@@ -145,7 +163,12 @@ class Comparer:
                 pair.stopping.threshold or 0.0,
             )
             if pair.lack and comparison.verdict in (Verdict.ADDED, Verdict.REMOVED):
-                comparison = dataclasses.replace(comparison, reason=f"{comparison.reason} ({pair.lack})")
+                comparison = dataclasses.replace(
+                    comparison, reason=f"{comparison.reason} ({pair.lack})"
+                )
+            if comparison.verdict is Verdict.SAME and _ran_no_own_code(members, results):
+                reason = "neither side imported any code from its own tree"
+                comparison = dataclasses.replace(comparison, reason=reason)
             yield comparison
 
     def _record(self, member: Member, result: Measured) -> Record:
@@ -156,6 +179,11 @@ class Comparer:
         if evidence is not None and result.provenance:
             evidence = {**evidence, "modules": result.provenance["modules"]}
         return dataclasses.replace(record, evidence=evidence, log=self._save_log(name, result.log))
+
+
+def _ran_no_own_code(members: Sequence[Member], results: Sequence[Measured]) -> bool:
+    one_python = len({member.side.python for member in members}) == 1
+    return one_python and not any(r.provenance and r.provenance["own_code"] for r in results)
 
 
 def _require_own_code(members: Sequence[Member], results: Sequence[Measured]) -> None:

@@ -99,7 +99,7 @@ def in_turns(
     reasons = {
         Verdict.SLOWER: f"it takes {ratio - 1:.1%} more time; the threshold is {limit}",
         Verdict.FASTER: f"it takes {1 - ratio:.1%} less time",
-        Verdict.INCONCLUSIVE: f"the interval still crosses the {limit} threshold; raise `budget`",
+        Verdict.INCONCLUSIVE: f"the interval crosses the {limit} threshold; raise it or `budget`",
     }
     return Comparison(
         id=cell_id,

@@ -100,7 +100,8 @@ def _plain(node: Node, schema: Schema, source: Source, steps: Steps) -> Any:
             return _scalar(node.value, node.quoted, schema)
         except Ambiguous as error:
             raise InputError(f"{source.place(steps)}: {error}") from None
-    form, data = _form(schema, "object"), {}
+    form = _form(schema, "object")
+    data: dict[str, Any] = {}
     for written, item in node.value.items():
         key = _own_key(written) if _own_key(written) in form.get("properties", ()) else written
         if key in data:

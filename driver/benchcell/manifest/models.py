@@ -71,8 +71,10 @@ def resolve_model(model: Value) -> Model:
         return Model(f"{path}:{function}", function, "", signature.keys, signature.required)
     family, _, rest = reference.partition(":")
     if in_module := split_module_reference(f"{family.lower()}:{rest}"):
-        beside = model.source.find(f"{in_module[0].partition('.')[0]}.py")
-        return Model(f"py:{rest}", in_module[1], str(beside.parent))
+        parts = in_module[0].split(".")
+        beside = model.source.find("/".join(parts) + ".py")
+        folder = beside.parents[min(len(parts), len(beside.parents)) - 1]
+        return Model(f"py:{rest}", in_module[1], str(folder))
     if reference.endswith(".py"):
         raise model.error(f"name the factory too: {reference}:FUNCTION")
     if rest:

@@ -19,6 +19,7 @@ from .tally import Tally
 def check_outputs(launcher: Launcher, tallies: Sequence[Tally], progress: Progress) -> None:
     """Runs when no measured child is alive, so that it competes with none for memory."""
     waiting = [t for t in tallies if t.member.cell.check and t.facts and not t.fault]
+    eager_failed = any(t.fault for t in tallies if t.member.cell.fuser.use == "eager")
     while waiting:
         first = waiting[0].member
         alike = [
@@ -27,17 +28,24 @@ def check_outputs(launcher: Launcher, tallies: Sequence[Tally], progress: Progre
             if (tally.member.side, tally.member.cell.workload) == (first.side, first.cell.workload)
         ]
         progress(alike[0], "check")
-        _check_side(launcher, alike)
+        _check_side(launcher, alike, eager_failed)
         waiting = [tally for tally in waiting if tally not in alike]
 
 
-def _check_side(launcher: Launcher, tallies: list[Tally]) -> None:
+def _check_side(launcher: Launcher, tallies: list[Tally], eager_failed: bool) -> None:
     shared = {"eager": str(tallies[0].folder / "eager.pt")}
     try:
         facts = _ask_reference(launcher, tallies, {"stage": "tolerance", **shared})
     except Fault as fault:
+        problem = f"the eager reference gave no output ({fault.reason})"
         for tally in tallies:
-            tally.warnings["unchecked"] = f"the eager reference gave no output: {fault.reason}"
+            # Where eager's own row has failed the run, the others keep their times.
+            if eager_failed or tally.member.cell.fuser.use == "eager":
+                tally.warnings["unchecked"] = problem
+            else:
+                tally.fault = Fault(
+                    "error", f"{problem}; `check: false` times it unchecked", "check"
+                )
         return
     verdicts = dict(zip(tallies, facts.pop("verdicts")))
     note = None

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import math
+
 from ..plan.groups import Stopping
 from . import statistics
 from .tally import Tally
 
 
-def _ratio(tally: Tally, baseline: Tally, stopping: Stopping) -> statistics.Ratio:
+def _spread(tally: Tally, baseline: Tally) -> float:
     one, other = tally.member.side, baseline.member.side
-    spread = 0.0 if one == other else statistics.TREE_SPREAD
     if one.template != other.template:
-        spread = statistics.TEMPLATE_SPREAD
+        return statistics.TEMPLATE_SPREAD
+    return 0.0 if one == other else statistics.TREE_SPREAD
+
+
+def _ratio(tally: Tally, baseline: Tally, stopping: Stopping) -> statistics.Ratio:
     level = statistics.NOMINAL_LEVEL
     if stopping.threshold is not None:
         level = statistics.level_for_verdicts(len(tally.log_ratios), stopping.cells)
-    return statistics.ratio(tally.log_ratios, spread, level)
+    return statistics.ratio(tally.log_ratios, _spread(tally, baseline), level)
 
 
 def is_enough(tally: Tally, baseline: Tally, stopping: Stopping) -> bool:
@@ -23,8 +28,9 @@ def is_enough(tally: Tally, baseline: Tally, stopping: Stopping) -> bool:
         return statistics.is_precise(tally.log_ratios, stopping.precision)
     if len(tally.log_ratios) < statistics.FEWEST_REPLICATES:
         return False
-    interval = _ratio(tally, baseline, stopping).interval
-    return interval is not None and statistics.is_clear_of(interval, stopping.threshold)
+    found = _ratio(tally, baseline, stopping)
+    at_floor = found.half_width < 1.1 * 1.96 * _spread(tally, baseline)
+    return at_floor or statistics.is_clear_of(found.interval or (0, math.inf), stopping.threshold)
 
 
 def speedup(tally: Tally, baseline: Tally, stopping: Stopping) -> statistics.Ratio | None:

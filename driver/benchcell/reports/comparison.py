@@ -121,7 +121,10 @@ def markdown(comparisons: Sequence[Comparison], header: Sequence[str], in_turns:
         line = f"| {' | '.join(cells.values())} |"
         size += len(line.encode()) + 1
         if size > MARKDOWN_BYTES - 300:
-            lines += ["", f"{len(comparisons) - i:,} more cells, none worse, are in comparison.jsonl."]
+            lines += [
+                "",
+                f"{len(comparisons) - i:,} more cells, none worse, are in comparison.jsonl.",
+            ]
             break
         lines.append(line)
     return "\n".join(lines) + "\n\n"

@@ -7,7 +7,8 @@ import hashlib
 import json
 from collections.abc import Mapping
 
-from benchcell_child.protocol import Message
+from benchcell_child.catalogue import split_file_reference
+from benchcell_child.protocol import Message, file_digest
 
 from .. import __version__
 from ..plan.groups import Member, Stopping
@@ -27,6 +28,9 @@ def fingerprint(
     build: Message | None,
     sources: Mapping[str, str],
 ) -> str:
+    # A child that was skipped has reported no files.
+    named = map(split_file_reference, (member.cell.workload.model, member.cell.fuser.use))
+    sources = {**{path: file_digest(path) for path, _ in filter(None, named)}, **sources}
     settings = [dataclasses.asdict(member), dataclasses.asdict(stopping), baseline.cell.id]
     # How long a cell may take does not change what a finished one measured.
     settings[0]["cell"].update(timeout_s=None, memory_limit_bytes=None)  # type: ignore[index]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from benchcell_child.protocol import Message, file_digest
 
+from ..plan.filters import narrowed
 from ..plan.groups import Group, Member
 from .fingerprint import fingerprint, what_changed
 from .records import Record
@@ -25,14 +26,21 @@ class Resumption:
 
 def resume(
     groups: Sequence[Group],
-    unfiltered_ids: set[str],
+    unfiltered: Sequence[Group],
     saved: Sequence[Record],
     build_of: Callable[[Member], Message | None],
 ) -> Resumption:
     by_id = {record.id: record for record in saved}
+    whole = {group.members[0].cell.id: group for group in unfiltered}
+    unfiltered_ids = {member.cell.id for group in unfiltered for member in group.members}
     to_run, reasons = [], Counter[str]()
     for group in groups:
         if reason := _why_again(group, by_id, build_of):
+            # Saved rows that a filter leaves out would otherwise outlive their baseline.
+            ids = {member.cell.id for member in group.members}
+            everyone = whole[group.members[0].cell.id]
+            ids |= {m.cell.id for m in everyone.members if m.cell.id in by_id}
+            (group,) = narrowed([everyone], ids)
             to_run.append(group)
             reasons[reason] += len(group.members)
     again = {member.cell.id for group in to_run for member in group.members}
@@ -59,6 +67,8 @@ def _why_again(
         if changed := what_changed(record.fingerprint, now):
             return changed
     records = [saved[member.cell.id] for member in group.members]
-    if any(r.skipped_by == "machine" for r in records) and not any(r.time_s for r in records):
-        return "this machine could not run them, and may now"
+    if any(r.skipped_by in ("model", "machine") for r in records) and not any(
+        r.time_s for r in records
+    ):
+        return "they were skipped, and may run now"
     return None

@@ -179,8 +179,8 @@ class Launcher:
             pids = template.ask({"type": "fork"}, "forked", fds)["pids"]
             for spare, pid in zip(spares, pids):
                 spare.started(pid)
-            order = {"type": "adopt", "children": [(s.token, s.pid) for s in spares]}
-            if self._keeper.ask(order)["adopted"] != len(spares):
+            children = [(spare.token, spare.pid) for spare in spares]
+            if self._keeper.ask({"type": "adopt", "children": children})["adopted"] != len(spares):
                 raise Fault("error", "the keeper cannot adopt forked children here", "start")
         return site.spares.pop()
 

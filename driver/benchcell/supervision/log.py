@@ -18,7 +18,7 @@ class Log:
         del self._tail[:-KEPT_BYTES]
 
     def note(self, text: str) -> None:
-        last = (self._tail or self._head)[-1:]
+        last = bytes((self._tail or self._head)[-1:])
         lead = "" if last in (b"", b"\n") else "\n"
         self.write(f"{lead}[benchcell] {text}\n".encode(errors="replace"))
 

@@ -1,0 +1,64 @@
+"""1,000 cells, a fifth of them faulting, with the driver killed and resumed along the way."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import random
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import psutil
+from harness import BENCHCELL, HERE, Row, read_lines, write_manifest
+
+_STATUSES = {"segv": "crashed", "exit": "crashed", "escape": "crashed", "raise": "error"}
+_STATUSES |= {"hang": "timeout", "allocate": "oom"}
+_PHASES = ("build", "compile", "check", "warmup", "measure")
+_KILLS = 6
+
+
+def _left_running(mark: str) -> int:
+    count = 0
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            count += process.environ().get("SOAK_MARK") == mark
+    return count
+
+
+def soak(folder: Path) -> list[Row]:
+    chance = random.Random(0)
+    shapes = [{"n": n, "fault": "none", "phase": "none"} for n in range(1000)]
+    for shape in chance.sample(shapes, 200):
+        fault = chance.choices(list(_STATUSES), [5, 5, 3, 5, 1, 5])[0]
+        shape.update(fault=fault, phase=chance.choice(_PHASES))
+    benchmark = {"model": f"{HERE / 'faulty.py'}:net", "shapes": shapes}
+    path, out = write_manifest(folder, {"fusers": "eager", "timeout": 1, "benchmarks": benchmark})
+    (folder / "temp").mkdir()
+    env = {**os.environ, "TMPDIR": str(folder / "temp"), "SOAK_MARK": str(folder)}
+    command = [*BENCHCELL, "run", str(path), "--quick", "--out", str(out), "--resume"]
+    results, kills = out / "results.jsonl", 0
+    for stop_at in [*sorted(chance.sample(range(20, 750), _KILLS)), None]:
+        quiet = subprocess.DEVNULL
+        driver = subprocess.Popen(command, env=env, stdout=quiet, stderr=quiet)
+        while driver.poll() is None:
+            time.sleep(chance.uniform(0.1, 0.5))
+            if stop_at and results.exists() and results.read_bytes().count(b'"ok"') >= stop_at:
+                driver.kill()
+                kills += driver.wait() == -signal.SIGKILL
+    records = read_lines(results)
+    right = {
+        r["shape"]["n"]
+        for r in records
+        if (r["status"], r["phase"] or "none")
+        == (_STATUSES.get(r["shape"]["fault"], "ok"), r["shape"]["phase"])
+    }
+    left = _left_running(str(folder)), len(list((folder / "temp").iterdir()))
+    return [
+        Row("Times the driver was killed with SIGKILL", str(kills), "5", kills >= 5),
+        Row("Records", str(len(records)), "1000", len(records) == 1000),
+        Row("Cells with the right status and phase", str(len(right)), "1000", len(right) == 1000),
+        Row("The last run's exit code", str(driver.returncode), "1", driver.returncode == 1),
+        Row("Processes and temp files left", "{} and {}".format(*left), "none", left == (0, 0)),
+    ]

@@ -1,0 +1,11 @@
+"""Which torch this is."""
+
+from __future__ import annotations
+
+import re
+
+
+def torch_is_at_least(major: int, minor: int) -> bool:
+    import torch
+
+    return [int(part) for part in re.findall(r"\d+", torch.__version__)[:2]] >= [major, minor]
