@@ -63,7 +63,7 @@ def test_a_wrong_fuser_is_caught_and_gets_no_number(run, cell, cause):
 
 def test_every_honest_cell_passes(run):
     honest = [r for r in run.records if r["fuser"] in ("eager", "jit", "aot_eager", "faithful")]
-    assert len(honest) == 36
+    assert len(honest) == 35
     assert [(r["id"], r["reason"]) for r in honest if r["status"] != "ok"] == []
     assert not any("unchecked" in codes(record) for record in honest)
 

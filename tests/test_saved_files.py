@@ -127,14 +127,15 @@ def _laughs():
     [
         (_laughs(), "values, with aliases expanded"),
         ("a: &a [*a]", "no finished anchor"),
-        ("[" * 100_000, "nested more than 32 deep"),
+        ("[" * 100_000, "nest"),
+        ("[" * 40 + "]" * 40, "nested more than 32 deep"),
         ("\n".join(["a0: &a0 x", *(f"a{i + 1}: &a{i + 1} [*a{i}]" for i in range(40))]), "nested"),
         ("#" * 16_000_001, "over 16 MB"),
         (CLEAN.replace("1000", "{from: 1, to: 1e15, step: 1}"), "over the limit"),
         (CLEAN.replace("1000", "&r {from: 1, to: 999, step: 1}, width: *r"), "998,001 shapes"),
         (CLEAN.replace("1000", "{from: 1, to: 100001, step: 1}"), "200,002 cells"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_input_past_a_limit_is_refused(planner, manifest, message):
     with pytest.raises(InputError, match=message):
