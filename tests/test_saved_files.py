@@ -97,6 +97,8 @@ def test_a_decimal_comma_reads_where_it_cannot_be_thousands(planner):
         ("8,256\n64,512\n", ":1: no header"),
         ("4,4\n" + TABLE, ":1: this row is above the header"),
         ("batch;width\n8;1,024\n", ":2: width: 1,024 is ambiguous"),
+        ("batch;width\n8;1.024\n", ":2: 1.024 is ambiguous"),
+        (TABLE + "#DIV/0!,2\n", ":4: batch is '#DIV/0!'"),
         (TABLE + "16\n", ":4: width has no value"),
         (TABLE + "1,2,3\n", ":4: '3' is in column 3"),
         (TABLE + "Total,320\n", ":4: batch is 'Total'"),

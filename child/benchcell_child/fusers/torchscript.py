@@ -16,6 +16,8 @@ from ..step import Step
 from ..subject import Subject
 from . import BaseRunner, Fused, Proof, torchscript_flags
 
+_KERNEL_NAMES = {"te": "fused_", "nvf": "CudaFusionGroup"}
+
 
 class _Flat(torch.nn.Module):
     """The model with only tensors going in and out, which is all that the tracer accepts."""
@@ -89,6 +91,8 @@ class Runner(BaseRunner):
             use: len(re.findall(rf"= prim::{node}(?:_\d+)?[\[(]", graph))
             for use, node in torchscript_flags.FUSION_NODES.items()
         }
+        if "prim::DifferentiableGraph" in graph and self.fuser.use in _KERNEL_NAMES:
+            groups[self.fuser.use] = _kernels_run(step, _KERNEL_NAMES[self.fuser.use])
         evidence = {
             "executor": "profiling" if flags["profiling_executor"] else "legacy",
             "flags": flags,
@@ -107,6 +111,13 @@ class Runner(BaseRunner):
         if use != "jit" and not groups[use]:
             return f"{use} found nothing to fuse: the optimised graph has no fusion group"
         return None
+
+
+def _kernels_run(step: Step, prefix: str) -> int:
+    """With gradients, the profiling executor fuses in inner graphs that it does not show."""
+    with torch.autograd.profiler.profile() as profile:
+        step.without_update()
+    return sum(event.name.startswith(prefix) for event in profile.function_events)
 
 
 def _is_script(step: Step) -> bool:

@@ -16,6 +16,7 @@ from .text import Notice
 
 Row = tuple[int, list[str]]
 
+_COMMENT = re.compile(r"#(\s|\d|$)")  # and not a spreadsheet's #DIV/0!
 _DELIMITERS = ",;\t|"
 
 
@@ -39,6 +40,9 @@ def read_table(
     if repeated := [key for key in header if key and header.count(key) > 1]:
         raise InputError(f"{name}:{rows[at][0]}: two columns are called {repeated[0]!r}")
     shapes = [(line, _shape(header, cells, f"{name}:{line}")) for line, cells in rows[at + 1 :]]
+    for line, cells in rows[at + 1 :] if delimiter == ";" else ():  # where a point groups digits
+        if cell := next((c for c in cells if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", c)), None):
+            raise InputError(f"{name}:{line}: {cell} is ambiguous; write 1024, or 1.0240")
     if not shapes:
         raise InputError(f"{name}:{rows[at][0]}: there is no shape below the header")
     _refuse_text_among_numbers(shapes, name)
@@ -51,7 +55,7 @@ def _rows(text: str, delimiter: str, name: str) -> list[Row]:
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]
-            if any(cells) and not cells[0].startswith("#"):
+            if any(cells) and not _COMMENT.match(cells[0]):
                 rows.append((reader.line_num, cells))
             if len(rows) > limits.CELLS + 100:
                 raise InputError(f"{name}: more than {limits.CELLS:,} shapes; split the file")
