@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from harness import BENCHCELL, Row, read_lines, timed
+from harness import BENCHCELL, Row, read_lines
 from histories import CELLS, STEPS, History
 from neighbours import neighbours
 from peers import PEER_ENV, asv_project
@@ -105,7 +105,8 @@ def _set_up_asv(history: History) -> dict[str, str]:
     config |= {"install_command": [f"cp {{build_dir}}/tinylib.py {site}"], "uninstall_command": []}
     config |= {"matrix": {"env_nobuild": {**settings, "PYTHONDONTWRITEBYTECODE": ["1"]}}}
     (history.root / "asv.conf.json").write_text(json.dumps(config))
-    timed([sys.executable, "-m", "asv", "setup"], cwd=history.root, env=env)
+    setup = [sys.executable, "-m", "asv", "setup"]  # it exits 1 even when it has worked
+    subprocess.run(setup, cwd=history.root, env=env, capture_output=True)
     for packages in history.root.glob("env/*/lib/python*/site-packages"):
         (packages / "torch.pth").write_text(sysconfig.get_path("purelib"))
     return env

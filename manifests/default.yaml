@@ -1,7 +1,8 @@
 # yaml-language-server: $schema=manifest.schema.json
 # Four building blocks, small and large, under every built-in CPU fuser. It needs no download.
 fusers: [eager, jit, te, old, nvf, onednn, inductor]
-budget: 2s
+precision: 5%
+budget: 4s
 benchmarks:
   - model: mlp
     shapes:
