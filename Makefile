@@ -7,7 +7,7 @@ ARGS ?=
 
 BIN := $(VENV)/bin
 
-.PHONY: bench compare test lint selfbench schema clean
+.PHONY: bench compare test test-integration lint selfbench schema clean
 
 bench: $(VENV)/.run
 	@$(BIN)/benchcell run $(MANIFEST) $(ARGS)
@@ -17,6 +17,23 @@ compare: $(VENV)/.run
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+# What needs a second torch: te on 2.0.1 (so Python 3.9 or 3.10); XLA, torchvision and timm on 2.9.
+OLD_BASE_PYTHON ?= python3.10
+
+test-integration: $(VENV)/.dev .venv-old/.ready .venv-xla/.ready
+	OLD_PYTHON=$(abspath .venv-old/bin/python) XLA_PYTHON=$(abspath .venv-xla/bin/python) \
+		$(BIN)/pytest tests/test_integration.py $(ARGS)
+
+.venv-old/.ready:
+	$(OLD_BASE_PYTHON) -m venv .venv-old
+	.venv-old/bin/python -m pip install --quiet torch==2.0.1 "numpy<2"
+	@touch $@
+
+.venv-xla/.ready:
+	$(PYTHON) -m venv .venv-xla
+	.venv-xla/bin/python -m pip install --quiet torch==2.9.0 torch-xla==2.9.0 torchvision==0.24.0 timm
+	@touch $@
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -35,7 +52,7 @@ schema: $(VENV)/.run
 
 # Results under bench-results/ are left alone.
 clean:
-	rm -rf .venv .venv-selfbench build dist *.egg-info .mypy_cache .pytest_cache .ruff_cache .hypothesis
+	rm -rf .venv .venv-* build dist *.egg-info .mypy_cache .pytest_cache .ruff_cache .hypothesis
 	find driver child manifests tests benchmarks -name __pycache__ -prune -exec rm -rf {} +
 
 # Set-up talks on stderr, so that the table is all that `make bench` prints on stdout.

@@ -20,7 +20,7 @@ from histories import CELLS, STEPS, History
 from neighbours import neighbours
 from peers import PEER_ENV, asv_project
 
-_ASV_JOBS = int(os.environ.get("ASV_JOBS", "5"))  # each takes several times as long as ours
+_ASV_JOBS = int(os.environ.get("ASV_JOBS", "3"))  # each takes several times as long as ours
 _ASV_SUITE = f"""
 import torch, tinylib
 torch.set_grad_enabled(False)

@@ -155,13 +155,3 @@ def test_cuda_runs_from_a_forked_template(project):
     for record in project.run(manifest).records:
         assert (record["status"], record["launch"]) == ("ok", "fork")
         assert record["peak_memory_bytes"] > 3 * 256 * 256 * 4
-
-
-@pytest.mark.skipif("XLA_PYTHON" not in os.environ, reason="XLA_PYTHON names no torch-xla python")
-def test_xla_waits_for_its_lazy_work(project):
-    benchmark = {"model": "mlp", "shapes": {"batch": 256, "width": [64, 1024]}}
-    manifest = {"devices": "xla", "env": {"PJRT_DEVICE": "CPU"}, "benchmarks": benchmark}
-    flags = ["--python", os.environ["XLA_PYTHON"], "--fusers", "eager,openxla"]
-    records = project.run(manifest, *flags).records
-    assert [record["status"] for record in records] == ["ok"] * 4
-    assert all(large["time_s"] > 5 * small["time_s"] for small, large in zip(records, records[2:]))

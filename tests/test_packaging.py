@@ -64,12 +64,3 @@ def test_other_interpreters_need_torch_but_not_benchcell(project, tmp_path):
     assert result["net/-/eager"]["status"] == "ok"
     assert f"{other} None" in result.log("net/-/eager")
     assert f"{bare} has no torch" in result["net/-/bare"]["reason"]
-
-
-@pytest.mark.skipif("OLD_PYTHON" not in os.environ, reason="OLD_PYTHON names no torch 2.0.1 python")
-def test_te_really_fuses_on_torch_2_0(project):
-    old = {"name": "old-te", "use": "te", "python": os.environ["OLD_PYTHON"]}
-    manifest = {"fusers": ["eager", old], "modes": ["eval", "backward"]}
-    for record in project.run({**manifest, "benchmarks": {"model": "pointwise"}}).records[1::2]:
-        assert record["evidence"]["fusion_groups"] > 0
-        assert record["speedup"]

@@ -67,6 +67,9 @@ def _boot(message: Message) -> Message:
         importlib.import_module(f".{name}", __package__)
     with contextlib.suppress(ImportError):
         importlib.import_module("numpy.random")  # every child seeds it
+    for name in message["libraries"]:
+        with contextlib.suppress(Exception):  # the cell that needs it will say what is wrong
+            importlib.import_module(name)
     for name in message["preload"]:
         importlib.import_module(name)
     return {

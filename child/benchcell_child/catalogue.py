@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 MODES = ("eval", "backward", "train")
 DTYPES = (
@@ -12,6 +12,9 @@ DTYPES = (
 )  # fmt: skip
 DTYPE_ALIASES = {"float": "float32", "double": "float64", "half": "float16", "long": "int64"}
 DEVICES = ("cpu", "cuda", "xla", "mps", "xpu", "hpu", "mtia", "npu", "meta")
+DYNAMIC = ("static", "batch", "all")
+# Each quantisation scheme, and the least signal-to-noise ratio that it must keep, in dB.
+SCHEMES = {"int8-weight-only": 25.0, "int8-dynamic": 20.0, "int4-weight-only": 10.0}
 COMPILE_MODES = ("default", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs", "lite")
 
 # Environment variables that change what torch does. Only these are recorded with a run.
@@ -32,17 +35,25 @@ class FuserEntry:
 
 
 _CAPTURE: dict[str, tuple[object, ...] | type] = {"capture": ("trace", "script"), "freeze": bool}
+_NNC: dict[str, tuple[object, ...] | type] = {
+    "cat_wo_conditionals": bool,
+    "reductions": bool,
+    "cuda_pointwise_loop_levels": (2, 3),
+    "cuda_pointwise_block_count": int,
+    "cuda_pointwise_block_size": int,
+}
 _DYNAMO = FuserEntry("dynamo", needs=("dynamo",))
 _INDUCTOR = FuserEntry("dynamo", needs=("dynamo", "inductor"))
 
 FUSERS = {
     "eager": FuserEntry("eager", {}),
     "jit": FuserEntry("torchscript", _CAPTURE),
-    "te": FuserEntry("torchscript", _CAPTURE),
+    "te": FuserEntry("torchscript", {**_CAPTURE, **_NNC}),
     "old": FuserEntry("torchscript", _CAPTURE),
     "nvf": FuserEntry("torchscript", _CAPTURE),
     "onednn": FuserEntry("torchscript", _CAPTURE, proof_model="mlp"),
     "inductor": _INDUCTOR,
+    "aoti": FuserEntry("aoti", needs=_INDUCTOR.needs),
     "aot_eager": FuserEntry("dynamo", {}, ("dynamo",)),
     "cudagraphs": FuserEntry("dynamo", {}, ("dynamo",)),
     "openxla": FuserEntry("dynamo", {}, ("dynamo",)),
@@ -56,27 +67,6 @@ def fuser_entry(use: str) -> FuserEntry | None:
     if use.startswith("dynamo:") and use != "dynamo:":
         return _INDUCTOR if use == "dynamo:inductor" else _DYNAMO
     return FUSERS.get(use)
-
-
-@dataclass(frozen=True)
-class ModelEntry:
-    module: str  # in benchcell_child.models; it has a factory of the model's name
-    summary: str
-    shape: dict[str, object] = field(default_factory=dict)  # every key, with its default
-
-
-MODELS = {
-    "mlp": ModelEntry("basic", "linear layers with GELU", {"batch": 8, "width": 256, "depth": 3}),
-    "pointwise": ModelEntry("basic", "a chain of elementwise operations", {"n": 65536}),
-    "transformer": ModelEntry(
-        "basic",
-        "a pre-norm self-attention block",
-        {"batch": 1, "seq": 64, "width": 128, "heads": 4},
-    ),
-    "conv": ModelEntry(
-        "basic", "a residual convolution block", {"batch": 1, "channels": 32, "size": 28}
-    ),
-}
 
 
 def split_file_reference(reference: str) -> tuple[str, str] | None:

@@ -6,8 +6,9 @@ import gc
 
 import torch
 
-from . import groundwork, relocation, sources, system
+from . import dynamic_shapes, groundwork, relocation, sources, system
 from .check.tensors import has_denormals, save
+from .fusers import Proof
 from .preparation import PROFILING_CALLS, Listen, Prepared, Say
 from .protocol import Fuser, Message, Workload
 from .timing import Timer
@@ -16,6 +17,10 @@ from .timing import Timer
 def serve_member(job: Message, say: Say, listen: Listen) -> None:
     cell = Prepared(Workload(**job["workload"]), Fuser(**job["fuser"]), say)
     facts = cell.describe() if job["first"] else {}
+    if job["first"] and cell.workload.dynamic != "static":
+        facts["dynamic_dims"] = dynamic_shapes.find_dims(cell.subject, cell.device)
+        cell.threads.restore_count()
+    cell.mark_dynamic(facts.get("dynamic_dims") or job.get("dynamic_dims") or {})
     say({"type": "phase", "phase": "compile"})
     with cell.runner.explained():
         compile_s = cell.compile()
@@ -26,7 +31,8 @@ def serve_member(job: Message, say: Say, listen: Listen) -> None:
 
     cell.inputs.drop_spare_copies()
     restore = cell.inputs.restore if cell.inputs.mutated else None
-    timer = Timer(cell.step.call, cell.device, restore, cell.runner.compilations)
+    period = 1 + len(cell.subject.more_inputs)
+    timer = Timer(cell.call, cell.device, restore, cell.runner.compilations, period)
     while (order := listen()) is not None:
         if order["type"] == "warmup":
             _forget_preparation(cell)
@@ -59,11 +65,27 @@ def _forget_preparation(cell: Prepared) -> None:
     cell.device.reset_peak_memory()
 
 
+def _proof(cell: Prepared, first: bool) -> Proof:
+    """The fuser's own, with what quantisation and dynamic shapes add to it."""
+    proof = cell.runner.proof(cell.step)
+    evidence, fallback, built = dict(proof.evidence), proof.fallback, cell.subject
+    if cell.quantizer:
+        evidence.update(cell.quantizer.evidence)
+        fallback = fallback or cell.quantizer.fallback
+    if first and built.dynamic_dims:
+        evidence["dynamic_dims"] = built.dynamic_dims
+        if not fallback and (others := dynamic_shapes.other_batches(built)):
+            fallback = dynamic_shapes.prove(built, cell.device, lambda x: cell.step_on(x).call())
+            evidence["batch_sizes"] = [dynamic_shapes.batch_of(built), *others]
+            evidence.update(cell.runner.proof(cell.step).evidence)
+    return Proof(evidence, fallback, proof.not_eager)
+
+
 def _finish(cell: Prepared, compile_s: float, outputs: str | None, first: bool) -> Message:
     peak = cell.device.peak_memory()
-    proof = cell.runner.proof(cell.step)
     if outputs:
         save(cell.checked_call(cell.workload.seed), outputs)
+    proof = _proof(cell, first)
     side = relocation.current()
     cell.inputs.changed()
     compile_s -= sum(groundwork.header_seconds)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+import itertools
 import time
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +14,7 @@ from . import devices, fusers, subject, trees
 from .check.tensors import digest, has_denormals, snapshot
 from .pinning import Threads
 from .protocol import Fuser, Message, Workload
+from .quantization import Quantizer
 from .step import Inputs, Step, trainable
 
 Say = Callable[[Message], None]
@@ -30,6 +33,7 @@ class Prepared:
         if workload.dtype.startswith("amp-"):
             self.device.require_autocast(subject.torch_dtype(workload.dtype))
         self.runner = fusers.open_runner(fuser, workload)
+        self.quantizer = Quantizer(fuser.quantize, workload.mode) if fuser.quantize else None
 
         say({"type": "phase", "phase": "build"})
         subject.seed_everything(workload.seed)
@@ -53,10 +57,17 @@ class Prepared:
 
     def compile(self) -> float:
         """Fuses the model and makes the fuser's profiling calls. Returns the seconds taken."""
+        if self.quantizer:
+            self.quantizer.apply(self.subject)
         start = time.perf_counter()
         with self.subject.autocast(cache=False):
             self.step = Step(self.subject, self.runner.fuse(self.subject))
         seconds = time.perf_counter() - start
+        self.call = self.step.call
+        if self.subject.more_inputs:
+            others = [dataclasses.replace(self.subject, inputs=x) for x in self.subject.more_inputs]
+            calls = itertools.cycle([self.call, *(self.step_on(other).call for other in others)])
+            self.call = lambda: next(calls)()
         subject.seed_everything(self.workload.seed)
         for _ in range(PROFILING_CALLS):
             self.inputs.changed()
@@ -64,6 +75,12 @@ class Prepared:
             seconds += self.device.time(self.step.call, 1)
         self.inputs.changed()
         return seconds
+
+    def step_on(self, other: subject.Subject) -> Step:
+        return Step(other, self.step.fused.on(other))
+
+    def mark_dynamic(self, dims: dict[str, list[int]]) -> None:
+        self.subject = dataclasses.replace(self.subject, dynamic_dims=dims)
 
     def checked_call(self, seed: int, update: bool = True) -> dict[str, Any]:
         """One call's outputs, gradients and changed inputs."""

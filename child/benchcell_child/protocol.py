@@ -35,6 +35,8 @@ class Workload:
     threads: int = 1
     seed: int = 0
     folder: str = ""  # where a `py:` model is looked for, after the import path
+    dynamic: str = "static"
+    files: dict[str, str] = field(default_factory=dict)  # where a built-in model's paths lead
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,11 @@ class Fuser:
     options: dict[str, Any] = field(default_factory=dict)
     compile_mode: str | None = None
     fullgraph: bool = False
+    quantize: str | None = None
+
+    @property
+    def is_plain_eager(self) -> bool:
+        return self.use == "eager" and self.quantize is None
 
 
 def is_installed(path: str) -> bool:

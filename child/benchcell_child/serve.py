@@ -7,6 +7,7 @@ import tempfile
 
 from . import relocation, system
 from .check.reference import serve_reference
+from .code_dump import serve_dump
 from .measured import serve_member
 from .protocol import Channel, Message
 
@@ -25,5 +26,5 @@ def serve(channel: Channel, job: Message) -> None:
             os._exit(0)
         channel.send({"memory": system.peak_memory() - idle, **message})
 
-    roles = {"member": serve_member, "reference": serve_reference}
+    roles = {"member": serve_member, "reference": serve_reference, "dump": serve_dump}
     roles[job["type"]](job, say, channel.receive)

@@ -11,17 +11,36 @@ import numbers
 import random
 import sys
 import types
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
 
 from . import sources, trees
-from .catalogue import MODELS
 from .devices import Device
+from .holdings import holdings
+from .model_catalogue import model_entry
 from .protocol import Workload, is_installed
 from .refusals import Unavailable, Unusable
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a built-in model is told of its cell."""
+
+    mode: str
+    device: torch.device
+    dtype: torch.dtype | None  # None where the cell names none
+    files: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Built:
+    model: Any
+    inputs: Any
+    work: dict[str, float] = field(default_factory=dict)
+    more_inputs: tuple[Any, ...] = ()  # of other sizes; the timed calls take each in turn
 
 
 @dataclass(frozen=True)
@@ -32,6 +51,16 @@ class Subject:
     held: tuple[torch.Tensor, ...]  # tensors that a function holds outside any module
     work: dict[str, float]
     workload: Workload
+    more_inputs: tuple[Any, ...] = ()
+    dynamic_dims: Mapping[str, list[int]] = field(default_factory=dict)  # by the input's path
+
+    def every_dim(self) -> dict[str, list[int]]:
+        """Those that can be dynamic: compilers treat a size of 1 as a constant."""
+        inputs = trees.tensors(self.inputs, "input")
+        return {path: [d for d, n in enumerate(x.shape) if n > 1] for path, x in inputs.items()}
+
+    def varying_dims(self) -> Mapping[str, list[int]]:
+        return self.every_dim() if self.more_inputs else self.dynamic_dims
 
     @property
     def args(self) -> tuple[Any, ...]:
@@ -74,14 +103,22 @@ def seed_everything(seed: int) -> None:
 
 def build(workload: Workload, device: Device) -> Subject:
     seed_everything(workload.seed)  # for weights that a file makes as it is imported
-    factory, shape = _factory(workload)
     dtype = None
     if workload.dtype != "native" and not workload.dtype.startswith("amp-"):
         dtype = torch_dtype(workload.dtype)
-    given = _asked_for(factory, device.torch_device, dtype)
-    seed_everything(workload.seed)
-    model, inputs, work = _unpack(factory(**shape, **given))
-    subject = Subject(model, inputs, *_holdings(model), work, workload)
+    given: dict[str, Any] = {}
+    if entry := model_entry(workload.model):
+        family = importlib.import_module(f".models.{entry.module}", __package__)
+        setting = Setting(workload.mode, device.torch_device, dtype, workload.files)
+        built = family.build(workload.model, setting, **full_shape(workload))
+    else:
+        factory = sources.load_function(workload.model, workload.folder)
+        given = _asked_for(factory, device.torch_device, dtype)
+        seed_everything(workload.seed)
+        built = _unpack(factory(**workload.shape, **given))
+    subject = Subject(
+        built.model, built.inputs, *holdings(built.model), built.work, workload, built.more_inputs
+    )
     _refuse_other_accelerators(subject, device.torch_device)
     if "device" not in given and device.torch_device.type != "cpu":
         subject = convert(subject, lambda tensor: tensor.to(device.torch_device))
@@ -94,12 +131,9 @@ def build(workload: Workload, device: Device) -> Subject:
     return subject
 
 
-def _factory(workload: Workload) -> tuple[Callable[..., Any], dict[str, Any]]:
-    entry = MODELS.get(workload.model)
-    if entry is None:
-        return sources.load_function(workload.model, workload.folder), workload.shape
-    module = importlib.import_module(f".models.{entry.module}", __package__)
-    return getattr(module, workload.model), {**entry.shape, **workload.shape}
+def full_shape(workload: Workload) -> dict[str, Any]:
+    entry = model_entry(workload.model)
+    return {**(entry.shape if entry else {}), **workload.shape}
 
 
 def _asked_for(
@@ -112,7 +146,7 @@ def _asked_for(
     return given
 
 
-def _unpack(built: Any) -> tuple[Any, Any, dict[str, float]]:
+def _unpack(built: Any) -> Built:
     if not isinstance(built, (tuple, list)) or len(built) not in (2, 3) or not callable(built[0]):
         raise Unusable(
             f"the factory returned a {type(built).__name__}; it must return (model, inputs), "
@@ -124,36 +158,8 @@ def _unpack(built: Any) -> tuple[Any, Any, dict[str, float]]:
         for key, n in work.items()
     ):
         raise Unusable("the factory's third item must be like {'bytes': 4096, 'flops': 1024}")
-    return built[0], () if built[1] is None else built[1], {k: float(n) for k, n in work.items()}
-
-
-def _holdings(model: Any) -> tuple[tuple[torch.nn.Module, ...], tuple[torch.Tensor, ...]]:
-    """The modules and tensors that the model is, closes over, or is bound to."""
-    found: dict[int, Any] = {}
-    waiting = [model]
-    while waiting and len(found) < 10_000:
-        item = waiting.pop(0)
-        if id(item) in found:
-            continue
-        found[id(item)] = item
-        if isinstance(item, functools.partial):
-            waiting += [item.func, *item.args, *item.keywords.values()]
-        elif inspect.ismethod(item):
-            waiting.append(item.__self__)
-        elif inspect.isfunction(item):
-            for cell in item.__closure__ or ():
-                with contextlib.suppress(ValueError):  # a variable that has no value yet
-                    waiting.append(cell.cell_contents)
-            if not is_installed(item.__code__.co_filename):  # a library's globals are not weights
-                waiting += [item.__globals__.get(name) for name in item.__code__.co_names]
-        elif type(item) in (tuple, list, dict):
-            waiting += item.values() if isinstance(item, dict) else item
-        elif not isinstance(item, (torch.nn.Module, torch.Tensor, type, types.ModuleType)):
-            waiting += getattr(item, "__dict__", {}).values()
-    return (
-        tuple(item for item in found.values() if isinstance(item, torch.nn.Module)),
-        tuple(item for item in found.values() if isinstance(item, torch.Tensor)),
-    )
+    inputs = () if built[1] is None else built[1]
+    return Built(built[0], inputs, {key: float(n) for key, n in work.items()})
 
 
 def convert(subject: Subject, change: Callable[[torch.Tensor], torch.Tensor]) -> Subject:
@@ -172,10 +178,7 @@ def convert(subject: Subject, change: Callable[[torch.Tensor], torch.Tensor]) ->
             vars(part).update({name: as_leaf(tensor) for name, tensor in loose.items()})
     for tensor in subject.held:
         tensor.data = change(tensor.data)
-    inputs = trees.map_tensors(subject.inputs, as_leaf)
-    return Subject(
-        subject.model, inputs, subject.modules, subject.held, subject.work, subject.workload
-    )
+    return replace(subject, inputs=trees.map_tensors(subject.inputs, as_leaf))
 
 
 def cast(subject: Subject, dtype: torch.dtype) -> Subject:

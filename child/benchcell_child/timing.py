@@ -25,15 +25,21 @@ class Timer:
         device: Device,
         restore: Callable[[], None] | None,
         compilations: Callable[[], int],
+        period: int = 1,
     ) -> None:
         self._call, self._device, self._restore = call, device, restore
         self._compilations = compilations
+        self._period = period  # calls that differ; a sample holds each equally often
         self._calls = 1
         self.call_s = 0.0
         self.compiling_s = 0.0
 
+    def _whole_periods(self, calls: int) -> int:
+        return -(-calls // self._period) * self._period
+
     def _sample(self, calls: int) -> float:
         """Seconds per call."""
+        calls = self._whole_periods(calls)
         if self._restore is None:
             return self._device.time(self._call, calls) / calls
         total = 0.0
@@ -49,7 +55,7 @@ class Timer:
             before = self._compilations()
             seconds = self._sample(1)
             if self._compilations() != before:
-                self.compiling_s += seconds
+                self.compiling_s += seconds * self._period
                 continue  # it ends at dynamo's recompile limit, or at the timeout
             times.append(seconds)
             if len(times) == calls and 8 <= calls < 1024 and _speeding_up(times):
@@ -60,7 +66,7 @@ class Timer:
     def _calibrate(self, call_s: float) -> None:
         wanted = ASYNC_SAMPLE_S if self._device.asynchronous else SAMPLE_S
         self.call_s = call_s
-        self._calls = max(1, round(wanted / max(call_s, 1e-8)))
+        self._calls = self._whole_periods(max(1, round(wanted / max(call_s, 1e-8))))
 
     def turn(self, seconds: float) -> Message:
         compilations = self._compilations()

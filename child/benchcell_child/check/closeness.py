@@ -63,6 +63,7 @@ class Judgement:
     method: str
     max_abs_error: float
     tolerance: float
+    snr_db: float | None = None
 
 
 class Judge:
@@ -130,6 +131,21 @@ class Judge:
                     bound = f"tolerance {relative:g}" if _inexact(want) else "it must be equal"
                     problems.append(f"{path} differs from eager's by up to {error:.3g} ({bound})")
         return Judgement(problems[0] if problems else None, method, worst, tolerance)
+
+    def judge_quantized(self, outputs: Outputs, floor_db: float, same_weights: bool) -> Judgement:
+        """By the worst float output's signal-to-noise ratio. Labels may change, so are let be."""
+        worst = math.inf
+        for path, want in self.eager.items():
+            got = outputs.get(path)
+            if mismatch := _mismatch(got, want):
+                return Judgement(f"{path} {mismatch}", "snr", math.inf, 0.0)
+            if isinstance(got, torch.Tensor) and _inexact(got) and (noise := rmse(got, want)):
+                signal = rmse(want.nan_to_num(0, 0, 0), torch.zeros_like(want))
+                worst = min(worst, 20 * math.log10(max(signal / noise, 1e-15)))
+        low = same_weights and worst < floor_db
+        problem = f"its signal-to-noise ratio is {worst:.1f} dB, under min_snr_db ({floor_db:g})"
+        error = self.judge(outputs).max_abs_error
+        return Judgement(problem if low else None, "snr", error, 0.0, worst)
 
     def _within_draws(self, path: str, got: torch.Tensor, absolute: float) -> bool:
         draws = self.draws.get(path)

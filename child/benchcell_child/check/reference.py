@@ -19,7 +19,7 @@ import torch
 from ..preparation import Listen, Prepared, Say
 from ..protocol import Fuser, Message, Workload
 from ..subject import seed_everything
-from .closeness import Judge, Outputs
+from .closeness import Judge, Judgement
 from .tensors import load, save
 
 _EAGER = Fuser("eager", "eager")
@@ -82,26 +82,32 @@ def _by_float64(job: Message, workload: Workload, say: Say) -> Message:
 
 
 def _verdicts(judge: Judge, job: Message, facts: Message) -> list[Message]:
-    verdicts = []
-    for candidate in job["candidates"]:
-        same_weights = candidate["digest"] == facts["digest"]
-        found = judge.judge(load(candidate["early"]), same_weights)
-        problem = found.problem
-        # A model with state gives other outputs later, in eager too.
-        if not problem and facts["repeatable"] and os.path.exists(candidate["late"]):
-            late: Outputs = load(candidate["late"])
-            if (later := judge.judge(late, same_weights)).problem:
-                found, problem = later, f"after timing, {later.problem}"
-        verdicts.append(
-            {
-                "problem": problem,
-                "same_weights": same_weights,
-                "method": found.method,
-                "max_abs_error": found.max_abs_error if found.max_abs_error < math.inf else None,
-                "tolerance": found.tolerance,
-            }
-        )
-    return verdicts
+    return [_verdict(judge, candidate, facts) for candidate in job["candidates"]]
+
+
+def _verdict(judge: Judge, candidate: Message, facts: Message) -> Message:
+    same_weights, floor_db = candidate["digest"] == facts["digest"], candidate["min_snr_db"]
+
+    def judged(path: str) -> Judgement:
+        if floor_db is None:
+            return judge.judge(load(path), same_weights)
+        return judge.judge_quantized(load(path), floor_db, same_weights)
+
+    found = judged(candidate["early"])
+    # A model with state gives other outputs later, in eager too.
+    again = not found.problem and facts["repeatable"] and os.path.exists(candidate["late"])
+    if again and (later := judged(candidate["late"])).problem:
+        found = dataclasses.replace(later, problem=f"after timing, {later.problem}")
+    figures = {"max_abs_error": found.max_abs_error, "tolerance": found.tolerance}
+    if floor_db is not None:
+        figures = {"max_abs_error": found.max_abs_error, "min_snr_db": floor_db}
+        figures["snr_db"] = math.inf if found.snr_db is None else found.snr_db
+    accuracy = {key: value if math.isfinite(value) else None for key, value in figures.items()}
+    return {
+        "problem": found.problem,
+        "same_weights": same_weights,
+        "accuracy": {"method": found.method, **accuracy},
+    }
 
 
 def _random_state(cell: Prepared) -> tuple[Any, ...]:

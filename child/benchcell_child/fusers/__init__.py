@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from .. import trees
@@ -13,6 +13,7 @@ from ..catalogue import fuser_entry
 from ..protocol import Fuser, Workload
 from ..subject import Subject
 from . import dynamo_counters
+from .flat import flat_inputs
 
 if TYPE_CHECKING:
     from ..step import Step
@@ -28,6 +29,13 @@ class Fused:
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     leaves: Callable[[Any], dict[str, Any]] = _output_leaves
+    flat: bool = False  # whether it takes only the inputs' tensors
+
+    def on(self, subject: Subject) -> Fused:
+        """The same callable, for other inputs."""
+        if self.flat:
+            return replace(self, args=flat_inputs(subject.args, subject.kwargs))
+        return replace(self, args=subject.args, kwargs=subject.kwargs)
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,13 @@ class BaseRunner:
 
     def proof(self, step: Step) -> Proof:
         raise NotImplementedError
+
+    def log_code(self) -> None:
+        """Has the compiler print its graphs, for --dump-code."""
+
+    def code(self, step: Step) -> dict[str, str]:
+        """Files for --dump-code, by name."""
+        return {}
 
 
 def open_runner(fuser: Fuser, workload: Workload) -> BaseRunner:

@@ -11,10 +11,12 @@ from typing import Any
 
 import torch
 
+from .. import trees
 from ..protocol import Fuser, Workload
 from ..refusals import Unavailable, Unusable, causes, describe
 from ..step import Step
 from ..subject import Subject
+from ..versions import torch_is_at_least
 from . import BaseRunner, Fused, Proof, dynamo_counters
 
 _ONLY_ON = {"cudagraphs": "cuda", "openxla": "xla"}
@@ -39,7 +41,7 @@ class Runner(BaseRunner):
         if self._backend == "inductor":
             self._settings = _inductor_settings(fuser)
             if self.device_kind == "cpu":
-                _require_compiler()
+                require_compiler()
         elif fuser.compile_mode:
             self._settings["mode"] = fuser.compile_mode
 
@@ -50,10 +52,31 @@ class Runner(BaseRunner):
             subject.model,
             backend=self._backend,
             fullgraph=self.fuser.fullgraph,
-            dynamic=False,
+            dynamic=self._mark_dynamic(subject),
             **self._settings,
         )
         return Fused(call, subject.args, subject.kwargs)
+
+    def _mark_dynamic(self, subject: Subject) -> bool:
+        """Returns torch.compile's `dynamic`, which is True for every dimension."""
+        dims = subject.varying_dims()
+        if not dims:
+            return False
+        if not torch_is_at_least(2, 2):
+            raise Unavailable(f"dynamic shapes need torch 2.2 or later, not {torch.__version__}")
+        # Otherwise dimensions that happen to be equal are taken to be one.
+        shapes: Any = importlib.import_module("torch.fx.experimental._config")
+        shapes.use_duck_shape = False
+        if self.workload.dynamic != "batch":
+            return True
+        inputs = trees.tensors(subject.inputs, "input")
+        for path, varying in dims.items():
+            torch._dynamo.maybe_mark_dynamic(inputs[path], varying)
+        return False
+
+    def log_code(self) -> None:
+        if hasattr(torch, "_logging"):
+            torch._logging.set_logs(graph_code=True, aot_graphs=True)
 
     def _require_backend(self) -> None:
         names = torch._dynamo.list_backends(exclude_tags=())
@@ -105,8 +128,7 @@ class Runner(BaseRunner):
         return None
 
 
-def _inductor_settings(fuser: Fuser) -> dict[str, Any]:
-    """torch.compile takes a mode or options, so with both the mode is spelled out as options."""
+def inductor_options(fuser: Fuser) -> dict[str, Any]:
     config: Any = importlib.import_module("torch._inductor.config")
     known = set(config.get_config_copy() if hasattr(config, "get_config_copy") else config._config)
     for option in fuser.options:
@@ -116,9 +138,14 @@ def _inductor_settings(fuser: Fuser) -> dict[str, Any]:
             if near:
                 raise Unusable(f"{problem}; did you mean {near[0]!r}?")
             raise Unavailable(problem)
-    mode = fuser.compile_mode
+    return fuser.options
+
+
+def _inductor_settings(fuser: Fuser) -> dict[str, Any]:
+    """torch.compile takes a mode or options, so with both the mode is spelled out as options."""
+    mode, options = fuser.compile_mode, inductor_options(fuser)
     if mode in (None, "default"):
-        return {"options": fuser.options} if fuser.options else {}
+        return {"options": options} if options else {}
     try:
         torch.compile(lambda: None, mode=mode)
         if not fuser.options:
@@ -129,7 +156,7 @@ def _inductor_settings(fuser: Fuser) -> dict[str, Any]:
         raise Unavailable(f"torch {torch.__version__} has no mode {mode}{beside}") from None
 
 
-def _require_compiler() -> None:
+def require_compiler() -> None:
     try:
         from torch._inductor.cpp_builder import get_cpp_compiler
     except ImportError:  # before 2.4

@@ -33,6 +33,12 @@ def recompiles() -> int:
     return sum(count - 1 for count in attempts.values())
 
 
+def last_failed_guard() -> str:
+    failures = getattr(sys.modules.get("torch._dynamo.utils"), "guard_failures", {})
+    reasons = [str(failure.reason) for failed in failures.values() for failure in failed]
+    return re.sub(r"^\d+/\d+: ", "", gist(reasons[-1]).partition("  #")[0]) if reasons else "unknown"
+
+
 def failed_frames() -> int:
     """Frames that dynamo gave up on and left to eager."""
     return counter("frames").get("total", 0) - counter("frames").get("ok", 0)

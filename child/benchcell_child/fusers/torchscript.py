@@ -15,39 +15,9 @@ from ..refusals import Unavailable
 from ..step import Step
 from ..subject import Subject
 from . import BaseRunner, Fused, Proof, torchscript_flags
+from .flat import flat_inputs, flattened
 
 _KERNEL_NAMES = {"te": "fused_", "nvf": "CudaFusionGroup"}
-
-
-class _Flat(torch.nn.Module):
-    """The model with only tensors going in and out, which is all that the tracer accepts."""
-
-    def __init__(self, subject: Subject) -> None:
-        super().__init__()
-        self.parts = torch.nn.ModuleList(subject.modules)
-        for i, tensor in enumerate(subject.held):
-            if tensor.requires_grad:  # the tracer refuses such a tensor as a constant
-                self.register_buffer(f"held{i}", tensor)
-        self.subject = subject
-        self.paths: list[str] = []
-        self.constants: dict[str, Any] = {}
-
-    def forward(self, *tensors: torch.Tensor) -> Any:
-        traced = iter(tensors)
-        args, kwargs = trees.map_tensors(
-            (self.subject.args, self.subject.kwargs), lambda _: next(traced)
-        )
-        found = trees.leaves(self.subject.model(*args, **kwargs), "output")
-        outputs = {path: x for path, x in found.items() if isinstance(x, torch.Tensor)}
-        self.paths[:] = outputs
-        self.constants.update({path: x for path, x in found.items() if path not in outputs})
-        # A trace must return something.
-        flat = tuple(outputs.values()) or tensors[:1] or (torch.zeros(()),)
-        return flat[0] if len(flat) == 1 else flat
-
-    def leaves(self, output: Any) -> dict[str, Any]:
-        flat = output if isinstance(output, tuple) else (output,)
-        return {**self.constants, **dict(zip(self.paths, flat))}
 
 
 class Runner(BaseRunner):
@@ -58,6 +28,9 @@ class Runner(BaseRunner):
         self._freeze = fuser.options.get("freeze", fuser.use == "onednn")
         if self._freeze and workload.mode != "eval":
             raise Unavailable(f"{fuser.use} freezes the weights, so it runs only in mode eval")
+        if workload.dynamic != "static":
+            raise Unavailable("TorchScript has no setting for dynamic shapes, and no proof of them")
+        torchscript_flags.set_knobs(fuser.options)
         # A trace already holds autocast's casts; a scripted model needs the pass that adds them.
         self._flags = torchscript_flags.apply(fuser.use, autocast_pass=self._script)
         warnings.filterwarnings("ignore", r".*torch\.jit\.\w+.* is deprecated")
@@ -66,17 +39,14 @@ class Runner(BaseRunner):
         if self._script:
             scripted = self._frozen(torch.jit.script(subject.model))
             return Fused(scripted, subject.args, subject.kwargs)
-        found = trees.tensors((subject.args, subject.kwargs)).values()
-        args = tuple({id(tensor): tensor for tensor in found}.values())
-        flat = _Flat(subject)
-        flat.training = self.workload.mode != "eval"
+        (flat, layout), args = flattened(subject), flat_inputs(subject.args, subject.kwargs)
         # Tracing is one call more than the reference makes, so it must leave no state behind.
-        buffers = [(buffer, buffer.clone()) for buffer in flat.parts.buffers()]
+        buffers = [(buffer, buffer.clone()) for buffer in flat.buffers() if not buffer.requires_grad]
         traced = torch.jit.trace(flat, args, check_trace=False)
         with torch.no_grad():
             for buffer, before in buffers:
                 buffer.copy_(before)
-        return Fused(self._frozen(traced), args, {}, flat.leaves)
+        return Fused(self._frozen(traced), args, {}, layout.leaves, flat=True)
 
     def _frozen(self, module: Any) -> Any:
         freezable = self._freeze and isinstance(module, torch.jit.ScriptModule)
@@ -84,9 +54,7 @@ class Runner(BaseRunner):
 
     def proof(self, step: Step) -> Proof:
         flags = torchscript_flags.read_back()
-        if self.workload.mode != "eval":
-            step.forward()  # otherwise the last graph is the backward pass, or part of it
-        graph = torchscript_flags.last_graph() if _is_script(step) else ""
+        graph = str(_graph(step))
         groups = {
             use: len(re.findall(rf"= prim::{node}(?:_\d+)?[\[(]", graph))
             for use, node in torchscript_flags.FUSION_NODES.items()
@@ -95,10 +63,14 @@ class Runner(BaseRunner):
             groups[self.fuser.use] = _kernels_run(step, _KERNEL_NAMES[self.fuser.use])
         evidence = {
             "executor": "profiling" if flags["profiling_executor"] else "legacy",
-            "flags": flags,
+            "flags": {**flags, **torchscript_flags.read_knobs(self.fuser.options)},
             "fusion_groups": groups.get(self.fuser.use, sum(groups.values())),
         }
         return Proof(evidence, self._fallback(step, flags, groups))
+
+    def code(self, step: Step) -> dict[str, str]:
+        graph = _graph(step)
+        return {"graph.txt": str(graph), **torchscript_flags.nnc_kernels(graph)} if graph else {}
 
     def _fallback(self, step: Step, flags: dict[str, bool], groups: dict[str, int]) -> str | None:
         use = self.fuser.use
@@ -111,6 +83,14 @@ class Runner(BaseRunner):
         if use != "jit" and not groups[use]:
             return f"{use} found nothing to fuse: the optimised graph has no fusion group"
         return None
+
+
+def _graph(step: Step) -> Any:
+    if not _is_script(step):
+        return ""
+    if step.trainable:
+        step.forward()  # otherwise the last graph is the backward pass, or part of it
+    return torchscript_flags.last_graph()
 
 
 def _kernels_run(step: Step, prefix: str) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -25,6 +25,15 @@ _SWITCHES = {
     "nvfuser": ("_jit_set_nvfuser_enabled", "_jit_nvfuser_enabled"),
     "onednn": ("_jit_set_llga_enabled", "_jit_llga_enabled"),
     "autocast_pass": ("_jit_set_autocast_mode", None),
+}
+# NNC's own options, in the same form.
+_KNOBS: dict[str, Any] = {
+    "cat_wo_conditionals": ("_jit_cat_wo_conditionals", None),
+    "reductions": ("_jit_set_texpr_reductions_enabled", "_jit_texpr_reductions_enabled"),
+    **{
+        f"cuda_pointwise_{knob}": tuple(f"_jit_{x}_te_cuda_pointwise_{knob}" for x in ("set", "get"))
+        for knob in ("loop_levels", "block_count", "block_size")
+    },
 }
 _PROFILING = ("profiling_executor", "profiling_mode")
 # The flags that are on for each fuser, beside `optimize` and `te_must_use_llvm`.
@@ -76,8 +85,24 @@ def apply(use: str, autocast_pass: bool) -> dict[str, bool]:
     return read_back()  # a build without a GPU keeps `fuse_on_gpu` off
 
 
-def last_graph() -> str:
-    return str(_C._last_executed_optimized_graph())
+def set_knobs(options: Mapping[str, Any]) -> None:
+    for name in options.keys() & _KNOBS.keys():
+        getattr(_C, _KNOBS[name][0])(options[name])
+
+
+def read_knobs(options: Mapping[str, Any]) -> dict[str, Any]:
+    getters = {name: getter for name, (_, getter) in _KNOBS.items() if name in options}
+    return {name: getattr(_C, get)() if get else options[name] for name, get in getters.items()}
+
+
+def last_graph() -> Any:
+    return _C._last_executed_optimized_graph()
+
+
+def nnc_kernels(graph: Any) -> dict[str, str]:
+    groups = graph.findAllNodes("prim::TensorExprGroup", True)
+    kernels = [_C._te.TensorExprKernel(node.g("Subgraph")) for node in groups]
+    return {f"kernel-{i}.txt": kernel.get_code_text("") for i, kernel in enumerate(kernels)}
 
 
 def read_back() -> dict[str, bool]:

@@ -1,4 +1,4 @@
-"""Four building blocks of real networks, with random weights."""
+"""Building blocks of real networks, with random weights."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ..refusals import Unusable
+from ..subject import Built, Setting
 
 
 def mlp(batch: int, width: int, depth: int) -> tuple[Any, ...]:
@@ -68,3 +69,12 @@ class ResidualBlock(nn.Module):
 
 def conv(batch: int, channels: int, size: int) -> tuple[Any, ...]:
     return ResidualBlock(channels), torch.randn(batch, channels, size, size)
+
+
+def linear(m: int, n: int, k: int) -> tuple[Any, ...]:
+    return nn.Sequential(nn.Linear(k, n)), torch.randn(m, k), {"flops": 2 * m * n * k}
+
+
+def build(name: str, setting: Setting, **shape: int) -> Built:
+    model, inputs, *work = globals()[name](**shape)
+    return Built(model, inputs, work[0] if work and setting.mode == "eval" else {})

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from argparse import ArgumentParser, Namespace
 
-from benchcell_child.catalogue import MODELS
+from benchcell_child.model_catalogue import FAMILIES, MODELS
 
 from ..errors import ExitCode
 from ..plan.groups import Member
@@ -57,15 +57,17 @@ def _json_line(member: Member) -> str:
 
 
 def _models(as_json: bool) -> str:
+    models = {**MODELS, **{f"{family}:NAME": entry for family, entry in FAMILIES.items()}}
     if as_json:
         return "".join(
             json.dumps({"model": name, "shape": entry.shape}) + "\n"
-            for name, entry in MODELS.items()
+            for name, entry in models.items()
         )
     from tabulate import tabulate
 
     rows = [
         (name, " ".join(f"{k}={written(v)}" for k, v in entry.shape.items()), entry.summary)
-        for name, entry in MODELS.items()
+        for name, entry in models.items()
     ]
-    return tabulate(rows, ("model", "shape keys, with their defaults", "what it is")) + "\n"
+    headers = ("model", "shape keys, with their defaults", "what it is")
+    return tabulate(rows, headers, maxcolwidths=[None, 38, None]) + "\n"

@@ -21,7 +21,7 @@ _AXES = {
     "dtypes": ("LIST", "native, float32, bfloat16, amp-bfloat16, ..."),
     "devices": ("LIST", "cpu, cuda, cuda:1, ..."),
     "threads": ("LIST", "numbers, or all"),
-    "dynamic": ("LIST", "static"),
+    "dynamic": ("LIST", "static, batch, all"),
 }
 _LIMITS = {
     "timeout": ("TIME", "for one child's own running time (default 5m)"),
@@ -41,7 +41,7 @@ def add_selection(parser: ArgumentParser) -> None:
         ("--cell", "cells", "ID", "pick this cell"),
     ):
         filters.add_argument(flag, dest=name, action="append", metavar=metavar, help=text)
-    filters.add_argument("--no-skip", action="store_true", help="run the cells that rules skip")
+    filters.add_argument("--no-skip", action="store_true", help="run the skipped cells too")
 
 
 def add_targets(parser: ArgumentParser) -> None:
@@ -85,6 +85,7 @@ class Plan:
     benchmarks: list[Benchmark]
     groups: list[Group]
     unfiltered: list[Group]
+    lifted: dict[str, str]  # the reason of each skip that --no-skip has set aside, by id
 
 
 def plan_of(args: Namespace, notice: Callable[[str], None]) -> Plan:
@@ -95,9 +96,12 @@ def plan_of(args: Namespace, notice: Callable[[str], None]) -> Plan:
     quick = getattr(args, "quick", False)
     benchmarks = load_targets(args.targets, typed_settings(args), quick, notice)
     every = expansion.expand(benchmarks, python_of(args.python), usable_count(), notice)
-    every = filters.without_skips(every) if args.no_skip else every
+    lifted = {}
+    if args.no_skip:
+        lifted = {m.cell.id: m.skip.reason for group in every for m in group.members if m.skip}
+        every = filters.without_skips(every)
     groups = filters.select(every, args.keep or (), args.drop or (), args.cells or ())
-    return Plan(benchmarks, groups, every)
+    return Plan(benchmarks, groups, every, lifted)
 
 
 def program() -> list[str]:

@@ -31,6 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     for flag, text in (
         ("--quick", "one replicate, so no interval"),
         ("--resume", "keep the groups in --out that still stand, and run the others"),
+        ("--dump-code", "save each cell's optimised graph and kernels under code/ in --out"),
         ("--strict", "also fail on a fallback, or a cell that this machine cannot run"),
     ):
         parser.add_argument(flag, action="store_true", help=text)
@@ -50,6 +51,9 @@ def execute(args: Namespace, console: Console) -> int:
             console.clear()
             records = [done[cell_id] for cell_id in planned if cell_id in done]
             write_result(render(records, folder.path, lambda r: options.rerun_command(args, r.id)))
+            for record in records:
+                if record.status is Status.OK and record.id in plan.lifted:
+                    console.notice(f"stale skip: {record.id} is ok ({plan.lifted[record.id]})")
             return records
 
         try:
@@ -80,13 +84,15 @@ def _sweep(
         console.start(sum(len(group.members) for group in groups))
         for group in groups:
             results = measure_group(
-                group, launcher, lambda member, phase: console.working_on(member.cell.id, phase)
+                dataclasses.replace(group, dump_code=args.dump_code), launcher, lambda member, phase: console.working_on(member.cell.id, phase)
             )
             with signals.deferred():
                 records = [
                     dataclasses.replace(r.record, log=folder.write_log(r.record.id, r.log))
                     for r in results
                 ]
+                for result in results:
+                    folder.write_code(result.record.id, result.code)
                 folder.append(RESULTS, map(to_line, records))
                 done.update({r.id: dataclasses.replace(r, processes=()) for r in records})
             console.finished(

@@ -15,6 +15,7 @@ from ..plan.groups import Stopping
 from . import quantities, shapes, text
 from .document import Value
 from .models import Model, resolve_model
+from .skip_lists import SkipList, read_skip_list
 from .variants import Variant, read_env, resolve_variant
 
 _Setting = TypeVar("_Setting")
@@ -41,18 +42,21 @@ class Benchmark:
     dtypes: tuple[str, ...]
     devices: tuple[str, ...]
     threads: tuple[int | str, ...]
+    dynamic: tuple[str, ...]
     timeout_s: float
     memory_limit_bytes: int | None
     stopping: Stopping
     threshold: float
     check: bool
     tolerance: float | None
+    min_snr_db: float | None
     allocator: str
     env: dict[str, str]
     pythonpath: tuple[str, ...]
     preload: tuple[str, ...]
     seed: int
     skips: tuple[SkipRule, ...]
+    skip_lists: tuple[SkipList, ...]
 
 
 def _data(value: Value) -> Any:
@@ -163,6 +167,7 @@ def _benchmark(
         dtypes=many("dtypes", "native", read=_dtype),
         devices=many("devices", "cpu", read=_device),
         threads=many("threads", 1),
+        dynamic=many("dynamic", "static"),
         timeout_s=one("timeout", 300.0, quantities.duration),
         memory_limit_bytes=one("memory_limit", None, quantities.size),
         stopping=Stopping(
@@ -173,11 +178,13 @@ def _benchmark(
         threshold=one("threshold", 0.05, quantities.share),
         check=one("check", True),
         tolerance=one("tolerance", None),
+        min_snr_db=one("min_snr_db", None),
         allocator=one("allocator", "steady"),
         env={k: v for layer in reversed(layers) for k, v in read_env(layer.get("env")).items()},
         pythonpath=many("pythonpath", read=_folder),
         preload=many("preload"),
         seed=one("seed", 0),
+        skip_lists=many("skip_lists", read=lambda path: read_skip_list(path, notice)),
         skips=tuple(
             _skip_rule(rule)
             for layer in layers

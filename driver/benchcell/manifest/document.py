@@ -126,7 +126,8 @@ def _scalar(text: str, quoted: bool, schema: Schema) -> Any:
     if isinstance(value, float) and "integer" in kinds and value.is_integer():
         return int(value)
     if "enum" in _form(schema, "string") and isinstance(value, str):
-        return value.lower().removeprefix("torch.")
+        word, words = value.lower().removeprefix("torch."), _form(schema, "string")["enum"]
+        return word if word in words or word.replace("_", "-") not in words else word.replace("_", "-")
     return None if not quoted and text.lower() in ("", "~", "null") else value
 
 

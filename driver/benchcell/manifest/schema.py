@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from benchcell_child import catalogue
+from benchcell_child.model_catalogue import MODELS
 
 Schema = dict[str, Any]
 
@@ -61,7 +62,7 @@ _THREADS = _either(
     {"type": "integer", "minimum": 1, "maximum": 4096, "description": "a number from 1 to 4096"},
     {**_word(["all"]), "description": "all"},
 )
-_DYNAMIC = _word(["static"])
+_DYNAMIC = _word(catalogue.DYNAMIC)
 _FUSER_NAME = _text(
     "a fuser's name, dynamo:BACKEND or FILE.py:FUNCTION", examples=list(catalogue.FUSERS)
 )
@@ -73,6 +74,7 @@ _VARIANT = _mapping(
         "options": _FREE,
         "compile_mode": _word(catalogue.COMPILE_MODES),
         "fullgraph": _FLAG,
+        "quantize": _word(catalogue.SCHEMES),
         "env": _ENV,
         "python": _text("an interpreter"),
     },
@@ -115,6 +117,7 @@ SETTINGS: Schema = {
     "threshold": _SHARE,
     "check": _FLAG,
     "tolerance": {"type": "number", "minimum": 0, "description": "a number such as 1e-3"},
+    "min_snr_db": {"type": "number", "description": "a number of decibels"},
     "allocator": _word(["steady", "system"]),
     "env": _ENV,
     "pythonpath": _list(_text("a folder"), fewest=0),
@@ -126,9 +129,10 @@ SETTINGS: Schema = {
         "description": "a whole number from 0 to 4294967295",
     },
     "skip": _list(_SKIP, fewest=0),
+    "skip_lists": _list(_text("the path of a skip list of PyTorch's"), fewest=0),
 }
 _MODEL = _text(
-    "a built-in model, FILE.py:FUNCTION or py:MODULE:FUNCTION", examples=list(catalogue.MODELS)
+    "a built-in model, FAMILY:NAME, FILE.py:FUNCTION or py:MODULE:FUNCTION", examples=list(MODELS)
 )
 _BENCHMARK = _mapping(
     "a benchmark such as {model: mlp}",

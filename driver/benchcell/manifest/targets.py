@@ -7,12 +7,14 @@ from collections.abc import Mapping, Sequence
 from importlib import resources
 from pathlib import Path
 
-from benchcell_child.catalogue import FUSERS, MODELS
+from benchcell_child.catalogue import FUSERS
+from benchcell_child.model_catalogue import MODELS
 
 from ..errors import InputError, nearest
 from . import document, nodes, schema, text
 from .benchmarks import Benchmark, read_benchmarks
 from .document import COMMAND_LINE, Source, Value
+from .models import is_built_in
 from .nodes import Node
 
 
@@ -54,7 +56,7 @@ def manifest_path(target: str, places: text.Places) -> Path | None:
         return path
     if target.lower() in shipped:
         return shipped[target.lower()]
-    if target.lower() in MODELS or ":" in target or path.suffix == ".py":
+    if is_built_in(target) or ":" in target or path.suffix == ".py":
         return None
     if path.is_dir():
         raise InputError(f"{target} is a folder; name a manifest in it")

@@ -59,6 +59,8 @@ def resolve_variant(entry: Value, declared: tuple[str, ...] = ()) -> Variant:
     assert kind is not None
     if fuser_entry(name.lower()) and name.lower() != entry.data["use"].lower():
         raise entry["name"].error(f"results would credit {name} with {use}'s time; rename it")
+    if fuser_entry(name.lower()) and "quantize" in entry.data:
+        raise entry["name"].error(f"results would credit {name} with a quantised time; rename it")
     for key in ("compile_mode", "fullgraph"):
         if key in entry.data and kind.module != "dynamo":
             raise entry[key].error(f"this is for torch.compile's backends, not for {use}")
@@ -66,7 +68,7 @@ def resolve_variant(entry: Value, declared: tuple[str, ...] = ()) -> Variant:
         raise entry["compile_mode"].error(f"{use} has no modes")
     options = _options(entry["options"], kind, use) if "options" in entry.data else {}
     fuser = Fuser(
-        name, use, options, entry.data.get("compile_mode"), entry.data.get("fullgraph", False)
+        name, use, options, entry.data.get("compile_mode"), entry.data.get("fullgraph", False), entry.data.get("quantize")
     )
     python = None
     if given := entry.get("python"):

@@ -13,6 +13,7 @@ from benchcell_child.protocol import Message
 from ..plan.groups import Member
 from ..reports.units import size_text
 from ..supervision import environment, memory
+from ..supervision.keeper_link import KeeperLost
 from ..supervision.launcher import Launcher
 from ..supervision.log import Log
 from ..supervision.process import Fault
@@ -102,3 +103,16 @@ class Child:
         for child in children:
             child._room.used.pop(child.process.pid, None)
             remove_tree(child._temp)
+
+
+def ask_once(launcher: Launcher, member: Member, log: Log, job: Message, expected: str) -> Message:
+    """Gives one job to a child that is alone and is not timed."""
+    children = []
+    try:
+        children.append(Child(launcher, member, log, Room(), lambda phase: None))
+        return children[0].begin(job, expected)
+    except KeeperLost:
+        launcher.replace_keeper()
+        raise Fault("crashed", "benchcell's keeper was killed", "check") from None
+    finally:
+        Child.end(children)

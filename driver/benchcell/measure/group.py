@@ -21,6 +21,7 @@ from ..supervision.log import Log
 from ..supervision.process import Fault
 from ..supervision.scratch import remove_tree
 from . import statistics, stopping
+from .code_dump import dump_code
 from .outcome import record_of
 from .output_check import check_outputs
 from .priming import prime
@@ -35,6 +36,7 @@ class Measured:
     record: Record
     log: str
     provenance: Message | None  # of a side that has a tree: where its modules came from
+    code: dict[str, str]  # the text of each file, where the group asks for it
 
 
 class _Company(IntEnum):
@@ -57,6 +59,7 @@ def measure_group(
                 record_of(tally, tallies[0], group.stopping, launcher),
                 tally.log.text(),
                 tally.timings[0].report["provenance"] if tally.timings else None,
+                dump_code(launcher, tally) if group.dump_code else {},
             )
             for tally in tallies
         ]

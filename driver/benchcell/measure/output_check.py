@@ -5,13 +5,14 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Sequence
 
+from benchcell_child.catalogue import SCHEMES
 from benchcell_child.protocol import Fuser, Message
 
 from ..supervision.keeper_link import KeeperLost
 from ..supervision.launcher import Launcher
 from ..supervision.log import Log
 from ..supervision.process import Fault
-from .child import Child, Room
+from .child import ask_once
 from .replicate import Progress
 from .tally import Tally
 
@@ -19,7 +20,7 @@ from .tally import Tally
 def check_outputs(launcher: Launcher, tallies: Sequence[Tally], progress: Progress) -> None:
     """Runs when no measured child is alive, so that it competes with none for memory."""
     waiting = [t for t in tallies if t.member.cell.check and t.facts and not t.fault]
-    eager_failed = any(t.fault for t in tallies if t.member.cell.fuser.use == "eager")
+    eager_failed = any(t.fault for t in tallies if t.member.cell.fuser.is_plain_eager)
     while waiting:
         first = waiting[0].member
         alike = [
@@ -40,7 +41,7 @@ def _check_side(launcher: Launcher, tallies: list[Tally], eager_failed: bool) ->
         problem = f"the eager reference gave no output ({fault.reason})"
         for tally in tallies:
             # Where eager's own row has failed the run, the others keep their times.
-            if eager_failed or tally.member.cell.fuser.use == "eager":
+            if eager_failed or tally.member.cell.fuser.is_plain_eager:
                 tally.warnings["unchecked"] = problem
             else:
                 tally.fault = Fault(
@@ -50,7 +51,7 @@ def _check_side(launcher: Launcher, tallies: list[Tally], eager_failed: bool) ->
     verdicts = dict(zip(tallies, facts.pop("verdicts")))
     note = None
     for stage in ("draws", "float64"):
-        doubtful = [tally for tally in tallies if verdicts[tally]["problem"]]
+        doubtful = [tally for tally in tallies if verdicts[tally]["problem"] and _floor(tally) is None]
         if not doubtful or (stage == "float64" and facts["random"]):
             break
         try:
@@ -64,8 +65,15 @@ def _check_side(launcher: Launcher, tallies: list[Tally], eager_failed: bool) ->
         _apply(tally, verdict, facts["random"], note)
 
 
+def _floor(tally: Tally) -> float | None:
+    cell = tally.member.cell
+    if cell.fuser.quantize is None:
+        return None
+    return SCHEMES[cell.fuser.quantize] if cell.min_snr_db is None else cell.min_snr_db
+
+
 def _apply(tally: Tally, verdict: Message, random: bool, note: str | None) -> None:
-    tally.accuracy = {key: verdict[key] for key in ("method", "max_abs_error", "tolerance")}
+    tally.accuracy = dict(verdict["accuracy"])
     if verdict["problem"]:
         tally.fault = Fault("wrong", verdict["problem"], "check")
         if note:
@@ -89,21 +97,14 @@ def _ask_reference(launcher: Launcher, tallies: list[Tally], job: Message) -> Me
             "early": str(tally.early_outputs),
             "late": str(tally.late_outputs),
             "digest": (tally.facts or {})["digest"],
+            "min_snr_db": _floor(tally),
         }
         for tally in tallies
     ]
     job = {"type": "reference", "tolerance": eager.tolerance, "candidates": candidates, **job}
-    log, children = Log(), []
+    log = Log()
     try:
-        try:
-            reference = dataclasses.replace(member, cell=eager)
-            children.append(Child(launcher, reference, log, Room(), lambda phase: None))
-            return children[0].begin(job, "judged")
-        except KeeperLost:
-            launcher.replace_keeper()
-            raise Fault("crashed", "benchcell's keeper was killed", "check") from None
-        finally:
-            Child.end(children)
+        return ask_once(launcher, dataclasses.replace(member, cell=eager), log, job, "judged")
     except Fault:
         for tally in tallies:
             tally.log.write(log.text().encode())

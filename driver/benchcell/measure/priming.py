@@ -14,7 +14,7 @@ from ..plan.groups import Cell, Member
 from ..supervision.launcher import Launcher
 from ..supervision.log import Log
 from ..supervision.process import Fault
-from .child import Child, Room, needs_of
+from .child import ask_once, needs_of
 from .replicate import Progress
 from .tally import Tally
 
@@ -42,14 +42,11 @@ def _once(launcher: Launcher, tally: Tally, fuser: Fuser, progress: Progress) ->
         progress(tally, "setting up the compiler")
         workload = Workload("pointwise", {"n": 64}, device=device)
         member = Member(Cell("", "", "", workload, fuser, _TIMEOUT_S), side)
-        log, children = Log(), []
+        log = Log()
         try:
-            children.append(Child(launcher, member, log, Room(), lambda phase: None))
-            children[0].begin({"type": "member", "first": False, "outputs": None}, "prepared")
+            ask_once(launcher, member, log, {"type": "member", "first": False}, "prepared")
             launcher.primed[key] = None
         except Fault as fault:
             launcher.primed[key] = fault
             tally.log.write(log.text().encode())
-        finally:
-            Child.end(children)
     return launcher.primed[key]

@@ -104,7 +104,7 @@ class Replicate:
         )
         first = not tally.timings
         outputs = str(tally.early_outputs) if first and tally.member.cell.check else None
-        job = {"type": "member", "first": first, "outputs": outputs}
+        job = {"type": "member", "first": first, "outputs": outputs, "dynamic_dims": tally.dims}
         self._facts[tally] = child.begin(job, "prepared", tally.cache)
         if len(self._tallies) > 1 and not self._facts[tally]["shareable"]:
             raise Crowded(None)
@@ -138,6 +138,6 @@ class Replicate:
     @staticmethod
     def _finish_order(tally: Tally) -> Message:
         cell = tally.member.cell
-        again = cell.check and cell.fuser.use != "eager" and cell.workload.mode != "train"
+        again = cell.check and not cell.fuser.is_plain_eager and cell.workload.mode != "train"
         outputs = str(tally.late_outputs) if again and not tally.timings else None
         return {"type": "finish", "outputs": outputs}

@@ -62,6 +62,11 @@ class Tally:
         return self.member.skip is None and self.fault is None and self.fallback is None
 
     @property
+    def dims(self) -> Message:
+        """The dynamic dimensions that the first child found."""
+        return dict((self.facts or {}).get("dynamic_dims", {}))
+
+    @property
     def cache(self) -> Path:
         return self.folder / "cache"
 

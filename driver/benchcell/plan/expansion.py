@@ -20,13 +20,21 @@ from .ids import cell_ids
 
 def _axes(benchmark: Benchmark) -> tuple[Sequence[Any], ...]:
     b = benchmark
-    return b.shapes, b.modes, b.dtypes, b.devices, b.threads
+    return b.shapes, b.modes, b.dtypes, b.devices, b.threads, b.dynamic
 
 
 def _side(benchmark: Benchmark, variant: Variant, python: str) -> Side:
     env = tuple(sorted({**benchmark.env, **dict(variant.env)}.items()))
+    # The whole benchmark imports what any variant needs, so that its cells share a template.
+    entry, quantizes = benchmark.model.entry, any(v.fuser.quantize for v in benchmark.variants)
+    libraries = (*(entry.libraries if entry else ()), *["torchao.quantization"] * quantizes)
     return Side(
-        variant.python or python, env, benchmark.pythonpath, benchmark.preload, benchmark.allocator
+        variant.python or python,
+        env,
+        benchmark.pythonpath,
+        benchmark.preload,
+        benchmark.allocator,
+        libraries=libraries,
     )
 
 
@@ -46,8 +54,9 @@ def expand_each(
     unused = {rule.place: rule for benchmark in benchmarks for rule in benchmark.skips}
     for benchmark in benchmarks:
         sides = [_side(benchmark, variant, python) for variant in benchmark.variants]
-        for shape, mode, dtype, device, threads in itertools.product(*_axes(benchmark)):
+        for shape, mode, dtype, device, threads, dynamic in itertools.product(*_axes(benchmark)):
             axes = {"mode": mode, "dtype": dtype, "device": device, "threads": threads}
+            axes["dynamic"] = dynamic
             workload = Workload(
                 benchmark.model.reference,
                 shape,
@@ -57,20 +66,24 @@ def expand_each(
                 all_threads if threads == "all" else threads,
                 benchmark.seed,
                 benchmark.model.folder,
+                dynamic,
+                benchmark.model.files,
             )
             members = []
             for variant, side in zip(benchmark.variants, sides):
                 cell = _cell(benchmark, workload, variant, axes)
                 _claim(cell.id, benchmark, owners)
                 identity = {"benchmark": cell.benchmark, "fuser": cell.fuser.name, **axes}
-                identity["dynamic"] = "static"
                 rules = [rule for rule in benchmark.skips if skips.matches(rule, identity, shape)]
                 for rule in rules:
                     unused.pop(rule.place, None)
-                members.append(Member(cell, side, Skip("rule", rules[0].reason) if rules else None))
+                skip = Skip("rule", rules[0].reason) if rules else None
+                members.append(Member(cell, side, skip or skips.listed(benchmark, cell, side)))
             yield benchmark, Group(tuple(members), benchmark.stopping)
     for place in unused:
         notice(f"{place}: this skip rule matches no cell")
+    for remark in skips.remarks_on_lists(benchmarks):
+        notice(remark)
 
 
 def _cell(benchmark: Benchmark, workload: Workload, variant: Variant, axes: dict[str, Any]) -> Cell:
@@ -83,6 +96,7 @@ def _cell(benchmark: Benchmark, workload: Workload, variant: Variant, axes: dict
         benchmark.memory_limit_bytes,
         benchmark.check,
         benchmark.tolerance,
+        benchmark.min_snr_db,
     )
 
 

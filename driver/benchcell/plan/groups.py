@@ -19,11 +19,12 @@ class Side:
     allocator: str = "steady"
     tree: Tree | None = None
     tree_holds_torch: bool = False
+    libraries: tuple[str, ...] = ()  # that built-in models need; preloaded if they are installed
 
     @property
     def template(self) -> Side:
         """What its template must be. Trees share one when it imports nothing from them."""
-        if self.tree is None or self.preload or self.tree_holds_torch:
+        if self.tree is None or self.preload or self.libraries or self.tree_holds_torch:
             return self
         outside = tuple(path for path in self.pythonpath if not is_inside(path, self.tree.root))
         return Side(self.python, self.env, outside, (), self.allocator)
@@ -40,6 +41,7 @@ class Cell:
     memory_limit_bytes: int | None = None
     check: bool = True
     tolerance: float | None = None
+    min_snr_db: float | None = None
 
     def identity(self) -> dict[str, Any]:
         return {
@@ -51,7 +53,7 @@ class Cell:
             "dtype": self.workload.dtype,
             "device": self.workload.device,
             "threads": self.workload.threads,
-            "dynamic": "static",
+            "dynamic": self.workload.dynamic,
         }
 
 
@@ -84,3 +86,4 @@ class Group:
 
     members: tuple[Member, ...]
     stopping: Stopping = Stopping()
+    dump_code: bool = False

@@ -54,8 +54,8 @@ def _rows(group: Sequence[Record], notes: Notes) -> Iterator[dict[str, str]]:
             "time": units.time_text(record.time_s),
             "speed-up": "baseline" if record.id in baselines else units.ratio_text(record.speedup),
             "95% interval": units.interval_text(record.speedup_interval),
-            "throughput": units.rate_text(record.bytes_per_s, "B")
-            or units.rate_text(record.flops_per_s, "FLOP"),
+            "traffic": units.rate_text(record.bytes_per_s, "B"),
+            "compute": units.rate_text(record.flops_per_s, "FLOP"),
             "compile": units.compile_text(record.compile_s),
             "memory": units.size_text(record.peak_memory_bytes),
             "status": f"{status} {notes.marks(record)}".rstrip(),

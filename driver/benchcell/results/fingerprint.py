@@ -30,7 +30,8 @@ def fingerprint(
 ) -> str:
     # A child that was skipped has reported no files.
     named = map(split_file_reference, (member.cell.workload.model, member.cell.fuser.use))
-    sources = {**{path: file_digest(path) for path, _ in filter(None, named)}, **sources}
+    paths = [*(path for path, _ in filter(None, named)), *member.cell.workload.files.values()]
+    sources = {**{path: file_digest(path) for path in paths}, **sources}
     settings = [dataclasses.asdict(member), dataclasses.asdict(stopping), baseline.cell.id]
     # How long a cell may take does not change what a finished one measured.
     settings[0]["cell"].update(timeout_s=None, memory_limit_bytes=None)  # type: ignore[index]

@@ -10,7 +10,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -141,8 +141,19 @@ class Folder:
         """Returns the log's path inside the folder."""
         if not text:
             return None
-        readable = re.sub(r"[^A-Za-z0-9.=]+", "-", cell_id).strip("-.")[:100]
-        name = f"logs/{readable}-{hashlib.sha256(ascii(cell_id).encode()).hexdigest()[:8]}.log"
+        name = f"logs/{_file_name(cell_id)}.log"
         with _writing(self.path / name):
             (self.path / name).write_text(text, encoding="utf-8", errors="replace")
         return name
+
+    def write_code(self, cell_id: str, files: Mapping[str, str]) -> None:
+        folder = self.path / "code" / _file_name(cell_id)
+        for name, text in files.items():
+            with _writing(folder):
+                folder.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_text(text, encoding="utf-8", errors="replace")
+
+
+def _file_name(cell_id: str) -> str:
+    readable = re.sub(r"[^A-Za-z0-9.=]+", "-", cell_id).strip("-.")[:100]
+    return f"{readable}-{hashlib.sha256(ascii(cell_id).encode()).hexdigest()[:8]}"

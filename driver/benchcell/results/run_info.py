@@ -25,6 +25,8 @@ def _git_commit() -> str | None:
 
 def _resolved(benchmark: Benchmark) -> dict[str, Any]:
     data = dataclasses.asdict(benchmark)
+    data["skip_lists"] = [skip_list.name for skip_list in benchmark.skip_lists]
+    del data["model"]["entry"]
     for holder in (data, *data["variants"]):
         env = dict(holder["env"])
         holder["env"] = {k: v if is_recordable(k) else "(not recorded)" for k, v in env.items()}

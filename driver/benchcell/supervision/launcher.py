@@ -150,7 +150,8 @@ class Launcher:
         process = self._start(argv, Path.cwd(), environment.for_side(side, site.folder), log)
         process.limit_s = timeout_s + _STARTUP_S
         tree = side.tree and dataclasses.asdict(side.tree)
-        boot = {"type": "boot", "allocator": side.allocator, "preload": side.preload, "tree": tree}
+        boot: Message = {"type": "boot", "allocator": side.allocator, "tree": tree}
+        boot |= {"preload": side.preload, "libraries": side.libraries}
         try:
             site.build = process.ask(boot, "booted")
         except Fault:

@@ -1,0 +1,64 @@
+"""torch.export, then AOTInductor. Its packaging functions exist from torch 2.6."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from typing import Any
+
+import torch
+
+from .. import trees
+from ..protocol import Fuser, Workload
+from ..refusals import Unavailable
+from ..step import Step
+from ..subject import Subject
+from ..versions import torch_is_at_least
+from . import BaseRunner, Fused, Proof
+from .dynamo import inductor_options, require_compiler
+from .flat import flat_inputs, flattened
+
+
+class Runner(BaseRunner):
+    def __init__(self, fuser: Fuser, workload: Workload) -> None:
+        super().__init__(fuser, workload)
+        if not torch_is_at_least(2, 6):
+            raise Unavailable(f"aoti needs torch 2.6 or later, and this is {torch.__version__}")
+        if workload.mode != "eval":
+            raise Unavailable("aoti compiles only a forward pass, so it runs only in mode eval")
+        self._options = inductor_options(fuser)
+        require_compiler()
+
+    def fuse(self, subject: Subject) -> Fused:
+        (module, layout), args = flattened(subject), flat_inputs(subject.args, subject.kwargs)
+        inputs, dims = trees.tensors(subject.inputs, "input"), subject.varying_dims()
+        shapes = torch.export.ShapesCollection()
+        for path, varying in dims.items():
+            shapes[inputs[path]] = dict.fromkeys(varying, torch.export.Dim.AUTO)
+        self._program = torch.export.export(
+            module, args, dynamic_shapes=shapes if dims else None, strict=False
+        )
+        names = self._program.graph_signature.user_inputs
+        traced = [node.meta["val"] for node in self._program.graph.nodes if node.name in names]
+        sizes = {id(x): fake.shape for x, fake in zip(args, traced)}
+        self._fixed = [
+            f"{path}.size({dim}) == {inputs[path].shape[dim]}"
+            for path, varying in dims.items()
+            for dim in varying
+            if str(sizes[id(inputs[path])][dim]).isdigit()
+        ]
+        inductor: Any = torch._inductor
+        package = inductor.aoti_compile_and_package(
+            self._program,
+            package_path=os.path.join(tempfile.mkdtemp(), "model.pt2"),
+            inductor_configs=dict(self._options),
+        )
+        return Fused(inductor.aoti_load_package(package), args, {}, layout.leaves, flat=True)
+
+    def proof(self, step: Step) -> Proof:
+        evidence = {"executor": "aoti", "flags": {"options": self._options}, "graphs": 1}
+        fixed = self._fixed if self.workload.dynamic == "batch" else []
+        return Proof(evidence, f"it specialises; the guard: {fixed[0]}" if fixed else None)
+
+    def code(self, step: Step) -> dict[str, str]:
+        return {"graph.txt": str(self._program)}

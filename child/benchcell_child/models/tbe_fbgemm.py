@@ -1,0 +1,71 @@
+"""FBGEMM's own table-batched embedding operators."""
+
+from __future__ import annotations
+
+import unittest
+from typing import Any
+
+import torch
+
+from ..extras import require
+from ..refusals import Unusable
+from ..subject import Built, Setting
+from .tbe import Lookup
+
+_PACKAGE = "fbgemm-gpu-cpu, or fbgemm-gpu for CUDA"
+_ALIGNMENT = {"fp32": 1, "fp16": 2, "fp8": 4, "int8": 4, "int4": 8, "int2": 16}
+
+
+def build(name: str, setting: Setting, **shape: Any) -> Built:
+    lookup = Lookup.of(setting, **shape)
+    common = require("fbgemm_gpu.split_table_batched_embeddings_ops_common", _PACKAGE)
+    kinds = require("fbgemm_gpu.split_embedding_configs", _PACKAGE)
+    on_cpu, training = setting.device.type == "cpu", setting.mode != "eval"
+    if setting.mode == "backward":
+        raise unittest.SkipTest("FBGEMM fuses its optimiser into the backward pass; use mode train")
+    if lookup.weights not in (("fp32", "fp16") if training else _ALIGNMENT):
+        raise unittest.SkipTest(f"FBGEMM has no {lookup.weights} tables in mode {setting.mode}")
+    step = _ALIGNMENT[lookup.weights] if not training else 4
+    if odd := [dim for _, dim in lookup.tables if dim % step]:
+        raise Unusable(f"FBGEMM needs each dim to be a multiple of {step} here, and one is {odd[0]}")
+    weights = kinds.SparseType(lookup.weights)
+    place = common.EmbeddingLocation.HOST if on_cpu else common.EmbeddingLocation.DEVICE
+    settings = {
+        "device": setting.device,
+        "output_dtype": kinds.SparseType(lookup.output),
+        "pooling_mode": common.PoolingMode[lookup.pooling.upper()],
+        "bounds_check_mode": common.BoundsCheckMode.NONE,
+    }
+    if training:
+        ops = require("fbgemm_gpu.split_table_batched_embeddings_ops_training", _PACKAGE)
+        compute = ops.ComputeDevice.CPU if on_cpu else ops.ComputeDevice.CUDA
+        model = ops.SplitTableBatchedEmbeddingBagsCodegen(
+            [(rows, dim, place, compute) for rows, dim in lookup.tables],
+            weights_precision=weights,
+            optimizer=kinds.EmbOptimType.EXACT_ROWWISE_ADAGRAD,
+            learning_rate=0.1,
+            eps=0.1,
+            stochastic_rounding=False,
+            **settings,
+        )
+    else:
+        ops = require("fbgemm_gpu.split_table_batched_embeddings_ops_inference", _PACKAGE)
+        model = ops.IntNBitTableBatchedEmbeddingBagsCodegen(
+            [("", rows, dim, weights, place) for rows, dim in lookup.tables], **settings
+        )
+        _fill(model, lookup)
+    request = lookup.request(torch.int64 if training else torch.int32, setting.device)
+    return Built(model, request, lookup.work(setting.mode))
+
+
+def _fill(model: Any, lookup: Lookup) -> None:
+    """FBGEMM's own random fill is random bytes, which make NaNs and subnormals."""
+    model.initialize_weights()
+    for (table, scales), size in zip(model.split_embedding_weights(), lookup.tables):
+        if lookup.weights in ("fp32", "fp16"):
+            values = torch.rand(size) if lookup.weights == "fp32" else torch.rand(size).half()
+            table.copy_(values.view(torch.uint8))
+        else:
+            table.copy_(torch.randint(256, table.shape, dtype=torch.uint8))
+        if scales is not None:
+            scales.copy_(torch.full((size[0], 2), 0.01, dtype=torch.float16).view(torch.uint8))

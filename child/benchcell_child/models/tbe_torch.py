@@ -1,0 +1,64 @@
+"""Table-batched embeddings in plain torch: one call looks every table up."""
+
+from __future__ import annotations
+
+import unittest
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..subject import Built, Setting
+from .tbe import FLOATS, Lookup
+
+_PACKED = {"int8": "byte", "int4": "4bit", "int2": "2bit"}
+
+
+class Tables(nn.Module):
+    def __init__(self, lookup: Lookup) -> None:
+        super().__init__()
+        self.lookup = lookup
+        self.packing = _PACKED.get(lookup.weights)
+        for i, size in enumerate(lookup.tables):
+            table = torch.rand(size)
+            if self.packing:
+                pack = getattr(torch.ops.quantized, f"embedding_bag_{self.packing}_prepack")
+                self.register_buffer(f"table{i}", pack(table))
+            else:
+                self.register_parameter(f"table{i}", nn.Parameter(table.to(FLOATS[lookup.weights])))
+
+    def forward(self, indices: Tensor, offsets: Tensor, weights: Tensor | None = None) -> Tensor:
+        lookup, start, found = self.lookup, 0, []
+        for i, bag in enumerate(lookup.bags):
+            own = slice(start, start + lookup.batch * bag)
+            starts = offsets[i * lookup.batch : (i + 1) * lookup.batch] - start
+            scales = None if weights is None else weights[own]
+            found.append(self._one(getattr(self, f"table{i}"), indices[own], starts, scales, bag))
+            start = own.stop
+        return torch.cat(found, 0 if lookup.pooling == "none" else 1).to(FLOATS[lookup.output])
+
+    def _one(
+        self, table: Tensor, indices: Tensor, starts: Tensor, scales: Tensor | None, bag: int
+    ) -> Any:
+        pooling = self.lookup.pooling
+        if self.packing:
+            pool = getattr(torch.ops.quantized, f"embedding_bag_{self.packing}_rowwise_offsets")
+            starts = torch.arange(len(indices)) if pooling == "none" else starts
+            rows = pool(table, indices, starts, per_sample_weights=scales)
+            return rows / bag if pooling == "mean" else rows
+        if pooling == "none":
+            return nn.functional.embedding(indices, table, sparse=True)
+        scales = None if scales is None else scales.to(table.dtype)
+        return nn.functional.embedding_bag(
+            indices, table, starts, mode=pooling, sparse=True, per_sample_weights=scales
+        )
+
+
+def build(name: str, setting: Setting, **shape: Any) -> Built:
+    lookup = Lookup.of(setting, **shape)
+    if lookup.weights == "fp8":
+        raise unittest.SkipTest("plain torch has no fp8 tables; use tbe:fbgemm")
+    if lookup.weights in _PACKED and setting.mode != "eval":
+        raise unittest.SkipTest(f"{lookup.weights} tables cannot be trained")
+    model = Tables(lookup).to(setting.device)
+    return Built(model, lookup.request(torch.int64, setting.device), lookup.work(setting.mode))

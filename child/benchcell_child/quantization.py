@@ -1,0 +1,69 @@
+"""Quantises a model's linear layers with torchao, and counts those that really were."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import nn
+
+from .extras import require
+from .refusals import Unavailable
+from .subject import Subject
+
+_INT4_GROUP = 32
+
+
+class Quantizer:
+    def __init__(self, scheme: str, mode: str) -> None:
+        self._scheme = scheme
+        self._torchao = require("torchao.quantization", "torchao")
+        if mode != "eval":
+            raise Unavailable("quantised weights have no gradients, so they run only in mode eval")
+        self.evidence: dict[str, Any] = {}
+
+    def _config(self, device: str) -> Any:
+        ao = self._torchao
+        # Left on, this would change inductor's settings behind the fuser's name.
+        own_settings = {"set_inductor_config": False}
+        try:
+            if self._scheme == "int8-dynamic":
+                return ao.Int8DynamicActivationInt8WeightConfig(**own_settings)
+            if self._scheme == "int8-weight-only":
+                return ao.Int8WeightOnlyConfig(**own_settings)
+            if device.startswith("cuda"):
+                return ao.Int4WeightOnlyConfig(
+                    _INT4_GROUP, int4_packing_format="tile_packed_to_4d", **own_settings
+                )
+            return ao.IntxWeightOnlyConfig(torch.int4, ao.PerGroup(_INT4_GROUP))
+        except (AttributeError, TypeError) as error:
+            raise Unavailable(f"this torchao lacks {self._scheme} ({error}); upgrade it") from None
+
+    def _fits(self, layer: nn.Module, name: str = "") -> bool:
+        return (
+            isinstance(layer, nn.Linear)
+            # MultiheadAttention reads this layer's weight itself.
+            and not isinstance(layer, nn.modules.linear.NonDynamicallyQuantizableLinear)
+            and (self._scheme != "int4-weight-only" or layer.in_features % _INT4_GROUP == 0)
+        )
+
+    def apply(self, subject: Subject) -> None:
+        config = self._config(subject.workload.device)
+        layers = {p for m in subject.modules for p in m.modules() if isinstance(p, nn.Linear)}
+        before = {layer: type(layer.weight) for layer in layers}
+        for layer in filter(self._fits, layers):
+            self._torchao.quantize_(layer, config)
+        self.evidence = {
+            "quantized": sum(type(layer.weight) is not before[layer] for layer in layers),
+            "linear_layers": len(layers),
+            "quantize_config": type(config).__name__,
+        }
+
+    @property
+    def fallback(self) -> str | None:
+        if self.evidence["quantized"]:
+            return None
+        why = "the model has no nn.Linear layer"
+        if self.evidence["linear_layers"]:
+            why = f"no linear layer suits it; int4 needs inputs in multiples of {_INT4_GROUP}"
+        return f"{self._scheme} left every weight as it was: {why}"

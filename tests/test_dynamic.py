@@ -1,0 +1,73 @@
+"""Dynamic shapes are proved, never assumed; and AOTInductor."""
+
+import pytest
+
+MODELS = """
+import torch
+
+def square(batch):
+    weight = torch.randn(8, 8)
+    inputs = {"x": torch.randn(batch, 8), "time_first": torch.randn(8, batch), "table": weight}
+    return (lambda x, time_first, table: (x + time_first.T) @ table), inputs
+
+def unbatched(batch):
+    return (lambda x: x * 2 + 1), torch.randn(8)
+
+def specialised(batch):
+    return (lambda x: sum(row * 2 for row in x.unbind())), torch.randn(batch, 4)
+"""
+
+
+@pytest.fixture(scope="module")
+def run(shared_project):
+    shared_project.write("d.py", MODELS)
+    both = ["aot_eager", "aoti"]
+    benchmarks = [
+        {"model": "d.py:square", "shapes": {"batch": [8, 1]}, "fusers": ["eager", *both, "jit"]},
+        {"model": "d.py:square", "dynamic": "all", "modes": ["eval", "backward"]},
+        {"model": "d.py:unbatched"},
+        {"model": "d.py:specialised", "fusers": both},
+        {"model": "pointwise", "shapes": {"n": 8}},
+        {"model": "zoo.py:nested", "shapes": {}, "dynamic": "static", "fusers": ["eager", "aoti"]},
+    ]
+    manifest = {"dynamic": "batch", "fusers": "aot_eager", "shapes": {"batch": 8}}
+    return shared_project.run({**manifest, "benchmarks": benchmarks})
+
+
+@pytest.mark.parametrize("fuser", ["aot_eager", "aoti"])
+def test_only_the_dimensions_that_follow_the_batch_are_marked(run, fuser):
+    record = run[f"square/batch=8/{fuser}/dynamic=batch"]
+    evidence = record["evidence"]
+    assert (record["status"], record["dynamic"], evidence["graphs"]) == ("ok", "batch", 1)
+    assert evidence["dynamic_dims"] == {"input.x": [0], "input.time_first": [1]}
+    assert evidence["batch_sizes"] == [8, 7, 6]
+
+
+@pytest.mark.parametrize("mode", ["", "/mode=backward"])
+def test_all_marks_every_dimension(run, mode):
+    record = run[f"square/batch=8/aot_eager{mode}/dynamic=all"]
+    assert (record["status"], record["evidence"]["recompiles"]) == ("ok", 0)
+    assert record["evidence"]["dynamic_dims"]["input.table"] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("cell", "status", "cause"),
+    [
+        ("unbatched/batch=8/aot_eager", "error", "batch size of 8"),
+        ("square/batch=1/aot_eager", "error", "a batch of 2 or more"),
+        ("pointwise/n=8/aot_eager", "error", "the shape key `batch`"),
+        ("specialised/batch=8/aot_eager", "fallback", "the guard: tensor 'x' size mismatch"),
+        ("specialised/batch=8/aoti", "fallback", "the guard: input.size(0) == 8"),
+        ("square/batch=8/jit", "skipped", "TorchScript"),
+    ],
+)
+def test_a_cell_is_never_silently_static(run, cell, status, cause):
+    record = run[f"{cell}/dynamic=batch"]
+    assert (record["status"], record["speedup"]) == (status, None)
+    assert cause in record["reason"]
+
+
+def test_aoti_runs_a_model_with_nested_inputs_and_outputs(run):
+    record = run["nested/-/aoti"]
+    assert (record["status"], record["evidence"]["executor"]) == ("ok", "aoti")
+    assert record["compile_s"] > 0
