@@ -184,6 +184,18 @@ def test_a_commit_is_built_once_in_a_work_dir_with_its_submodule_and_interpreter
     assert (step.code, "submodules are not at" in step.stderr) == (0, True)
 
 
+def test_profile_names_the_operator_behind_a_slow_down(repo):
+    library = "import torch\nw = torch.rand(128, 128)\nwork = lambda x: (w @ w){}"
+    repo.add_benchmark()
+    repo.commit(library.format(""))
+    repo.commit(library.format(".lgamma()"))
+    result = repo.benchcell("compare", "--base", "HEAD~1", "--profile")
+    top = result.comparisons[CELL]["operators"][0]
+    assert (top["name"], top["base_calls"], top["head_calls"]) == ("aten::lgamma", 0, 1)
+    assert "by operator: aten::lgamma +" in result.stdout
+    assert repo.call("report", result.out).stdout == result.stdout
+
+
 def test_a_same_that_owes_nothing_to_the_trees_says_so(regressed):
     regressed.write("bench.json", {**MANIFEST, "benchmarks": {"model": "pointwise"}})
     (line,) = regressed.benchcell("compare", "--base", "HEAD~1").comparisons.values()

@@ -36,6 +36,7 @@ def test_the_wheel_is_complete_and_runs_outside_the_checkout(tmp_path):
         for path in (ROOT / top).rglob("*.py")
     }
     assert modules <= set(zipfile.ZipFile(wheel).namelist())
+    assert "benchcell/reports/page/page.html" in zipfile.ZipFile(wheel).namelist()
     python = environment(tmp_path / "env", with_libraries=True)
     shutil.rmtree(source)
     subprocess.run(

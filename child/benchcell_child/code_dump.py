@@ -29,4 +29,4 @@ def serve_dump(job: Message, say: Say, listen: Listen) -> None:
     for path in Path(os.environ["TORCHINDUCTOR_CACHE_DIR"]).rglob("*"):
         if path.suffix in _GENERATED:
             shutil.copyfile(path, folder / path.name)
-    say({"type": "dumped"})
+    say({"type": "saved"})

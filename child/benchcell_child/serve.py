@@ -9,6 +9,7 @@ from . import relocation, system
 from .check.reference import serve_reference
 from .code_dump import serve_dump
 from .measured import serve_member
+from .profiling import serve_profile
 from .protocol import Channel, Message
 
 
@@ -26,5 +27,5 @@ def serve(channel: Channel, job: Message) -> None:
             os._exit(0)
         channel.send({"memory": system.peak_memory() - idle, **message})
 
-    roles = {"member": serve_member, "reference": serve_reference, "dump": serve_dump}
+    roles = {"member": serve_member, "reference": serve_reference, "code": serve_dump, "profiles": serve_profile}
     roles[job["type"]](job, say, channel.receive)

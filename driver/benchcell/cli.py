@@ -10,6 +10,7 @@ import signal
 import sys
 import textwrap
 import traceback
+from types import ModuleType
 from typing import NoReturn
 
 from . import __version__
@@ -23,6 +24,7 @@ COMMANDS = {
     "diff": "compare the statuses and graph breaks of two saved runs",
     "bisect": "find the commit or interpreter that made cells slower, or broke them",
     "bisect-step": "judge the working tree, for git bisect run",
+    "report": "render saved runs and comparisons, as HTML, Markdown, CSV and more",
 }
 
 
@@ -45,6 +47,20 @@ def _overview() -> str:
     )
 
 
+def parse(argv: list[str]) -> tuple[ModuleType, argparse.Namespace]:
+    command = importlib.import_module(f".commands.{argv[0].replace('-', '_')}", __package__)
+    parser = _Parser(
+        prog=f"benchcell {argv[0]}",
+        usage=f"%(prog)s {getattr(command, 'USAGE', '[TARGET...] [options]')}",
+        description=COMMANDS[argv[0]][0].upper() + COMMANDS[argv[0]][1:] + ".",
+        epilog="examples:\n" + textwrap.indent(command.EXAMPLES, "  "),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,  # an abbreviation would break when an option is added
+    )
+    command.add_arguments(parser)
+    return command, parser.parse_intermixed_args(argv[1:], argparse.Namespace(argv=argv))
+
+
 def _dispatch(argv: list[str]) -> int:
     from . import signals
     from .reports.console import Console, write_result
@@ -58,17 +74,7 @@ def _dispatch(argv: list[str]) -> int:
         raise InputError(f"there is no command {argv[0]!r}; {nearest(argv[0], COMMANDS)}")
     console = Console()
     with signals.raising():
-        command = importlib.import_module(f".commands.{argv[0].replace('-', '_')}", __package__)
-        parser = _Parser(
-            prog=f"benchcell {argv[0]}",
-            usage=f"%(prog)s {getattr(command, 'USAGE', '[TARGET...] [options]')}",
-            description=COMMANDS[argv[0]].capitalize() + ".",
-            epilog="examples:\n" + textwrap.indent(command.EXAMPLES, "  "),
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-            allow_abbrev=False,  # an abbreviation would break when an option is added
-        )
-        command.add_arguments(parser)
-        args = parser.parse_intermixed_args(argv[1:], argparse.Namespace(argv=argv))
+        command, args = parse(argv)
         try:
             return int(command.execute(args, console))
         finally:

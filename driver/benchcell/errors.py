@@ -17,11 +17,11 @@ class ExitCode(IntEnum):
     ABORT_BISECT = 128
 
 
-class InputError(Exception):
+class InputError(ValueError):
     """The user can mend this. The text names the place and the fix."""
 
 
-class MachineError(Exception):
+class MachineError(RuntimeError):
     """benchcell cannot go on, though the input is good: a full disk, a closed stdout."""
 
 

@@ -28,6 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--strict", action="store_true", help="also fail on failing or inconclusive"
     )
+    parser.add_argument("--profile", action="store_true", help="list the operators behind a slow-down")
     two_sides.add_arguments(parser)
 
 
@@ -55,10 +56,13 @@ def execute(args: Namespace, console: Console) -> int:
 
     done: list[Comparison] = []
     with contextlib.closing(Folder(args.out)) as folder:
-        folder.write_json(RUN, {**describe_run(args.argv), "sides": [vars(p) for p in points]})
         try:
             with two_sides.comparing(args, console, repository, folder) as (comparer, _):
                 pairs = comparer.pairs(points[0], points[1])
+                info = {**describe_run(args.argv), "header": header}
+                info["thresholds"] = {pair.id: pair.stopping.threshold for pair in pairs}
+                info["rerun"] = ["benchcell", *_without(args.argv, ("--out", "--cell"))]
+                folder.write_json(RUN, info)
                 two_sides.measure(comparer, pairs, console, folder, done.append)
         except Interrupted:
             console.clear()
@@ -67,3 +71,8 @@ def execute(args: Namespace, console: Console) -> int:
             raise
         two_sides.publish(done, header, folder, console, in_turns=True)
     return exit_code(done, args.strict)
+
+
+def _without(words: list[str], options: tuple[str, ...]) -> list[str]:
+    pairs = zip(["", *words], words)
+    return [w for before, w in pairs if before not in options and w.split("=")[0] not in options]

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..comparing import verdicts
 from ..errors import InputError
 from ..reports.console import Console
-from ..results.folder import COMPARISON, Folder
+from ..results.folder import COMPARISON, RUN, Folder
 from ..results.reading import read_records
 from ..results.records import Record, to_line
 from . import options, two_sides
@@ -34,6 +34,7 @@ def execute(args: Namespace, console: Console) -> int:
         header.append(f"The runs come from different machines or builds: {differences}")
     # `latest` stays where it is, since it is often one of the two runs.
     with contextlib.closing(Folder(args.out, latest=False)) as folder:
+        folder.write_json(RUN, {"command": args.argv, "header": header})
         folder.replace(COMPARISON, map(to_line, comparisons))
         two_sides.publish(comparisons, header, folder, console, in_turns=False)
     return verdicts.exit_code(comparisons, args.strict)

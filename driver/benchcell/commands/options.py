@@ -115,14 +115,15 @@ def program() -> list[str]:
     return ["benchcell" if on_path and script.samefile(on_path) else sys.argv[0]]
 
 
-def rerun_command(args: Namespace, cell_id: str) -> str:
-    words = [*program(), "run", *args.targets]
+def rerun_words(args: Namespace) -> list[str]:
+    """With --cell and an id, they run that cell again."""
+    words = ["run", *args.targets]
     for name in (*_AXES, *_LIMITS):
         words += [word for value in getattr(args, name) or () for word in (f"--{name}", value)]
     words += ["--python", args.python] if args.python else []
     words += ["--launch", args.launch] if args.launch == "spawn" else []
     words += ["--no-skip"] * args.no_skip + ["--quick"] * getattr(args, "quick", False)
-    return shlex.join([*words, "--cell", cell_id])
+    return words
 
 
 def resume_command(args: Namespace, folder: Path) -> str:

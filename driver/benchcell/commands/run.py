@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import shlex
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from .. import signals
 from ..errors import ExitCode, Interrupted, MachineError
-from ..plan.groups import Group
+from ..plan.groups import CODE, PROFILE, Group
 from ..reports import units
 from ..reports.console import Console, write_result
 from ..results.folder import RESULTS, RUN, Folder
-from ..results.records import Record, Status, to_line
+from ..results.records import Measured, Record, Status, to_line
 from ..supervision.launcher import Launcher
 from . import options
 
@@ -31,6 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     for flag, text in (
         ("--quick", "one replicate, so no interval"),
         ("--resume", "keep the groups in --out that still stand, and run the others"),
+        ("--profile", "save each cell's Chrome trace and top operators under profiles/ in --out"),
         ("--dump-code", "save each cell's optimised graph and kernels under code/ in --out"),
         ("--strict", "also fail on a fallback, or a cell that this machine cannot run"),
     ):
@@ -40,89 +42,98 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(args: Namespace, console: Console) -> int:
-    from ..reports.table import render
-
-    plan = options.plan_of(args, console.notice)
-    planned = [member.cell.id for group in plan.groups for member in group.members]
-    done: dict[str, Record] = {}
-    with contextlib.closing(Folder(args.out, RESULTS if args.resume else None)) as folder:
-
-        def show() -> list[Record]:
-            console.clear()
-            records = [done[cell_id] for cell_id in planned if cell_id in done]
-            write_result(render(records, folder.path, lambda r: options.rerun_command(args, r.id)))
-            for record in records:
-                if record.status is Status.OK and record.id in plan.lifted:
-                    console.notice(f"stale skip: {record.id} is ok ({plan.lifted[record.id]})")
-            return records
-
+    with contextlib.closing(Sweep(args, console)) as sweep:
         try:
-            _sweep(args, plan, folder, console, done)
+            sweep.measure()
         except (Interrupted, MachineError):
             with contextlib.suppress(MachineError):
-                show()
-            console.notice(f"to go on: {options.resume_command(args, folder.path)}")
+                sweep.show()
+            console.notice(f"to go on: {options.resume_command(args, sweep.folder.path)}")
             raise
         try:
-            return exit_code(show(), args.strict)
+            sweep.show()
         except MachineError as error:
-            raise MachineError(f"{error}; the results are whole, in {folder.path}") from None
+            raise MachineError(f"{error}; the results are whole, in {sweep.folder.path}") from None
+        return exit_code(sweep.records(), args.strict)
 
 
-def _sweep(
-    args: Namespace, plan: options.Plan, folder: Folder, console: Console, done: dict[str, Record]
-) -> None:
-    from ..measure.group import measure_group
-    from ..results.run_info import describe_run
+class Sweep:
+    """A plan, and the folder that its records go to."""
 
-    with Launcher(args.launch, console.notice) as launcher:
-        groups = plan.groups
-        if args.resume and (folder.path / RESULTS).exists():
-            groups = _resume(plan, folder, launcher, console, done)
-        folder.write_json(RUN, describe_run(args.argv, plan.benchmarks))
-        folder.append(RESULTS, [])
-        console.start(sum(len(group.members) for group in groups))
-        for group in groups:
-            results = measure_group(
-                dataclasses.replace(group, dump_code=args.dump_code), launcher, lambda member, phase: console.working_on(member.cell.id, phase)
-            )
-            with signals.deferred():
-                records = [
-                    dataclasses.replace(r.record, log=folder.write_log(r.record.id, r.log))
-                    for r in results
-                ]
-                for result in results:
-                    folder.write_code(result.record.id, result.code)
-                folder.append(RESULTS, map(to_line, records))
-                done.update({r.id: dataclasses.replace(r, processes=()) for r in records})
-            console.finished(
-                [(r.id, f"{r.status} {units.time_text(r.time_s)}".rstrip()) for r in records]
-            )
+    def __init__(self, args: Namespace, console: Console) -> None:
+        self._args, self._console = args, console
+        self._plan = options.plan_of(args, console.notice)
+        self._done: dict[str, Record] = {}
+        self.folder = Folder(args.out, RESULTS if args.resume else None)
 
+    def close(self) -> None:
+        self.folder.close()
 
-def _resume(
-    plan: options.Plan,
-    folder: Folder,
-    launcher: Launcher,
-    console: Console,
-    done: dict[str, Record],
-) -> list[Group]:
-    from ..measure.group import build_of
-    from ..results.reading import read_records
-    from ..results.resume import resume
+    def records(self) -> list[Record]:
+        """Those so far, in the plan's order."""
+        planned = (member.cell.id for group in self._plan.groups for member in group.members)
+        return [self._done[cell_id] for cell_id in planned if cell_id in self._done]
 
-    saved = read_records(folder.path, console.notice)
-    found = resume(plan.groups, plan.unfiltered, saved, lambda m: build_of(m, launcher))
-    if found.strays:
-        folder.append(_DROPPED, map(to_line, found.strays))
-        cells = units.count_text(len(found.strays), "cell")
-        console.notice(f"{cells} no longer planned: moved to {folder.path / _DROPPED}")
-    folder.replace(RESULTS, map(to_line, found.kept))
-    done.update({record.id: record for record in found.kept})
-    console.notice(f"keeping {units.count_text(len(found.kept), 'cell')}")
-    for reason, count in found.reasons.items():
-        console.notice(f"running {units.count_text(count, 'cell')} because {reason}")
-    return found.to_run
+    def show(self) -> None:
+        from ..reports.table import render
+
+        records, words = self.records(), [*options.program(), *options.rerun_words(self._args)]
+        self._console.clear()
+        write_result(render(records, self.folder.path, lambda r: shlex.join([*words, "--cell", r.id])))
+        for record in records:
+            if record.status is Status.OK and (reason := self._plan.lifted.get(record.id)):
+                self._console.notice(f"stale skip: {record.id} is ok ({reason})")
+
+    def measure(self) -> None:
+        from ..measure.group import measure_group
+        from ..results.run_info import describe_run
+
+        args, console = self._args, self._console
+        passes = (*[CODE] * args.dump_code, *[PROFILE] * args.profile)
+        with Launcher(args.launch, console.notice) as launcher:
+            resuming = args.resume and (self.folder.path / RESULTS).exists()
+            groups = self._resume(launcher) if resuming else self._plan.groups
+            info = describe_run(args.argv, self._plan.benchmarks)
+            info["rerun"] = ["benchcell", *options.rerun_words(args)]
+            self.folder.write_json(RUN, info)
+            self.folder.append(RESULTS, [])
+            console.start(sum(len(group.members) for group in groups))
+            for group in groups:
+                self._save(
+                    measure_group(
+                        dataclasses.replace(group, extra_passes=passes),
+                        launcher,
+                        lambda member, phase: console.working_on(member.cell.id, phase),
+                    )
+                )
+
+    def _save(self, results: Sequence[Measured]) -> None:
+        with signals.deferred():
+            records = [self.folder.keep(result.record.id, result) for result in results]
+            self.folder.append(RESULTS, map(to_line, records))
+            self._done.update({r.id: dataclasses.replace(r, processes=()) for r in records})
+        self._console.finished(
+            [(r.id, f"{r.status} {units.time_text(r.time_s)}".rstrip()) for r in records]
+        )
+
+    def _resume(self, launcher: Launcher) -> list[Group]:
+        from ..measure.group import build_of
+        from ..results.reading import read_records
+        from ..results.resume import resume
+
+        plan, folder, notice = self._plan, self.folder, self._console.notice
+        saved = read_records(folder.path, notice)
+        found = resume(plan.groups, plan.unfiltered, saved, lambda m: build_of(m, launcher))
+        if found.strays:
+            folder.append(_DROPPED, map(to_line, found.strays))
+            cells = units.count_text(len(found.strays), "cell")
+            notice(f"{cells} no longer planned: moved to {folder.path / _DROPPED}")
+        folder.replace(RESULTS, map(to_line, found.kept))
+        self._done.update({record.id: record for record in found.kept})
+        notice(f"keeping {units.count_text(len(found.kept), 'cell')}")
+        for reason, count in found.reasons.items():
+            notice(f"running {units.count_text(count, 'cell')} because {reason}")
+        return found.to_run
 
 
 def exit_code(records: Sequence[Record], strict: bool) -> ExitCode:

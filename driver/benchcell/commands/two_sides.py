@@ -91,12 +91,12 @@ def comparing(
 
     settings = options.typed_settings(args)
     filters = (args.keep or (), args.drop or (), args.cells or ())
-    request = Request(args.targets, settings, *filters, no_skip=args.no_skip)
-    save_log = folder.write_log if folder else lambda name, text: None
+    request = Request(args.targets, settings, *filters, args.no_skip, getattr(args, "profile", False))
+    keep = folder.keep if folder else lambda name, result: result.record
     with Launcher(args.launch, console.notice) as launcher:
         trees = Trees(repository, launcher, args.build, args.work_dir, console.notice)
         homes = [trees.sources(manifest_commit)] if manifest_commit else []
-        yield Comparer(request, trees, [*homes, trees.origin], launcher, save_log), trees
+        yield Comparer(request, trees, [*homes, trees.origin], launcher, keep), trees
 
 
 def looking_for(fault: str, pairs: Sequence[Pair], threshold: float | None = None) -> list[Pair]:

@@ -14,10 +14,11 @@ from ..errors import InputError
 from ..manifest.benchmarks import Benchmark
 from ..manifest.targets import read_targets
 from ..manifest.variants import find_python
-from ..measure.group import Measured, measure_group
+from ..measure.group import measure_group
 from ..plan import expansion, filters
-from ..plan.groups import Group, Member, Stopping
-from ..results.records import Record
+from ..plan.groups import PROFILE, Group, Member, Stopping
+from ..reports import operators
+from ..results.records import Measured, Record
 from ..supervision.cpus import usable_count
 from ..supervision.launcher import Launcher
 from . import verdicts
@@ -42,6 +43,7 @@ class Request:
     drop: Sequence[str] = ()
     cells: Sequence[str] = ()
     no_skip: bool = False
+    profile: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,10 +68,10 @@ class Comparer:
         trees: Trees,
         homes: Sequence[Path],
         launcher: Launcher,
-        save_log: Callable[[str, str], str | None],
+        keep: Callable[[str, Measured], Record],
     ) -> None:
         self._request, self._trees, self._homes = request, trees, homes
-        self._launcher, self._save_log = launcher, save_log
+        self._launcher, self._keep = launcher, keep
         self._said: set[str] = set()
 
     def _notice(self, text: str) -> None:
@@ -150,7 +152,7 @@ class Comparer:
         for pair in pairs:
             members = tuple(member for member in (pair.base, pair.head) if member)
             results = measure_group(
-                Group(members, pair.stopping),
+                Group(members, pair.stopping, (PROFILE,) * self._request.profile),
                 self._launcher,
                 lambda member, phase: progress(member.cell.id, phase),
             )
@@ -169,6 +171,11 @@ class Comparer:
             if comparison.verdict is Verdict.SAME and _ran_no_own_code(members, results):
                 reason = "neither side imported any code from its own tree"
                 comparison = dataclasses.replace(comparison, reason=reason)
+            if comparison.verdict is Verdict.SLOWER and self._request.profile:
+                old, new = (result.files.get(PROFILE, {}) for result in results)
+                base_s = records[0].time_s or 0.0
+                found = operators.changes(old, base_s, new, base_s * (comparison.time_ratio or 1))
+                comparison = dataclasses.replace(comparison, operators=found)
             yield comparison
 
     def _record(self, member: Member, result: Measured) -> Record:
@@ -178,7 +185,7 @@ class Comparer:
         evidence = record.evidence
         if evidence is not None and result.provenance:
             evidence = {**evidence, "modules": result.provenance["modules"]}
-        return dataclasses.replace(record, evidence=evidence, log=self._save_log(name, result.log))
+        return dataclasses.replace(self._keep(name, result), evidence=evidence)
 
 
 def _ran_no_own_code(members: Sequence[Member], results: Sequence[Measured]) -> bool:

@@ -34,6 +34,15 @@ class Verdict(str, Enum):
 REGRESSIONS = (Verdict.BROKEN, Verdict.REMOVED, Verdict.SLOWER)
 
 
+@dataclass(frozen=True)
+class OperatorChange:
+    name: str
+    base_s: float
+    head_s: float
+    base_calls: float
+    head_calls: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
     format: int = FORMAT
@@ -42,6 +51,7 @@ class Comparison:
     reason: str | None = None
     time_ratio: float | None = None  # head over base
     time_ratio_interval: tuple[float, float] | None = None
+    operators: tuple[OperatorChange, ...] = ()  # with --profile, for a cell that is slower
     base: Record | None = None
     head: Record | None = None
 

@@ -90,6 +90,8 @@ def _typed(key: str, words: Sequence[str]) -> Node:
 
 def _typed_shapes(words: Sequence[str]) -> Node:
     """`batch=1,8 seq=128`, in one word or several, is the mapping {batch: [1, 8], seq: 128}."""
+    if len(words) == 1 and words[0].startswith(("{", "[")):
+        return nodes.parse(words[0], "--shape")
     if len(words) == 1 and "=" not in words[0] and Path(words[0]).suffix:
         return Node(words[0])
     axes: dict[str, Node] = {}

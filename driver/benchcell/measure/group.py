@@ -6,7 +6,6 @@ import contextlib
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 from statistics import median
 
@@ -14,14 +13,14 @@ from benchcell_child.protocol import Message
 
 from ..errors import MachineError
 from ..plan.groups import Group, Member
-from ..results.records import Record
+from ..results.records import Measured
 from ..supervision.keeper_link import KeeperLost
 from ..supervision.launcher import Launcher
 from ..supervision.log import Log
 from ..supervision.process import Fault
 from ..supervision.scratch import remove_tree
 from . import statistics, stopping
-from .code_dump import dump_code
+from .extra_passes import extra_passes
 from .outcome import record_of
 from .output_check import check_outputs
 from .priming import prime
@@ -29,14 +28,6 @@ from .replicate import Crowded, Replicate
 from .tally import Tally, Timing
 
 _KEEPER_RESTARTS = 20
-
-
-@dataclass(frozen=True)
-class Measured:
-    record: Record
-    log: str
-    provenance: Message | None  # of a side that has a tree: where its modules came from
-    code: dict[str, str]  # the text of each file, where the group asks for it
 
 
 class _Company(IntEnum):
@@ -59,7 +50,7 @@ def measure_group(
                 record_of(tally, tallies[0], group.stopping, launcher),
                 tally.log.text(),
                 tally.timings[0].report["provenance"] if tally.timings else None,
-                dump_code(launcher, tally) if group.dump_code else {},
+                extra_passes(launcher, tally, group.extra_passes),
             )
             for tally in tallies
         ]

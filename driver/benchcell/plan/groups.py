@@ -7,6 +7,9 @@ from typing import Any
 
 from benchcell_child.protocol import Fuser, Tree, Workload, is_inside
 
+# The extra, untimed passes, named by the folders that their files go to.
+CODE, PROFILE = "code", "profiles"
+
 
 @dataclass(frozen=True)
 class Side:
@@ -86,4 +89,4 @@ class Group:
 
     members: tuple[Member, ...]
     stopping: Stopping = Stopping()
-    dump_code: bool = False
+    extra_passes: tuple[str, ...] = ()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,8 +10,9 @@ from ..comparing.verdicts import REGRESSIONS, Comparison, Verdict
 from ..measure.statistics import geometric_mean
 from ..results.records import Record
 from . import units
+from .operators import change_text
 from .table import aligned
-from .text import WIDTH, inert, shortened, wrapped
+from .text import WIDTH, escaped, inert, shortened, wrapped
 
 MARKDOWN_BYTES = 60_000  # GitHub takes 65,536 characters in a comment
 _TOLD_BY_THE_ROW = (Verdict.SLOWER, Verdict.FASTER)
@@ -41,7 +41,7 @@ def other_changes(base: Record | None, head: Record | None) -> str:
     return ", ".join(changes)
 
 
-def _row(comparison: Comparison, in_turns: bool) -> dict[str, str]:
+def row_of(comparison: Comparison, in_turns: bool) -> dict[str, str]:
     base, head, ratio = comparison.base, comparison.head, comparison.time_ratio
     interval = comparison.time_ratio_interval
     return {
@@ -54,9 +54,11 @@ def _row(comparison: Comparison, in_turns: bool) -> dict[str, str]:
     }
 
 
-def _remarks(comparison: Comparison) -> list[str]:
+def remarks(comparison: Comparison) -> list[str]:
     reason = None if comparison.verdict in _TOLD_BY_THE_ROW else comparison.reason
-    return [text for text in (reason, other_changes(comparison.base, comparison.head)) if text]
+    operators = ", ".join(map(change_text, comparison.operators))
+    found = (reason, other_changes(comparison.base, comparison.head))
+    return [text for text in (*found, operators and f"by operator: {operators}") if text]
 
 
 def totals(comparisons: Sequence[Comparison], in_turns: bool) -> list[str]:
@@ -80,7 +82,7 @@ def render(
     if not comparisons:
         return "\n".join([*lines, "No cell has finished.\n"])
     ordered = worst_first(comparisons)
-    rows = [_row(comparison, in_turns) for comparison in ordered]
+    rows = [row_of(comparison, in_turns) for comparison in ordered]
     excess = len(aligned(rows, ("cell", "verdict"))[1]) - WIDTH
     room = max(len(row["cell"]) for row in rows) - max(excess, 0)
     short = [{**row, "cell": shortened(row["cell"], max(room, 20))} for row in rows]
@@ -90,7 +92,7 @@ def render(
         lines.append(line)
         if row["cell"] != inert(comparison.id) and comparison.verdict is not Verdict.SAME:
             lines.append(f"    {inert(comparison.id)}")
-        lines += [part for remark in _remarks(comparison) for part in wrapped(remark, "    ")]
+        lines += [part for remark in remarks(comparison) for part in wrapped(remark, "    ")]
         for record in (comparison.base, comparison.head) if in_turns and folder else ():
             if folder and record and record.status.failed and record.log:
                 lines.append(f"    log: {inert(str(folder / record.log))}")
@@ -98,29 +100,33 @@ def render(
     return "\n".join([*lines, *([f"Results: {inert(str(folder))}"] if folder else [])]) + "\n"
 
 
-def _escaped(text: str) -> str:
-    """Entities keep markup, mentions and links from coming alive."""
-    return re.sub(r"[\\`*_\[\]<>|&~#@$!]|(?<=\w):(?=\S)", lambda m: f"&#{ord(m[0])};", inert(text))
+def headline(comparisons: Sequence[Comparison]) -> str:
+    if regressions := sum(comparison.verdict in REGRESSIONS for comparison in comparisons):
+        return units.count_text(regressions, "regression")
+    timed = any(comparison.time_ratio for comparison in comparisons)
+    return "no regression" if timed else "nothing was comparable"
 
 
-def markdown(comparisons: Sequence[Comparison], header: Sequence[str], in_turns: bool) -> str:
-    regressions = sum(comparison.verdict in REGRESSIONS for comparison in comparisons)
-    title = units.count_text(regressions, "regression") if regressions else "no regression"
-    if not regressions and not any(comparison.time_ratio for comparison in comparisons):
-        title = "nothing was comparable"
+def markdown(
+    comparisons: Sequence[Comparison],
+    header: Sequence[str],
+    in_turns: bool,
+    most_bytes: int | None = MARKDOWN_BYTES,
+) -> str:
+    title = headline(comparisons)
     facts = [*header, *totals(comparisons, in_turns)]
-    lines = [f"### benchcell: {title}", "", *(f"- {_escaped(fact[:300])}" for fact in facts), ""]
+    lines = [f"### benchcell: {title}", "", *(f"- {escaped(fact[:300])}" for fact in facts), ""]
     size = sum(len(line.encode()) + 1 for line in lines)
     for i, comparison in enumerate(worst_first(comparisons)):
-        row = {**_row(comparison, in_turns), "notes": "; ".join(_remarks(comparison))[:300]}
-        cells = {column: _escaped(text[:300]) for column, text in row.items()}
+        row = {**row_of(comparison, in_turns), "notes": "; ".join(remarks(comparison))[:300]}
+        cells = {column: escaped(text[:300]) for column, text in row.items()}
         if comparison.verdict in REGRESSIONS:
             cells["verdict"] = f"**{cells['verdict']}**"
         if i == 0:
             lines += [f"| {' | '.join(row)} |", "|---|--:|--:|--:|--:|---|---|"]
         line = f"| {' | '.join(cells.values())} |"
         size += len(line.encode()) + 1
-        if size > MARKDOWN_BYTES - 300:
+        if most_bytes and size > most_bytes - 300:
             lines += [
                 "",
                 f"{len(comparisons) - i:,} more cells, none worse, are in comparison.jsonl.",

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
+from ..results.machine import kinds_of_machine
 from ..results.records import Record
 from . import summary, units
 from .text import WIDTH, inert, shortened, wrapped
@@ -45,7 +46,7 @@ class Notes:
         return lines
 
 
-def _rows(group: Sequence[Record], notes: Notes) -> Iterator[dict[str, str]]:
+def rows_of(group: Sequence[Record], notes: Notes) -> Iterator[dict[str, str]]:
     baselines, fastest = {record.baseline for record in group}, summary.winner(group)
     for record in group:
         status = "ok, fastest" if record is fastest else record.status.value
@@ -75,7 +76,7 @@ def aligned(rows: Sequence[dict[str, str]], left: Iterable[str]) -> list[str]:
 
 
 def _grid(groups: Sequence[Sequence[Record]], notes: Notes) -> list[str]:
-    rows = [row for group in groups for row in _rows(group, notes)]
+    rows = [row for group in groups for row in rows_of(group, notes)]
     table = aligned(rows, ("fuser", "status"))
     if (excess := len(table[1]) + 2 - WIDTH) > 0:
         room = max(14, max(len(row["fuser"]) for row in rows) - excess)
@@ -119,6 +120,8 @@ def footer(records: Sequence[Record]) -> list[str]:
         f"allocator: {distinct(record.allocator for record in ran)}",
     ]
     counts = f"{units.count_text(len(records), 'cell')}: {summary.status_counts(records)}"
+    if len(kinds := kinds_of_machine(records)) > 1:
+        parts.append(f"TIMES FROM UNLIKE MACHINES ({' / '.join(kinds)}): compare only speed-ups")
     return [*(wrapped("; ".join(parts)) if ran else []), counts]
 
 

@@ -6,7 +6,8 @@ import re
 import textwrap
 
 WIDTH = 100
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~#@$!]|(?<=\w):(?=\S)|(?<=www)\.")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def inert(text: str) -> str:
@@ -26,3 +27,8 @@ def wrapped(text: str, first: str = "", rest: str | None = None) -> list[str]:
 def shortened(text: str, width: int) -> str:
     text = inert(text)
     return text if len(text) <= width else text[: width // 2 - 1] + ".." + text[1 - width // 2 :]
+
+
+def escaped(text: str) -> str:
+    """For Markdown. Entities keep markup, mentions and links from coming alive."""
+    return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", inert(text))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import errno
 import fcntl
 import hashlib
@@ -10,12 +11,14 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from .. import signals
 from ..errors import InputError, MachineError
+from ..plan.groups import PROFILE
+from .records import Measured, Record
 
 DEFAULT_PARENT = Path("bench-results")
 LATEST = DEFAULT_PARENT / "latest"
@@ -137,21 +140,32 @@ class Folder:
                     file.truncate(before)
                 raise
 
-    def write_log(self, cell_id: str, text: str) -> str | None:
-        """Returns the log's path inside the folder."""
-        if not text:
-            return None
-        name = f"logs/{_file_name(cell_id)}.log"
-        with _writing(self.path / name):
-            (self.path / name).write_text(text, encoding="utf-8", errors="replace")
-        return name
+    def keep(self, name: str, result: Measured) -> Record:
+        """Saves the log and the extra passes' files, and returns the record that points at them."""
+        from ..reports.operators import with_table
 
-    def write_code(self, cell_id: str, files: Mapping[str, str]) -> None:
-        folder = self.path / "code" / _file_name(cell_id)
-        for name, text in files.items():
-            with _writing(folder):
-                folder.mkdir(parents=True, exist_ok=True)
-                (folder / name).write_text(text, encoding="utf-8", errors="replace")
+        stem = _file_name(name)
+        files = {f"logs/{stem}.log": result.log} if result.log else {}
+        log = next(iter(files), None)
+        for kind, found in result.files.items():
+            found = with_table(found, result.record.time_s) if kind == PROFILE else found
+            files |= {f"{kind}/{stem}/{Path(file).name}": text for file, text in found.items()}
+        for file, text in files.items():
+            with _writing(self.path / file):
+                (self.path / file).parent.mkdir(parents=True, exist_ok=True)
+                (self.path / file).write_text(text, encoding="utf-8", errors="replace")
+        return dataclasses.replace(result.record, log=log)
+
+
+def write_file(path: Path, text: str) -> None:
+    if path.name in (*_OUTPUTS, RUN):
+        raise InputError(f"--output: {path.name} is the name of saved results; choose another")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8", errors="replace")
+    except OSError as error:
+        kind = MachineError if error.errno in _FULL else InputError
+        raise kind(f"--output: cannot write to {path}: {error.strerror}") from None
 
 
 def _file_name(cell_id: str) -> str:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import contextlib
 import functools
 import platform
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from benchcell_child.protocol import Message
 
 from ..supervision import cpus
+from .records import Record
 
 
 @functools.cache
@@ -27,6 +29,14 @@ def hardware() -> dict[str, Any]:
         "cpu": cpu,
         "cpus": cpus.usable_count(),
     }
+
+
+def kinds_of_machine(records: Iterable[Record]) -> list[str]:
+    """The hardware behind the records that have a time. Two hosts alike are one kind."""
+    machines = [record.machine for record in records if record.machine and record.time_s]
+    kinds = {f"{one.get('cpu')}, {one.get('cpus')} CPUs": None for one in machines}
+    accelerators = {str(one["accelerator"]): None for one in machines if one.get("accelerator")}
+    return [*kinds, *(accelerators if len(accelerators) > 1 else ())]
 
 
 def describe(build: Message | None = None, report: Message | None = None) -> dict[str, Any]:

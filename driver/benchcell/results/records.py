@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 from dataclasses import dataclass
 from enum import Enum
@@ -85,11 +84,25 @@ class Record:
     log: str | None = None
 
 
+@dataclass(frozen=True)
+class Measured:
+    """A record, and what came with it."""
+
+    record: Record
+    log: str
+    provenance: dict[str, Any] | None  # of a side that has a tree: where its modules came from
+    files: dict[str, dict[str, str]]  # for each extra pass, the text of each file
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(value, default=vars, allow_nan=False)
+
+
 def to_line(value: Any) -> str:
-    return json.dumps(dataclasses.asdict(value), allow_nan=False) + "\n"
+    return to_json(value) + "\n"
 
 
-def _known(kind: type[_Value], data: dict[str, Any]) -> _Value:
+def known_fields(kind: type[_Value], data: dict[str, Any]) -> _Value:
     """A later release may have added fields; they are ignored."""
     fields = kind.__dataclass_fields__  # type: ignore[attr-defined]
     return kind(
@@ -104,9 +117,9 @@ def from_json(data: Any) -> Record:
             raise ValueError(f"it has format {data['format']}; upgrade benchcell to read it")
         nested = {
             "status": Status(data["status"]),
-            "warnings": [_known(CellWarning, item) for item in data.get("warnings") or ()],
-            "processes": [_known(ProcessSamples, item) for item in data.get("processes") or ()],
+            "warnings": [known_fields(CellWarning, item) for item in data.get("warnings") or ()],
+            "processes": [known_fields(ProcessSamples, item) for item in data.get("processes") or ()],
         }
-        return _known(Record, {**data, **nested})
+        return known_fields(Record, {**data, **nested})
     except (KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"it is not a record ({error})") from None

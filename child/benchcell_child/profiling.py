@@ -1,0 +1,42 @@
+"""The extra, untimed child that saves a Chrome trace and each operator's share of a call."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+import torch
+
+from .preparation import Listen, Prepared, Say
+from .protocol import Fuser, Message, Workload
+
+_MOST_CALLS, _PROFILE_S = 24, 0.2
+
+
+def serve_profile(job: Message, say: Say, listen: Listen) -> None:
+    folder = Path(job["folder"])
+    cell = Prepared(Workload(**job["workload"]), Fuser(**job["fuser"]), say)
+    cell.mark_dynamic(job["dynamic_dims"])
+    cell.compile()
+    calls = max(1, min(_MOST_CALLS, int(_PROFILE_S / job["time_s"])))
+
+    def run() -> float:
+        seconds = 0.0
+        for _ in range(calls):
+            cell.inputs.restore()
+            seconds += cell.device.time(cell.call, 1)
+        return seconds
+
+    run()
+    with torch.profiler.profile(record_shapes=True) as profile:
+        total_s = run()
+    profile.export_chrome_trace(str(folder / "trace.json"))
+    operators = []
+    for event in profile.key_averages():
+        on_device = getattr(event, "self_device_time_total", 0)
+        microseconds = on_device if cell.device.asynchronous else event.self_cpu_time_total
+        share = microseconds / 1e6 / total_s
+        operators.append({"name": event.key, "calls": event.count / calls, "share": share})
+    operators.sort(key=lambda operator: -operator["share"])
+    (folder / "operators.json").write_text(json.dumps(operators, indent=1))
+    say({"type": "saved"})

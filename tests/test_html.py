@@ -1,0 +1,69 @@
+"""The HTML report, offline, in a real browser."""
+
+import shutil
+
+import pytest
+from saved_runs import save_run
+
+pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def open_report(browser, project):
+    page, trouble = browser.new_context(offline=True).new_page(), []
+    page.on("pageerror", trouble.append)
+    page.on("request", lambda request: request.url.startswith("file:") or trouble.append(request.url))
+
+    def open_report(*folders):
+        assert project.call("report", *folders, "--output", "report.html").code == 0
+        page.goto((project.path / "report.html").as_uri())
+        return page
+
+    yield open_report
+    assert (trouble, page.evaluate("window.hacked")) == ([], None)
+
+
+def test_it_leads_with_the_answer_and_a_row_opens_onto_its_details(open_report, project):
+    results = save_run(project.path / "run", 2) / "results.jsonl"
+    results.write_text(results.read_text().replace('"net0"', '"<a href=\\"http://x\\">net</a>"'))
+    page = open_report("run")
+    assert "fastest in" in page.inner_text("h1")
+    assert "1 cell failed" in page.inner_text("h1")
+    assert "</script><img" in page.locator(".problem").first.inner_text()
+    assert (page.locator(".js-plotly-plot").count(), page.locator("main a").count()) == (4, 0)
+    assert "repaid in" in page.inner_text("main")
+    page.locator(".opens", has_text="batch=1/onednn").click()
+    page.locator(".opens", has_text="batch=2/inductor").click()
+    failed, sound = page.locator(".detail").all()
+    assert "--cell net0/batch=1/onednn" in failed.inner_text()
+    assert "End of the log" in failed.inner_text()
+    assert (sound.locator(".point").count(), "graphs: 1" in sound.inner_text()) == (60, True)
+
+
+def test_a_thousand_cells_can_be_sorted_and_filtered(open_report, project):
+    page = open_report(save_run(project.path / "run", 200))
+    cells = page.locator("section", has_text="Every cell")
+    for _ in range(2):
+        cells.get_by_role("button", name="speed-up").click()
+    shown = [float(text[:-1]) for text in cells.locator(".opens td:nth-child(3)").all_inner_texts()]
+    assert (len(shown), shown) == (50, sorted(shown, reverse=True))
+    cells.get_by_label("Filter").fill("net7/ skipped")
+    assert cells.locator(".opens").count() == 8
+
+
+def test_several_runs_get_a_history_and_a_comparison_its_ratios(open_report, project):
+    runs = [save_run(project.path / f"run{i}", 4 - i, seed=i) for i in range(3)]
+    project.call("diff", runs[0], runs[1], "--out", "compared")
+    page = open_report(*runs, "compared")
+    assert "speed-up of inductor (2 cells)" in page.locator("section", has_text="History").inner_text()
+    page.get_by_label("Run").select_option("compared")
+    assert page.inner_text("h1") == "5 regressions"
+    assert page.locator("section", has_text="Ratios").locator(".scatterlayer .point").count() == 11
