@@ -43,7 +43,7 @@ lint: $(VENV)/.dev
 # The peers get an environment of their own.
 selfbench:
 	@$(MAKE) --no-print-directory VENV=.venv-selfbench .venv-selfbench/.run
-	@.venv-selfbench/bin/python -m pip install --quiet pyperf asv virtualenv >&2
+	@.venv-selfbench/bin/python -m pip install --quiet pyperf asv virtualenv "dask[distributed]" >&2
 	@.venv-selfbench/bin/python benchmarks/selfbench.py $(ARGS)
 
 schema: $(VENV)/.run

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import cluster
 import gate
 import peers
 import precision
@@ -32,6 +33,7 @@ SECTIONS = {
         gate.bisects,
         gate.continuous,
         soak.soak,
+        cluster.cluster,
     )
 }
 

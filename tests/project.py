@@ -67,6 +67,7 @@ class Project:
         self.temp = Path(tempfile.mkdtemp(prefix="temp-", dir=path.parent))
         self.env = {**os.environ, "TMPDIR": str(self.temp), "TEST_MARK": uuid.uuid4().hex}
         self.env.pop("GITHUB_STEP_SUMMARY", None)
+        self.prefix = []  # before the command
         self._runs = 0
         if models:
             shutil.copytree(ROOT / "tests/models", path, dirs_exist_ok=True)
@@ -81,7 +82,7 @@ class Project:
     def start(self, *words, env=None, **options):
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen(
-            [*BENCHCELL, *map(str, words)],
+            [*self.prefix, *BENCHCELL, *map(str, words)],
             cwd=self.path,
             env={**self.env, **(env or {})},
             **{**streams, **options},

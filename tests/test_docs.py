@@ -36,7 +36,9 @@ def test_every_command_in_the_docs_and_the_help_is_valid():
         cli.parse(words[1:])
 
 
-@pytest.mark.parametrize("manifest", [b for b in blocks("yaml") if "benchmarks:\n  -" in b], ids=len)
+@pytest.mark.parametrize(
+    "manifest", [b for b in blocks("yaml") if "benchmarks:\n  -" in b], ids=len
+)
 def test_every_manifest_is_valid(project, manifest):
     interpreters(project, "torch-2.0")
     project.write("bench.yaml", manifest)

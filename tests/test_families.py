@@ -49,7 +49,9 @@ def test_a_torchbench_checkout_on_the_path_is_driven_through_its_interface(proje
         """
     project.write("checkout/torchbenchmark/models/tiny/__init__.py", model)
     benchmark = {"model": "torchbench:tiny", "shapes": {"batch": 3}, "modes": ["eval", "train"]}
-    ran, declined = project.run({"fusers": "eager", "pythonpath": "checkout", "benchmarks": benchmark}).records
+    ran, declined = project.run(
+        {"fusers": "eager", "pythonpath": "checkout", "benchmarks": benchmark}
+    ).records
     assert (ran["status"], declined["skipped_by"]) == ("ok", "model")
 
 

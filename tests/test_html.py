@@ -20,7 +20,9 @@ def browser():
 def open_report(browser, project):
     page, trouble = browser.new_context(offline=True).new_page(), []
     page.on("pageerror", trouble.append)
-    page.on("request", lambda request: request.url.startswith("file:") or trouble.append(request.url))
+    page.on(
+        "request", lambda request: request.url.startswith("file:") or trouble.append(request.url)
+    )
 
     def open_report(*folders):
         assert project.call("report", *folders, "--output", "report.html").code == 0
@@ -63,7 +65,9 @@ def test_several_runs_get_a_history_and_a_comparison_its_ratios(open_report, pro
     runs = [save_run(project.path / f"run{i}", 4 - i, seed=i) for i in range(3)]
     project.call("diff", runs[0], runs[1], "--out", "compared")
     page = open_report(*runs, "compared")
-    assert "speed-up of inductor (2 cells)" in page.locator("section", has_text="History").inner_text()
+    assert (
+        "speed-up of inductor (2 cells)" in page.locator("section", has_text="History").inner_text()
+    )
     page.get_by_label("Run").select_option("compared")
     assert page.inner_text("h1") == "5 regressions"
     assert page.locator("section", has_text="Ratios").locator(".scatterlayer .point").count() == 11

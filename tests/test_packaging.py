@@ -1,6 +1,5 @@
 """The wheel, and interpreters in which benchcell is not installed."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -9,7 +8,6 @@ import venv
 import zipfile
 from pathlib import Path
 
-import pytest
 from project import ROOT
 
 

@@ -24,7 +24,11 @@ def run(shared_project):
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_each_scheme_quantises_and_keeps_its_floor(run, scheme):
     record = run[f"linear/k=64,m=4,n=32/{scheme}/dtype=bfloat16"]
-    assert (record["status"], record["evidence"]["quantized"], record["launch"]) == ("ok", 1, "fork")
+    assert (record["status"], record["evidence"]["quantized"], record["launch"]) == (
+        "ok",
+        1,
+        "fork",
+    )
     assert record["accuracy"]["min_snr_db"] < record["accuracy"]["snr_db"] < 60
 
 

@@ -64,7 +64,9 @@ def skips(planner, name, text):
     ],
     ids=lambda value: str(value)[:12],
 )
-def test_a_list_applies_where_it_should_with_its_key_and_comment(planner, text, name, where, reason):
+def test_a_list_applies_where_it_should_with_its_key_and_comment(
+    planner, text, name, where, reason
+):
     found = skips(planner, name, text)
     assert set(found) == {cell for cell in EVERY if where is None or where in cell}
     assert {(s.by, s.reason) for s in found.values()} == {("skip-list", f"list.yaml, {reason}")}
@@ -80,5 +82,9 @@ def test_no_skip_names_the_skips_that_have_gone_stale(project):
     project.write("list.yaml", "skip:\n  all:\n    # used to crash\n    - small\n    - raises\n")
     benchmarks = [{"model": "zoo.py:small"}, {"model": "zoo.py:raises"}]
     manifest = {"fusers": "eager", "skip_lists": "list.yaml", "benchmarks": benchmarks}
-    stale = [line for line in project.run(manifest, "--no-skip").stderr.splitlines() if "stale" in line]
-    assert stale == ["benchcell: stale skip: small/-/eager is ok (list.yaml, skip.all: used to crash)"]
+    stale = [
+        line for line in project.run(manifest, "--no-skip").stderr.splitlines() if "stale" in line
+    ]
+    assert stale == [
+        "benchcell: stale skip: small/-/eager is ok (list.yaml, skip.all: used to crash)"
+    ]

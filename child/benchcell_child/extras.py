@@ -1,4 +1,4 @@
-"""Imports optional libraries. A cell that lacks one is skipped, with the command that installs it."""
+"""Imports optional libraries. A cell that lacks one is skipped, with the install command."""
 
 from __future__ import annotations
 

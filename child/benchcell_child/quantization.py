@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-import torch
 from torch import nn
 
 from .extras import require
 from .refusals import Unavailable
-from .subject import Subject
+from .subject import Subject, torch_dtype
 
 _INT4_GROUP = 32
 
@@ -35,7 +34,7 @@ class Quantizer:
                 return ao.Int4WeightOnlyConfig(
                     _INT4_GROUP, int4_packing_format="tile_packed_to_4d", **own_settings
                 )
-            return ao.IntxWeightOnlyConfig(torch.int4, ao.PerGroup(_INT4_GROUP))
+            return ao.IntxWeightOnlyConfig(torch_dtype("int4"), ao.PerGroup(_INT4_GROUP))
         except (AttributeError, TypeError) as error:
             raise Unavailable(f"this torchao lacks {self._scheme} ({error}); upgrade it") from None
 

@@ -27,5 +27,10 @@ def serve(channel: Channel, job: Message) -> None:
             os._exit(0)
         channel.send({"memory": system.peak_memory() - idle, **message})
 
-    roles = {"member": serve_member, "reference": serve_reference, "code": serve_dump, "profiles": serve_profile}
+    roles = {
+        "member": serve_member,
+        "reference": serve_reference,
+        "code": serve_dump,
+        "profiles": serve_profile,
+    }
     roles[job["type"]](job, say, channel.receive)

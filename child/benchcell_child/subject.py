@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import importlib
 import inspect
 import math
 import numbers
 import random
 import sys
-import types
-from collections.abc import Mapping, Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -21,7 +19,7 @@ from . import sources, trees
 from .devices import Device
 from .holdings import holdings
 from .model_catalogue import model_entry
-from .protocol import Workload, is_installed
+from .protocol import Workload
 from .refusals import Unavailable, Unusable
 
 

@@ -40,6 +40,8 @@ def run(
     no_skip: bool = False,
     profile: bool = False,
     dump_code: bool = False,
+    shard: str | None = None,
+    cluster: str | None = None,
 ) -> list[Record]:
     """Does what `benchcell run` does, and returns a record for each planned cell.
 
@@ -50,7 +52,7 @@ def run(
     if sys.platform == "win32":
         raise OSError("Windows cannot freeze processes as benchcell needs; use WSL")
     from .cli import parse
-    from .commands import run as command
+    from .commands.sweep import Sweep
     from .reports.console import Console
 
     if shape is not None and not isinstance(shape, str):
@@ -66,7 +68,7 @@ def run(
             words += [f"{flag}={one}" for one in _listed(value)]
     _, args = parse(words)
     console = Console()
-    with contextlib.closing(command.Sweep(args, console)) as sweep:
+    with contextlib.closing(Sweep(args, console)) as sweep:
         try:
             sweep.measure()
         finally:

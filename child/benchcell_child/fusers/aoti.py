@@ -32,7 +32,7 @@ class Runner(BaseRunner):
     def fuse(self, subject: Subject) -> Fused:
         (module, layout), args = flattened(subject), flat_inputs(subject.args, subject.kwargs)
         inputs, dims = trees.tensors(subject.inputs, "input"), subject.varying_dims()
-        shapes = torch.export.ShapesCollection()
+        shapes: Any = torch.export.ShapesCollection()
         for path, varying in dims.items():
             shapes[inputs[path]] = dict.fromkeys(varying, torch.export.Dim.AUTO)
         self._program = torch.export.export(

@@ -75,8 +75,8 @@ class Runner(BaseRunner):
         return False
 
     def log_code(self) -> None:
-        if hasattr(torch, "_logging"):
-            torch._logging.set_logs(graph_code=True, aot_graphs=True)
+        if logging := getattr(torch, "_logging", None):
+            logging.set_logs(graph_code=True, aot_graphs=True)
 
     def _require_backend(self) -> None:
         names = torch._dynamo.list_backends(exclude_tags=())

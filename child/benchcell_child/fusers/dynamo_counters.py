@@ -35,8 +35,10 @@ def recompiles() -> int:
 
 def last_failed_guard() -> str:
     failures = getattr(sys.modules.get("torch._dynamo.utils"), "guard_failures", {})
-    reasons = [str(failure.reason) for failed in failures.values() for failure in failed]
-    return re.sub(r"^\d+/\d+: ", "", gist(reasons[-1]).partition("  #")[0]) if reasons else "unknown"
+    reasons = [str(getattr(one, "reason", one)) for failed in failures.values() for one in failed]
+    return (
+        re.sub(r"^\d+/\d+: ", "", gist(reasons[-1]).partition("  #")[0]) if reasons else "unknown"
+    )
 
 
 def failed_frames() -> int:

@@ -41,7 +41,9 @@ def flattened(subject: Subject) -> tuple[torch.nn.Module, Layout]:
             given = iter(tensors)
             args, kwargs = trees.map_tensors((subject.args, subject.kwargs), lambda _: next(given))
             # A trace must return something.
-            flat = layout.flatten(subject.model(*args, **kwargs)) or tensors[:1] or (torch.zeros(()),)
+            flat = (
+                layout.flatten(subject.model(*args, **kwargs)) or tensors[:1] or (torch.zeros(()),)
+            )
             return flat[0] if len(flat) == 1 else flat
 
     module = Flat()

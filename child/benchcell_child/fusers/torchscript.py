@@ -9,7 +9,6 @@ from typing import Any
 
 import torch
 
-from .. import trees
 from ..protocol import Fuser, Workload
 from ..refusals import Unavailable
 from ..step import Step
@@ -41,7 +40,9 @@ class Runner(BaseRunner):
             return Fused(scripted, subject.args, subject.kwargs)
         (flat, layout), args = flattened(subject), flat_inputs(subject.args, subject.kwargs)
         # Tracing is one call more than the reference makes, so it must leave no state behind.
-        buffers = [(buffer, buffer.clone()) for buffer in flat.buffers() if not buffer.requires_grad]
+        buffers = [
+            (buffer, buffer.clone()) for buffer in flat.buffers() if not buffer.requires_grad
+        ]
         traced = torch.jit.trace(flat, args, check_trace=False)
         with torch.no_grad():
             for buffer, before in buffers:

@@ -31,7 +31,9 @@ _KNOBS: dict[str, Any] = {
     "cat_wo_conditionals": ("_jit_cat_wo_conditionals", None),
     "reductions": ("_jit_set_texpr_reductions_enabled", "_jit_texpr_reductions_enabled"),
     **{
-        f"cuda_pointwise_{knob}": tuple(f"_jit_{x}_te_cuda_pointwise_{knob}" for x in ("set", "get"))
+        f"cuda_pointwise_{knob}": tuple(
+            f"_jit_{x}_te_cuda_pointwise_{knob}" for x in ("set", "get")
+        )
         for knob in ("loop_levels", "block_count", "block_size")
     },
 }

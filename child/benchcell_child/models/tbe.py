@@ -32,7 +32,9 @@ class Lookup:
     @staticmethod
     def of(setting: Setting, tables: Any, bag: int, bags: list[int] | None, **rest: Any) -> Lookup:
         if setting.dtype is not None:
-            raise Unusable("set precisions with the shape keys `weights` and `output`, not `dtypes`")
+            raise Unusable(
+                "set precisions with the shape keys `weights` and `output`, not `dtypes`"
+            )
         if isinstance(tables, str):
             tables = json.loads(Path(setting.files[tables]).read_bytes())
         pairs = [(rows, dim) for rows, dim, *_ in tables]

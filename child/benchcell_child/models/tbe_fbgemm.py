@@ -27,7 +27,9 @@ def build(name: str, setting: Setting, **shape: Any) -> Built:
         raise unittest.SkipTest(f"FBGEMM has no {lookup.weights} tables in mode {setting.mode}")
     step = _ALIGNMENT[lookup.weights] if not training else 4
     if odd := [dim for _, dim in lookup.tables if dim % step]:
-        raise Unusable(f"FBGEMM needs each dim to be a multiple of {step} here, and one is {odd[0]}")
+        raise Unusable(
+            f"FBGEMM needs each dim to be a multiple of {step} here, and one is {odd[0]}"
+        )
     weights = kinds.SparseType(lookup.weights)
     place = common.EmbeddingLocation.HOST if on_cpu else common.EmbeddingLocation.DEVICE
     settings = {
@@ -48,6 +50,7 @@ def build(name: str, setting: Setting, **shape: Any) -> Built:
             stochastic_rounding=False,
             **settings,
         )
+        model.init_embedding_weights_uniform(-0.1, 0.1)  # they start as zeros
     else:
         ops = require("fbgemm_gpu.split_table_batched_embeddings_ops_inference", _PACKAGE)
         model = ops.IntNBitTableBatchedEmbeddingBagsCodegen(

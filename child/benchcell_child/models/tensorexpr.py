@@ -106,10 +106,10 @@ def _image(name: str, s: Any, setting: Setting) -> tuple[Formula, Sizes]:
         return (lambda x: functional.batch_norm(x, mean, variance, training=training)), [
             (s.N, s.C, s.H, s.W)
         ]
-    kernel = getattr(s, "kernel_size", 1)
+    kernel, plane = getattr(s, "kernel_size", 1), (s.H, s.W)
     formulas: dict[str, Formula] = {
         "instance_norm": lambda x: functional.instance_norm(x),
-        "layernorm": lambda x, size=(s.H, s.W): functional.layer_norm(x, size),
+        "layernorm": lambda x: functional.layer_norm(x, plane),
         "maxpool": lambda x: functional.max_pool2d(x, kernel, stride=1),
         "avgpool": lambda x: functional.avg_pool2d(x, kernel, stride=1),
     }

@@ -15,7 +15,9 @@ from ..subject import Built, Setting
 def _require_known(family: str, name: str, names: Sequence[str]) -> None:
     if name not in names:
         near = get_close_matches(name, names, 1)
-        raise Unusable(f"{family} has no {name!r}" + (f"; did you mean {near[0]!r}?" if near else ""))
+        raise Unusable(
+            f"{family} has no {name!r}" + (f"; did you mean {near[0]!r}?" if near else "")
+        )
 
 
 def build(name: str, setting: Setting, batch: int, size: int | None, pretrained: bool) -> Built:

@@ -28,7 +28,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--strict", action="store_true", help="also fail on failing or inconclusive"
     )
-    parser.add_argument("--profile", action="store_true", help="list the operators behind a slow-down")
+    parser.add_argument(
+        "--profile", action="store_true", help="list the operators behind a slow-down"
+    )
     two_sides.add_arguments(parser)
 
 

@@ -25,6 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_targets(parser)
     parser.add_argument("--json", action="store_true", help="the id and identity, a cell a line")
     parser.add_argument("--models", action="store_true", help="the built-in models instead")
+    options.add_shard(parser)
     options.add_interpreter(parser)
     options.add_selection(parser)
 

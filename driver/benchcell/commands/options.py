@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ..manifest.benchmarks import Benchmark
     from ..plan.groups import Group
+    from ..plan.shards import Shard
 
 _AXES = {
     "shape": ("KEY=VALUES", "a shape axis such as batch=1,8 (repeat for more), or a file"),
@@ -53,6 +54,10 @@ def add_targets(parser: ArgumentParser) -> None:
     )
 
 
+def add_shard(parser: ArgumentParser) -> None:
+    parser.add_argument("--shard", metavar="I/N", help="only share I (from 1) of N, after filters")
+
+
 def add_interpreter(parser: ArgumentParser) -> None:
     parser.add_argument("--python", metavar="EXE", help="the interpreter that runs the models")
     parser.add_argument(
@@ -86,13 +91,15 @@ class Plan:
     groups: list[Group]
     unfiltered: list[Group]
     lifted: dict[str, str]  # the reason of each skip that --no-skip has set aside, by id
+    shard: Shard | None
 
 
 def plan_of(args: Namespace, notice: Callable[[str], None]) -> Plan:
     from ..manifest.targets import load_targets
-    from ..plan import expansion, filters
+    from ..plan import expansion, filters, shards
     from ..supervision.cpus import usable_count
 
+    wanted = None if args.shard is None else shards.parse(args.shard)
     quick = getattr(args, "quick", False)
     benchmarks = load_targets(args.targets, typed_settings(args), quick, notice)
     every = expansion.expand(benchmarks, python_of(args.python), usable_count(), notice)
@@ -101,7 +108,8 @@ def plan_of(args: Namespace, notice: Callable[[str], None]) -> Plan:
         lifted = {m.cell.id: m.skip.reason for group in every for m in group.members if m.skip}
         every = filters.without_skips(every)
     groups = filters.select(every, args.keep or (), args.drop or (), args.cells or ())
-    return Plan(benchmarks, groups, every, lifted)
+    shard, groups = shards.take(groups, *wanted) if wanted else (None, groups)
+    return Plan(benchmarks, groups, every, lifted, shard)
 
 
 def program() -> list[str]:

@@ -91,7 +91,9 @@ def comparing(
 
     settings = options.typed_settings(args)
     filters = (args.keep or (), args.drop or (), args.cells or ())
-    request = Request(args.targets, settings, *filters, args.no_skip, getattr(args, "profile", False))
+    request = Request(
+        args.targets, settings, *filters, args.no_skip, getattr(args, "profile", False)
+    )
     keep = folder.keep if folder else lambda name, result: result.record
     with Launcher(args.launch, console.notice) as launcher:
         trees = Trees(repository, launcher, args.build, args.work_dir, console.notice)

@@ -127,7 +127,9 @@ def _scalar(text: str, quoted: bool, schema: Schema) -> Any:
         return int(value)
     if "enum" in _form(schema, "string") and isinstance(value, str):
         word, words = value.lower().removeprefix("torch."), _form(schema, "string")["enum"]
-        return word if word in words or word.replace("_", "-") not in words else word.replace("_", "-")
+        return (
+            word if word in words or word.replace("_", "-") not in words else word.replace("_", "-")
+        )
     return None if not quoted and text.lower() in ("", "~", "null") else value
 
 

@@ -12,7 +12,12 @@ from .nodes import Node
 
 _ALWAYS = ("all", "multiprocess")  # benchcell never runs a model in several processes
 _EXPORT = ("control_flow", "export_not_supported")
-_TESTS = {"train": "training", "training": "training", "eval": "inference", "inference": "inference"}
+_TESTS = {
+    "train": "training",
+    "training": "training",
+    "eval": "inference",
+    "inference": "inference",
+}
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,12 @@ def resolve_variant(entry: Value, declared: tuple[str, ...] = ()) -> Variant:
         raise entry["compile_mode"].error(f"{use} has no modes")
     options = _options(entry["options"], kind, use) if "options" in entry.data else {}
     fuser = Fuser(
-        name, use, options, entry.data.get("compile_mode"), entry.data.get("fullgraph", False), entry.data.get("quantize")
+        name,
+        use,
+        options,
+        entry.data.get("compile_mode"),
+        entry.data.get("fullgraph", False),
+        entry.data.get("quantize"),
     )
     python = None
     if given := entry.get("python"):

@@ -1,4 +1,4 @@
-"""Collects a member's generated code or profile, from an extra child so that no time is affected."""
+"""Collects a member's generated code or profile, from an extra child that is not timed."""
 
 from __future__ import annotations
 
@@ -14,7 +14,9 @@ from .child import ask_once
 from .tally import Tally
 
 
-def extra_passes(launcher: Launcher, tally: Tally, wanted: Sequence[str]) -> dict[str, dict[str, str]]:
+def extra_passes(
+    launcher: Launcher, tally: Tally, wanted: Sequence[str]
+) -> dict[str, dict[str, str]]:
     """For each kind of pass, the text of each file that it made."""
     found = {}
     for kind in wanted if tally.timings else ():

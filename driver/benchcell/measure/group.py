@@ -51,6 +51,8 @@ def measure_group(
                 tally.log.text(),
                 tally.timings[0].report["provenance"] if tally.timings else None,
                 extra_passes(launcher, tally, group.extra_passes),
+                None if tally.member.skip else launcher.build_of(tally.member.side),
+                tally.sources,
             )
             for tally in tallies
         ]

@@ -6,10 +6,10 @@ import dataclasses
 from statistics import median
 from typing import Any
 
-from ..plan.groups import Stopping
+from ..plan.groups import Member, Skip, Stopping
 from ..results import machine
 from ..results.fingerprint import fingerprint
-from ..results.records import CellWarning, ProcessSamples, Record, Status
+from ..results.records import CellWarning, Measured, ProcessSamples, Record, Status
 from ..supervision import cpus
 from ..supervision.launcher import Launcher
 from . import statistics
@@ -22,7 +22,7 @@ _MANY_FAULTS = 16  # page faults a call, enough to show in its time
 def record_of(tally: Tally, baseline: Tally, stopping: Stopping, launcher: Launcher) -> Record:
     member, cell = tally.member, tally.member.cell
     build = None if member.skip else launcher.build_of(member.side)
-    sources = tally.timings[0].report["sources"] if tally.timings else {}
+    sources = tally.sources
     record = Record(
         **cell.identity(),
         status=Status.OK,
@@ -33,10 +33,7 @@ def record_of(tally: Tally, baseline: Tally, stopping: Stopping, launcher: Launc
         fingerprint=fingerprint(member, baseline.member, stopping, build, sources),
     )
     if member.skip:
-        skip = member.skip
-        return dataclasses.replace(
-            record, status=Status.SKIPPED, reason=skip.reason, skipped_by=skip.by
-        )
+        return _skipped(record, member.skip)
     if fault := tally.fault:
         return dataclasses.replace(
             record,
@@ -67,6 +64,20 @@ def record_of(tally: Tally, baseline: Tally, stopping: Stopping, launcher: Launc
         processes=_processes(tally, sources),
         **_figures(tally),
     )
+
+
+def _skipped(record: Record, skip: Skip) -> Record:
+    return dataclasses.replace(
+        record, status=Status.SKIPPED, reason=skip.reason, skipped_by=skip.by
+    )
+
+
+def lost(member: Member, reason: str) -> Measured:
+    """For a member whose group never came back."""
+    record = Record(**member.cell.identity(), status=Status.CRASHED, reason=reason, phase="start")
+    if member.skip:
+        record = _skipped(dataclasses.replace(record, phase=None), member.skip)
+    return Measured(record, "")
 
 
 def _as_warnings(warnings: dict[str, str]) -> tuple[CellWarning, ...]:

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from benchcell_child.catalogue import SCHEMES
 from benchcell_child.protocol import Fuser, Message
 
-from ..supervision.keeper_link import KeeperLost
 from ..supervision.launcher import Launcher
 from ..supervision.log import Log
 from ..supervision.process import Fault
@@ -51,7 +50,9 @@ def _check_side(launcher: Launcher, tallies: list[Tally], eager_failed: bool) ->
     verdicts = dict(zip(tallies, facts.pop("verdicts")))
     note = None
     for stage in ("draws", "float64"):
-        doubtful = [tally for tally in tallies if verdicts[tally]["problem"] and _floor(tally) is None]
+        doubtful = [
+            tally for tally in tallies if verdicts[tally]["problem"] and _floor(tally) is None
+        ]
         if not doubtful or (stage == "float64" and facts["random"]):
             break
         try:

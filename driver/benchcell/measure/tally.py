@@ -67,6 +67,11 @@ class Tally:
         return dict((self.facts or {}).get("dynamic_dims", {}))
 
     @property
+    def sources(self) -> dict[str, str]:
+        """A digest of each of the user's files that the first child imported."""
+        return dict(self.timings[0].report["sources"]) if self.timings else {}
+
+    @property
     def cache(self) -> Path:
         return self.folder / "cache"
 

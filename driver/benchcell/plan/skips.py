@@ -45,7 +45,9 @@ def _conditions(cell: Cell, side: Side) -> set[tuple[str, ...]]:
     if fuser.use == "aoti":
         held.add(("export",))
     by_variable = "inductor" in fuser.use and ("TORCHINDUCTOR_FREEZING", "1") in side.env
-    if fuser.options.get("freezing", fuser.options.get("freeze", by_variable or fuser.use == "onednn")):
+    if fuser.options.get(
+        "freezing", fuser.options.get("freeze", by_variable or fuser.use == "onednn")
+    ):
         held.add(("freezing", device))
     return held
 

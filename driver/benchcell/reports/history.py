@@ -46,14 +46,18 @@ def points(runs: Sequence[Saved]) -> list[Point]:
         for name, values in series.items():
             if values:
                 spread = tuple(map(float, numpy.percentile(values, (5, 50, 95))))
-                found.append(Point(str(run.folder), name, len(values), geometric_mean(values), spread))
+                found.append(
+                    Point(str(run.folder), name, len(values), geometric_mean(values), spread)
+                )
     return found
 
 
 def caveat(runs: Sequence[Saved]) -> str:
     kinds = kinds_of_machine(record for run in runs for record in run.records)
     if len(kinds) > 1:
-        return f"These runs come from unlike machines ({'; '.join(kinds)}), so compare only speed-ups."
+        return (
+            f"These runs come from unlike machines ({'; '.join(kinds)}), so compare only speed-ups."
+        )
     return "Times of different runs were not taken in turns, so they drift with the machine."
 
 

@@ -7,7 +7,9 @@ import textwrap
 
 WIDTH = 100
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#@$!]|(?<=\w):(?=\S)|(?<=www)\.")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_CONTROL = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
 
 
 def inert(text: str) -> str:

@@ -10,6 +10,7 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -17,7 +18,7 @@ from typing import Any
 
 from .. import signals
 from ..errors import InputError, MachineError
-from ..plan.groups import PROFILE
+from ..plan.groups import CODE, PROFILE
 from .records import Measured, Record
 
 DEFAULT_PARENT = Path("bench-results")
@@ -155,6 +156,17 @@ class Folder:
                 (self.path / file).parent.mkdir(parents=True, exist_ok=True)
                 (self.path / file).write_text(text, encoding="utf-8", errors="replace")
         return dataclasses.replace(result.record, log=log)
+
+    def copy_files(self, record: Record, source: Path) -> None:
+        """Brings what `keep` saved in another folder. Links are not followed out of it."""
+        stem = _file_name(record.id)
+        extras = [path for kind in (CODE, PROFILE) for path in (source / kind / stem).glob("*")]
+        for path in (source / (record.log or ""), *extras):
+            if path.is_file() and path.resolve().is_relative_to(source.resolve()):
+                copy = self.path / path.resolve().relative_to(source.resolve())
+                with _writing(copy):
+                    copy.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(path, copy)
 
 
 def write_file(path: Path, text: str) -> None:

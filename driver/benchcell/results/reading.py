@@ -11,7 +11,6 @@ from ..errors import InputError
 from .folder import RESULTS
 from .records import Record, from_json
 
-
 _Line = TypeVar("_Line")
 _TORN = (json.JSONDecodeError, UnicodeDecodeError)
 
@@ -21,7 +20,9 @@ def read_records(path: Path, notice: Callable[[str], None]) -> list[Record]:
     return read_lines(path / RESULTS if path.is_dir() else path, from_json, notice)
 
 
-def read_lines(file: Path, read: Callable[[Any], _Line], notice: Callable[[str], None]) -> list[_Line]:
+def read_lines(
+    file: Path, read: Callable[[Any], _Line], notice: Callable[[str], None]
+) -> list[_Line]:
     records = []
     try:
         with file.open("rb") as lines:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, TypeVar
 
@@ -90,8 +90,11 @@ class Measured:
 
     record: Record
     log: str
-    provenance: dict[str, Any] | None  # of a side that has a tree: where its modules came from
-    files: dict[str, dict[str, str]]  # for each extra pass, the text of each file
+    provenance: dict[str, Any] | None = None  # of a side with a tree: where its modules came from
+    files: dict[str, dict[str, str]] = field(default_factory=dict)  # each extra pass's, as text
+    # What its fingerprint was made from.
+    build: dict[str, Any] | None = None
+    sources: dict[str, str] = field(default_factory=dict)
 
 
 def to_json(value: Any) -> str:
@@ -118,7 +121,9 @@ def from_json(data: Any) -> Record:
         nested = {
             "status": Status(data["status"]),
             "warnings": [known_fields(CellWarning, item) for item in data.get("warnings") or ()],
-            "processes": [known_fields(ProcessSamples, item) for item in data.get("processes") or ()],
+            "processes": [
+                known_fields(ProcessSamples, item) for item in data.get("processes") or ()
+            ],
         }
         return known_fields(Record, {**data, **nested})
     except (KeyError, TypeError, AttributeError) as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import shlex
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from typing import Any
 
 from ..comparing.verdicts import Comparison, OperatorChange, Verdict
 from ..errors import InputError
+from ..plan.shards import Shard
 from .folder import COMPARISON, RESULTS, RUN
 from .reading import read_lines, read_records
 from .records import Record, from_json, known_fields
@@ -30,6 +32,12 @@ class Saved:
     def header(self) -> list[str]:
         return list(self.info.get("header", ()))
 
+    @functools.cached_property
+    def shard(self) -> Shard | None:
+        with contextlib.suppress(KeyError, TypeError, AttributeError):
+            return known_fields(Shard, self.info["shard"])
+        return None
+
     @property
     def in_turns(self) -> bool:
         return "thresholds" in self.info
@@ -38,7 +46,7 @@ class Saved:
         return shlex.join([*self.info.get("rerun", ["benchcell", "run"]), "--cell", cell_id])
 
     def log_end(self, record: Record) -> str:
-        """Empty where a child printed nothing. The path is checked, since a folder may be a gift."""
+        """Empty where a child printed nothing. A path out of the folder is not followed."""
         path = (self.folder / (record.log or "")).resolve()
         if not path.is_relative_to(self.folder.resolve()) or not path.is_file():
             return ""
@@ -55,10 +63,14 @@ def _comparison(data: Any) -> Comparison:
         raise ValueError(f"it is not a comparison ({error})") from None
 
 
-def read_saved(folder: Path, notice: Callable[[str], None]) -> Saved:
-    info = {}
+def read_info(folder: Path) -> dict[str, Any]:
     with contextlib.suppress(OSError, ValueError, TypeError):  # the results stand without it
-        info = dict(json.loads((folder / RUN).read_text()))
+        return dict(json.loads((folder / RUN).read_text()))
+    return {}
+
+
+def read_saved(folder: Path, notice: Callable[[str], None]) -> Saved:
+    info = read_info(folder)
     if (folder / RESULTS).exists():
         return Saved(folder, info, read_records(folder, notice))
     if (folder / COMPARISON).exists():

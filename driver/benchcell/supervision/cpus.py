@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from . import cgroups
+from .surroundings import Surroundings
 
 _LOAD_SAMPLE_S = 0.05
 _LOAD_KEEPS_S = 10.0
@@ -51,8 +52,9 @@ def _lock(name: str) -> socket.socket | None:
 
 
 class Cpus:
-    def __init__(self, notice: Callable[[str], None]) -> None:
+    def __init__(self, notice: Callable[[str], None], here: Surroundings | None = None) -> None:
         self._notice = notice
+        self._here = here or Surroundings()
         self._ranking: list[int] = []
         self._ranked_at = -math.inf
 
@@ -76,7 +78,8 @@ class Cpus:
             return
         count = min(count, len(allowed()))
         started, told = time.monotonic(), False
-        while time.monotonic() - started < _LONGEST_WAIT_S:
+        while self._here.called_off or time.monotonic() - started < _LONGEST_WAIT_S:
+            self._here.go_on()
             with contextlib.ExitStack() as locks:
                 if cpus := self._try(count, device, locks):
                     yield cpus, True
@@ -86,6 +89,17 @@ class Cpus:
                 told = True
             time.sleep(0.005 + os.getpid() % 7 / 1000)  # unequal, so that two runs fall out of step
         yield self._least_busy_first()[:count], False
+
+    @contextlib.contextmanager
+    def reserve(self, device: str) -> Iterator[None]:
+        """An accelerator for a whole group: compiling on it disturbs another worker's turns."""
+        with contextlib.ExitStack() as locks:
+            if device != "cpu" and allowed():
+                while (lock := _lock(f"whole-{_physical(device)}")) is None:
+                    self._here.go_on()
+                    time.sleep(0.05)
+                locks.enter_context(lock)
+            yield
 
     def _try(self, count: int, device: str, locks: contextlib.ExitStack) -> list[int]:
         if device != "cpu":

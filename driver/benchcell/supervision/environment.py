@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from benchcell_child.catalogue import TORCH_VARIABLE_PREFIXES
@@ -39,8 +40,8 @@ def private_folders(cache: Path, temp: Path) -> dict[str, str]:
     }
 
 
-def for_side(side: Side, folder: Path) -> dict[str, str]:
-    env = {**_DEFAULTS, **{k: v for k, v in os.environ.items() if k not in _DROPPED}}
+def for_side(side: Side, folder: Path, inherited: Mapping[str, str]) -> dict[str, str]:
+    env = {**_DEFAULTS, **{k: v for k, v in inherited.items() if k not in _DROPPED}}
     env.update(side.env)
     env.update(dict.fromkeys(_THREADS, "1"))  # a template is safe to fork only with one thread
     env.update(private_folders(folder / "cache", folder))
@@ -56,6 +57,6 @@ def is_recordable(name: str) -> bool:
     return name.startswith(TORCH_VARIABLE_PREFIXES) and not any(w in name for w in _SECRET_WORDS)
 
 
-def torch_variables() -> dict[str, str]:
+def torch_variables(variables: Mapping[str, str] = os.environ) -> dict[str, str]:
     ignored = (*RESERVED, *_DROPPED)
-    return {k: v for k, v in sorted(os.environ.items()) if is_recordable(k) and k not in ignored}
+    return {k: v for k, v in sorted(variables.items()) if is_recordable(k) and k not in ignored}

@@ -64,9 +64,12 @@ class KeeperLink:
             else:
                 self._replies.append(message)
 
-    def close(self) -> None:
+    def hang_up(self) -> None:
         """The keeper kills everything and removes the scratch folder when its pipe closes."""
         with contextlib.suppress(OSError):
             self.channel.socket.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        self.hang_up()
         self.channel.socket.close()
         self._process.wait()

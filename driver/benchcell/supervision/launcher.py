@@ -22,6 +22,7 @@ from .keeper_link import KeeperLink, KeeperLost
 from .log import Log
 from .process import Fault, Process
 from .scratch import Scratch
+from .surroundings import Surroundings
 
 _ENTRY = 'if __name__ == "__main__":\n    from benchcell_child.boot import main\n\n    main()\n'
 _FORKS_AT_ONCE = 8
@@ -42,9 +43,12 @@ class _Site:
 
 
 class Launcher:
-    def __init__(self, launch: str, notice: Callable[[str], None]) -> None:
+    def __init__(
+        self, launch: str, notice: Callable[[str], None], here: Surroundings | None = None
+    ) -> None:
         self.notice = notice
-        self.cpus = Cpus(notice)
+        self._here = here or Surroundings()
+        self.cpus = Cpus(notice, self._here)
         self.primed: dict[object, Fault | None] = {}
         self._forks = launch == "fork" and sys.platform == "linux"
         if launch == "fork" and not self._forks:
@@ -74,7 +78,12 @@ class Launcher:
         while self._processes:
             self._processes.pop().close()
 
+    def interrupt(self) -> None:
+        """For another thread, once it has called the work off. Every child dies."""
+        self._keeper.hang_up()
+
     def replace_keeper(self) -> None:
+        self._here.go_on()
         self.notice("the keeper process was killed; starting another")
         self._drop_processes()
         self._keeper = KeeperLink(self._scratch)
@@ -147,7 +156,8 @@ class Launcher:
 
     def _spawn(self, side: Side, site: _Site, timeout_s: float, log: Log) -> Process:
         argv = [side.python, "-u", str(self._library / "benchcell-child.py")]
-        process = self._start(argv, Path.cwd(), environment.for_side(side, site.folder), log)
+        env = environment.for_side(side, site.folder, self._here.variables)
+        process = self._start(argv, self._here.cwd, env, log)
         process.limit_s = timeout_s + _STARTUP_S
         tree = side.tree and dataclasses.asdict(side.tree)
         boot: Message = {"type": "boot", "allocator": side.allocator, "tree": tree}

@@ -1,4 +1,4 @@
-"""One file that opens offline. This gathers the facts; the scripts in page/ draw them with Plotly."""
+"""One file that opens offline. This gathers the facts; page/ draws them with Plotly."""
 
 from __future__ import annotations
 
@@ -30,7 +30,8 @@ def _cell(record: Record, saved: Saved) -> dict[str, Any]:
         "interval": units.interval_text(record.speedup_interval),
         "compile": units.compile_text(record.compile_s),
         "memory": units.size_text(record.peak_memory_bytes),
-        "rate": units.rate_text(record.bytes_per_s, "B") or units.rate_text(record.flops_per_s, "FLOP"),
+        "rate": units.rate_text(record.bytes_per_s, "B")
+        or units.rate_text(record.flops_per_s, "FLOP"),
     }
     return {
         **vars(record),
@@ -52,8 +53,14 @@ def _run(saved: Saved) -> dict[str, Any]:
         }
         for group in summary.by_group(saved.records)
     ]
-    means = [{**vars(m), "shown": units.ratio_text(m.speedup)} for m in summary.means(saved.records)]
-    return {"groups": groups, "means": means, "facts": [" ".join(table.footer(saved.records)[:-1])]}
+    means = [
+        {**vars(m), "shown": units.ratio_text(m.speedup)} for m in summary.means(saved.records)
+    ]
+    return {
+        "groups": groups,
+        "means": means,
+        "facts": [" ".join(table.footer(saved.records)[:-1]), *saved.header],
+    }
 
 
 def _comparison(saved: Saved) -> dict[str, Any]:

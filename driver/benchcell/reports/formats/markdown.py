@@ -12,7 +12,9 @@ from ..text import escaped
 def _table(rows: Sequence[dict[str, str]]) -> list[str]:
     columns = [column for column in (rows[0] if rows else ()) if any(row[column] for row in rows)]
     body = [[escaped(row[column]) for column in columns] for row in rows]
-    return [f"| {' | '.join(cells)} |" for cells in (columns, ["---"] * len(columns), *body) if cells]
+    return [
+        f"| {' | '.join(cells)} |" for cells in (columns, ["---"] * len(columns), *body) if cells
+    ]
 
 
 def _run(saved: Saved) -> str:
@@ -25,9 +27,11 @@ def _run(saved: Saved) -> str:
         for mean in summary.means(saved.records)
     ]
     facts += [f"[{number}] {remark}" for number, remark in enumerate(notes.cells, 1)]
-    facts.append(" ".join(table.footer(saved.records)))
+    facts += [" ".join(table.footer(saved.records)), *saved.header]
     title = f"### benchcell: {escaped(str(saved.folder))}"
-    return "\n".join([title, "", *_table(rows), "", *(f"- {escaped(fact)}" for fact in facts), "", ""])
+    return "\n".join(
+        [title, "", *_table(rows), "", *(f"- {escaped(fact)}" for fact in facts), "", ""]
+    )
 
 
 def render(saved: Sequence[Saved]) -> str:

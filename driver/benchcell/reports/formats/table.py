@@ -6,12 +6,13 @@ from collections.abc import Sequence
 
 from ...results.saved import Saved
 from .. import comparison, history, table
-from ..text import wrapped
+from ..text import inert, wrapped
 
 
 def _one(saved: Saved) -> str:
     if saved.comparisons is None:
-        return table.render(saved.records, saved.folder, lambda record: saved.rerun(record.id))
+        text = table.render(saved.records, saved.folder, lambda record: saved.rerun(record.id))
+        return text + "".join(f"{inert(line)}\n" for line in saved.header)
     return comparison.render(saved.comparisons, saved.header, saved.folder, saved.in_turns)
 
 

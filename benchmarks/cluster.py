@@ -1,0 +1,75 @@
+"""What a Dask cluster adds to a run, and how fast the one writer can take groups."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import time
+from pathlib import Path
+from statistics import median
+
+import psutil
+from harness import BENCHCELL, NET, SHAPES, Row, copies, write_manifest
+from loopback import Loopback
+
+from benchcell.results.folder import RESULTS, Folder
+from benchcell.results.records import Measured, from_json, to_line
+
+_CELLS, _PAIRS = 200, 3
+_MANIFEST = {
+    "fusers": ["eager", "jit"],
+    "benchmarks": [{"model": NET, "shapes": copies(SHAPES[:6], _CELLS // 2)}],
+}
+
+
+def _cpu_s(process: psutil.Process) -> float:
+    return float(sum(process.cpu_times()[:2]))
+
+
+def _after_start_up(folder: Path, dask: Loopback, *flags: str) -> tuple[list[float], Path]:
+    """From the first group's end to the last one's, for each group: wall time, the driver's CPU
+    time and the scheduler's."""
+    path, out = write_manifest(folder, _MANIFEST)
+    command = [*dask.inside, *BENCHCELL, "run", str(path), "--quick", "--out", str(out), *flags]
+    driver = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    scheduler, marks = psutil.Process(dask.scheduler.pid), []
+    for line in driver.stderr:
+        if line.startswith(("[2/", f"[{_CELLS}/")) and ": ok" in line:
+            marks.append((time.perf_counter(), _cpu_s(driver), _cpu_s(scheduler)))
+    if driver.wait() or len(marks) != 2:
+        raise RuntimeError(f"{command} exited {driver.returncode}")
+    return [(last - first) / (_CELLS // 2 - 1) for first, last in zip(*marks)], out
+
+
+def _writer_s(folder: Path, saved: Path) -> float:
+    """For a group, with its logs and its fsync."""
+    lines = (saved / RESULTS).read_text().splitlines()
+    results = [Measured(from_json(json.loads(line)), "a line of log\n" * 5) for line in lines]
+    writer, start = Folder(folder / "written"), time.perf_counter()
+    for group in zip(results[::2], results[1::2]):
+        writer.append(RESULTS, [to_line(writer.keep(one.record.id, one)) for one in group])
+    writer.close()
+    return (time.perf_counter() - start) / (len(results) // 2)
+
+
+def cluster(folder: Path) -> list[Row]:
+    """`--quick`, since the cheaper a group is, the more the cluster's share shows."""
+    local, remote = [], []
+    with Loopback(folder, os.environ) as dask:
+        for _ in range(_PAIRS):
+            local.append(_after_start_up(folder, dask)[0])
+            worker = dask.worker()
+            costs, out = _after_start_up(folder, dask, "--cluster", dask.address)
+            remote.append(costs)
+            dask.end(worker)
+    added = median(far[0] / near[0] for near, far in zip(local, remote)) - 1
+    wall_s, driver_s, scheduler_s = map(median, zip(*remote))
+    local_s, writer_s = median(costs[0] for costs in local), _writer_s(folder, out)
+    result = f"{added:+.1%} ({wall_s * 1e3:.0f} ms a group against {local_s * 1e3:.0f} ms)"
+    return [
+        Row(f"One Dask worker against a local run, {_CELLS} cells", result, "15%", added <= 0.15),
+        Row("The driver's CPU time a group", f"{driver_s * 1e3:.1f} ms"),
+        Row("The scheduler's CPU time a group", f"{scheduler_s * 1e3:.1f} ms"),
+        Row("The writer alone", f"{writer_s * 1e3:.1f} ms a group ({1 / writer_s:.0f} a second)"),
+    ]

@@ -1,0 +1,1 @@
+"""Runs groups on a Dask cluster. Only `client` and `worker` import Dask."""

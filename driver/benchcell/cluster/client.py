@@ -1,0 +1,240 @@
+"""The driver's side of a cluster. Dask places the groups, and runs again those of a lost worker."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import queue
+import re
+import sys
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from typing import Any
+
+from benchcell_child.protocol import Message
+
+from ..errors import InputError, MachineError
+from ..measure.outcome import lost
+from ..plan.groups import Group, Member, Side
+from ..results.records import Measured
+from ..supervision.environment import torch_variables
+from . import identity, luggage
+from .job import TOPIC, Job, fingerprinted, travels
+
+_CONNECT_S = 5.0
+_ROLL_CALL_S = 1.0
+_WITHOUT_WORKERS_S = 60.0  # for a nanny or a batch system to replace the last one
+_ADDRESS = re.compile(r"((tcp|tls)://)?(\[[0-9a-fA-F:.]+\]|[\w.-]+):\d{1,5}")
+
+
+class Cluster:
+    def __init__(
+        self, address: str, launch: str, groups: Sequence[Group], notice: Callable[[str], None]
+    ) -> None:
+        if not _ADDRESS.fullmatch(address):
+            raise InputError(f"--cluster: {address!r} must be tcp://HOST:PORT or tls://HOST:PORT")
+        try:
+            import distributed
+        except ImportError:
+            raise InputError('--cluster needs Dask (pip install "dask[distributed]")') from None
+        self._dask: Any = distributed
+        self._address, self._notice = address, notice
+        pythons = {m.side.python for group in groups for m in group.members if not m.skip}
+        self._job = Job(
+            f"benchcell-job-{uuid.uuid4().hex}",
+            launch,
+            sys.executable,
+            tuple(sorted(pythons - {sys.executable})),
+            {name: value for name, value in torch_variables().items() if travels(name, value)},
+            luggage.pack(groups, notice),
+        )
+        self.workers: dict[str, Message] = {}  # all that have been seen, by address
+        self._live: list[str] = []
+        self._called_at = self._manned_at = time.monotonic()
+        self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._builds: dict[Side, Message | None] = {}
+        self._identity = identity.probe()()
+        self._said: set[str] = set()
+
+    def __enter__(self) -> Cluster:
+        with contextlib.ExitStack() as stack:
+            logger = logging.getLogger("distributed")  # it prints tracebacks of what we explain
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL + 1)
+            self._client = self._connect()
+            stack.callback(self._close)
+            self._client.subscribe_topic(TOPIC, lambda event: self._inbox.put(event[1]))
+            self._wait_for_a_worker()
+            self._exits = stack.pop_all()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._exits.close()
+
+    def _close(self) -> None:
+        with contextlib.suppress(Exception):  # the scheduler may have gone
+            self._client.close(timeout=_CONNECT_S)
+
+    def _connect(self) -> Any:
+        try:
+            return self._dask.Client(self._address, timeout=_CONNECT_S, set_as_default=False)
+        except Exception as error:
+            cause = str(error).partition("\n")[0] or type(error).__name__
+            raise InputError(
+                f"--cluster: cannot reach a Dask scheduler at {self._address} ({cause}); "
+                "check the address that `dask scheduler` printed, and the TLS settings"
+            ) from None
+
+    def _wait_for_a_worker(self) -> None:
+        deadline = time.monotonic() + _CONNECT_S
+        while not self._client.nthreads():
+            if time.monotonic() > deadline:
+                raise InputError(
+                    f"--cluster: the scheduler at {self._address} has no worker; "
+                    f"start one with: dask worker {self._address}"
+                )
+            time.sleep(0.1)
+        # Workers end the job when this task goes, as it does however the driver ends.
+        self._token = self._client.submit(str, key=self._job.key)
+        while not self._client.sync(self._client.scheduler.get_task_status, keys=[self._job.key])[
+            self._job.key
+        ]:
+            time.sleep(0.01)
+        self._roll_call()
+
+    def _roll_call(self) -> None:
+        with self._reaching():
+            present = list(self._client.nthreads())
+            if new := [address for address in present if address not in self.workers]:
+                self._welcome(new)
+        for address in set(self._live) - set(present):
+            self._notice(f"worker {address} has gone; its group, if it had one, runs elsewhere")
+        self._live = [address for address in present if address in self.workers]
+        self._called_at = time.monotonic()
+        if self._live:
+            self._manned_at = self._called_at
+        elif self._called_at - self._manned_at > _WITHOUT_WORKERS_S:
+            raise MachineError(f"the cluster at {self._address} has no worker left")
+
+    def _welcome(self, addresses: list[str]) -> None:
+        from . import worker
+
+        identities = self._on_each(addresses, identity.probe())
+        for address, theirs in identities.items():
+            if problem := identity.mismatch(self._identity, theirs):
+                raise InputError(f"--cluster: worker {address} {problem}")
+        for address, facts in self._on_each(list(identities), worker.receive, self._job).items():
+            self.workers[address] = facts
+            own = facts["environment"].items() - self._job.variables.items()
+            if names := sorted(name for name, value in own if travels(name, value)):
+                self._say_once(f"a worker sets {', '.join(names)}, and its cells run with that")
+
+    def _on_each(self, addresses: list[str], *call: Any) -> dict[str, Any]:
+        """The answers of those that are still there."""
+        answers = self._client.run(*call, workers=addresses, on_error="return") if addresses else {}
+        failed = {address: a for address, a in answers.items() if isinstance(a, Exception)}
+        for address, error in failed.items():
+            if isinstance(error, InputError):
+                raise InputError(f"--cluster: worker {address} {error}")
+            if not isinstance(error, OSError) or error.filename:  # else it was lost meanwhile
+                raise MachineError(f"worker {address} cannot take the job: {error!r}")
+        return {address: answer for address, answer in answers.items() if address not in failed}
+
+    def _say_once(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self._notice(text)
+
+    @contextlib.contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except (InputError, MachineError):
+            raise
+        except Exception as error:
+            if isinstance(error, (OSError, CancelledError)) or self._client.status != "running":
+                raise MachineError(f"lost the Dask scheduler at {self._address}") from None
+            raise
+
+    def _submit(self, function: Callable[..., Any], argument: object) -> Any:
+        with self._reaching():
+            # With workers named, Dask looks for the least busy one. Without, it takes any that
+            # has a free thread, and a worker measures one group however many threads it has.
+            future = self._client.submit(
+                function,
+                self._job.key,
+                argument,
+                pure=False,
+                retries=2,
+                workers=self._live or None,
+                allow_other_workers=bool(self._live),
+            )
+        future.add_done_callback(self._inbox.put)
+        return future
+
+    def _next_done(self, progress: Callable[[str, str], None]) -> Any:
+        """A finished task, or None after a short wait."""
+        if time.monotonic() - self._called_at > _ROLL_CALL_S:
+            self._roll_call()
+        try:
+            item = self._inbox.get(timeout=_ROLL_CALL_S)
+        except queue.Empty:
+            return None
+        if not isinstance(item, dict):
+            return item
+        if item.get("job") == self._job.key:
+            (progress if item["kind"] == "progress" else self._say_once)(*item["words"])
+        return None
+
+    def _result(self, future: Any) -> Any:
+        """Raises KilledWorker. Dask works a result out again if its worker is lost first."""
+        while True:
+            with self._reaching():
+                try:
+                    return future.result(timeout=_CONNECT_S)
+                except TimeoutError:
+                    self._roll_call()
+                except Exception as error:
+                    if future.status == "error" and not isinstance(error, self._dask.KilledWorker):
+                        raise MachineError(f"benchcell failed on a worker: {error!r}") from None
+                    raise
+
+    def build_of(self, member: Member) -> Message | None:
+        from . import worker
+
+        if member.side not in self._builds:
+            future = self._submit(worker.build_of, member)
+            while self._next_done(lambda *_: None) is None:
+                pass
+            self._builds[member.side] = self._result(future)
+        return self._builds[member.side]
+
+    def measure(
+        self, groups: Sequence[Group], progress: Callable[[str, str], None]
+    ) -> Iterator[list[Measured]]:
+        """Each group's results, once, as they come."""
+        from . import worker
+
+        waiting, running = list(reversed(groups)), dict[Any, Group]()
+
+        def top_up() -> None:
+            # Only what the workers can start: a group that waited on one could not go to another.
+            while waiting and len(running) < max(1, len(self._live)):
+                group = waiting.pop()
+                running[self._submit(worker.measure, group)] = group
+
+        while waiting or running:
+            top_up()
+            if (future := self._next_done(progress)) is None:
+                continue
+            group = running.pop(future)
+            top_up()
+            try:
+                results = self._result(future)
+            except self._dask.KilledWorker as killed:
+                reason = f"{killed.allowed_failures + 1} workers were lost while they ran its group"
+                results = [lost(member, reason) for member in group.members]
+            future.release()
+            yield fingerprinted(group, results)

@@ -1,0 +1,40 @@
+"""Tells whether a worker has this very benchcell."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+
+def probe() -> Callable[[], tuple[str, str] | None]:
+    """A closure, so that Dask sends it by value to a worker with another benchcell, or none."""
+
+    def version_and_digest() -> tuple[str, str] | None:
+        import hashlib
+        import importlib
+        import pathlib
+
+        try:
+            packages = [importlib.import_module(name) for name in ("benchcell", "benchcell_child")]
+        except ImportError:
+            return None
+        # Every install from git has the version of the last release, so the code is compared too.
+        digest = hashlib.sha256()
+        for folder in (pathlib.Path(package.__path__[0]) for package in packages):
+            for path in sorted(folder.rglob("*.py")):
+                if path.parent.name != "shipped":  # an editable install has it elsewhere
+                    digest.update(path.read_bytes())
+        return packages[0].__version__, digest.hexdigest()[:8]
+
+    return version_and_digest
+
+
+def mismatch(ours: tuple[str, str] | None, theirs: tuple[str, str] | None) -> str | None:
+    assert ours is not None
+    if theirs is None:
+        return f"has no benchcell; install version {ours[0]} in its environment"
+    if tuple(theirs) == ours:
+        return None
+    return (
+        f"has benchcell version {theirs[0]} (code {theirs[1]}), and this is {ours[0]} "
+        f"(code {ours[1]}); install the same one everywhere, and restart the workers"
+    )

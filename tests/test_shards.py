@@ -1,0 +1,158 @@
+"""Shards cover a plan exactly once, and merge says what is wrong with a set of them."""
+
+import json
+import shutil
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from project import Project, read_lines
+
+from benchcell.errors import InputError
+from benchcell.plan import shards
+from benchcell.plan.groups import Cell, Group, Member, Side
+from benchcell_child.protocol import Fuser, Workload
+
+MANIFEST = {
+    "fusers": ["eager", "jit"],
+    "benchmarks": {"model": "net.py:net", "shapes": {"n": [1, 2, 3]}},
+}
+NET = "import torch\ndef net(n):\n    print('built', n)\n    return torch.relu, torch.randn(n)\n"
+
+
+def group(number, *fusers):
+    cells = [Cell(f"{number}/{f}", "", "", Workload("mlp"), Fuser(f, f)) for f in fusers]
+    return Group(tuple(Member(cell, Side("python")) for cell in cells))
+
+
+def dealt(groups, count):
+    return [shards.take(groups, index, count)[1] for index in range(1, count + 1)]
+
+
+@given(st.lists(st.booleans(), max_size=40), st.integers(1, 9))
+def test_every_group_is_in_one_shard_and_the_dear_ones_are_spread(compiled, count):
+    groups = [group(i, "eager", "inductor" if c else "jit") for i, c in enumerate(compiled)]
+    hands = dealt(groups, count)
+    assert sorted(groups.index(g) for hand in hands for g in hand) == list(range(len(groups)))
+    dear = [sum(compiled[groups.index(g)] for g in hand) for hand in hands]
+    for sizes in (list(map(len, hands)), dear):
+        assert max(sizes) - min(sizes) <= 1
+
+
+def test_a_shape_axis_as_long_as_the_shards_does_not_fall_to_one():
+    groups = [group(i, "eager") for i in range(9)]
+    assert all({groups.index(g) % 3 for g in hand} == {0, 1, 2} for hand in dealt(groups, 3))
+
+
+@pytest.mark.parametrize("text", ["0/2", "3/2", "1/0", "1", "", "a/b", "-1/2", "1/2/3"])
+def test_a_bad_shard_shows_the_spelling(text):
+    with pytest.raises(InputError, match="I from 1 to N"):
+        shards.parse(text)
+
+
+def test_shards_are_taken_after_filters(project):
+    words = ["list", "pointwise", "--shape", "n=1,2,3,4", "--fusers", "eager", "-k", "n=[24]"]
+    listed = [project.call(*words, "--shard", f"{i}/2").stdout.split() for i in (1, 2)]
+    assert listed == [["pointwise/n=2/eager"], ["pointwise/n=4/eager"]]
+
+
+@pytest.fixture(scope="module")
+def jobs(shared_project, tmp_path_factory):
+    """Shards 1 and 2 of 2, each from a checkout in another place."""
+    for index in (1, 2):
+        checkout = Project(tmp_path_factory.mktemp("checkout"), models=False)
+        checkout.write("net.py", NET)
+        result = checkout.run(MANIFEST, "--shard", f"{index}/2", "--profile")
+        assert result.code == 0
+        shutil.move(result.out, shared_project.path / f"s{index}")
+    shared_project.write("net.py", NET)
+    shared_project.write("bench.json", MANIFEST)
+    return shared_project
+
+
+def merge(project, *folders):
+    out = project.new_out()
+    return project.call("merge", *folders, "--out", out, out=out)
+
+
+def altered(project, name, file, change):
+    shutil.copytree(project.path / "s2", project.path / name)
+    path = project.path / name / file
+    path.write_text(change(path.read_text()))
+    return name
+
+
+def test_merge_joins_records_logs_and_profiles_in_the_plans_order(jobs):
+    result = merge(jobs, "s2", "s1")
+    assert (result.code, result.stderr) == (0, "")
+    assert [r["id"] for r in result.records] == jobs.call("list", "bench.json").stdout.split()
+    saved = [r for name in ("s1", "s2") for r in read_lines(jobs.path / name / "results.jsonl")]
+    assert all(result[record["id"]] == record for record in saved)
+    assert "built 2" in result.log("net/n=2/jit")
+    assert len(list(result.out.glob("profiles/*/trace.json"))) == 6
+    assert "6 cells: 6 ok" in result.stdout and "UNLIKE" not in result.stdout
+
+
+def test_a_missing_shard_is_named_here_and_in_later_reports(jobs):
+    result = merge(jobs, "s1")
+    assert (result.code, len(result.records)) == (1, 2)
+    assert "shard 2/2 is missing" in result.stderr
+    for name in ("table", "markdown", "html"):
+        assert "shard 2/2 is missing" in jobs.call("report", result.out, "--format", name).stdout
+
+
+def test_a_doubled_shard_is_named_and_recorded_once(jobs):
+    result = merge(jobs, "s1", "s2", altered(jobs, "again", "run.json", str))
+    assert (result.code, len(result.records)) == (1, 6)
+    assert "shard 2/2 is doubled: s2 is used, and again is left out" in result.stderr
+
+
+def test_an_unfinished_shard_is_not_taken_for_whole(jobs):
+    cut = altered(jobs, "cut", "results.jsonl", lambda text: "".join(text.splitlines(True)[:2]))
+    result = merge(jobs, "s1", cut)
+    assert (result.code, len(result.records)) == (1, 4)
+    assert "missing 2 cells, such as net/n=3/eager" in result.stderr
+
+
+@pytest.mark.parametrize("change", ["model", "seed", "count"])
+def test_a_shard_of_another_plan_is_left_out(jobs, project, change):
+    project.write("net.py", NET + "# edited\n" * (change == "model"))
+    manifest = {**MANIFEST, "seed": int(change == "seed")}
+    other = project.run(manifest, "--shard", "9/9" if change == "count" else "2/2")
+    result = merge(jobs, "s1", other.out)
+    assert (result.code, len(result.records)) == (1, 2)
+    assert "is from another plan than s1" in result.stderr
+
+
+def test_a_shard_of_another_commit_is_left_out(jobs):
+    def at(commit):
+        return lambda text: json.dumps({**json.loads(text), "git_commit": commit})
+
+    old, new = (altered(jobs, name, "run.json", at(name)) for name in ("old", "new"))
+    assert "it ran at commit new, not old" in merge(jobs, old, new).stderr
+
+
+def test_unlike_machines_are_pointed_out(jobs):
+    far = altered(jobs, "far", "results.jsonl", lambda t: t.replace('"cpu": "', '"cpu": "Other '))
+    result = merge(jobs, "s1", far)
+    assert (result.code, "UNLIKE" in result.stdout) == (0, True)
+    for name in ("markdown", "html"):
+        assert "UNLIKE" in jobs.call("report", result.out, "--format", name).stdout
+
+
+def test_shards_that_are_empty_or_only_skipped_pass_and_merge(project):
+    project.write("net.py", NET)
+    manifest = {**MANIFEST, "skip": [{"shape": {"n": [1, 2]}, "reason": "slow"}]}
+    runs = [project.run(manifest, "--shard", f"{i}/4") for i in (1, 2, 3, 4)]
+    assert [(run.code, len(run.records)) for run in runs] == [(0, 2), (0, 2), (0, 2), (0, 0)]
+    result = merge(project, *(run.out for run in runs))
+    assert (result.code, len(result.records)) == (0, 6)
+
+
+def test_bad_folders_are_refused_and_the_shards_are_left_alone(jobs):
+    before = (jobs.path / "s1/results.jsonl").read_bytes()
+    assert merge(jobs, "s1", "nowhere").code == 2
+    assert jobs.call("merge", "s1", "s2", "--out", "s1").code == 2
+    other = jobs.call("run", "bench.json", "--shard", "2/2", "--out", "s1", "--resume")
+    assert (other.code, "holds shard 1/2" in other.stderr) == (2, True)
+    assert (jobs.path / "s1/results.jsonl").read_bytes() == before
