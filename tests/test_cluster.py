@@ -1,5 +1,6 @@
 """A real Dask scheduler and real workers, started as the docs say."""
 
+import itertools
 import json
 import shutil
 import signal
@@ -166,7 +167,7 @@ def test_workers_on_one_machine_never_time_on_one_cpu_at_once(pair):
     assert (result.code, len(result.records)) == (0, 4)
     calls = [list(map(float, path.read_text().split())) for path in pair.marks.glob("calls-*")]
     spans = sorted((times[0], times[-1]) for times in calls)
-    assert all(end < start for (_, end), (start, _) in zip(spans, spans[1:]))
+    assert all(end < start for (_, end), (start, _) in itertools.pairwise(spans))
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
@@ -197,6 +198,15 @@ def test_a_lost_workers_group_runs_elsewhere_once_and_leaves_no_child(site, numb
     assert f"worker {lost}" not in (site.out / records[4]["log"]).read_text()
 
 
+def test_a_run_waits_for_the_nanny_to_replace_its_only_worker(site):
+    nanny = psutil.Process(site.dask.worker(WORKER="a").pid)
+    driver = site.project.start(*site.words([{"n": 1, "hold": "once"}]))
+    site.held_on("once")
+    next(child for child in nanny.children() if "spawn_main" in " ".join(child.cmdline())).kill()
+    driver.communicate(timeout=120)
+    assert (driver.returncode, len(read_lines(site.out / "results.jsonl"))) == (0, 2)
+
+
 def test_a_lost_scheduler_ends_the_run_with_the_way_to_go_on(site):
     site.dask.worker(WORKER="a")
     driver = site.project.start(*site.words([{"n": 1}, {"n": 2, "hold": "once"}]))
@@ -205,7 +215,7 @@ def test_a_lost_scheduler_ends_the_run_with_the_way_to_go_on(site):
     _, stderr = driver.communicate(timeout=60)
     assert (driver.returncode, len(read_lines(site.out / "results.jsonl"))) == (4, 2)
     assert "lost the Dask scheduler" in stderr and "--resume" in stderr
-    assert "Traceback" not in stderr
+    assert "Traceback" not in stderr, stderr
     wait_until(lambda: not site.benchcells(), 20)
 
 

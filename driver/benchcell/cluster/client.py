@@ -9,7 +9,7 @@ import re
 import sys
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from typing import Any
 
@@ -27,6 +27,8 @@ _CONNECT_S = 5.0
 _ROLL_CALL_S = 1.0
 _WITHOUT_WORKERS_S = 60.0  # for a nanny or a batch system to replace the last one
 _ADDRESS = re.compile(r"((tcp|tls)://)?(\[[0-9a-fA-F:.]+\]|[\w.-]+):\d{1,5}")
+
+Call = tuple[Callable[..., Any], Any]  # a function of `worker`, and its argument
 
 
 class Cluster:
@@ -54,15 +56,18 @@ class Cluster:
         self._live: list[str] = []
         self._called_at = self._manned_at = time.monotonic()
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._running: dict[Any, Call] = {}
+        self._fetch_s = 10.0
         self._builds: dict[Side, Message | None] = {}
         self._identity = identity.probe()()
         self._said: set[str] = set()
 
     def __enter__(self) -> Cluster:
         with contextlib.ExitStack() as stack:
-            logger = logging.getLogger("distributed")  # it prints tracebacks of what we explain
-            stack.callback(logger.setLevel, logger.level)
-            logger.setLevel(logging.CRITICAL + 1)
+            # They print tracebacks of what is explained here.
+            for logger in map(logging.getLogger, ("distributed", "distributed.client", "tornado")):
+                stack.callback(logger.setLevel, logger.level)
+                logger.setLevel(logging.CRITICAL + 1)
             self._client = self._connect()
             stack.callback(self._close)
             self._client.subscribe_topic(TOPIC, lambda event: self._inbox.put(event[1]))
@@ -78,8 +83,10 @@ class Cluster:
             self._client.close(timeout=_CONNECT_S)
 
     def _connect(self) -> Any:
+        # One that failed to connect would wait, and print a traceback, as it is collected.
+        client = type("Client", (self._dask.Client,), {"__del__": lambda self: None})
         try:
-            return self._dask.Client(self._address, timeout=_CONNECT_S, set_as_default=False)
+            return client(self._address, timeout=_CONNECT_S, set_as_default=False)
         except Exception as error:
             cause = str(error).partition("\n")[0] or type(error).__name__
             raise InputError(
@@ -98,9 +105,7 @@ class Cluster:
             time.sleep(0.1)
         # Workers end the job when this task goes, as it does however the driver ends.
         self._token = self._client.submit(str, key=self._job.key)
-        while not self._client.sync(self._client.scheduler.get_task_status, keys=[self._job.key])[
-            self._job.key
-        ]:
+        while not self._states([self._token])[self._job.key]:
             time.sleep(0.01)
         self._roll_call()
 
@@ -109,6 +114,8 @@ class Cluster:
             present = list(self._client.nthreads())
             if new := [address for address in present if address not in self.workers]:
                 self._welcome(new)
+            if present:
+                self._free_stranded()
         for address in set(self._live) - set(present):
             self._notice(f"worker {address} has gone; its group, if it had one, runs elsewhere")
         self._live = [address for address in present if address in self.workers]
@@ -158,23 +165,35 @@ class Cluster:
                 raise MachineError(f"lost the Dask scheduler at {self._address}") from None
             raise
 
-    def _submit(self, function: Callable[..., Any], argument: object) -> Any:
+    def _submit(self, call: Call, guided: bool = True) -> None:
+        # With workers named, Dask looks for the least busy one. Without, it may take any that has
+        # a free thread, and a worker measures one group however many threads it has.
+        named = (
+            {"workers": self._live, "allow_other_workers": True} if guided and self._live else {}
+        )
+        function, argument = call
         with self._reaching():
-            # With workers named, Dask looks for the least busy one. Without, it takes any that
-            # has a free thread, and a worker measures one group however many threads it has.
             future = self._client.submit(
-                function,
-                self._job.key,
-                argument,
-                pure=False,
-                retries=2,
-                workers=self._live or None,
-                allow_other_workers=bool(self._live),
+                function, self._job.key, argument, pure=False, retries=2, **named
             )
-        future.add_done_callback(self._inbox.put)
-        return future
+        self._await(future, call)
 
-    def _next_done(self, progress: Callable[[str, str], None]) -> Any:
+    def _await(self, future: Any, call: Call) -> None:
+        self._running[future] = call
+        future.add_done_callback(self._inbox.put)
+
+    def _states(self, futures: Iterable[Any]) -> dict[str, str | None]:
+        keys = [future.key for future in futures]
+        return dict(self._client.sync(self._client.scheduler.get_task_status, keys=keys))
+
+    def _free_stranded(self) -> None:
+        """Once every worker that a task names has gone, Dask offers it to no new one."""
+        states = self._states(self._running)
+        for future in [one for one in self._running if states[one.key] == "no-worker"]:
+            future.cancel()
+            self._submit(self._running.pop(future), guided=False)
+
+    def _next_done(self, progress: Callable[[str, str], None]) -> tuple[Any, Call] | None:
         """A finished task, or None after a short wait."""
         if time.monotonic() - self._called_at > _ROLL_CALL_S:
             self._roll_call()
@@ -183,58 +202,58 @@ class Cluster:
         except queue.Empty:
             return None
         if not isinstance(item, dict):
-            return item
+            return (item, self._running.pop(item)) if item in self._running else None
         if item.get("job") == self._job.key:
             (progress if item["kind"] == "progress" else self._say_once)(*item["words"])
         return None
 
-    def _result(self, future: Any) -> Any:
-        """Raises KilledWorker. Dask works a result out again if its worker is lost first."""
-        while True:
-            with self._reaching():
-                try:
-                    return future.result(timeout=_CONNECT_S)
-                except TimeoutError:
-                    self._roll_call()
-                except Exception as error:
-                    if future.status == "error" and not isinstance(error, self._dask.KilledWorker):
-                        raise MachineError(f"benchcell failed on a worker: {error!r}") from None
+    def _fetch(self, future: Any, call: Call) -> list[Any]:
+        """The result, or nothing if it was lost with its worker: Dask then runs the task again."""
+        with self._reaching():
+            try:
+                return [future.result(timeout=self._fetch_s)]
+            except TimeoutError:
+                self._fetch_s *= 2  # or it may be a large result on a slow network
+                self._await(future, call)
+                return []
+            except Exception as error:
+                if future.status != "error":
                     raise
+                if isinstance(error, self._dask.KilledWorker) and isinstance(call[1], Group):
+                    reason = "worker after worker was lost while it ran this cell's group"
+                    return [[lost(member, reason) for member in call[1].members]]
+                raise MachineError(f"benchcell failed on a worker: {error!r}") from None
+
+    def _each(
+        self, calls: Sequence[Call], progress: Callable[[str, str], None]
+    ) -> Iterator[tuple[Any, Any]]:
+        """Each call's argument and result, once, as they come."""
+        waiting = list(reversed(calls))
+
+        def top_up() -> None:
+            # Only what the workers can start: a group that waited on one could not go to another.
+            while waiting and len(self._running) < max(1, len(self._live)):
+                self._submit(waiting.pop())
+
+        while waiting or self._running:
+            top_up()
+            if done := self._next_done(progress):
+                top_up()
+                yield from ((done[1][1], result) for result in self._fetch(*done))
 
     def build_of(self, member: Member) -> Message | None:
         from . import worker
 
         if member.side not in self._builds:
-            future = self._submit(worker.build_of, member)
-            while self._next_done(lambda *_: None) is None:
-                pass
-            self._builds[member.side] = self._result(future)
+            ((_, self._builds[member.side]),) = self._each(
+                [(worker.build_of, member)], lambda *_: None
+            )
         return self._builds[member.side]
 
     def measure(
         self, groups: Sequence[Group], progress: Callable[[str, str], None]
     ) -> Iterator[list[Measured]]:
-        """Each group's results, once, as they come."""
         from . import worker
 
-        waiting, running = list(reversed(groups)), dict[Any, Group]()
-
-        def top_up() -> None:
-            # Only what the workers can start: a group that waited on one could not go to another.
-            while waiting and len(running) < max(1, len(self._live)):
-                group = waiting.pop()
-                running[self._submit(worker.measure, group)] = group
-
-        while waiting or running:
-            top_up()
-            if (future := self._next_done(progress)) is None:
-                continue
-            group = running.pop(future)
-            top_up()
-            try:
-                results = self._result(future)
-            except self._dask.KilledWorker as killed:
-                reason = f"{killed.allowed_failures + 1} workers were lost while they ran its group"
-                results = [lost(member, reason) for member in group.members]
-            future.release()
+        for group, results in self._each([(worker.measure, group) for group in groups], progress):
             yield fingerprinted(group, results)
