@@ -1,16 +1,17 @@
 # yaml-language-server: $schema=manifest.schema.json
 # bfloat16 against torchao's int8 and int4 schemes, eager and compiled. It needs torchao.
 dtypes: bfloat16
+precision: 5%
 budget: 2s
 fusers:
   - eager
-  - {name: int8-dynamic, use: eager, quantize: int8-dynamic}
-  - {name: int8-weight, use: eager, quantize: int8-weight-only}
-  - {name: int4-weight, use: eager, quantize: int4-weight-only}
+  - {name: int8dq, use: eager, quantize: int8-dynamic}
+  - {name: int8wo, use: eager, quantize: int8-weight-only}
+  - {name: int4wo, use: eager, quantize: int4-weight-only}
   - inductor
-  - {name: int8-dynamic-inductor, use: inductor, quantize: int8-dynamic}
-  - {name: int8-weight-inductor, use: inductor, quantize: int8-weight-only}
-  - {name: int4-weight-inductor, use: inductor, quantize: int4-weight-only}
+  - {name: int8dq-compile, use: inductor, quantize: int8-dynamic}
+  - {name: int8wo-compile, use: inductor, quantize: int8-weight-only}
+  - {name: int4wo-compile, use: inductor, quantize: int4-weight-only}
 benchmarks:
   - model: linear
     shapes:

@@ -126,3 +126,30 @@ def test_structure_must_match_and_a_shared_nan_is_equal(got, cause):
 def test_large_integers_must_be_exactly_equal():
     judge = Judge({"output": torch.tensor([2**60])}, 0.1, "native")
     assert judge.judge({"output": torch.tensor([2**60 + 1])}).problem
+
+
+KINK = """
+import torch
+
+def net():
+    layer, x = torch.nn.Linear(64, 64), torch.randn(32, 64)
+    with torch.no_grad():  # one value stands just above the kink, in float64 too
+        layer.bias[0] += 1e-6 - layer(x)[0, 0]
+    return torch.nn.Sequential(layer, torch.nn.ReLU()), x
+
+def rounds_down(model, inputs):
+    return lambda x: (model[0](x) - 2e-6).relu()
+
+def a_tenth_off(model, inputs):
+    model[0].weight.register_hook(lambda gradient: gradient * 1.1)
+    return lambda x: model(x)
+"""
+
+
+def test_a_relu_that_rounding_flips_is_not_wrong_but_a_scaled_gradient_is(project):
+    project.write("kink.py", KINK)
+    fusers = ["kink.py:rounds_down", "kink.py:a_tenth_off"]
+    manifest = {"fusers": fusers, "modes": "backward", "benchmarks": {"model": "kink.py:net"}}
+    flipped, scaled = project.run(manifest).records
+    assert (flipped["status"], flipped["accuracy"]["method"]) == ("ok", "nudges")
+    assert scaled["status"] == "wrong"

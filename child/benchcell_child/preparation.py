@@ -82,9 +82,12 @@ class Prepared:
     def mark_dynamic(self, dims: dict[str, list[int]]) -> None:
         self.subject = dataclasses.replace(self.subject, dynamic_dims=dims)
 
-    def checked_call(self, seed: int, update: bool = True) -> dict[str, Any]:
+    def checked_call(
+        self, seed: int, update: bool = True, first: Callable[[], None] = lambda: None
+    ) -> dict[str, Any]:
         """One call's outputs, gradients and changed inputs."""
         self.inputs.restore()
+        first()
         subject.seed_everything(seed)
         output = self.step.call() if update else self.step.without_update()
         self.device.synchronize()

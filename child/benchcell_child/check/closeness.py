@@ -71,6 +71,7 @@ class Judge:
         self.eager = eager
         self.float64: Outputs | None = None
         self.draws: dict[str, Draws] = {}
+        self._jumps: dict[str, float] = {}  # of each gradient, when the weights are nudged
         self._tolerance, self._dtype = tolerance, dtype.removeprefix("amp-")
         # The loss is a mean, so gradients can all be far below an absolute tolerance. They share
         # one scale, because a gradient that is zero on paper holds only rounding noise.
@@ -89,6 +90,17 @@ class Judge:
                 assert got is not None
                 draws.farthest = max(draws.farthest, rmse(got, want))
                 draws.means += [mean(got)] if draws.means else [mean(want), mean(got)]
+
+    def add_nudged(self, outputs: Outputs) -> None:
+        for path, want in self.eager.items():
+            if path.startswith("gradient") and not _mismatch(outputs.get(path), want):
+                jump = rmse(outputs[path], want)
+                self._jumps[path] = max(
+                    self._jumps.get(path, 0.0), jump if jump < math.inf else 0.0
+                )
+
+    def tolerance_for(self, tensor: torch.Tensor) -> float:
+        return self._bounds("", tensor)[1]
 
     @property
     def random(self) -> bool:
@@ -126,7 +138,9 @@ class Judge:
                 elif self._within_draws(path, got, absolute):
                     method = "draws"
                 elif self._within_float64(path, got, absolute, relative):
-                    method = "float64"
+                    method = "nudges" if method == "nudges" else "float64"
+                elif path in self._jumps and rmse(got, want) <= 2 * self._jumps[path]:
+                    method = "nudges"
                 else:
                     bound = f"tolerance {relative:g}" if _inexact(want) else "it must be equal"
                     problems.append(f"{path} differs from eager's by up to {error:.3g} ({bound})")

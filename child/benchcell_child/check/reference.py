@@ -1,7 +1,8 @@
 """The plain-eager child that judges what the measured children saved.
 
 The first such child applies the plain tolerance. Only if that fails does the driver start
-another, to learn whether the model is random (`draws`), and then a third for `float64`.
+another, to learn whether the model is random (`draws`), then one for `float64`, and last one
+to learn how far rounding alone can move its gradients (`nudges`).
 """
 
 from __future__ import annotations
@@ -29,6 +30,7 @@ _FEWEST_DRAWS, _MOST_DRAWS, _DRAWS_S = 4, 64, 3.0
 def serve_reference(job: Message, say: Say, listen: Listen) -> None:
     workload = Workload(**job["workload"])
     stages = {"tolerance": _by_tolerance, "draws": _by_draws, "float64": _by_float64}
+    stages["nudges"] = _by_nudges
     say({"type": "judged", **stages[job["stage"]](job, workload, say)})
 
 
@@ -78,6 +80,31 @@ def _by_float64(job: Message, workload: Workload, say: Say) -> Message:
     cell.compile()
     judge = Judge(load(job["eager"]), job["tolerance"], workload.dtype)
     judge.float64 = cell.checked_call(workload.seed)
+    verdicts = _verdicts(judge, job, job["facts"])
+    if workload.mode != "eval" and any(verdict["problem"] for verdict in verdicts):
+        save(judge.float64, job["float64"])
+    return {"verdicts": verdicts}
+
+
+def _by_nudges(job: Message, workload: Workload, say: Say) -> Message:
+    """Rounding can put a value on the other side of a ReLU's or a maximum's kink. The outputs
+    hardly move, but gradients jump, and whether eager's jumped against float64's is luck."""
+    cell = Prepared(workload, _EAGER, say)
+    cell.compile()
+    judge = Judge(load(job["eager"]), job["tolerance"], workload.dtype)
+    judge.float64 = load(job["float64"]) if os.path.exists(job["float64"]) else None
+    originals = [(x, x.detach().clone()) for x in cell.step.trainable.values()]
+    chance, deadline = torch.Generator().manual_seed(0), time.monotonic() + _DRAWS_S
+
+    def nudge() -> None:
+        for tensor, original in originals:
+            noise = torch.randn(tensor.shape, generator=chance).to(tensor.device)
+            tensor.data.copy_(original + original * noise * judge.tolerance_for(original) / 10)
+
+    for count in range(1, _MOST_DRAWS + 1):
+        judge.add_nudged(cell.checked_call(workload.seed, update=False, first=nudge))
+        if count >= _FEWEST_DRAWS and time.monotonic() > deadline:
+            break
     return {"verdicts": _verdicts(judge, job, job["facts"])}
 
 

@@ -33,7 +33,7 @@ def check_outputs(launcher: Launcher, tallies: Sequence[Tally], progress: Progre
 
 
 def _check_side(launcher: Launcher, tallies: list[Tally], eager_failed: bool) -> None:
-    shared = {"eager": str(tallies[0].folder / "eager.pt")}
+    shared = {name: str(tallies[0].folder / f"{name}.pt") for name in ("eager", "float64")}
     try:
         facts = _ask_reference(launcher, tallies, {"stage": "tolerance", **shared})
     except Fault as fault:
@@ -49,10 +49,12 @@ def _check_side(launcher: Launcher, tallies: list[Tally], eager_failed: bool) ->
         return
     verdicts = dict(zip(tallies, facts.pop("verdicts")))
     note = None
-    for stage in ("draws", "float64"):
+    for stage in ("draws", "float64", "nudges"):
         doubtful = [
             tally for tally in tallies if verdicts[tally]["problem"] and _floor(tally) is None
         ]
+        if stage == "nudges":
+            doubtful = [t for t in doubtful if verdicts[t]["problem"].startswith("gradient")]
         if not doubtful or (stage == "float64" and facts["random"]):
             break
         try:

@@ -80,6 +80,9 @@ def _grid(groups: Sequence[Sequence[Record]], notes: Notes) -> list[str]:
     table = aligned(rows, ("fuser", "status"))
     if (excess := len(table[1]) + 2 - WIDTH) > 0:
         room = max(14, max(len(row["fuser"]) for row in rows) - excess)
+        names = {row["fuser"] for row in rows}
+        while len({shortened(name, room) for name in names}) < len(names):  # never two alike
+            room += 1
         rows = [{**row, "fuser": shortened(row["fuser"], room)} for row in rows]
         table = aligned(rows, ("fuser", "status"))
     header, rule, *body = (f"  {line}" for line in table)
