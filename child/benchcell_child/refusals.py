@@ -57,7 +57,7 @@ def describe(error: BaseException) -> str:
     lines = [line.strip() for line in _text(error).splitlines() if line.strip()]
     gist = lines[0] if lines else ""
     if gist.startswith("The following operation failed"):  # TorchScript puts the cause last
-        gist = lines[-1]
+        gist = lines[-1].removeprefix("RuntimeError: ")
     elif len(lines) > 1 and (gist.endswith(":") or len(gist) < 30):
         gist += " " + next((line for line in lines[1:] if "error" in line.lower()), lines[1])
     frames = [

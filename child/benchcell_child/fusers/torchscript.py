@@ -30,7 +30,8 @@ class Runner(BaseRunner):
         if workload.dynamic != "static":
             raise Unavailable("TorchScript has no setting for dynamic shapes, and no proof of them")
         torchscript_flags.set_knobs(fuser.options)
-        # A trace already holds autocast's casts; a scripted model needs the pass that adds them.
+        # A scripted model needs the pass that adds autocast's casts. A trace already holds them,
+        # and the pass would turn some of its outputs back to float32.
         self._flags = torchscript_flags.apply(fuser.use, autocast_pass=self._script)
         warnings.filterwarnings("ignore", r".*torch\.jit\.\w+.* is deprecated")
 
