@@ -173,7 +173,10 @@ def test_workers_on_one_machine_never_time_on_one_cpu_at_once(pair):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_driver_that_is_stopped_leaves_nothing_on_the_workers(pair, number):
     words = pair.words([{"n": 1, "hold": number.name}])
-    driver = pair.project.start(*words)
+    # A shell that runs the tests in the background has them ignore SIGINT.
+    driver = pair.project.start(
+        *words, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    )
     pair.held_on(number.name)
     driver.send_signal(number)
     _, stderr = driver.communicate(timeout=30)
@@ -198,8 +201,9 @@ def test_a_lost_workers_group_runs_elsewhere_once_and_leaves_no_child(site, numb
     assert f"worker {lost}" not in (site.out / records[4]["log"]).read_text()
 
 
-def test_a_run_waits_for_the_nanny_to_replace_its_only_worker(site):
-    nanny = psutil.Process(site.dask.worker(WORKER="a").pid)
+@pytest.mark.parametrize("port", ["0", "39011"])
+def test_a_run_waits_for_the_nanny_to_replace_its_only_worker(site, port):
+    nanny = psutil.Process(site.dask.worker("--worker-port", port, WORKER="a").pid)
     driver = site.project.start(*site.words([{"n": 1, "hold": "once"}]))
     site.held_on("once")
     next(child for child in nanny.children() if "spawn_main" in " ".join(child.cmdline())).kill()

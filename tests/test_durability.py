@@ -83,7 +83,7 @@ def test_resume_reruns_what_a_change_outdates_and_says_why(project, launch):
     project.write("bench.json", manifest)
     assert reruns("the settings changed") == {1}
     project.write("new", "")
-    assert reruns("torch or Python changed") == {1, 2}
+    assert reruns("a library, torch or Python changed") == {1, 2}
 
 
 def test_resume_keeps_filtered_cells_and_sets_aside_those_no_longer_planned(project):

@@ -28,6 +28,7 @@ def run(shared_project):
         {"model": "d.py:unbatched"},
         {"model": "d.py:specialised", "fusers": both},
         {"model": "pointwise", "shapes": {"n": 8}},
+        {"model": "linear", "shapes": {"m": [1, 4], "k": 8, "n": 8}, "dynamic": "all"},
         {"model": "zoo.py:nested", "shapes": {}, "dynamic": "static", "fusers": ["eager", "aoti"]},
     ]
     manifest = {"dynamic": "batch", "fusers": "aot_eager", "shapes": {"batch": 8}}
@@ -65,6 +66,12 @@ def test_a_cell_is_never_silently_static(run, cell, status, cause):
     record = run[f"{cell}/dynamic=batch"]
     assert (record["status"], record["speedup"]) == (status, None)
     assert cause in record["reason"]
+
+
+def test_all_reports_only_the_dimensions_that_stayed_dynamic(run):
+    one, four = (run[f"linear/k=8,m={m},n=8/aot_eager/dynamic=all"] for m in (1, 4))
+    assert (four["status"], four["evidence"]["dynamic_dims"]) == ("ok", {"input": [0]})
+    assert (one["status"], "every marked dimension" in one["reason"]) == ("fallback", True)
 
 
 def test_aoti_runs_a_model_with_nested_inputs_and_outputs(run):

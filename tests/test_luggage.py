@@ -15,7 +15,7 @@ def packed(planner, files, manifest):
 
 def test_what_a_model_imports_or_names_travels_and_nothing_else(planner):
     wanted = {
-        "m.py": "import near, pkg.deep\nopen('a.json'); '.env'; '.'; '..'\ndef net(data): ...",
+        "m.py": "import near, pkg.deep\nopen('a.json'); '.env'; '.a/b'; '..'\ndef net(data): ...",
         "near.py": "from far import x",
         "far.py": "",
         "pkg/deep.py": "",
@@ -24,7 +24,7 @@ def test_what_a_model_imports_or_names_travels_and_nothing_else(planner):
         "b.pt": "",
         "src/lib.py": "",
     }
-    others = ["other.py", ".env", "src/.git/config", "src/env/pyvenv.cfg", "src/env/x.py"]
+    others = ["other.py", ".env", ".a/b", "src/.git/config", "src/env/pyvenv.cfg", "src/env/x.py"]
     manifest = "pythonpath: src\nbenchmarks: {model: m.py:net, shapes: {data: b.pt}}"
     assert packed(planner, {**wanted, **dict.fromkeys(others, "")}, manifest)[1] == set(wanted)
 

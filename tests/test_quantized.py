@@ -5,17 +5,26 @@ import pytest
 pytest.importorskip("torchao")
 
 SCHEMES = ["int8-weight-only", "int8-dynamic", "int4-weight-only"]
+SPARE_HEAD = """
+import torch
+def spare():
+    layer = torch.nn.Linear(20, 20)
+    layer.head = torch.nn.Linear(32, 32)
+    return layer, torch.randn(4, 20)
+"""
 
 
 @pytest.fixture(scope="module")
 def run(shared_project):
     shared_project.write("shapes.csv", "m,k,n\n4,64,32\n4,48,32\n")
+    shared_project.write("spare.py", SPARE_HEAD)
     fusers = ["eager", *({"name": s, "use": "eager", "quantize": s} for s in SCHEMES)]
     compiled = {"name": "compiled", "use": "aot_eager", "quantize": "int8_weight_only"}
     benchmarks = [
         {"model": "linear", "shapes": "shapes.csv", "dtypes": "bfloat16"},
         {"model": "zoo.py:small", "shapes": {"n": 64}, "fusers": ["eager", compiled]},
         {"model": "zoo.py:chain"},
+        {"model": "spare.py:spare", "fusers": fusers[3]},
         {"model": "mlp", "min_snr_db": 90, "modes": ["eval", "train"], "fusers": fusers[:2]},
     ]
     return shared_project.run({"fusers": fusers, "benchmarks": benchmarks})
@@ -44,6 +53,11 @@ def test_a_users_model_is_quantised_and_compiled(run):
 def test_a_quantisation_that_changes_no_weight_is_a_fallback(run, cell):
     assert (run[cell]["status"], run[cell]["speedup"]) == ("fallback", None)
     assert "left every weight as it was" in run[cell]["reason"]
+
+
+def test_a_quantised_layer_that_never_runs_does_not_count(run):
+    record = run["spare/-/int4-weight-only"]
+    assert (record["status"], record["evidence"]["quantized"]) == ("fallback", 0)
 
 
 def test_too_much_noise_is_wrong_and_training_is_skipped(run):

@@ -17,7 +17,12 @@ MANIFEST = {
     "fusers": ["eager", "jit"],
     "benchmarks": {"model": "net.py:net", "shapes": {"n": [1, 2, 3]}},
 }
-NET = "import torch\ndef net(n):\n    print('built', n)\n    return torch.relu, torch.randn(n)\n"
+NET = """
+import torch, part
+def net(n):
+    print("built", n)
+    return torch.relu, torch.randn(n)
+"""
 
 
 def group(number, *fusers):
@@ -61,11 +66,11 @@ def jobs(shared_project, tmp_path_factory):
     """Shards 1 and 2 of 2, each from a checkout in another place."""
     for index in (1, 2):
         checkout = Project(tmp_path_factory.mktemp("checkout"), models=False)
-        checkout.write("net.py", NET)
+        checkout.write("net.py", NET), checkout.write("part.py", "")
         result = checkout.run(MANIFEST, "--shard", f"{index}/2", "--profile")
         assert result.code == 0
         shutil.move(result.out, shared_project.path / f"s{index}")
-    shared_project.write("net.py", NET)
+    shared_project.write("net.py", NET), shared_project.write("part.py", "")
     shared_project.write("bench.json", MANIFEST)
     return shared_project
 
@@ -114,9 +119,10 @@ def test_an_unfinished_shard_is_not_taken_for_whole(jobs):
     assert "missing 2 cells, such as net/n=3/eager" in result.stderr
 
 
-@pytest.mark.parametrize("change", ["model", "seed", "count"])
+@pytest.mark.parametrize("change", ["model", "part", "seed", "count"])
 def test_a_shard_of_another_plan_is_left_out(jobs, project, change):
     project.write("net.py", NET + "# edited\n" * (change == "model"))
+    project.write("part.py", "# edited" * (change == "part"))
     manifest = {**MANIFEST, "seed": int(change == "seed")}
     other = project.run(manifest, "--shard", "9/9" if change == "count" else "2/2")
     result = merge(jobs, "s1", other.out)
@@ -141,7 +147,7 @@ def test_unlike_machines_are_pointed_out(jobs):
 
 
 def test_shards_that_are_empty_or_only_skipped_pass_and_merge(project):
-    project.write("net.py", NET)
+    project.write("net.py", NET), project.write("part.py", "")
     manifest = {**MANIFEST, "skip": [{"shape": {"n": [1, 2]}, "reason": "slow"}]}
     runs = [project.run(manifest, "--shard", f"{i}/4") for i in (1, 2, 3, 4)]
     assert [(run.code, len(run.records)) for run in runs] == [(0, 2), (0, 2), (0, 2), (0, 0)]
@@ -151,7 +157,7 @@ def test_shards_that_are_empty_or_only_skipped_pass_and_merge(project):
 
 def test_bad_folders_are_refused_and_the_shards_are_left_alone(jobs):
     before = (jobs.path / "s1/results.jsonl").read_bytes()
-    assert merge(jobs, "s1", "nowhere").code == 2
+    assert (merge(jobs, "nowhere").code, merge(jobs, "s1", "nowhere").code) == (2, 1)
     assert jobs.call("merge", "s1", "s2", "--out", "s1").code == 2
     other = jobs.call("run", "bench.json", "--shard", "2/2", "--out", "s1", "--resume")
     assert (other.code, "holds shard 1/2" in other.stderr) == (2, True)

@@ -67,9 +67,12 @@ def _boot(message: Message) -> Message:
         importlib.import_module(f".{name}", __package__)
     with contextlib.suppress(ImportError):
         importlib.import_module("numpy.random")  # every child seeds it
+    libraries = {}
     for name in message["libraries"]:
         with contextlib.suppress(Exception):  # the cell that needs it will say what is wrong
             importlib.import_module(name)
+            top = name.partition(".")[0]
+            libraries[top] = str(getattr(sys.modules[top], "__version__", ""))
     for name in message["preload"]:
         importlib.import_module(name)
     return {
@@ -79,4 +82,5 @@ def _boot(message: Message) -> Message:
         "torch": str(torch.__version__),
         "torch_commit": getattr(torch.version, "git_version", None),
         "torch_built": sources.build_stamp(torch),
+        "libraries": libraries,
     }

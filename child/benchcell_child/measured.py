@@ -73,11 +73,17 @@ def _proof(cell: Prepared, first: bool) -> Proof:
         evidence.update(cell.quantizer.evidence)
         fallback = fallback or cell.quantizer.fallback
     if first and built.dynamic_dims:
-        evidence["dynamic_dims"] = built.dynamic_dims
+        free = {
+            path: [dim for dim in dims if dim not in proof.fixed_dims.get(path, ())]
+            for path, dims in built.dynamic_dims.items()
+        }
+        evidence["dynamic_dims"] = {path: dims for path, dims in free.items() if dims}
         if not fallback and (others := dynamic_shapes.other_batches(built)):
             fallback = dynamic_shapes.prove(built, cell.device, lambda x: cell.step_on(x).call())
             evidence["batch_sizes"] = [dynamic_shapes.batch_of(built), *others]
             evidence.update(cell.runner.proof(cell.step).evidence)
+        if not fallback and not evidence["dynamic_dims"]:
+            fallback = "it specialises: the compiler made a constant of every marked dimension"
     return Proof(evidence, fallback, proof.not_eager)
 
 

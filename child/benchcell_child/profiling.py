@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -32,11 +33,22 @@ def serve_profile(job: Message, say: Say, listen: Listen) -> None:
         total_s = run()
     profile.export_chrome_trace(str(folder / "trace.json"))
     operators = []
-    for event in profile.key_averages():
-        on_device = getattr(event, "self_device_time_total", 0)
-        microseconds = on_device if cell.device.asynchronous else event.self_cpu_time_total
+    events = profile.key_averages()
+    # An operator's row repeats the device time of its kernels' rows.
+    kernels = [
+        event
+        for event in events
+        if event.device_type.name != "CPU" and not getattr(event, "is_user_annotation", False)
+    ]
+    for event in kernels or events:
+        microseconds = _on_device(event) if kernels else event.self_cpu_time_total
         share = microseconds / 1e6 / total_s
         operators.append({"name": event.key, "calls": event.count / calls, "share": share})
     operators.sort(key=lambda operator: -operator["share"])
     (folder / "operators.json").write_text(json.dumps(operators, indent=1))
     say({"type": "saved"})
+
+
+def _on_device(event: Any) -> float:
+    name = "self_device_time_total"
+    return float(getattr(event, name if hasattr(event, name) else "self_cuda_time_total"))

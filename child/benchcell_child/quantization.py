@@ -5,12 +5,26 @@ from __future__ import annotations
 from typing import Any
 
 from torch import nn
+from torch.overrides import TorchFunctionMode
 
 from .extras import require
 from .refusals import Unavailable
 from .subject import Subject, torch_dtype
 
 _INT4_GROUP = 32
+
+
+class _Uses(TorchFunctionMode):
+    """Notes what operators are given. A quantised layer that never runs proves nothing."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.seen: set[int] = set()
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if getattr(func, "__name__", "") != "__get__":
+            self.seen.update(map(id, (*args, *(kwargs or {}).values())))
+        return func(*args, **(kwargs or {}))
 
 
 class Quantizer:
@@ -52,8 +66,13 @@ class Quantizer:
         before = {layer: type(layer.weight) for layer in layers}
         for layer in filter(self._fits, layers):
             self._torchao.quantize_(layer, config)
+        changed = [layer.weight for layer in layers if type(layer.weight) is not before[layer]]
+        with _Uses() as uses, subject.autocast(cache=False):
+            if changed:
+                subject.model(*subject.args, **subject.kwargs)
+        self._changed = len(changed)
         self.evidence = {
-            "quantized": sum(type(layer.weight) is not before[layer] for layer in layers),
+            "quantized": sum(id(weight) in uses.seen for weight in changed),
             "linear_layers": len(layers),
             "quantize_config": type(config).__name__,
         }
@@ -62,6 +81,8 @@ class Quantizer:
     def fallback(self) -> str | None:
         if self.evidence["quantized"]:
             return None
+        if self._changed:
+            return f"the model never calls a layer that {self._scheme} has quantised"
         why = "the model has no nn.Linear layer"
         if self.evidence["linear_layers"]:
             why = f"no linear layer suits it; int4 needs inputs in multiples of {_INT4_GROUP}"

@@ -43,6 +43,7 @@ class Proof:
     evidence: dict[str, Any] = field(default_factory=dict)
     fallback: str | None = None  # why the named fuser did not do the work
     not_eager: str | None = None
+    fixed_dims: dict[str, list[int]] = field(default_factory=dict)  # marked, but specialised
 
 
 class BaseRunner:

@@ -41,11 +41,14 @@ class Runner(BaseRunner):
         names = self._program.graph_signature.user_inputs
         traced = [node.meta["val"] for node in self._program.graph.nodes if node.name in names]
         sizes = {id(x): fake.shape for x, fake in zip(args, traced)}
-        self._fixed = [
-            f"{path}.size({dim}) == {inputs[path].shape[dim]}"
+        self._fixed = {
+            path: [dim for dim in varying if str(sizes[id(inputs[path])][dim]).isdigit()]
             for path, varying in dims.items()
-            for dim in varying
-            if str(sizes[id(inputs[path])][dim]).isdigit()
+        }
+        self._guards = [
+            f"{path}.size({dim}) == {inputs[path].shape[dim]}"
+            for path, fixed in self._fixed.items()
+            for dim in fixed
         ]
         inductor: Any = torch._inductor
         package = inductor.aoti_compile_and_package(
@@ -57,8 +60,9 @@ class Runner(BaseRunner):
 
     def proof(self, step: Step) -> Proof:
         evidence = {"executor": "aoti", "flags": {"options": self._options}, "graphs": 1}
-        fixed = self._fixed if self.workload.dynamic == "batch" else []
-        return Proof(evidence, f"it specialises; the guard: {fixed[0]}" if fixed else None)
+        guards = self._guards if self.workload.dynamic == "batch" else []
+        fallback = f"it specialises; the guard: {guards[0]}" if guards else None
+        return Proof(evidence, fallback, fixed_dims=self._fixed)
 
     def code(self, step: Step) -> dict[str, str]:
         return {"graph.txt": str(self._program)}

@@ -37,6 +37,7 @@ class Runner(BaseRunner):
             raise Unavailable(f"torch {torch.__version__}: {error}") from None
         self._limit = dynamo_counters.LimitWatch()
         self._limit.attach()
+        self._fixed: dict[str, list[int]] = {}
         self._settings: dict[str, Any] = {"options": fuser.options} if fuser.options else {}
         if self._backend == "inductor":
             self._settings = _inductor_settings(fuser)
@@ -67,12 +68,32 @@ class Runner(BaseRunner):
         # Otherwise dimensions that happen to be equal are taken to be one.
         shapes: Any = importlib.import_module("torch.fx.experimental._config")
         shapes.use_duck_shape = False
-        if self.workload.dynamic != "batch":
-            return True
         inputs = trees.tensors(subject.inputs, "input")
+        if self.workload.dynamic != "batch":
+            self._watch_sizes(inputs)
+            return True
         for path, varying in dims.items():
             torch._dynamo.maybe_mark_dynamic(inputs[path], varying)
         return False
+
+    def _watch_sizes(self, inputs: dict[str, torch.Tensor]) -> None:
+        """Notes the dimensions that a graph has made constants of."""
+        graphs: Any = importlib.import_module("torch._dynamo.output_graph").OutputGraph
+        paths, compile_graph = (
+            {id(x): path for path, x in inputs.items()},
+            graphs.call_user_compiler,
+        )
+
+        def watched(graph: Any, *args: Any, **kwargs: Any) -> Any:
+            compiled = compile_graph(graph, *args, **kwargs)
+            for given in graph.graphargs:
+                if path := paths.get(id(given.example)):
+                    sizes = enumerate(given.fake_tensor.shape)
+                    fixed = {d for d, n in sizes if isinstance(n, int) or n.node.expr.is_number}
+                    self._fixed[path] = sorted({*self._fixed.get(path, ()), *fixed})
+            return compiled
+
+        graphs.call_user_compiler = watched
 
     def log_code(self) -> None:
         if logging := getattr(torch, "_logging", None):
@@ -102,7 +123,7 @@ class Runner(BaseRunner):
     def proof(self, step: Step) -> Proof:
         flags = {"backend": self._backend, "fullgraph": self.fuser.fullgraph, **self._settings}
         evidence = {"executor": "dynamo", "flags": flags, **dynamo_counters.evidence()}
-        return Proof(evidence, self._fallback())
+        return Proof(evidence, self._fallback(), fixed_dims=self._fixed)
 
     def _fallback(self) -> str | None:
         if self._limit.reason:

@@ -29,12 +29,13 @@ class Tables(nn.Module):
 
     def forward(self, indices: Tensor, offsets: Tensor, weights: Tensor | None = None) -> Tensor:
         lookup, start, found = self.lookup, 0, []
+        batch = (offsets.shape[0] - 1) // len(lookup.bags)
         for i, bag in enumerate(lookup.bags):
-            own = slice(start, start + lookup.batch * bag)
-            starts = offsets[i * lookup.batch : (i + 1) * lookup.batch] - start
+            own = slice(start, start + batch * bag)
+            starts = offsets[i * batch : (i + 1) * batch] - start
             scales = None if weights is None else weights[own]
             found.append(self._one(getattr(self, f"table{i}"), indices[own], starts, scales, bag))
-            start = own.stop
+            start = start + batch * bag
         return torch.cat(found, 0 if lookup.pooling == "none" else 1).to(FLOATS[lookup.output])
 
     def _one(
@@ -43,7 +44,7 @@ class Tables(nn.Module):
         pooling = self.lookup.pooling
         if self.packing:
             pool = getattr(torch.ops.quantized, f"embedding_bag_{self.packing}_rowwise_offsets")
-            starts = torch.arange(len(indices)) if pooling == "none" else starts
+            starts = torch.arange(indices.shape[0]) if pooling == "none" else starts
             rows = pool(table, indices, starts, per_sample_weights=scales)
             return rows / bag if pooling == "mean" else rows
         if pooling == "none":

@@ -53,6 +53,7 @@ class Cluster:
             luggage.pack(groups, notice),
         )
         self.workers: dict[str, Message] = {}  # all that have been seen, by address
+        self._unwelcomed: set[str] = set()
         self._live: list[str] = []
         self._called_at = self._manned_at = time.monotonic()
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -112,7 +113,9 @@ class Cluster:
     def _roll_call(self) -> None:
         with self._reaching():
             present = list(self._client.nthreads())
-            if new := [address for address in present if address not in self.workers]:
+            known = self.workers.keys() - self._unwelcomed
+            self._unwelcomed.clear()
+            if new := [address for address in present if address not in known]:
                 self._welcome(new)
             if present:
                 self._free_stranded()
@@ -204,7 +207,9 @@ class Cluster:
         if not isinstance(item, dict):
             return (item, self._running.pop(item)) if item in self._running else None
         if item.get("job") == self._job.key:
-            (progress if item["kind"] == "progress" else self._say_once)(*item["words"])
+            heeds: dict[str, Callable[..., None]] = {"progress": progress, "notice": self._say_once}
+            heeds["new"] = self._unwelcomed.add
+            heeds[item["kind"]](*item["words"])
         return None
 
     def _fetch(self, future: Any, call: Call) -> list[Any]:

@@ -133,8 +133,12 @@ class _Packer:
             for start in (folder, self.luggage.cwd):
                 path = os.path.normpath(os.path.join(start, text))
                 is_above = is_inside(folder, path) or is_inside(self.luggage.cwd, path)
-                if os.path.exists(path) and not is_above and not _is_private(Path(path)):
-                    self._add(path, needed=False)
+                if os.path.exists(path) and not is_above:
+                    way = [
+                        p for p in (Path(path), *Path(path).parents) if not is_inside(start, str(p))
+                    ]
+                    if not any(map(_is_private, way)):
+                        self._add(path, needed=False)
 
 
 def _is_private(path: Path) -> bool:

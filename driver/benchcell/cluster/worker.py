@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import dask.config
-from distributed import Reschedule
+from distributed import Reschedule, get_worker
 from distributed.utils import sync
 
 from benchcell_child.protocol import Message
@@ -29,7 +29,7 @@ from ..supervision.surroundings import CalledOff, Surroundings
 from .job import TOPIC, Job, for_driver, on_worker
 
 _WATCH_S = 0.5
-_ARRIVAL_S = 30.0  # a new worker may get a group before the driver has noticed it
+_ARRIVAL_S = 30.0  # for the job, when a group has come first
 
 _one_group = threading.Lock()  # a worker has a thread for each CPU, unless it is told otherwise
 _arrived = threading.Condition()
@@ -108,6 +108,9 @@ def receive(job: Job, dask_worker: Any) -> Message:
 @contextlib.contextmanager
 def _turn(key: str) -> Iterator[_Stay]:
     """Work that is cut short must not be recorded, so it goes back to the scheduler."""
+    if key not in _stays:  # it is new, or has restarted at an address that the driver knows
+        worker = get_worker()
+        worker.log_event(TOPIC, {"job": key, "kind": "new", "words": [worker.address]})
     with _arrived:
         stay = _arrived.wait_for(lambda: _stays.get(key), _ARRIVAL_S)
     with _one_group:

@@ -29,8 +29,6 @@ def execute(args: Namespace, console: Console) -> int:
 
     folders = []
     for path in args.folders:
-        if not path.is_dir():
-            raise InputError(f"{path} is not a folder; name the --out of each shard")
         if args.out and args.out.resolve() == path.resolve():
             raise InputError(f"--out: {path} is one of the shards; name a new folder")
         started = (path / RESULTS).exists()

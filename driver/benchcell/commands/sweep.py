@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import os
 from argparse import Namespace
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
+
+from benchcell_child.protocol import file_digest
 
 from .. import signals
 from ..errors import InputError
@@ -30,6 +33,7 @@ class Sweep:
         self._args, self._console = args, console
         self.plan = options.plan_of(args, console.notice)
         self._done: dict[str, Record] = {}
+        self._sources: dict[str, str] = {}  # a digest of each of the user's files that was imported
         with contextlib.ExitStack() as stack:
             # First, so that a cluster that cannot be used leaves no folder behind.
             self._venue = stack.enter_context(self._choose_venue())
@@ -58,23 +62,31 @@ class Sweep:
         args, console = self._args, self._console
         resuming = args.resume and (self.folder.path / RESULTS).exists()
         passes = (*[CODE] * args.dump_code, *[PROFILE] * args.profile)
-        groups = self._resume() if resuming else self.plan.groups
+        groups = self._resume(passes) if resuming else self.plan.groups
         groups = [dataclasses.replace(group, extra_passes=passes) for group in groups]
         info = describe_run(args.argv, self.plan.benchmarks)
         info["rerun"] = ["benchcell", *options.rerun_words(args)]
         info |= {"shard": vars(self.plan.shard)} if self.plan.shard else {}
-        self._describe(info)
+        self._describe(info, first=True)
         self.folder.append(RESULTS, [])
         console.start(sum(len(group.members) for group in groups))
         for results in self._venue.measure(groups, console.working_on):
+            for result in results:
+                self._sources.update(result.sources)
+            self._describe(info)
             self._save(results)
-            if self._venue.workers.keys() != info.get("workers", {}).keys():
-                self._describe(info)
         self._put_in_order()
 
-    def _describe(self, info: dict[str, Any]) -> None:
-        info |= {"workers": dict(self._venue.workers)} if self._venue.workers else {}
-        self.folder.write_json(RUN, info)
+    def _describe(self, info: dict[str, Any], first: bool = False) -> None:
+        """Writes run.json, and again when it has more to say."""
+        learnt: dict[str, Any] = (
+            {"workers": dict(self._venue.workers)} if self._venue.workers else {}
+        )
+        if self.plan.shard:  # for merge, which sees checkouts in different places
+            learnt["sources"] = {os.path.relpath(path): d for path, d in self._sources.items()}
+        if first or any(info.get(key) != value for key, value in learnt.items()):
+            info |= learnt
+            self.folder.write_json(RUN, info)
 
     def _save(self, results: Sequence[Measured]) -> None:
         with signals.deferred():
@@ -92,7 +104,7 @@ class Sweep:
             lines = dict(zip(self._done, (self.folder.path / RESULTS).read_text().splitlines(True)))
             self.folder.replace(RESULTS, (lines[cell] for cell in order))
 
-    def _resume(self) -> list[Group]:
+    def _resume(self, passes: Sequence[str]) -> list[Group]:
         from ..results.resume import resume
         from ..results.saved import Saved, read_info
 
@@ -108,7 +120,15 @@ class Sweep:
             notice(f"{cells} no longer planned: moved to {folder.path / _DROPPED}")
         folder.replace(RESULTS, map(to_line, found.kept))
         self._done.update({record.id: record for record in found.kept})
+        paths = {path for r in found.kept for one in r.processes for path in one.sources}
+        self._sources = {path: file_digest(path) for path in paths}
         notice(f"keeping {units.count_text(len(found.kept), 'cell')}")
+        for kind in passes:
+            timed = [
+                r for r in found.kept if r.time_s and (kind != CODE or r.compile_s is not None)
+            ]
+            if lacking := sum(not folder.has_files(kind, record) for record in timed):
+                notice(f"{lacking:,} of them have nothing under {kind}/; for that, use a new --out")
         for reason, count in found.reasons.items():
             notice(f"running {units.count_text(count, 'cell')} because {reason}")
         return found.to_run

@@ -14,7 +14,7 @@ from .. import __version__
 from ..plan.groups import Member, Stopping
 from ..supervision.environment import torch_variables
 
-_PARTS = ("the settings", "the model's source", "torch or Python")
+_PARTS = ("the settings", "the model's source", "a library, torch or Python")
 
 
 def _hash(value: object) -> str:

@@ -157,6 +157,9 @@ class Folder:
                 (self.path / file).write_text(text, encoding="utf-8", errors="replace")
         return dataclasses.replace(result.record, log=log)
 
+    def has_files(self, kind: str, record: Record) -> bool:
+        return (self.path / kind / _file_name(record.id)).is_dir()
+
     def copy_files(self, record: Record, source: Path) -> None:
         """Brings what `keep` saved in another folder. Links are not followed out of it."""
         stem = _file_name(record.id)

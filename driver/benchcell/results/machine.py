@@ -45,4 +45,5 @@ def describe(build: Message | None = None, report: Message | None = None) -> dic
         "accelerator": report["device_name"] if report else None,
         "python": build["python"] if build else None,
         "torch": build["torch"] if build else None,
+        **({"libraries": build["libraries"]} if build and build["libraries"] else {}),
     }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ..errors import InputError
@@ -39,7 +39,7 @@ def merge(folders: Sequence[Saved]) -> Merger:
     used: dict[int, Saved] = {}
     placed, problems = [], []
     for one in folders:
-        if problem := _why_foreign(one, model):
+        if problem := _why_foreign(one, model) or _other_code(one, used.values()):
             problems.append(f"{one.folder} {problem}; it is left out")
             continue
         assert one.shard is not None
@@ -71,7 +71,7 @@ def merge(folders: Sequence[Saved]) -> Merger:
 def _why_foreign(one: Saved, model: Saved) -> str | None:
     assert model.shard is not None
     if one.shard is None:
-        return "is not a shard"
+        return "is not a shard" if one.folder.exists() else "does not exist"
     ours, theirs = model.info.get("git_commit"), one.info.get("git_commit")
     if one.shard.count != model.shard.count:
         difference = f"it is one of {one.shard.count}, not of {model.shard.count}"
@@ -82,3 +82,15 @@ def _why_foreign(one: Saved, model: Saved) -> str | None:
     else:
         return None
     return f"(shard {one.shard}) is from another plan than {model.folder}: {difference}"
+
+
+def _other_code(one: Saved, others: Iterable[Saved]) -> str | None:
+    """What a model imports is known only once it has run."""
+    for other in others:
+        theirs = other.info.get("sources", {})
+        for path, digest in one.info.get("sources", {}).items():
+            if theirs.get(path, digest) != digest:
+                return (
+                    f"(shard {one.shard}) is from another plan than {other.folder}: {path} differs"
+                )
+    return None

@@ -15,29 +15,30 @@ from .. import comparison, history, summary, table, units
 _SCRIPTS = ("elements.js", "charts.js", "cells.js", "run.js", "comparison.js", "main.js")
 
 
-def _calls_to_earn_back(record: Record) -> int | None:
+def _calls_to_earn_back(record: Record, group: Sequence[Record]) -> int | None:
     """Only where the fuser is surely faster. The saving comes from the paired turns."""
     low = (record.speedup_interval or (record.speedup or 0,))[0]
     if low <= 1 or not (record.speedup and record.time_s) or record.compile_s is None:
         return None
-    return math.ceil(record.compile_s / (record.time_s * (record.speedup - 1)))
+    anyway_s = next((r.compile_s for r in group if r.id == record.baseline), None) or 0
+    return math.ceil(max(0, record.compile_s - anyway_s) / (record.time_s * (record.speedup - 1)))
 
 
-def _cell(record: Record, saved: Saved) -> dict[str, Any]:
+def _cell(record: Record, saved: Saved, group: Sequence[Record] = ()) -> dict[str, Any]:
     shown = {
         "time": units.time_text(record.time_s),
         "speedup": units.ratio_text(record.speedup),
         "interval": units.interval_text(record.speedup_interval),
         "compile": units.compile_text(record.compile_s),
         "memory": units.size_text(record.peak_memory_bytes),
-        "rate": units.rate_text(record.bytes_per_s, "B")
-        or units.rate_text(record.flops_per_s, "FLOP"),
+        "traffic": units.rate_text(record.bytes_per_s, "B"),
+        "compute": units.rate_text(record.flops_per_s, "FLOP"),
     }
     return {
         **vars(record),
         "processes": [process.samples_s for process in record.processes],
         "shown": shown,
-        "earn_back": _calls_to_earn_back(record),
+        "earn_back": _calls_to_earn_back(record, group),
         "log": saved.log_end(record),
         "rerun": saved.rerun(record.id),
     }
@@ -49,7 +50,7 @@ def _run(saved: Saved) -> dict[str, Any]:
             "title": summary.heading(group[0]),
             "axes": " ".join(group[0].id.split("/")[3:]),
             "winner": getattr(summary.winner(group), "fuser", None),
-            "cells": [_cell(record, saved) for record in group],
+            "cells": [_cell(record, saved, group) for record in group],
         }
         for group in summary.by_group(saved.records)
     ]

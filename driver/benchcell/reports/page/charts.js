@@ -7,7 +7,7 @@ const clipped = (text, most = 46) =>
   label(text.length > most ? `${text.slice(0, most / 2 - 1)}…${text.slice(-most / 2)}` : text);
 
 function plot(parent, traces, layout) {
-  const axis = { gridcolor: "#edf0f3", zeroline: false, automargin: true };
+  const axis = { gridcolor: "#edf0f3", zeroline: false, automargin: true, ticklabelstandoff: 4 };
   Plotly.newPlot(
     parent.appendChild(make("div")),
     traces,

@@ -5,7 +5,8 @@ function answer(parent, run, fusers) {
   const ranked = [...wins].sort((a, b) => b[1].length - a[1].length);
   const cells = run.groups.flatMap((group) => group.cells);
   const failed = cells.filter((cell) => toneOf(cell.status) === "bad").length;
-  let title = "No fuser is clearly fastest";
+  const quick = run.means.length && !cells.some((cell) => cell.speedup_interval);
+  let title = quick ? "A quick run: speed-ups without intervals" : "No fuser is clearly fastest";
   if (ranked.length) {
     const most = ranked[0][1].length;
     const leaders = ranked.filter(([, won]) => won.length === most).map(([fuser]) => fuser);
@@ -15,11 +16,11 @@ function answer(parent, run, fusers) {
   parent.append(make("h1", {}, title + (failed ? `; ${count(failed, "cell")} failed` : "")));
   const statuses = [...groupBy(cells, (cell) => cell.status)].map(([status, own]) => `${own.length} ${status}`);
   parent.append(quiet([`${count(cells.length, "cell")}: ${statuses.join(", ")}`, ...run.facts].join(" · ")));
-  const cards = run.means.map((mean) => {
+  const cards = [...run.means].sort((a, b) => b.speedup - a.speedup).map((mean) => {
     const won = wins.get(mean.fuser)?.length || 0;
     const card = make("div", { className: "card" }, mean.fuser, make("b", {}, mean.shown),
       make("div", { className: "quiet" }, `over ${mean.baseline}, geometric mean`),
-      make("div", { className: "quiet" }, `${mean.cells} of ${count(mean.planned, "cell")}; fastest in ${won}`));
+      make("div", { className: "quiet" }, `${mean.cells} of ${count(mean.planned, "cell")}${won ? `; fastest in ${won}` : ""}`));
     card.style.borderTopColor = colourOf(fusers, mean.fuser);
     return card;
   });
@@ -82,7 +83,7 @@ function timeByShape(parent, run, fusers) {
       }));
       const ticks = distinct(sound.map(place));
       plot(boxes[i], traces, {
-        height: 280,
+        height: 260 + 10 * traces.length,
         xaxis: {
           type: numeric ? "log" : "category", title: { text: label(varied.join(", ")) },
           ...(numeric && ticks.length <= 10 ? { tickvals: ticks } : {}),
@@ -93,13 +94,16 @@ function timeByShape(parent, run, fusers) {
   });
 }
 
-// Plotly's own ticks crowd a logarithmic axis that spans a decade or two.
+// Plotly's own ticks crowd a logarithmic axis that spans a decade or two, and drop their unit.
 function logTicks(values) {
   const span = Math.max(...values) / Math.min(...values);
-  return span > 1000 ? { dtick: 1 } : span > 5 ? { dtick: "D2" } : {};
+  const steps = span > 1000 ? [1] : [1, 2, 5];
+  const decades = Array.from({ length: 14 }, (_, i) => i - 9);
+  return span > 4 ? { tickvals: decades.flatMap((n) => steps.map((step) => Number(`${step}e${n}`))) } : {};
 }
 
 function earnedBack(cell) {
+  if (cell.earn_back === 0) return `${cell.shown.compile}, ahead from the first call`;
   if (cell.earn_back !== null) return `${cell.shown.compile}, repaid in ${count(Number(cell.earn_back.toPrecision(2)), "call")}`;
   return label(cell.shown.compile + (cell.speedup ? ", no clear saving" : ""));
 }
@@ -136,7 +140,8 @@ function drawRun(parent, run) {
     figure("time", "time", "time_s"),
     figure("speed-up", "speedup", "speedup"),
     figure("interval", "interval", "speedup"),
-    ["throughput", (cell) => cell.shown.rate, (cell) => cell.bytes_per_s ?? cell.flops_per_s],
+    figure("traffic", "traffic", "bytes_per_s"),
+    figure("compute", "compute", "flops_per_s"),
     figure("compile", "compile", "compile_s"),
     figure("memory", "memory", "peak_memory_bytes"),
     ["status", (cell) => [tag(cell.status), cell.warnings.length ? " ⚠" : ""], (cell) => cell.status],
