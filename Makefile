@@ -16,14 +16,14 @@ compare: $(VENV)/.run
 	@$(BIN)/benchcell compare $(MANIFEST) --base $(BASE) $(ARGS)
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow" $(ARGS)
 
 # What needs a second torch: te on 2.0.1 (so Python 3.9 or 3.10); XLA, torchvision and timm on 2.9.
 OLD_BASE_PYTHON ?= python3.10
 
 test-integration: $(VENV)/.dev .venv-old/.ready .venv-xla/.ready
 	OLD_PYTHON=$(abspath .venv-old/bin/python) XLA_PYTHON=$(abspath .venv-xla/bin/python) \
-		$(BIN)/pytest tests/test_integration.py $(ARGS)
+		$(BIN)/pytest -m slow $(ARGS)
 
 .venv-old/.ready:
 	$(OLD_BASE_PYTHON) -m venv .venv-old

@@ -81,10 +81,13 @@ class Site:
                 pass
         return found
 
+    def job_folders(self):
+        return list(self.far.path.glob("dask-scratch-space/worker-*/job-*"))
+
     def assert_workers_are_clean(self):
         wait_until(lambda: not self.benchcells(), 20)
         wait_until(lambda: not list(self.far.temp.glob("benchcell*")), 20)
-        wait_until(lambda: not list(self.far.path.rglob("job-*")), 20)
+        wait_until(lambda: not self.job_folders(), 20)
 
 
 @pytest.fixture
@@ -106,7 +109,7 @@ def pair(tmp_path_factory):
 def sweep(pair):
     words = pair.words({"n": list(range(9))}, skip=[{"shape": {"n": 8}, "reason": "dull"}])
     env = {"TORCH_TRIAL": "on", "DRIVER_SECRET": "hush"}
-    result = pair.call(*words, "--profile", env=env)
+    result = pair.call(*words, env=env)
     result.again = lambda: pair.project.call(*words, "--resume", env=env, out=result.out)
     return result
 
@@ -117,7 +120,6 @@ def test_records_come_back_in_order_with_a_local_runs_exit_code_and_progress(pai
     assert [r["status"] for r in sweep.records] == ["error"] * 2 + ["ok"] * 14 + ["skipped"] * 2
     assert (sweep.code, "[18/18]" in sweep.stderr) == (1, True)
     assert sweep["net/n=1/jit"]["speedup"] > 0
-    assert len(list(sweep.out.glob("profiles/*/trace.json"))) == 14
     assert len(json.loads((sweep.out / "run.json").read_text())["workers"]) == 2
     pair.assert_workers_are_clean()
 
@@ -143,6 +145,11 @@ def test_resume_keeps_what_stands_until_a_file_changes(pair, sweep):
     assert sweep["net/n=1/jit"] == before
     pair.project.write("lib/shared/notes.py", NOTES + "# edited\n")
     assert "running 14 cells because the model's source changed" in sweep.again().stderr
+
+
+def test_profiles_come_back_too(pair):
+    result = pair.call(*pair.words({"n": 1}, fusers="eager"), "--profile")
+    assert "aten::" in next(result.out.glob("profiles/*/trace.json")).read_text()
 
 
 def test_workers_on_one_machine_never_time_on_one_cpu_at_once(pair):
@@ -173,11 +180,9 @@ def test_workers_on_one_machine_never_time_on_one_cpu_at_once(pair):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_driver_that_is_stopped_leaves_nothing_on_the_workers(pair, number):
     words = pair.words([{"n": 1, "hold": number.name}])
-    # A shell that runs the tests in the background has them ignore SIGINT.
-    driver = pair.project.start(
-        *words, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    )
+    driver = pair.project.start(*words)
     pair.held_on(number.name)
+    assert pair.benchcells() and pair.job_folders()
     driver.send_signal(number)
     _, stderr = driver.communicate(timeout=30)
     if number == signal.SIGINT:

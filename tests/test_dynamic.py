@@ -26,10 +26,9 @@ def run(shared_project):
         {"model": "d.py:square", "shapes": {"batch": [8, 1]}, "fusers": ["eager", *both, "jit"]},
         {"model": "d.py:square", "dynamic": "all", "modes": ["eval", "backward"]},
         {"model": "d.py:unbatched"},
-        {"model": "d.py:specialised", "fusers": both},
+        {"model": "d.py:specialised"},
         {"model": "pointwise", "shapes": {"n": 8}},
         {"model": "linear", "shapes": {"m": [1, 4], "k": 8, "n": 8}, "dynamic": "all"},
-        {"model": "zoo.py:nested", "shapes": {}, "dynamic": "static", "fusers": ["eager", "aoti"]},
     ]
     manifest = {"dynamic": "batch", "fusers": "aot_eager", "shapes": {"batch": 8}}
     return shared_project.run({**manifest, "benchmarks": benchmarks})
@@ -58,7 +57,6 @@ def test_all_marks_every_dimension(run, mode):
         ("square/batch=1/aot_eager", "error", "a batch of 2 or more"),
         ("pointwise/n=8/aot_eager", "error", "the shape key `batch`"),
         ("specialised/batch=8/aot_eager", "fallback", "the guard: tensor 'x' size mismatch"),
-        ("specialised/batch=8/aoti", "fallback", "the guard: input.size(0) == 8"),
         ("square/batch=8/jit", "skipped", "TorchScript"),
     ],
 )
@@ -74,7 +72,15 @@ def test_all_reports_only_the_dimensions_that_stayed_dynamic(run):
     assert (one["status"], "every marked dimension" in one["reason"]) == ("fallback", True)
 
 
-def test_aoti_runs_a_model_with_nested_inputs_and_outputs(run):
-    record = run["nested/-/aoti"]
-    assert (record["status"], record["evidence"]["executor"]) == ("ok", "aoti")
-    assert record["compile_s"] > 0
+@pytest.mark.slow
+def test_aoti_runs_nested_inputs_and_outputs_and_says_when_it_specialises(project):
+    project.write("d.py", MODELS)
+    specialised = {"model": "d.py:specialised", "dynamic": "batch", "shapes": {"batch": 8}}
+    manifest = {"fusers": "aoti", "benchmarks": [{"model": "zoo.py:nested"}, specialised]}
+    nested, fixed = project.run(manifest).records
+    assert (nested["status"], nested["evidence"]["executor"]) == ("ok", "aoti")
+    assert nested["compile_s"] > 0
+    assert (fixed["status"], "the guard: input.size(0) == 8" in fixed["reason"]) == (
+        "fallback",
+        True,
+    )

@@ -5,6 +5,8 @@ import os
 import pytest
 from project import variant
 
+pytestmark = pytest.mark.slow
+
 
 def interpreter(name):
     if name not in os.environ:
