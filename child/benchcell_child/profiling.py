@@ -32,7 +32,7 @@ def serve_profile(job: Message, say: Say, listen: Listen) -> None:
     with torch.profiler.profile(record_shapes=True) as profile:
         total_s = run()
     profile.export_chrome_trace(str(folder / "trace.json"))
-    operators = []
+    operators: dict[str, dict[str, Any]] = {}
     events = profile.key_averages()
     # An operator's row repeats the device time of its kernels' rows.
     kernels = [
@@ -42,10 +42,13 @@ def serve_profile(job: Message, say: Say, listen: Listen) -> None:
     ]
     for event in kernels or events:
         microseconds = _on_device(event) if kernels else event.self_cpu_time_total
-        share = microseconds / 1e6 / total_s
-        operators.append({"name": event.key, "calls": event.count / calls, "share": share})
-    operators.sort(key=lambda operator: -operator["share"])
-    (folder / "operators.json").write_text(json.dumps(operators, indent=1))
+        # The hash in this name differs between two sides, whose rows would then never meet.
+        name = "(generated code)" if event.key.startswith("## Call CompiledFxGraph") else event.key
+        operator = operators.setdefault(name, {"name": name, "calls": 0.0, "share": 0.0})
+        operator["calls"] += event.count / calls
+        operator["share"] += microseconds / 1e6 / total_s
+    ranked = sorted(operators.values(), key=lambda operator: -operator["share"])
+    (folder / "operators.json").write_text(json.dumps(ranked, indent=1))
     say({"type": "saved"})
 
 
