@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import itertools
 import json
-import os
 import random
 import re
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -20,7 +20,7 @@ from histories import CELLS, STEPS, History
 from neighbours import neighbours
 from peers import PEER_ENV, asv_project
 
-_ASV_JOBS = int(os.environ.get("ASV_JOBS", "3"))  # each takes several times as long as ours
+_ASV_JOBS = 10
 _ASV_SUITE = f"""
 import torch, tinylib
 torch.set_grad_enabled(False)
@@ -102,7 +102,8 @@ def _set_up_asv(history: History) -> dict[str, str]:
     site = sysconfig.get_path("purelib", vars={"base": "{env_dir}"})
     config = json.loads((history.root / "asv.conf.json").read_text())
     config |= {"environment_type": "virtualenv", "branches": ["main"], "build_command": []}
-    config |= {"install_command": [f"cp {{build_dir}}/tinylib.py {site}"], "uninstall_command": []}
+    install = f"{shutil.which('cp')} {{build_dir}}/tinylib.py {site}"
+    config |= {"install_command": [install], "uninstall_command": []}
     config |= {"matrix": {"env_nobuild": {**settings, "PYTHONDONTWRITEBYTECODE": ["1"]}}}
     (history.root / "asv.conf.json").write_text(json.dumps(config))
     setup = [sys.executable, "-m", "asv", "setup"]  # it exits 1 even when it has worked
