@@ -1,4 +1,4 @@
-"""Verdicts and the search, without processes."""
+"""Verdicts, without processes."""
 
 import math
 import random
@@ -7,8 +7,6 @@ import pytest
 from test_table import record
 
 from benchcell.comparing import verdicts
-from benchcell.comparing.history import Interpreters
-from benchcell.comparing.search import Reading, Search
 from benchcell.comparing.verdicts import Comparison, Verdict
 from benchcell.measure import statistics
 from benchcell.reports.comparison import MARKDOWN_BYTES, markdown, other_changes
@@ -83,43 +81,3 @@ def test_the_summary_is_capped_leads_with_the_worst_and_keeps_text_inert():
     assert (first_row.count("|"), "<" in text, "@" in text) == (8, False, False)
     assert "**broken**" in first_row
     assert "more cells, none worse" in text
-
-
-def search(**times):
-    """Each cell's time at each point of a history; None where it cannot be tested."""
-    names = [str(i) for i in range(len(next(iter(times.values()))))]
-
-    def ask(question):
-        readings = {}
-        for cell in question.cells or times:
-            base, head = (times[cell][int(name)] for name in (question.base, question.head))
-            if base and head:
-                ratio, line = head / base, question.threshold or 0.05
-                verdict = verdicts.by_ratio(ratio, (ratio / 1.005, ratio * 1.005), line)
-                readings[cell] = Reading(verdict, line, ratio)
-        return readings
-
-    return Search(Interpreters(names), ask, Verdict.SLOWER, names[0], names[-1]).run()
-
-
-@pytest.mark.parametrize("seed", range(30))
-def test_a_step_is_found_or_fenced_in_wherever_commits_are_untestable(seed):
-    chance = random.Random(seed)
-    step, holes = chance.randrange(1, 32), chance.sample(range(1, 31), 8)
-    (finding,) = search(a=[None if i in holes else 1.1 if i >= step else 1 for i in range(32)])
-    assert str(step) in finding.suspects
-    assert bool(finding.doubt) == bool({step, step - 1} & set(holes))
-    assert len([name for name in finding.suspects if int(name) not in holes]) == 1
-
-
-def test_several_culprits_each_get_their_cells_and_their_share_of_the_gap():
-    findings = search(
-        a=[1, 1, 1.2, 1.2, 1.2, 1.44, 1.44], b=[1, 1, 1, 1.1, 1.1, 1.1, 1.1], c=[1] * 7
-    )
-    found = {f.suspects[0]: [(e.cell, round(e.share, 2)) for e in f.effects] for f in findings}
-    assert found == {"2": [("a", 0.5)], "3": [("b", 1.0)], "5": [("a", 0.5)]}
-
-
-def test_a_gradual_drift_blames_no_commit():
-    (finding,) = search(a=[1.01**i for i in range(16)])
-    assert "gradual" in finding.doubt

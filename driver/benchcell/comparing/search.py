@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .history import History
 from .verdicts import Verdict
@@ -66,10 +66,12 @@ class Search:
                 continue
             lead = max(gaps, key=lambda cell: gaps[cell].ratio or 0)
             finding = self._find(good, lead, gaps)
-            findings.append(finding)
+            own = tuple(e for e in finding.effects if not self._is_merged_in(e, finding, findings))
+            if own or finding.doubt:
+                findings.append(replace(finding, effects=own))
             explained = {lead, *(effect.cell for effect in finding.effects)}
             waiting.append((good, {c: gap for c, gap in gaps.items() if c not in explained}))
-            if more := self._partly_explained(finding, gaps):
+            if more := self._partly_explained(finding, gaps, good[1:]):
                 after = (*good, finding.suspects[0])
                 rest = self.ask(Question("ends", after[-1], self.bad, more, None))
                 waiting.append((after, self._faulty(rest)))
@@ -78,12 +80,30 @@ class Search:
     def _faulty(self, readings: dict[str, Reading]) -> dict[str, Reading]:
         return {cell: found for cell, found in readings.items() if found.verdict is self.fault}
 
-    def _partly_explained(self, finding: Finding, gaps: dict[str, Reading]) -> tuple[str, ...]:
+    def _is_merged_in(self, effect: Effect, finding: Finding, earlier: list[Finding]) -> bool:
+        """A merge is slower than one parent by the culprits that it brings in from the other."""
+        brought = [
+            known.reading.ratio
+            for one in earlier
+            for known in one.effects
+            if known.cell == effect.cell and known.reading.ratio and finding.against
+            if self.history.holds(finding.suspects[0], one.suspects[0])
+            if not self.history.holds(finding.against, one.suspects[0])
+        ]
+        allowed = math.prod(brought) * (1 + self.ends[effect.cell].threshold)
+        return bool(brought) and (effect.reading.ratio or 0) <= allowed
+
+    def _partly_explained(
+        self, finding: Finding, gaps: dict[str, Reading], earlier: Sequence[str]
+    ) -> tuple[str, ...]:
+        # The gaps start at an earlier culprit. A ratio from another branch says nothing of them.
+        apart = not all(self.history.holds(finding.suspects[0], name) for name in earlier)
         return tuple(
             effect.cell
             for effect in finding.effects
             if finding.suspects != (self.bad,) and effect.reading.ratio
-            if (gaps[effect.cell].ratio or 0) / effect.reading.ratio
+            if apart
+            or (gaps[effect.cell].ratio or 0) / effect.reading.ratio
             > 1 + gaps[effect.cell].threshold
         )
 
