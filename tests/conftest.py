@@ -31,8 +31,9 @@ def shared_project(tmp_path_factory):
     return Project(tmp_path_factory.mktemp("project"))
 
 
-@pytest.fixture(scope="module", params=["fork", "spawn"])
+@pytest.fixture(scope="module", params=["fork", pytest.param("spawn", marks=pytest.mark.slow)])
 def launch(request):
+    """Under spawn every child imports torch, so most repeats under it are left to the slow set."""
     return request.param
 
 

@@ -74,6 +74,7 @@ def test_a_break_that_is_older_than_the_good_end_blames_no_commit(repo):
     assert (result.code, saved(result)["culprits"]) == (3, [])
 
 
+@pytest.mark.slow
 def test_culprits_on_parallel_branches_are_both_found_though_a_benchmark_is_newer(repo):
     library = LIBRARY.format(ms="1 * 2 ** len(__import__('glob').glob('slow-*'))")
     repo.write("bench/nets.py", MODEL)

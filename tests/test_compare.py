@@ -101,9 +101,10 @@ class Finder:
             return importlib.util.spec_from_file_location(name, "{}/mylib/__init__.py")
 sys.meta_path.append(Finder)
 """
+POINTERS = ["PYTHONPATH", "pth", "finder", "sys.path", "preload"]
 
 
-@pytest.mark.parametrize("how", ["PYTHONPATH", "pth", "finder", "sys.path", "preload", "spawn"])
+@pytest.mark.parametrize("how", [*POINTERS, pytest.param("spawn", marks=pytest.mark.slow)])
 def test_a_pointer_at_the_working_tree_does_not_hide_a_regression(regressed, tmp_path, how):
     source = regressed.path / "src"
     if how == "pth":

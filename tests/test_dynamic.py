@@ -21,9 +21,9 @@ def specialised(batch):
 @pytest.fixture(scope="module")
 def run(shared_project):
     shared_project.write("d.py", MODELS)
-    both = ["aot_eager", "aoti"]
+    fusers = ["eager", "aot_eager", "jit"]
     benchmarks = [
-        {"model": "d.py:square", "shapes": {"batch": [8, 1]}, "fusers": ["eager", *both, "jit"]},
+        {"model": "d.py:square", "shapes": {"batch": [8, 1]}, "fusers": fusers},
         {"model": "d.py:square", "dynamic": "all", "modes": ["eval", "backward"]},
         {"model": "d.py:unbatched"},
         {"model": "d.py:specialised"},
@@ -34,9 +34,11 @@ def run(shared_project):
     return shared_project.run({**manifest, "benchmarks": benchmarks})
 
 
-@pytest.mark.parametrize("fuser", ["aot_eager", "aoti"])
-def test_only_the_dimensions_that_follow_the_batch_are_marked(run, fuser):
-    record = run[f"square/batch=8/{fuser}/dynamic=batch"]
+@pytest.mark.parametrize("fuser", ["aot_eager", pytest.param("aoti", marks=pytest.mark.slow)])
+def test_only_the_dimensions_that_follow_the_batch_are_marked(project, fuser):
+    project.write("d.py", MODELS)
+    square = {"model": "d.py:square", "dynamic": "batch", "shapes": {"batch": 8}}
+    (record,) = project.run({"fusers": fuser, "benchmarks": square}).records
     evidence = record["evidence"]
     assert (record["status"], record["dynamic"], evidence["graphs"]) == ("ok", "batch", 1)
     assert evidence["dynamic_dims"] == {"input.x": [0], "input.time_first": [1]}

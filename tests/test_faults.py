@@ -98,6 +98,17 @@ def test_every_cell_has_one_record_and_nothing_is_left(run, shared_project):
     shared_project.assert_nothing_left()
 
 
+def test_a_spawned_child_that_dies_or_hangs_gets_its_record(project):
+    manifest = {"model": "zoo.py:small", "check": False, "timeout": 3}
+    manifest["fusers"] = [strike("segv", "measure"), strike("hang", "measure")]
+    records = project.run({"benchmarks": manifest}, "--launch", "spawn").records
+    assert [(record["status"], record["phase"]) for record in records] == [
+        ("crashed", "measure"),
+        ("timeout", "measure"),
+    ]
+    project.assert_nothing_left()
+
+
 def test_a_death_while_starting_is_crashed_in_phase_start(project):
     manifest = {"pythonpath": ".", "preload": "faults", "env": {"AT_IMPORT": "segv"}}
     (record,) = project.run({**manifest, "fusers": "eager", "benchmarks": {"model": "mlp"}}).records

@@ -4,6 +4,7 @@ import pytest
 from project import variant
 
 
+@pytest.mark.parametrize("launch", ["fork", "spawn"])
 def test_a_model_that_changes_global_state_reaches_no_other_cell(project, launch):
     order = ["wants_defaults", "pollutes", "wants_defaults"]
     benchmarks = [{"model": f"zoo.py:{m}", "name": f"{m}{i}"} for i, m in enumerate(order)]

@@ -9,6 +9,7 @@ import pytest
 from project import read_lines, variant, wait_until
 
 
+@pytest.mark.parametrize("launch", ["fork", "spawn"])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_frozen_children_and_escaped_grandchildren_die_with_the_driver(project, launch, number):
     fusers = [
