@@ -34,15 +34,23 @@ def run(shared_project):
     return shared_project.run({**manifest, "benchmarks": benchmarks})
 
 
-@pytest.mark.parametrize("fuser", ["aot_eager", pytest.param("aoti", marks=pytest.mark.slow)])
-def test_only_the_dimensions_that_follow_the_batch_are_marked(project, fuser):
-    project.write("d.py", MODELS)
-    square = {"model": "d.py:square", "dynamic": "batch", "shapes": {"batch": 8}}
-    (record,) = project.run({"fusers": fuser, "benchmarks": square}).records
+def assert_follows_the_batch(record):
     evidence = record["evidence"]
     assert (record["status"], record["dynamic"], evidence["graphs"]) == ("ok", "batch", 1)
     assert evidence["dynamic_dims"] == {"input.x": [0], "input.time_first": [1]}
     assert evidence["batch_sizes"] == [8, 7, 6]
+
+
+def test_only_the_dimensions_that_follow_the_batch_are_marked(run):
+    assert_follows_the_batch(run["square/batch=8/aot_eager/dynamic=batch"])
+
+
+@pytest.mark.slow
+def test_aoti_marks_the_same_dimensions(project):
+    project.write("d.py", MODELS)
+    square = {"model": "d.py:square", "dynamic": "batch", "shapes": {"batch": 8}}
+    (record,) = project.run({"fusers": "aoti", "benchmarks": square}).records
+    assert_follows_the_batch(record)
 
 
 @pytest.mark.parametrize("mode", ["", "/mode=backward"])
