@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from benchcell import cli
+from benchcell.cli import dispatch
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,7 @@ def test_bad_usage_exits_2_before_anything_is_written(project, words, message):
     assert not (project.path / "bench-results").exists()
 
 
-@pytest.mark.parametrize("command", cli.COMMANDS)
+@pytest.mark.parametrize("command", dispatch.COMMANDS)
 def test_each_commands_help_has_an_example(project, command):
     assert (
         f"benchcell {command}" in project.call(command, "--help").stdout.partition("examples:")[2]
@@ -69,5 +69,5 @@ def test_a_terminal_gets_a_bar_and_results_go_to_a_new_ignored_folder(project):
 
 def test_windows_is_refused_in_one_line(monkeypatch):
     monkeypatch.setattr(sys, "platform", "win32")
-    code, message = cli._outcome(["run"])
+    code, message = dispatch._outcome(["run"])
     assert (code, "WSL" in message, "\n" in message) == (2, True, False)

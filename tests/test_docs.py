@@ -10,9 +10,9 @@ import pytest
 from project import ROOT
 from repository import MANIFEST, MODEL
 
-from benchcell import cli
+from benchcell.cli import dispatch
 
-COMMANDS = [import_module(f"benchcell.commands.{name}".replace("-", "_")) for name in cli.COMMANDS]
+COMMANDS = [import_module(f"benchcell.cli.{name}".replace("-", "_")) for name in dispatch.COMMANDS]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 

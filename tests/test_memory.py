@@ -5,11 +5,11 @@ import sys
 import pytest
 from project import ROOT
 
+from benchcell.cells import Cell, Group, Member, Side, Stopping
+from benchcell.machine import memory
 from benchcell.measure.group import measure_group
-from benchcell.plan.groups import Cell, Group, Member, Side, Stopping
-from benchcell.supervision import memory
-from benchcell.supervision.launcher import Launcher
-from benchcell_child.protocol import Fuser, Workload
+from benchcell.processes.launcher import Launcher
+from benchcell_child.contract.workload import Fuser, Workload
 
 
 def test_only_the_cell_over_the_limit_is_oom(project, launch):

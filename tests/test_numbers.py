@@ -6,7 +6,7 @@ import pytest
 import torch
 from project import codes, variant
 
-from benchcell.supervision.cpus import usable_count
+from benchcell.machine.cpus import usable_count
 
 
 @pytest.fixture(scope="module")

@@ -61,8 +61,8 @@ def test_a_later_run_clears_the_temp_folder_of_a_run_whose_keeper_was_killed_too
 
 
 def test_the_keeper_refuses_to_signal_a_process_that_is_not_its_own(project):
-    from benchcell.supervision.keeper_link import KeeperLink
-    from benchcell.supervision.scratch import Scratch
+    from benchcell.processes.keeper_link import KeeperLink
+    from benchcell.processes.scratch import Scratch
 
     stranger, scratch = psutil.Popen(["sleep", "60"]), Scratch()
     try:

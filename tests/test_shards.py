@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from project import Project, read_lines
 
+from benchcell.cells import Cell, Group, Member, Side
 from benchcell.errors import InputError
 from benchcell.plan import shards
-from benchcell.plan.groups import Cell, Group, Member, Side
-from benchcell_child.protocol import Fuser, Workload
+from benchcell_child.contract.workload import Fuser, Workload
 
 MANIFEST = {
     "fusers": ["eager", "jit"],

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from benchcell.manifest.targets import load_targets
-from benchcell_child.model_catalogue import MODELS
+from benchcell_child.contract.model_catalogue import MODELS
+from benchcell_child.models.factory import BuildContext
 from benchcell_child.models.tensorexpr import build
-from benchcell_child.subject import Setting
 
 NAMES = [name for name in MODELS if name.startswith("tensorexpr:")]
 MNK = {"M": 2, "N": 3, "K": 5}
@@ -48,7 +48,7 @@ COUNTS = [
 
 def built(name, mode="eval", dtype=None, **shape):
     name = "tensorexpr:" + name.removeprefix("tensorexpr:")
-    setting = Setting(mode, torch.device("cpu"), dtype, {})
+    setting = BuildContext(mode, torch.device("cpu"), dtype, {})
     return build(name, setting, **{**MODELS[name].shape, **shape})
 
 

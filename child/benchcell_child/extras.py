@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from .refusals import Unavailable, describe
+from .failures import UnsupportedHere, describe
 
 
 def require(module: str, package: str) -> Any:
@@ -14,8 +14,8 @@ def require(module: str, package: str) -> Any:
     except (ImportError, OSError, RuntimeError, AttributeError) as error:
         top = module.partition(".")[0]
         if isinstance(error, ModuleNotFoundError) and error.name == top:
-            raise Unavailable(f"{top} is not installed (pip install {package})") from None
-        raise Unavailable(
+            raise UnsupportedHere(f"{top} is not installed (pip install {package})") from None
+        raise UnsupportedHere(
             f"{top} does not load beside this torch: {describe(error)}; "
             f"install a version that matches (pip install {package})"
         ) from None

@@ -51,8 +51,8 @@ def run(
     options = {name: value for name, value in locals().items() if name != "target"}
     if sys.platform == "win32":
         raise OSError("Windows cannot freeze processes as benchcell needs; use WSL")
-    from .cli import parse
-    from .commands.sweep import Sweep
+    from .cli.dispatch import parse
+    from .cli.sweep import Sweep
     from .reports.console import Console
 
     if shape is not None and not isinstance(shape, str):

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from .tensors import CHUNK
+from ..tensors.snapshot import CHUNK
 
 Outputs = dict[str, Any]
 

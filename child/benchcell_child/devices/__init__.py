@@ -9,12 +9,12 @@ from typing import Any
 
 import torch
 
-from .. import system
-from ..refusals import Unavailable
+from ..contract import system
+from ..failures import UnsupportedHere
 
 
 class Device:
-    """The CPU. An accelerator overrides what differs, and raises Unavailable if it is absent."""
+    """The CPU. Accelerators subclass it, and raise UnsupportedHere when they are absent."""
 
     asynchronous = False
 
@@ -56,7 +56,7 @@ class Device:
         except RuntimeError:
             works = False
         if not works:
-            raise Unavailable(
+            raise UnsupportedHere(
                 f"torch {torch.__version__} cannot autocast to {dtype} on {self.torch_device}"
             )
 

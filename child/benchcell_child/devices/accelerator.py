@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from ..refusals import Unavailable
+from ..failures import UnsupportedHere
 from . import Device
 
 
@@ -17,15 +17,17 @@ class Accelerator(Device):
         kind, _, index = name.partition(":")
         self.module: Any = getattr(torch, kind, None)
         if not hasattr(self.module, "synchronize"):
-            raise Unavailable(f"torch {torch.__version__} has no support for the device {kind}")
+            raise UnsupportedHere(f"torch {torch.__version__} has no support for the device {kind}")
         checker = self.module if hasattr(self.module, "is_available") else None
         checker = checker or getattr(torch.backends, kind, None)
         if checker is None or not checker.is_available():
-            raise Unavailable(f"torch {torch.__version__} finds no {kind} device on this machine")
+            raise UnsupportedHere(
+                f"torch {torch.__version__} finds no {kind} device on this machine"
+            )
         if index:
             count = self._ask("device_count") or 1
             if int(index) >= count:
-                raise Unavailable(f"there is no {name}; the last one is {kind}:{count - 1}")
+                raise UnsupportedHere(f"there is no {name}; the last one is {kind}:{count - 1}")
             self._ask("set_device", int(index))
         super().__init__(name)
 

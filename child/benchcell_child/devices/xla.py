@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from ..refusals import Unavailable
+from ..failures import UnsupportedHere
 from . import Device
 
 
@@ -17,11 +17,11 @@ class Xla(Device):
 
     def __init__(self, name: str) -> None:
         if importlib.util.find_spec("torch_xla") is None:
-            raise Unavailable("torch_xla is not installed (pip install torch-xla)")
+            raise UnsupportedHere("torch_xla is not installed (pip install torch-xla)")
         # Left to choose, torch_xla looks for a TPU, and may query a cloud metadata server.
         self._runtime = os.environ.get("PJRT_DEVICE", "")
         if not self._runtime:
-            raise Unavailable("PJRT_DEVICE is not set; set it to CPU or TPU under `env`")
+            raise UnsupportedHere("PJRT_DEVICE is not set; set it to CPU or TPU under `env`")
         self._xla = importlib.import_module("torch_xla.core.xla_model")
         super().__init__(name)
 

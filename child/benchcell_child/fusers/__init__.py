@@ -1,4 +1,4 @@
-"""What every fuser provides. A new one is a file with a `Runner`, and an entry in the catalogue."""
+"""The interface of a fuser. Each one is a file with an `Adapter`, and a row in the catalogue."""
 
 from __future__ import annotations
 
@@ -8,19 +8,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from .. import trees
-from ..catalogue import fuser_entry
-from ..protocol import Fuser, Workload
-from ..subject import Subject
-from . import dynamo_counters
-from .flat import flat_inputs
+from ..building.model import BuiltModel
+from ..calls.flat import flat_inputs
+from ..compilers import dynamo_internals
+from ..contract.catalogue import fuser_entry
+from ..contract.workload import Fuser, Workload
+from ..tensors import nested
 
 if TYPE_CHECKING:
-    from ..step import Step
+    from ..calls.step import Step
 
 
 def _output_leaves(output: Any) -> dict[str, Any]:
-    return trees.leaves(output, "output")
+    return nested.leaves(output, "output")
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Fused:
     leaves: Callable[[Any], dict[str, Any]] = _output_leaves
     flat: bool = False  # whether it takes only the inputs' tensors
 
-    def on(self, subject: Subject) -> Fused:
+    def on(self, subject: BuiltModel) -> Fused:
         """The same callable, for other inputs."""
         if self.flat:
             return replace(self, args=flat_inputs(subject.args, subject.kwargs))
@@ -46,8 +46,8 @@ class Proof:
     fixed_dims: dict[str, list[int]] = field(default_factory=dict)  # marked, but specialised
 
 
-class BaseRunner:
-    """Made before any model code is imported: it sets its flags, or raises Unavailable."""
+class BaseAdapter:
+    """Made before any model code is imported: it sets its flags, or raises UnsupportedHere."""
 
     compiles = True
 
@@ -58,16 +58,16 @@ class BaseRunner:
     def load(self) -> None:
         """Imports the fuser's own user code, just before the model's."""
 
-    def fuse(self, subject: Subject) -> Fused:
+    def fuse(self, subject: BuiltModel) -> Fused:
         raise NotImplementedError
 
     def explained(self) -> contextlib.AbstractContextManager[None]:
-        """Turns an exception that means "not on this machine" into Unavailable."""
+        """Turns an exception that means "not on this machine" into UnsupportedHere."""
         return contextlib.nullcontext()
 
     def compilations(self) -> int:
         """A number that changes whenever something is compiled."""
-        return dynamo_counters.compilations()
+        return dynamo_internals.compilations()
 
     def proof(self, step: Step) -> Proof:
         raise NotImplementedError
@@ -80,10 +80,10 @@ class BaseRunner:
         return {}
 
 
-def open_runner(fuser: Fuser, workload: Workload) -> BaseRunner:
+def open_adapter(fuser: Fuser, workload: Workload) -> BaseAdapter:
     entry = fuser_entry(fuser.use)
     assert entry is not None
-    runner: BaseRunner = importlib.import_module(f".{entry.module}", __package__).Runner(
+    adapter: BaseAdapter = importlib.import_module(f".{entry.module}", __package__).Adapter(
         fuser, workload
     )
-    return runner
+    return adapter

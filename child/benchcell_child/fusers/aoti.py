@@ -8,30 +8,30 @@ from typing import Any
 
 import torch
 
-from .. import trees
-from ..protocol import Fuser, Workload
-from ..refusals import Unavailable
-from ..step import Step
-from ..subject import Subject
+from ..building.model import BuiltModel
+from ..calls.flat import flat_inputs, flattened
+from ..calls.step import Step
+from ..contract.workload import Fuser, Workload
+from ..failures import UnsupportedHere
+from ..tensors import nested
 from ..versions import torch_is_at_least
-from . import BaseRunner, Fused, Proof
+from . import BaseAdapter, Fused, Proof
 from .dynamo import inductor_options, require_compiler
-from .flat import flat_inputs, flattened
 
 
-class Runner(BaseRunner):
+class Adapter(BaseAdapter):
     def __init__(self, fuser: Fuser, workload: Workload) -> None:
         super().__init__(fuser, workload)
         if not torch_is_at_least(2, 6):
-            raise Unavailable(f"aoti needs torch 2.6 or later, and this is {torch.__version__}")
+            raise UnsupportedHere(f"aoti needs torch 2.6 or later, and this is {torch.__version__}")
         if workload.mode != "eval":
-            raise Unavailable("aoti compiles only a forward pass, so it runs only in mode eval")
+            raise UnsupportedHere("aoti compiles only a forward pass, so it runs only in mode eval")
         self._options = inductor_options(fuser)
         require_compiler()
 
-    def fuse(self, subject: Subject) -> Fused:
+    def fuse(self, subject: BuiltModel) -> Fused:
         (module, layout), args = flattened(subject), flat_inputs(subject.args, subject.kwargs)
-        inputs, dims = trees.tensors(subject.inputs, "input"), subject.varying_dims()
+        inputs, dims = nested.tensors(subject.inputs, "input"), subject.varying_dims()
         shapes: Any = torch.export.ShapesCollection()
         for path, varying in dims.items():
             shapes[inputs[path]] = dict.fromkeys(varying, torch.export.Dim.AUTO)

@@ -11,31 +11,34 @@ from typing import Any
 
 import torch
 
-from .. import trees
-from ..protocol import Fuser, Workload
-from ..refusals import Unavailable, Unusable, causes, describe
-from ..step import Step
-from ..subject import Subject
+from ..building.model import BuiltModel
+from ..calls.step import Step
+from ..compilers import dynamo_internals
+from ..contract.workload import Fuser, Workload
+from ..failures import BadModel, UnsupportedHere, causes, describe
+from ..tensors import nested
 from ..versions import torch_is_at_least
-from . import BaseRunner, Fused, Proof, dynamo_counters
+from . import BaseAdapter, Fused, Proof
 
 _ONLY_ON = {"cudagraphs": "cuda", "openxla": "xla"}
 _SWITCHES = ("TORCHDYNAMO_DISABLE", "TORCH_COMPILE_DISABLE")
 
 
-class Runner(BaseRunner):
+class Adapter(BaseAdapter):
     def __init__(self, fuser: Fuser, workload: Workload) -> None:
         super().__init__(fuser, workload)
         self._backend = fuser.use.removeprefix("dynamo:")
         if _ONLY_ON.get(self._backend, self.device_kind) != self.device_kind:
-            raise Unavailable(f"{self._backend} runs only on the device {_ONLY_ON[self._backend]}")
+            raise UnsupportedHere(
+                f"{self._backend} runs only on the device {_ONLY_ON[self._backend]}"
+            )
         try:
             import torch._dynamo
 
             torch._dynamo.optimize("eager")
         except RuntimeError as error:  # a Python that is too new for this torch
-            raise Unavailable(f"torch {torch.__version__}: {error}") from None
-        self._limit = dynamo_counters.LimitWatch()
+            raise UnsupportedHere(f"torch {torch.__version__}: {error}") from None
+        self._limit = dynamo_internals.LimitWatch()
         self._limit.attach()
         self._fixed: dict[str, list[int]] = {}
         self._settings: dict[str, Any] = {"options": fuser.options} if fuser.options else {}
@@ -46,9 +49,9 @@ class Runner(BaseRunner):
         elif fuser.compile_mode:
             self._settings["mode"] = fuser.compile_mode
 
-    def fuse(self, subject: Subject) -> Fused:
+    def fuse(self, subject: BuiltModel) -> Fused:
         self._require_backend()  # not earlier: the model's file may register it
-        self._graphs_before = dynamo_counters.graphs()
+        self._graphs_before = dynamo_internals.graphs()
         call = torch.compile(
             subject.model,
             backend=self._backend,
@@ -58,17 +61,19 @@ class Runner(BaseRunner):
         )
         return Fused(call, subject.args, subject.kwargs)
 
-    def _mark_dynamic(self, subject: Subject) -> bool:
+    def _mark_dynamic(self, subject: BuiltModel) -> bool:
         """Returns torch.compile's `dynamic`, which is True for every dimension."""
         dims = subject.varying_dims()
         if not dims:
             return False
         if not torch_is_at_least(2, 2):
-            raise Unavailable(f"dynamic shapes need torch 2.2 or later, not {torch.__version__}")
+            raise UnsupportedHere(
+                f"dynamic shapes need torch 2.2 or later, not {torch.__version__}"
+            )
         # Otherwise dimensions that happen to be equal are taken to be one.
         shapes: Any = importlib.import_module("torch.fx.experimental._config")
         shapes.use_duck_shape = False
-        inputs = trees.tensors(subject.inputs, "input")
+        inputs = nested.tensors(subject.inputs, "input")
         if self.workload.dynamic != "batch":
             self._watch_sizes(inputs)
             return True
@@ -104,7 +109,9 @@ class Runner(BaseRunner):
         if self._backend not in names:
             near = get_close_matches(self._backend, names, 1)
             hint = f"; did you mean dynamo:{near[0]}?" if near else ""
-            raise Unavailable(f"torch {torch.__version__} has no backend {self._backend!r}{hint}")
+            raise UnsupportedHere(
+                f"torch {torch.__version__} has no backend {self._backend!r}{hint}"
+            )
 
     @contextlib.contextmanager
     def explained(self) -> Iterator[None]:
@@ -117,32 +124,36 @@ class Runner(BaseRunner):
                 if type(cause).__name__ in ("TritonMissing", "GPUTooOldForTriton") or (
                     in_backend and isinstance(cause, ModuleNotFoundError)
                 ):
-                    raise Unavailable(f"{self._backend} cannot run: {describe(cause)}") from None
+                    raise UnsupportedHere(
+                        f"{self._backend} cannot run: {describe(cause)}"
+                    ) from None
             raise
 
     def proof(self, step: Step) -> Proof:
         flags = {"backend": self._backend, "fullgraph": self.fuser.fullgraph, **self._settings}
-        evidence = {"executor": "dynamo", "flags": flags, **dynamo_counters.evidence()}
+        evidence = {"executor": "dynamo", "flags": flags, **dynamo_internals.evidence()}
         return Proof(evidence, self._fallback(), fixed_dims=self._fixed)
 
     def _fallback(self) -> str | None:
         if self._limit.reason:
             return self._limit.reason
-        if torch._dynamo.config.suppress_errors and dynamo_counters.failed_frames():
+        if torch._dynamo.config.suppress_errors and dynamo_internals.failed_frames():
             return (
                 "compilation failed and dynamo ran eager instead; "
                 "unset TORCHDYNAMO_SUPPRESS_ERRORS (suppress_errors) to see the error"
             )
-        if dynamo_counters.graphs() == self._graphs_before:
+        if dynamo_internals.graphs() == self._graphs_before:
             for name in _SWITCHES:
                 if os.environ.get(name) == "1":
                     return f"{name}=1 turns torch.compile off; unset it"
             why = [
-                *dynamo_counters.counter("graph_break"),
-                *dynamo_counters.counter("unimplemented"),
+                *dynamo_internals.counter("graph_break"),
+                *dynamo_internals.counter("unimplemented"),
             ]
-            return "dynamo captured no graph" + (f": {dynamo_counters.gist(why[0])}" if why else "")
-        if dynamo_counters.counter("inductor").get("cudagraph_skips") and (
+            return "dynamo captured no graph" + (
+                f": {dynamo_internals.gist(why[0])}" if why else ""
+            )
+        if dynamo_internals.counter("inductor").get("cudagraph_skips") and (
             self._backend == "cudagraphs"
         ):
             return "CUDA graphs were skipped for this model; the log says why"
@@ -157,8 +168,8 @@ def inductor_options(fuser: Fuser) -> dict[str, Any]:
             problem = f"inductor in torch {torch.__version__} has no option {option!r}"
             near = get_close_matches(option, known, 1, cutoff=0.88)
             if near:
-                raise Unusable(f"{problem}; did you mean {near[0]!r}?")
-            raise Unavailable(problem)
+                raise BadModel(f"{problem}; did you mean {near[0]!r}?")
+            raise UnsupportedHere(problem)
     return fuser.options
 
 
@@ -174,7 +185,7 @@ def _inductor_settings(fuser: Fuser) -> dict[str, Any]:
         return {"options": {**torch._inductor.list_mode_options(mode), **fuser.options}}
     except (RuntimeError, AttributeError):
         beside = " beside options" if fuser.options else ""
-        raise Unavailable(f"torch {torch.__version__} has no mode {mode}{beside}") from None
+        raise UnsupportedHere(f"torch {torch.__version__} has no mode {mode}{beside}") from None
 
 
 def require_compiler() -> None:
@@ -188,6 +199,6 @@ def require_compiler() -> None:
         get_cpp_compiler()
     except (RuntimeError, OSError):
         tried = os.environ.get("CXX", "g++")
-        raise Unavailable(
+        raise UnsupportedHere(
             f"inductor needs a C++ compiler, and {tried} does not run; install g++ or set CXX"
         ) from None

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import torch
 
-from ..step import Step
-from ..subject import Subject
-from . import BaseRunner, Fused, Proof, dynamo_counters
+from ..building.model import BuiltModel
+from ..calls.step import Step
+from ..compilers import dynamo_internals
+from . import BaseAdapter, Fused, Proof
 
 
-class Runner(BaseRunner):
+class Adapter(BaseAdapter):
     compiles = False
 
-    def fuse(self, subject: Subject) -> Fused:
+    def fuse(self, subject: BuiltModel) -> Fused:
         parts = [subject.model, *(part for module in subject.modules for part in module.modules())]
         self._scripted = any(
             isinstance(part, (torch.jit.ScriptModule, torch.jit.ScriptFunction)) for part in parts
@@ -20,8 +21,8 @@ class Runner(BaseRunner):
         return Fused(subject.model, subject.args, subject.kwargs)
 
     def proof(self, step: Step) -> Proof:
-        if dynamo_counters.graphs():
-            evidence = {"executor": "eager", **dynamo_counters.evidence()}
+        if dynamo_internals.graphs():
+            evidence = {"executor": "eager", **dynamo_internals.evidence()}
             return Proof(evidence, not_eager="the model calls torch.compile itself")
         not_eager = "the model holds TorchScript code" if self._scripted else None
         return Proof({"executor": "eager"}, not_eager=not_eager)

@@ -9,33 +9,36 @@ from typing import Any
 
 import torch
 
-from ..protocol import Fuser, Workload
-from ..refusals import Unavailable
-from ..step import Step
-from ..subject import Subject
-from . import BaseRunner, Fused, Proof, torchscript_flags
-from .flat import flat_inputs, flattened
+from ..building.model import BuiltModel
+from ..calls.flat import flat_inputs, flattened
+from ..calls.step import Step
+from ..compilers import torchscript_internals
+from ..contract.workload import Fuser, Workload
+from ..failures import UnsupportedHere
+from . import BaseAdapter, Fused, Proof
 
 _KERNEL_NAMES = {"te": "fused_", "nvf": "CudaFusionGroup"}
 
 
-class Runner(BaseRunner):
+class Adapter(BaseAdapter):
     def __init__(self, fuser: Fuser, workload: Workload) -> None:
         super().__init__(fuser, workload)
-        torchscript_flags.require(fuser.use, self.device_kind)
+        torchscript_internals.require(fuser.use, self.device_kind)
         self._script = fuser.options.get("capture") == "script"
         self._freeze = fuser.options.get("freeze", fuser.use == "onednn")
         if self._freeze and workload.mode != "eval":
-            raise Unavailable(f"{fuser.use} freezes the weights, so it runs only in mode eval")
+            raise UnsupportedHere(f"{fuser.use} freezes the weights, so it runs only in mode eval")
         if workload.dynamic != "static":
-            raise Unavailable("TorchScript has no setting for dynamic shapes, and no proof of them")
-        torchscript_flags.set_knobs(fuser.options)
+            raise UnsupportedHere(
+                "TorchScript has no setting for dynamic shapes, and no proof of them"
+            )
+        torchscript_internals.set_knobs(fuser.options)
         # A scripted model needs the pass that adds autocast's casts. A trace already holds them,
         # and the pass would turn some of its outputs back to float32.
-        self._flags = torchscript_flags.apply(fuser.use, autocast_pass=self._script)
+        self._flags = torchscript_internals.apply(fuser.use, autocast_pass=self._script)
         warnings.filterwarnings("ignore", r".*torch\.jit\.\w+.* is deprecated")
 
-    def fuse(self, subject: Subject) -> Fused:
+    def fuse(self, subject: BuiltModel) -> Fused:
         if self._script:
             scripted = self._frozen(torch.jit.script(subject.model))
             return Fused(scripted, subject.args, subject.kwargs)
@@ -55,24 +58,26 @@ class Runner(BaseRunner):
         return torch.jit.freeze(module) if freezable else module
 
     def proof(self, step: Step) -> Proof:
-        flags = torchscript_flags.read_back()
+        flags = torchscript_internals.read_back()
         graph = str(_graph(step))
         groups = {
             use: len(re.findall(rf"= prim::{node}(?:_\d+)?[\[(]", graph))
-            for use, node in torchscript_flags.FUSION_NODES.items()
+            for use, node in torchscript_internals.FUSION_NODES.items()
         }
         if "prim::DifferentiableGraph" in graph and self.fuser.use in _KERNEL_NAMES:
             groups[self.fuser.use] = _kernels_run(step, _KERNEL_NAMES[self.fuser.use])
         evidence = {
             "executor": "profiling" if flags["profiling_executor"] else "legacy",
-            "flags": {**flags, **torchscript_flags.read_knobs(self.fuser.options)},
+            "flags": {**flags, **torchscript_internals.read_knobs(self.fuser.options)},
             "fusion_groups": groups.get(self.fuser.use, sum(groups.values())),
         }
         return Proof(evidence, self._fallback(step, flags, groups))
 
     def code(self, step: Step) -> dict[str, str]:
         graph = _graph(step)
-        return {"graph.txt": str(graph), **torchscript_flags.nnc_kernels(graph)} if graph else {}
+        return (
+            {"graph.txt": str(graph), **torchscript_internals.nnc_kernels(graph)} if graph else {}
+        )
 
     def _fallback(self, step: Step, flags: dict[str, bool], groups: dict[str, int]) -> str | None:
         use = self.fuser.use
@@ -92,7 +97,7 @@ def _graph(step: Step) -> Any:
         return ""
     if step.trainable:
         step.forward()  # otherwise the last graph is the backward pass, or part of it
-    return torchscript_flags.last_graph()
+    return torchscript_internals.last_graph()
 
 
 def _kernels_run(step: Step, prefix: str) -> int:

@@ -2,29 +2,30 @@
 
 from __future__ import annotations
 
-from .. import sources
-from ..refusals import Unusable
-from ..step import Step
-from ..subject import Subject
-from . import BaseRunner, Fused, Proof, dynamo_counters
+from ..building.model import BuiltModel
+from ..calls.step import Step
+from ..compilers import dynamo_internals
+from ..failures import BadModel
+from ..user_code import loading
+from . import BaseAdapter, Fused, Proof
 
 
-class Runner(BaseRunner):
+class Adapter(BaseAdapter):
     def load(self) -> None:
-        self._limit = dynamo_counters.LimitWatch()
-        self._function = sources.load_function(self.fuser.use)
+        self._limit = dynamo_internals.LimitWatch()
+        self._function = loading.load_function(self.fuser.use)
 
-    def fuse(self, subject: Subject) -> Fused:
+    def fuse(self, subject: BuiltModel) -> Fused:
         self._limit.attach()
         call = self._function(subject.model, subject.inputs, **self.fuser.options)
         self._limit.attach()
         if not callable(call):
-            raise Unusable(
+            raise BadModel(
                 f"{self.fuser.name} returned a {type(call).__name__}; "
                 "it must return the callable to time"
             )
         return Fused(call, subject.args, subject.kwargs)
 
     def proof(self, step: Step) -> Proof:
-        compiled = dynamo_counters.evidence() if dynamo_counters.compilations() else {}
+        compiled = dynamo_internals.evidence() if dynamo_internals.compilations() else {}
         return Proof({"executor": "user", **compiled}, self._limit.reason)

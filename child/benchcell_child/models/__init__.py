@@ -1,1 +1,1 @@
-"""Built-in models. The catalogue lists them, with their shape keys and defaults."""
+"""FactoryResult-in models. The catalogue lists them, with their shape keys and defaults."""

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..refusals import Unusable
-from ..subject import Built, Setting
+from ..failures import BadModel
+from .factory import BuildContext, FactoryResult
 
 
 def mlp(batch: int, width: int, depth: int) -> tuple[Any, ...]:
@@ -48,7 +48,7 @@ class TransformerBlock(nn.Module):
 
 def transformer(batch: int, seq: int, width: int, heads: int) -> tuple[Any, ...]:
     if width % heads:
-        raise Unusable(f"width ({width}) must be a multiple of heads ({heads})")
+        raise BadModel(f"width ({width}) must be a multiple of heads ({heads})")
     return TransformerBlock(width, heads), torch.randn(batch, seq, width)
 
 
@@ -75,6 +75,6 @@ def linear(m: int, n: int, k: int) -> tuple[Any, ...]:
     return nn.Sequential(nn.Linear(k, n)), torch.randn(m, k), {"flops": 2 * m * n * k}
 
 
-def build(name: str, setting: Setting, **shape: int) -> Built:
+def build(name: str, context: BuildContext, **shape: int) -> FactoryResult:
     model, inputs, *work = globals()[name](**shape)
-    return Built(model, inputs, work[0] if work and setting.mode == "eval" else {})
+    return FactoryResult(model, inputs, work[0] if work and context.mode == "eval" else {})

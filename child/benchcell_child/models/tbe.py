@@ -10,10 +10,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..contract.model_catalogue import PRECISION_BITS
 from ..extras import require
-from ..model_catalogue import PRECISION_BITS
-from ..refusals import Unusable
-from ..subject import Setting
+from ..failures import BadModel
+from .factory import BuildContext
 
 FLOATS = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 
@@ -30,13 +30,15 @@ class Lookup:
     alpha: float
 
     @staticmethod
-    def of(setting: Setting, tables: Any, bag: int, bags: list[int] | None, **rest: Any) -> Lookup:
-        if setting.dtype is not None:
-            raise Unusable(
+    def of(
+        context: BuildContext, tables: Any, bag: int, bags: list[int] | None, **rest: Any
+    ) -> Lookup:
+        if context.dtype is not None:
+            raise BadModel(
                 "set precisions with the shape keys `weights` and `output`, not `dtypes`"
             )
         if isinstance(tables, str):
-            tables = json.loads(Path(setting.files[tables]).read_bytes())
+            tables = json.loads(Path(context.files[tables]).read_bytes())
         pairs = [(rows, dim) for rows, dim, *_ in tables]
         return Lookup(pairs, bags or [bag] * len(pairs), **rest)
 
@@ -62,7 +64,7 @@ class Lookup:
         if self.alpha <= 1:
             return torch.randint(rows, (self.batch, bag)).sort().values
         if bag > rows:
-            raise Unusable(f"with alpha above 1, a bag ({bag}) cannot exceed a table's {rows} rows")
+            raise BadModel(f"with alpha above 1, a bag ({bag}) cannot exceed a table's {rows} rows")
         zipf = require("numpy", "numpy").random.zipf
         ranks = []
         for _ in range(self.batch):

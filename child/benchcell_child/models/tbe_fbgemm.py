@@ -8,32 +8,32 @@ from typing import Any
 import torch
 
 from ..extras import require
-from ..refusals import Unusable
-from ..subject import Built, Setting
+from ..failures import BadModel
+from .factory import BuildContext, FactoryResult
 from .tbe import Lookup
 
 _PACKAGE = "fbgemm-gpu-cpu, or fbgemm-gpu for CUDA"
 _ALIGNMENT = {"fp32": 1, "fp16": 2, "fp8": 4, "int8": 4, "int4": 8, "int2": 16}
 
 
-def build(name: str, setting: Setting, **shape: Any) -> Built:
-    lookup = Lookup.of(setting, **shape)
+def build(name: str, context: BuildContext, **shape: Any) -> FactoryResult:
+    lookup = Lookup.of(context, **shape)
     common = require("fbgemm_gpu.split_table_batched_embeddings_ops_common", _PACKAGE)
     kinds = require("fbgemm_gpu.split_embedding_configs", _PACKAGE)
-    on_cpu, training = setting.device.type == "cpu", setting.mode != "eval"
-    if setting.mode == "backward":
+    on_cpu, training = context.device.type == "cpu", context.mode != "eval"
+    if context.mode == "backward":
         raise unittest.SkipTest("FBGEMM fuses its optimiser into the backward pass; use mode train")
     if lookup.weights not in (("fp32", "fp16") if training else _ALIGNMENT):
-        raise unittest.SkipTest(f"FBGEMM has no {lookup.weights} tables in mode {setting.mode}")
+        raise unittest.SkipTest(f"FBGEMM has no {lookup.weights} tables in mode {context.mode}")
     step = _ALIGNMENT[lookup.weights] if not training else 4
     if odd := [dim for _, dim in lookup.tables if dim % step]:
-        raise Unusable(
+        raise BadModel(
             f"FBGEMM needs each dim to be a multiple of {step} here, and one is {odd[0]}"
         )
     weights = kinds.SparseType(lookup.weights)
     place = common.EmbeddingLocation.HOST if on_cpu else common.EmbeddingLocation.DEVICE
     settings = {
-        "device": setting.device,
+        "device": context.device,
         "output_dtype": kinds.SparseType(lookup.output),
         "pooling_mode": common.PoolingMode[lookup.pooling.upper()],
         "bounds_check_mode": common.BoundsCheckMode.NONE,
@@ -57,8 +57,8 @@ def build(name: str, setting: Setting, **shape: Any) -> Built:
             [("", rows, dim, weights, place) for rows, dim in lookup.tables], **settings
         )
         _fill(model, lookup)
-    request = lookup.request(torch.int64 if training else torch.int32, setting.device)
-    return Built(model, request, lookup.work(setting.mode))
+    request = lookup.request(torch.int64 if training else torch.int32, context.device)
+    return FactoryResult(model, request, lookup.work(context.mode))
 
 
 def _fill(model: Any, lookup: Lookup) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..subject import Built, Setting
+from .factory import BuildContext, FactoryResult
 from .tbe import FLOATS, Lookup
 
 _PACKED = {"int8": "byte", "int4": "4bit", "int2": "2bit"}
@@ -55,11 +55,13 @@ class Tables(nn.Module):
         )
 
 
-def build(name: str, setting: Setting, **shape: Any) -> Built:
-    lookup = Lookup.of(setting, **shape)
+def build(name: str, context: BuildContext, **shape: Any) -> FactoryResult:
+    lookup = Lookup.of(context, **shape)
     if lookup.weights == "fp8":
         raise unittest.SkipTest("plain torch has no fp8 tables; use tbe:fbgemm")
-    if lookup.weights in _PACKED and setting.mode != "eval":
+    if lookup.weights in _PACKED and context.mode != "eval":
         raise unittest.SkipTest(f"{lookup.weights} tables cannot be trained")
-    model = Tables(lookup).to(setting.device)
-    return Built(model, lookup.request(torch.int64, setting.device), lookup.work(setting.mode))
+    model = Tables(lookup).to(context.device)
+    return FactoryResult(
+        model, lookup.request(torch.int64, context.device), lookup.work(context.mode)
+    )

@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .. import trees
-from ..refusals import Unusable
-from ..subject import Built, Setting
+from ..failures import BadModel
+from ..tensors import nested
+from .factory import BuildContext, FactoryResult
 
 Formula = Callable[..., Any]
 Sizes = list[tuple[int, ...]]
@@ -99,10 +99,10 @@ def _lstm(x: Tensor, hx: Tensor, b_ih: Tensor, b_hh: Tensor, cell: Tensor) -> tu
     return o.sigmoid() * cell.tanh(), cell
 
 
-def _image(name: str, s: Any, setting: Setting) -> tuple[Formula, Sizes]:
+def _image(name: str, s: Any, context: BuildContext) -> tuple[Formula, Sizes]:
     if name == "batchnorm":
-        mean, variance = (torch.rand(s.C).to(setting.device, setting.dtype) for _ in range(2))
-        training = setting.mode != "eval"
+        mean, variance = (torch.rand(s.C).to(context.device, context.dtype) for _ in range(2))
+        training = context.mode != "eval"
         return (lambda x: functional.batch_norm(x, mean, variance, training=training)), [
             (s.N, s.C, s.H, s.W)
         ]
@@ -116,7 +116,7 @@ def _image(name: str, s: Any, setting: Setting) -> tuple[Formula, Sizes]:
     return formulas[name], [(s.N, s.C, s.H, s.W)]
 
 
-def _formula(name: str, s: Any, setting: Setting) -> tuple[Formula, Sizes, int]:
+def _formula(name: str, s: Any, context: BuildContext) -> tuple[Formula, Sizes, int]:
     """The function, the sizes of its inputs, and its floating-point operations where defined."""
     for prefix, family in (
         ("element", _element),
@@ -141,20 +141,20 @@ def _formula(name: str, s: Any, setting: Setting) -> tuple[Formula, Sizes, int]:
     if name.endswith("conv"):
         groups, k = s.iC if name == "depthwise_conv" else 1, s.kernel_size
         if s.oC % groups:
-            raise Unusable(f"oC ({s.oC}) must be a multiple of iC ({s.iC})")
+            raise BadModel(f"oC ({s.oC}) must be a multiple of iC ({s.iC})")
         sizes = [(s.N, s.iC, s.H, s.W), (s.oC, s.iC // groups, k, k), (s.oC,)]
         flops = 2 * s.N * (s.iC // groups) * s.oC * k * k * (s.H - k + 1) * (s.W - k + 1)
         return (lambda x, w, b: functional.conv2d(x, w, b, groups=groups)), sizes, flops
-    return *_image(name, s, setting), 0
+    return *_image(name, s, context), 0
 
 
 def _bytes(value: Any) -> int:
-    return sum(x.numel() * x.element_size() for x in trees.tensors(value).values())
+    return sum(x.numel() * x.element_size() for x in nested.tensors(value).values())
 
 
-def build(name: str, setting: Setting, **shape: Any) -> Built:
+def build(name: str, context: BuildContext, **shape: Any) -> FactoryResult:
     name = name.removeprefix("tensorexpr:")
-    reads_inputs, backward = not name.endswith("rand_like"), setting.mode != "eval"
+    reads_inputs, backward = not name.endswith("rand_like"), context.mode != "eval"
     if backward and not reads_inputs:
         raise unittest.SkipTest("rand_like has no gradient")
     shapes = [shape]
@@ -167,10 +167,10 @@ def build(name: str, setting: Setting, **shape: Any) -> Built:
     draw = torch.randn if name.startswith(_NORMAL_INPUTS) else torch.rand
     input_sets, traffic = [], 0
     for one in shapes:
-        formula, sizes, flops = _formula(name, types.SimpleNamespace(**one), setting)
-        input_sets.append(tuple(draw(size).to(setting.device, setting.dtype) for size in sizes))
+        formula, sizes, flops = _formula(name, types.SimpleNamespace(**one), context)
+        input_sets.append(tuple(draw(size).to(context.device, context.dtype) for size in sizes))
         # At the least, each input is read and each output written; and again for their gradients.
         traffic += _bytes(input_sets[-1]) * reads_inputs + _bytes(formula(*input_sets[-1]))
     work = {"bytes": traffic / len(shapes) * (2 if backward else 1)}
     work |= {"flops": flops * (3 if backward else 1)} if flops else {}
-    return Built(formula, input_sets[0], work, tuple(input_sets[1:]))
+    return FactoryResult(formula, input_sets[0], work, tuple(input_sets[1:]))

@@ -13,14 +13,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from typing import Any
 
-from benchcell_child.protocol import Message
+from benchcell_child.contract.channel import Message
 
+from ..cells import Group, Member, Side
 from ..errors import InputError, MachineError
+from ..machine.environment import torch_variables
 from ..measure.outcome import lost
-from ..plan.groups import Group, Member, Side
 from ..results.records import Measured
-from ..supervision.environment import torch_variables
-from . import identity, luggage
+from . import file_bundle, identity
 from .job import TOPIC, Job, fingerprinted, travels
 
 _CONNECT_S = 5.0
@@ -50,7 +50,7 @@ class Cluster:
             sys.executable,
             tuple(sorted(pythons - {sys.executable})),
             {name: value for name, value in torch_variables().items() if travels(name, value)},
-            luggage.pack(groups, notice),
+            file_bundle.pack(groups, notice),
         )
         self.workers: dict[str, Message] = {}  # all that have been seen, by address
         self._unwelcomed: set[str] = set()

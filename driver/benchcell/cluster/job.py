@@ -9,13 +9,13 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from benchcell_child.catalogue import split_file_reference
+from benchcell_child.contract.catalogue import split_file_reference
 
-from ..plan.groups import Group, Member
+from ..cells import Group, Member
+from ..machine import cpus
 from ..results.fingerprint import fingerprint
 from ..results.records import Measured, from_json, to_json
-from ..supervision import cpus
-from .luggage import Luggage
+from .file_bundle import FileBundle
 
 TOPIC = "benchcell"  # of the events in which workers send progress and notices
 
@@ -34,7 +34,7 @@ class Job:
     python: str  # the driver's, which on a worker means the worker's
     other_pythons: tuple[str, ...]
     variables: Mapping[str, str]
-    luggage: Luggage
+    luggage: FileBundle
 
 
 def on_worker(member: Member, job: Job, root: str) -> Member:

@@ -15,17 +15,16 @@ import dask.config
 from distributed import Reschedule, get_worker
 from distributed.utils import sync
 
-from benchcell_child.protocol import Message
+from benchcell_child.contract.channel import Message
 
+from ..cells import Group, Member
 from ..errors import InputError
+from ..machine import description, environment
+from ..machine.launch_context import Cancelled, LaunchContext
 from ..measure import group as measuring
-from ..plan.groups import Group, Member
-from ..results import machine
+from ..processes.launcher import Launcher
+from ..processes.scratch import remove_tree
 from ..results.records import Measured, Status
-from ..supervision import environment
-from ..supervision.launcher import Launcher
-from ..supervision.scratch import remove_tree
-from ..supervision.surroundings import CalledOff, Surroundings
 from .job import TOPIC, Job, for_driver, on_worker
 
 _WATCH_S = 0.5
@@ -58,7 +57,7 @@ class _Stay:
 
     def launcher(self) -> Launcher:
         if self._launcher is None:
-            here = Surroundings(Path(self.root + self.job.luggage.cwd), self.variables, self.over)
+            here = LaunchContext(Path(self.root + self.job.luggage.cwd), self.variables, self.over)
             launcher = Launcher(self.job.launch, lambda text: self._tell("notice", text), here)
             self._launcher = launcher.__enter__()
         return self._launcher
@@ -102,7 +101,7 @@ def receive(job: Job, dask_worker: Any) -> Message:
             _stays[job.key] = _Stay(job, dask_worker)
         _arrived.notify_all()
         variables = environment.torch_variables(_stays[job.key].variables)
-    return {"machine": machine.hardware(), "environment": variables}
+    return {"machine": description.hardware(), "environment": variables}
 
 
 @contextlib.contextmanager
@@ -118,7 +117,7 @@ def _turn(key: str) -> Iterator[_Stay]:
             raise Reschedule
         try:
             yield stay
-        except CalledOff:
+        except Cancelled:
             raise Reschedule from None
         if stay.over.is_set() or stay.worker_is_leaving():
             raise Reschedule

@@ -8,23 +8,24 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchcell_child.protocol import Tree, is_inside
+from benchcell_child.contract.paths import is_inside
+from benchcell_child.contract.workload import Tree
 
+from ..cells import PROFILE, Group, Member, Stopping
 from ..errors import InputError
+from ..machine.cpus import usable_count
 from ..manifest.benchmarks import Benchmark
 from ..manifest.targets import read_targets
 from ..manifest.variants import find_python
 from ..measure.group import measure_group
 from ..plan import expansion, filters
-from ..plan.groups import PROFILE, Group, Member, Stopping
+from ..processes.launcher import Launcher
 from ..reports import operators
+from ..results.comparisons import Comparison, Verdict
 from ..results.records import Measured, Record
-from ..supervision.cpus import usable_count
-from ..supervision.launcher import Launcher
-from . import verdicts
-from .places import SidePlaces
-from .trees import Trees, Untestable
-from .verdicts import Comparison, Verdict
+from ..revisions.checkouts import Checkouts, Untestable
+from ..revisions.paths import SidePathResolver
+from ..statistics import verdicts
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Comparer:
     def __init__(
         self,
         request: Request,
-        trees: Trees,
+        trees: Checkouts,
         homes: Sequence[Path],
         launcher: Launcher,
         keep: Callable[[str, Measured], Record],
@@ -79,7 +80,7 @@ class Comparer:
             self._said.add(text)
             self._launcher.notice(text)
 
-    def _read(self, places: SidePlaces) -> list[Benchmark | InputError]:
+    def _read(self, places: SidePathResolver) -> list[Benchmark | InputError]:
         return read_targets(
             self._request.targets, self._request.settings, False, self._notice, places
         )
@@ -87,11 +88,11 @@ class Comparer:
     def _at_home(self) -> list[Benchmark | InputError]:
         """What reads in the manifest's own tree is no mistake, only newer than both sides."""
         home = Tree(str(self._homes[0]), str(self._trees.origin), ())
-        return self._read(SidePlaces(home, self._homes, lambda _: None))
+        return self._read(SidePathResolver(home, self._homes, lambda _: None))
 
     def plan(self, point: Point) -> SidePlan:
         tree, request = self._trees.tree(point.commit), self._request
-        places = SidePlaces(tree, self._homes, self._notice)
+        places = SidePathResolver(tree, self._homes, self._notice)
         try:
             python = find_python(places.interpreter(point.python), Path.cwd(), "a side's python")
         except InputError as error:

@@ -7,14 +7,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from benchcell_child.catalogue import DEVICES, DTYPE_ALIASES, FUSERS
-from benchcell_child.protocol import Fuser
+from benchcell_child.contract.catalogue import DEVICES, DTYPE_ALIASES, FUSERS
+from benchcell_child.contract.workload import Fuser
 
+from ..cells import Stopping
 from ..errors import InputError, nearest
-from ..plan.groups import Stopping
-from . import quantities, shapes, text
-from .document import Value
+from . import shapes
 from .models import Model, resolve_model
+from .reading import quantities, text
+from .reading.document import Value
 from .skip_lists import SkipList, read_skip_list
 from .variants import Variant, read_env, resolve_variant
 

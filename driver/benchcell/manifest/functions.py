@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import nearest
-from . import text
-from .document import Value
+from .reading import text
+from .reading.document import Value
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from benchcell_child.catalogue import split_file_reference, split_module_reference
-from benchcell_child.model_catalogue import FAMILIES, MODELS, ModelEntry
+from benchcell_child.contract.catalogue import split_file_reference, split_module_reference
+from benchcell_child.contract.model_catalogue import FAMILIES, MODELS, ModelEntry
 
 from ..errors import nearest
 from . import tbe
-from .document import Value
 from .functions import inspect_function
+from .reading.document import Value
 
 _GIVEN_BY_THE_CELL = ("device", "dtype")
 _BUILT_IN = {name.lower(): name for name in MODELS}

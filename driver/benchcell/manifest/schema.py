@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from benchcell_child import catalogue
-from benchcell_child.model_catalogue import MODELS
+from benchcell_child.contract import catalogue
+from benchcell_child.contract.model_catalogue import MODELS
 
 Schema = dict[str, Any]
 

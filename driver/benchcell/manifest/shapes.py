@@ -9,10 +9,10 @@ from fractions import Fraction
 from typing import Any
 
 from ..errors import nearest
-from . import document, limits, nodes, text
-from .document import Source, Value
 from .models import Model
-from .shape_table import read_table
+from .reading import document, limits, nodes, text
+from .reading.document import Source, Value
+from .reading.shape_table import read_table
 
 Shape = dict[str, Any]
 

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from . import nodes, text
-from .document import Value
-from .nodes import Node
+from .reading import nodes, text
+from .reading.document import Value
+from .reading.nodes import Node
 
 _ALWAYS = ("all", "multiprocess")  # benchcell never runs a model in several processes
 _EXPORT = ("control_flow", "export_not_supported")

@@ -7,15 +7,16 @@ from collections.abc import Mapping, Sequence
 from importlib import resources
 from pathlib import Path
 
-from benchcell_child.catalogue import FUSERS
-from benchcell_child.model_catalogue import MODELS
+from benchcell_child.contract.catalogue import FUSERS
+from benchcell_child.contract.model_catalogue import MODELS
 
 from ..errors import InputError, nearest
-from . import document, nodes, schema, text
+from . import schema
 from .benchmarks import Benchmark, read_benchmarks
-from .document import COMMAND_LINE, Source, Value
 from .models import is_built_in
-from .nodes import Node
+from .reading import document, nodes, text
+from .reading.document import COMMAND_LINE, Source, Value
+from .reading.nodes import Node
 
 
 def shipped_manifests() -> dict[str, Path]:
@@ -28,7 +29,7 @@ def read_targets(
     options: Mapping[str, Sequence[str]],
     quick: bool,
     notice: text.Notice,
-    places: text.Places,
+    places: text.PathResolver,
 ) -> list[Benchmark | InputError]:
     """`options` holds what was typed for each setting that the command line replaces."""
     typed = Node({key: _typed(key, words) for key, words in options.items() if words})
@@ -41,14 +42,14 @@ def load_targets(
     targets: Sequence[str], options: Mapping[str, Sequence[str]], quick: bool, notice: text.Notice
 ) -> list[Benchmark]:
     benchmarks = []
-    for found in read_targets(targets, options, quick, notice, text.Places()):
+    for found in read_targets(targets, options, quick, notice, text.PathResolver()):
         if isinstance(found, InputError):
             raise found
         benchmarks.append(found)
     return benchmarks
 
 
-def manifest_path(target: str, places: text.Places) -> Path | None:
+def manifest_path(target: str, places: text.PathResolver) -> Path | None:
     """None for a model."""
     path, shipped = text.locate(target, Path.cwd()), shipped_manifests()
     stored = places.manifest(path)
@@ -70,7 +71,7 @@ def manifest_path(target: str, places: text.Places) -> Path | None:
     )
 
 
-def _manifest(target: str, notice: text.Notice, places: text.Places) -> Value:
+def _manifest(target: str, notice: text.Notice, places: text.PathResolver) -> Value:
     if path := manifest_path(target, places):
         name, content = text.shown(path), text.read_text(places.manifest(path), notice)
         source = Source(name, path.parent, nodes.parse(content, name), places)

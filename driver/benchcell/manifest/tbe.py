@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..errors import InputError
-from . import text
-from .document import Value
+from .reading import text
+from .reading.document import Value
 
 _SPELLING = "shapes: [{tables: [[1000, 16], [50000, 64]]}]"
 

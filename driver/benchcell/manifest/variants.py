@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchcell_child.catalogue import FUSERS, FuserEntry, fuser_entry, split_file_reference
-from benchcell_child.protocol import Fuser
+from benchcell_child.contract.catalogue import FUSERS, FuserEntry, fuser_entry, split_file_reference
+from benchcell_child.contract.workload import Fuser
 
 from ..errors import InputError, nearest
-from ..supervision.environment import RESERVED
-from . import text
-from .document import Value
+from ..machine.environment import RESERVED
 from .functions import inspect_function
+from .reading import text
+from .reading.document import Value
 
 
 @dataclass(frozen=True)

@@ -7,17 +7,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from benchcell_child.catalogue import fuser_entry
-from benchcell_child.protocol import Message
+from benchcell_child.contract.catalogue import fuser_entry
+from benchcell_child.contract.channel import Message
 
-from ..plan.groups import Member
-from ..reports.units import size_text
-from ..supervision import environment, memory
-from ..supervision.keeper_link import KeeperLost
-from ..supervision.launcher import Launcher
-from ..supervision.log import Log
-from ..supervision.process import Fault
-from ..supervision.scratch import remove_tree
+from ..cells import Member
+from ..machine import environment, memory
+from ..processes.keeper_link import KeeperLost
+from ..processes.launcher import Launcher
+from ..processes.log import Log
+from ..processes.process import Fault
+from ..processes.scratch import remove_tree
+from ..units import size_text
 
 _USABLE_SHARE = 0.85
 _SMALL_BYTES = 64 << 20  # a child this small is not why the machine is short
@@ -34,7 +34,7 @@ def needs_of(member: Member) -> list[str]:
 
 
 @dataclass
-class Room:
+class MemoryBudget:
     """The memory that the children alive together may use."""
 
     free_bytes: int = field(default_factory=lambda: memory.available())
@@ -55,7 +55,7 @@ class Child:
         launcher: Launcher,
         member: Member,
         log: Log,
-        room: Room,
+        room: MemoryBudget,
         on_phase: Callable[[str], None],
     ) -> None:
         self._launcher, self._member, self._room = launcher, member, room
@@ -109,7 +109,7 @@ def ask_once(launcher: Launcher, member: Member, log: Log, job: Message, expecte
     """Gives one job to a child that is alone and is not timed."""
     children = []
     try:
-        children.append(Child(launcher, member, log, Room(), lambda phase: None))
+        children.append(Child(launcher, member, log, MemoryBudget(), lambda phase: None))
         return children[0].begin(job, expected)
     except KeeperLost:
         launcher.replace_keeper()

@@ -5,31 +5,31 @@ from __future__ import annotations
 from collections.abc import Sequence
 from statistics import median
 
-from benchcell_child.protocol import Message
+from benchcell_child.contract.channel import Message
 
-from ..plan.groups import CODE
-from ..supervision.launcher import Launcher
-from ..supervision.process import Fault
+from ..cells import CODE
+from ..processes.launcher import Launcher
+from ..processes.process import Fault
 from .child import ask_once
-from .tally import Tally
+from .member_state import MemberState
 
 
 def extra_passes(
-    launcher: Launcher, tally: Tally, wanted: Sequence[str]
+    launcher: Launcher, state: MemberState, wanted: Sequence[str]
 ) -> dict[str, dict[str, str]]:
     """For each kind of pass, the text of each file that it made."""
     found = {}
-    for kind in wanted if tally.timings else ():
-        if kind == CODE and tally.member.cell.fuser.use == "eager":
+    for kind in wanted if state.timings else ():
+        if kind == CODE and state.member.cell.fuser.use == "eager":
             continue
-        folder = tally.folder / kind
+        folder = state.folder / kind
         folder.mkdir()
-        job: Message = {"type": kind, "folder": str(folder), "dynamic_dims": tally.dims}
-        job["time_s"] = median(tally.timings[0].times)
+        job: Message = {"type": kind, "folder": str(folder), "dynamic_dims": state.dims}
+        job["time_s"] = median(state.timings[0].times)
         try:
-            ask_once(launcher, tally.member, tally.log, job, "saved")
+            ask_once(launcher, state.member, state.log, job, "saved")
         except Fault as fault:
-            launcher.notice(f"no {kind} for {tally.member.cell.id}: {fault.reason}")
+            launcher.notice(f"no {kind} for {state.member.cell.id}: {fault.reason}")
         files = {path.name: path.read_text(errors="replace") for path in sorted(folder.iterdir())}
         found[kind] = {name: text for name, text in files.items() if text}
     return found

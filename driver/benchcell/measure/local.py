@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
-from benchcell_child.protocol import Message
+from benchcell_child.contract.channel import Message
 
-from ..plan.groups import Group, Member
+from ..cells import Group, Member
+from ..processes.launcher import Launcher
 from ..results.records import Measured
-from ..supervision.launcher import Launcher
 from .group import build_of, measure_group
 
 

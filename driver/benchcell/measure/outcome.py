@@ -6,63 +6,64 @@ import dataclasses
 from statistics import median
 from typing import Any
 
-from ..plan.groups import Member, Skip, Stopping
-from ..results import machine
+from ..cells import Member, Skip, Stopping
+from ..machine import cpus, description
+from ..processes.launcher import Launcher
 from ..results.fingerprint import fingerprint
 from ..results.records import CellWarning, Measured, ProcessSamples, Record, Status
-from ..supervision import cpus
-from ..supervision.launcher import Launcher
-from . import statistics
+from ..statistics import ratios
+from .member_state import MemberState
 from .stopping import is_enough, speedup
-from .tally import Tally
 
 _MANY_FAULTS = 16  # page faults a call, enough to show in its time
 
 
-def record_of(tally: Tally, baseline: Tally, stopping: Stopping, launcher: Launcher) -> Record:
-    member, cell = tally.member, tally.member.cell
+def record_of(
+    state: MemberState, baseline: MemberState, stopping: Stopping, launcher: Launcher
+) -> Record:
+    member, cell = state.member, state.member.cell
     build = None if member.skip else launcher.build_of(member.side)
-    sources = tally.sources
+    sources = state.sources
     record = Record(
         **cell.identity(),
         status=Status.OK,
-        accuracy=tally.accuracy,
-        machine=machine.describe(build, tally.timings[0].report if tally.timings else None),
+        accuracy=state.accuracy,
+        machine=description.describe(build, state.timings[0].report if state.timings else None),
         launch=launcher.launch_of(member.side) if build else None,
         allocator=build["allocator"] if build else None,
         fingerprint=fingerprint(member, baseline.member, stopping, build, sources),
     )
     if member.skip:
         return _skipped(record, member.skip)
-    if fault := tally.fault:
+    if fault := state.fault:
         return dataclasses.replace(
             record,
             status=Status(fault.status),
             reason=fault.reason,
             phase=fault.phase,
             skipped_by=fault.skipped_by,
-            evidence=tally.timings[0].report["evidence"] if tally.timings else None,
-            warnings=_as_warnings(tally.warnings),
-            processes=_processes(tally, sources),
+            evidence=state.timings[0].report["evidence"] if state.timings else None,
+            warnings=_as_warnings(state.warnings),
+            processes=_processes(state, sources),
         )
-    ratio = speedup(tally, baseline, stopping)
-    warnings = {**_warnings(tally, record.allocator), **tally.warnings}
+    ratio = speedup(state, baseline, stopping)
+    warnings = {**_warnings(state, record.allocator), **state.warnings}
     aims_at_precision = ratio and ratio.interval and stopping.threshold is None
-    if aims_at_precision and not is_enough(tally, baseline, stopping):
+    if aims_at_precision and not is_enough(state, baseline, stopping):
         warnings["imprecise"] = (
             f"the interval is wider than the {stopping.precision * 100:g}% asked for; "
             "raise `budget`, or use a quieter machine"
         )
     return dataclasses.replace(
         record,
-        status=Status.FALLBACK if tally.fallback else Status.OK,
-        reason=tally.fallback,
+        status=Status.FALLBACK if state.fallback else Status.OK,
+        reason=state.fallback,
         warnings=_as_warnings(warnings),
         baseline=baseline.member.cell.id if ratio else None,
         speedup=ratio.value if ratio else None,
         speedup_interval=ratio.interval if ratio else None,
-        processes=_processes(tally, sources),
-        **_figures(tally),
+        processes=_processes(state, sources),
+        **_figures(state),
     )
 
 
@@ -84,11 +85,11 @@ def _as_warnings(warnings: dict[str, str]) -> tuple[CellWarning, ...]:
     return tuple(CellWarning(code, message) for code, message in warnings.items())
 
 
-def _figures(tally: Tally) -> dict[str, Any]:
-    time_s = median(median(timing.times) for timing in tally.timings)
-    first, *later = (timing.report for timing in tally.timings)
+def _figures(state: MemberState) -> dict[str, Any]:
+    time_s = median(median(timing.times) for timing in state.timings)
+    first, *later = (timing.report for timing in state.timings)
     warm = [report["compile_s"] for report in later if report["compile_s"] is not None]
-    work = (tally.facts or {})["work"]
+    work = (state.facts or {})["work"]
     return {
         "time_s": time_s,
         "compile_s": first["compile_s"],
@@ -100,7 +101,7 @@ def _figures(tally: Tally) -> dict[str, Any]:
     }
 
 
-def _processes(tally: Tally, sources: dict[str, str]) -> tuple[ProcessSamples, ...]:
+def _processes(state: MemberState, sources: dict[str, str]) -> tuple[ProcessSamples, ...]:
     return tuple(
         ProcessSamples(
             pid=timing.pid,
@@ -108,17 +109,17 @@ def _processes(tally: Tally, sources: dict[str, str]) -> tuple[ProcessSamples, .
             calls_per_sample=timing.turns[-1].calls_per_sample,
             page_faults_per_call=median(turn.page_faults_per_call for turn in timing.turns),
             cpus=timing.cpus,
-            sources=tuple(sorted(sources)) if timing is tally.timings[0] else (),
+            sources=tuple(sorted(sources)) if timing is state.timings[0] else (),
         )
-        for timing in tally.timings
+        for timing in state.timings
     )
 
 
-def _warnings(tally: Tally, allocator: str | None) -> dict[str, str]:
-    facts, report = tally.facts or {}, tally.timings[0].report
-    threads, usable = tally.member.cell.workload.threads, cpus.usable_count()
-    restless = [not t.settled or statistics.is_erratic(t.times) for t in tally.timings]
-    faults = [median(turn.page_faults_per_call for turn in t.turns) for t in tally.timings]
+def _warnings(state: MemberState, allocator: str | None) -> dict[str, str]:
+    facts, report = state.facts or {}, state.timings[0].report
+    threads, usable = state.member.cell.workload.threads, cpus.usable_count()
+    restless = [not t.settled or ratios.is_erratic(t.times) for t in state.timings]
+    faults = [median(turn.page_faults_per_call for turn in t.turns) for t in state.timings]
     found = {
         "mutates-inputs": report["mutated"]
         and f"the model writes to {report['mutated'][0]}; it is restored outside the timer",

@@ -8,38 +8,38 @@ from __future__ import annotations
 
 import json
 
-from benchcell_child.protocol import Fuser, Workload
+from benchcell_child.contract.workload import Fuser, Workload
 
-from ..plan.groups import Cell, Member
-from ..supervision.launcher import Launcher
-from ..supervision.log import Log
-from ..supervision.process import Fault
+from ..cells import Cell, Member
+from ..processes.launcher import Launcher
+from ..processes.log import Log
+from ..processes.process import Fault
 from .child import ask_once, needs_of
+from .member_state import MemberState
 from .replicate import Progress
-from .tally import Tally
 
 _TIMEOUT_S = 300.0
 
 
-def prime(launcher: Launcher, tally: Tally, progress: Progress) -> None:
-    if "inductor" not in needs_of(tally.member):
+def prime(launcher: Launcher, state: MemberState, progress: Progress) -> None:
+    if "inductor" not in needs_of(state.member):
         return
-    fuser = tally.member.cell.fuser
-    fault = _once(launcher, tally, Fuser("inductor", "inductor"), progress)
+    fuser = state.member.cell.fuser
+    fault = _once(launcher, state, Fuser("inductor", "inductor"), progress)
     if fault and fault.status == "skipped":
-        tally.fault = fault
+        state.fault = fault
     elif fault and fault.status == "error" and fault.phase == "compile":
         reason = f"inductor cannot compile even a tiny model here: {fault.reason}"
-        tally.fault = Fault("skipped", reason, "start", "machine")
+        state.fault = Fault("skipped", reason, "start", "machine")
     elif options := {k: v for k, v in fuser.options.items() if k.startswith("cpp")}:
-        _once(launcher, tally, Fuser("inductor", "inductor", options), progress)  # other headers
+        _once(launcher, state, Fuser("inductor", "inductor", options), progress)  # other headers
 
 
-def _once(launcher: Launcher, tally: Tally, fuser: Fuser, progress: Progress) -> Fault | None:
-    side, device = tally.member.side.template, tally.member.cell.workload.device
+def _once(launcher: Launcher, state: MemberState, fuser: Fuser, progress: Progress) -> Fault | None:
+    side, device = state.member.side.template, state.member.cell.workload.device
     key = (side, device, json.dumps(fuser.options, sort_keys=True))
     if key not in launcher.primed:
-        progress(tally, "setting up the compiler")
+        progress(state, "setting up the compiler")
         workload = Workload("pointwise", {"n": 64}, device=device)
         member = Member(Cell("", "", "", workload, fuser, _TIMEOUT_S), side)
         log = Log()
@@ -48,5 +48,5 @@ def _once(launcher: Launcher, tally: Tally, fuser: Fuser, progress: Progress) ->
             launcher.primed[key] = None
         except Fault as fault:
             launcher.primed[key] = fault
-            tally.log.write(log.text().encode())
+            state.log.write(log.text().encode())
     return launcher.primed[key]

@@ -6,8 +6,8 @@ import random
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from .statistics import is_drifting
-from .tally import Turn
+from ..statistics.ratios import is_drifting
+from .member_state import Turn
 
 Child = TypeVar("Child")
 

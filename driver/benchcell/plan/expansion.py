@@ -7,15 +7,15 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from benchcell_child.protocol import Workload
+from benchcell_child.contract.workload import Workload
 
+from ..cells import Cell, Group, Member, Side, Skip
 from ..errors import InputError
-from ..manifest import limits
+from ..ids import cell_ids
 from ..manifest.benchmarks import Benchmark
+from ..manifest.reading import limits
 from ..manifest.variants import Variant
 from . import skips
-from .groups import Cell, Group, Member, Side, Skip
-from .ids import cell_ids
 
 
 def _axes(benchmark: Benchmark) -> tuple[Sequence[Any], ...]:

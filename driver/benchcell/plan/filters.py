@@ -6,8 +6,8 @@ import dataclasses
 import re
 from collections.abc import Sequence
 
+from ..cells import Cell, Group
 from ..errors import InputError, nearest
-from .groups import Cell, Group
 
 
 def _matching(option: str, patterns: Sequence[str], cells: Sequence[Cell]) -> set[str]:

@@ -9,11 +9,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from benchcell_child.catalogue import fuser_entry, split_file_reference
-from benchcell_child.protocol import file_digest
+from benchcell_child.contract.catalogue import fuser_entry, split_file_reference
+from benchcell_child.contract.paths import file_digest
 
+from ..cells import Group, Member
 from ..errors import InputError
-from .groups import Group, Member
 
 # Roughly what a small cell costs, in eager cells, by the compiler that it needs.
 _COSTS = {"inductor": 20, "dynamo": 4}

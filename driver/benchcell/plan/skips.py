@@ -6,8 +6,8 @@ import platform
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from ..cells import Cell, Side, Skip
 from ..manifest.benchmarks import Benchmark, SkipRule
-from .groups import Cell, Side, Skip
 
 
 def matches(rule: SkipRule, identity: Mapping[str, Any], shape: Mapping[str, Any]) -> bool:

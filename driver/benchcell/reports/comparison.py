@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import geometric_mean
 
-from ..comparing.verdicts import REGRESSIONS, Comparison, Verdict
-from ..measure.statistics import geometric_mean
+from .. import units
+from ..results.comparisons import REGRESSIONS, Comparison, Verdict
 from ..results.records import Record
-from . import units
 from .operators import change_text
 from .table import aligned
-from .text import WIDTH, escaped, inert, shortened, wrapped
+from .text import WIDTH, escape_controls, escaped, shortened, wrapped
 
 MARKDOWN_BYTES = 60_000  # GitHub takes 65,536 characters in a comment
 _TOLD_BY_THE_ROW = (Verdict.SLOWER, Verdict.FASTER)
@@ -45,7 +45,7 @@ def row_of(comparison: Comparison, in_turns: bool) -> dict[str, str]:
     base, head, ratio = comparison.base, comparison.head, comparison.time_ratio
     interval = comparison.time_ratio_interval
     return {
-        "cell": inert(comparison.id),
+        "cell": escape_controls(comparison.id),
         "base": units.time_text(base.time_s if base else None),
         "head": units.time_text(head.time_s if head else None),
         "time" if in_turns else "time (advice)": "" if ratio is None else f"{ratio - 1:+.1%}",
@@ -90,14 +90,17 @@ def render(
     lines += ["", title, rule]
     for comparison, row, line in zip(ordered, short, body):
         lines.append(line)
-        if row["cell"] != inert(comparison.id) and comparison.verdict is not Verdict.SAME:
-            lines.append(f"    {inert(comparison.id)}")
+        if row["cell"] != escape_controls(comparison.id) and comparison.verdict is not Verdict.SAME:
+            lines.append(f"    {escape_controls(comparison.id)}")
         lines += [part for remark in remarks(comparison) for part in wrapped(remark, "    ")]
         for record in (comparison.base, comparison.head) if in_turns and folder else ():
             if folder and record and record.status.failed and record.log:
-                lines.append(f"    log: {inert(str(folder / record.log))}")
+                lines.append(f"    log: {escape_controls(str(folder / record.log))}")
     lines += ["", *(line for text in totals(comparisons, in_turns) for line in wrapped(text))]
-    return "\n".join([*lines, *([f"Results: {inert(str(folder))}"] if folder else [])]) + "\n"
+    return (
+        "\n".join([*lines, *([f"Results: {escape_controls(str(folder))}"] if folder else [])])
+        + "\n"
+    )
 
 
 def headline(comparisons: Sequence[Comparison]) -> str:

@@ -8,9 +8,9 @@ import sys
 import time
 from collections.abc import Sequence
 
+from .. import units
 from ..errors import MachineError
-from . import units
-from .text import inert, shortened
+from .text import escape_controls, shortened
 
 _BAR = 20
 _QUIET_S = 60.0  # CI services end a job that prints nothing for too long
@@ -55,7 +55,7 @@ class Console:
 
     def line(self, text: str) -> None:
         self.clear()
-        self._write("".join(f"{inert(line)}\n" for line in text.split("\n")))
+        self._write("".join(f"{escape_controls(line)}\n" for line in text.split("\n")))
         self._printed = time.monotonic()
 
     def notice(self, text: str) -> None:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..comparing.search import Finding, Reading, Search
-from .text import inert, wrapped
+from ..bisecting.search import Finding, Reading, Search
+from .text import escape_controls, wrapped
 
 
 def reading_text(reading: Reading) -> str:
@@ -17,7 +17,10 @@ def reading_text(reading: Reading) -> str:
 
 def render(search: Search, findings: Sequence[Finding]) -> str:
     title = search.history.title
-    lines = [f"good: {inert(title(search.good))}", f"bad:  {inert(title(search.bad))}"]
+    lines = [
+        f"good: {escape_controls(title(search.good))}",
+        f"bad:  {escape_controls(title(search.bad))}",
+    ]
     for cell, reading in search.ends.items():
         if reading.verdict is search.fault or not findings:
             lines += wrapped(f"{cell}: {reading_text(reading)}", "  ", "    ")
@@ -27,12 +30,12 @@ def render(search: Search, findings: Sequence[Finding]) -> str:
         lines.append("")
         if finding.doubt:
             lines += wrapped(f"No culprit: {finding.doubt}. The suspects:")
-            lines += [f"  {inert(title(name))}" for name in finding.suspects]
+            lines += [f"  {escape_controls(title(name))}" for name in finding.suspects]
             continue
         culprit = finding.suspects[0]
-        lines.append(f"Culprit: {inert(culprit)}")
-        lines += [f"  {inert(title(culprit))}"] if title(culprit) != culprit else []
-        lines.append(f"  against {inert(title(finding.against or search.good))}:")
+        lines.append(f"Culprit: {escape_controls(culprit)}")
+        lines += [f"  {escape_controls(title(culprit))}"] if title(culprit) != culprit else []
+        lines.append(f"  against {escape_controls(title(finding.against or search.good))}:")
         for effect in finding.effects:
             share = "" if effect.share is None else f", {effect.share:.0%} of the whole gap"
             lines += wrapped(f"{effect.cell}: {reading_text(effect.reading)}{share}", "  ", "    ")

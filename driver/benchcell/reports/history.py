@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import geometric_mean
 
-from ..measure.statistics import geometric_mean
-from ..results.machine import kinds_of_machine
+from .. import units
 from ..results.records import Status
 from ..results.saved import Saved
-from . import units
-from .text import inert
+from .summary import kinds_of_machine
+from .text import escape_controls
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,8 @@ def caveat(runs: Sequence[Saved]) -> str:
 def rows(runs: Sequence[Saved]) -> list[dict[str, str]]:
     return [
         {
-            "series": inert(point.series),
-            "run": inert(point.run),
+            "series": escape_controls(point.series),
+            "run": escape_controls(point.run),
             "cells": str(point.cells),
             "geometric mean": units.ratio_text(point.mean),
             **dict(zip(("p5", "p50", "p95"), map(units.ratio_text, point.percentiles))),

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 
-from ..comparing.verdicts import OperatorChange
-from . import units
+from .. import units
+from ..results.comparisons import OperatorChange
 from .table import aligned
 from .text import shortened
 

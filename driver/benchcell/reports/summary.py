@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from statistics import geometric_mean
 
-from ..measure.statistics import geometric_mean
-from ..plan.ids import written
+from ..ids import written
 from ..results.records import Record, Status
 
 
@@ -63,3 +63,11 @@ def means(records: Sequence[Record]) -> list[Mean]:
 def status_counts(records: Sequence[Record]) -> str:
     counts = Counter(record.status for record in records)
     return ", ".join(f"{counts[status]:,} {status}" for status in Status if counts[status])
+
+
+def kinds_of_machine(records: Iterable[Record]) -> list[str]:
+    """The hardware behind the records that have a time. Two hosts alike are one kind."""
+    machines = [record.machine for record in records if record.machine and record.time_s]
+    kinds = {f"{one.get('cpu')}, {one.get('cpus')} CPUs": None for one in machines}
+    accelerators = {str(one["accelerator"]): None for one in machines if one.get("accelerator")}
+    return [*kinds, *(accelerators if len(accelerators) > 1 else ())]

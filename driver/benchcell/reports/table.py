@@ -7,10 +7,11 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from ..results.machine import kinds_of_machine
+from .. import units
 from ..results.records import Record
-from . import summary, units
-from .text import WIDTH, inert, shortened, wrapped
+from . import summary
+from .summary import kinds_of_machine
+from .text import WIDTH, escape_controls, shortened, wrapped
 
 _FAILURES_SPELLED_OUT = 3  # for each reason
 
@@ -39,8 +40,10 @@ class Notes:
             lines += wrapped(remark, f"[{number}] ")
             failed = [r for r in records if r.status.failed and remark.startswith(f"{r.status} ")]
             for record in failed[:_FAILURES_SPELLED_OUT]:
-                lines += [f"    log: {inert(str(folder / record.log))}"] if record.log else []
-                lines += [f"    rerun: {inert(rerun(record))}"] if rerun else []
+                lines += (
+                    [f"    log: {escape_controls(str(folder / record.log))}"] if record.log else []
+                )
+                lines += [f"    rerun: {escape_controls(rerun(record))}"] if rerun else []
             if more := len(failed[_FAILURES_SPELLED_OUT:]):
                 lines.append(f"    and {more:,} more; their logs are in {folder / 'logs'}")
         return lines
@@ -51,7 +54,7 @@ def rows_of(group: Sequence[Record], notes: Notes) -> Iterator[dict[str, str]]:
     for record in group:
         status = "ok, fastest" if record is fastest else record.status.value
         yield {
-            "fuser": inert(record.fuser),
+            "fuser": escape_controls(record.fuser),
             "time": units.time_text(record.time_s),
             "speed-up": "baseline" if record.id in baselines else units.ratio_text(record.speedup),
             "95% interval": units.interval_text(record.speedup_interval),
@@ -138,6 +141,6 @@ def render(
         _grid(summary.by_group(records), notes),
         _means(records),
         notes.lines(folder, rerun),
-        [*footer(records), f"Results: {inert(str(folder))}"],
+        [*footer(records), f"Results: {escape_controls(str(folder))}"],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"

@@ -12,13 +12,13 @@ _CONTROL = re.compile(
 )
 
 
-def inert(text: str) -> str:
+def escape_controls(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def wrapped(text: str, first: str = "", rest: str | None = None) -> list[str]:
     return textwrap.wrap(
-        inert(text),
+        escape_controls(text),
         WIDTH,
         initial_indent=first,
         subsequent_indent=" " * len(first) if rest is None else rest,
@@ -27,10 +27,10 @@ def wrapped(text: str, first: str = "", rest: str | None = None) -> list[str]:
 
 
 def shortened(text: str, width: int) -> str:
-    text = inert(text)
+    text = escape_controls(text)
     return text if len(text) <= width else text[: width // 2 - 1] + ".." + text[1 - width // 2 :]
 
 
 def escaped(text: str) -> str:
     """For Markdown. Entities keep markup, mentions and links from coming alive."""
-    return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", inert(text))
+    return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", escape_controls(text))

@@ -7,12 +7,13 @@ import hashlib
 import json
 from collections.abc import Mapping
 
-from benchcell_child.catalogue import split_file_reference
-from benchcell_child.protocol import Message, file_digest
+from benchcell_child.contract.catalogue import split_file_reference
+from benchcell_child.contract.channel import Message
+from benchcell_child.contract.paths import file_digest
 
 from .. import __version__
-from ..plan.groups import Member, Stopping
-from ..supervision.environment import torch_variables
+from ..cells import Member, Stopping
+from ..machine.environment import torch_variables
 
 _PARTS = ("the settings", "the model's source", "a library, torch or Python")
 

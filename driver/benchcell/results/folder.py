@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import Any
 
 from .. import signals
+from ..cells import CODE, PROFILE
 from ..errors import InputError, MachineError
-from ..plan.groups import CODE, PROFILE
 from .records import Measured, Record
 
 DEFAULT_PARENT = Path("bench-results")

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ..errors import InputError
-from ..reports.units import count_text
+from ..units import count_text
 from .records import Record
 from .saved import Saved
 

@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from benchcell_child.protocol import Message, file_digest
+from benchcell_child.contract.channel import Message
+from benchcell_child.contract.paths import file_digest
 
+from ..cells import Group, Member
 from ..plan.filters import narrowed
-from ..plan.groups import Group, Member
 from .fingerprint import fingerprint, what_changed
 from .records import Record
 

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import __version__
+from ..machine import description
+from ..machine.environment import is_recordable, torch_variables
 from ..manifest.benchmarks import Benchmark
-from ..supervision.environment import is_recordable, torch_variables
-from . import machine
 from .records import FORMAT
 
 
@@ -40,7 +40,7 @@ def describe_run(command: Sequence[str], benchmarks: Sequence[Benchmark] = ()) -
         "started": datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
         "command": list(command),
         "git_commit": _git_commit(),
-        "machine": machine.hardware(),
+        "machine": description.hardware(),
         "environment": torch_variables(),
         "benchmarks": [_resolved(benchmark) for benchmark in benchmarks],
     }

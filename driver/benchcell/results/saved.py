@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..comparing.verdicts import Comparison, OperatorChange, Verdict
 from ..errors import InputError
 from ..plan.shards import Shard
+from .comparisons import Comparison, OperatorChange, Verdict
 from .folder import COMPARISON, RESULTS, RUN
 from .reading import read_lines, read_records
 from .records import Record, from_json, known_fields

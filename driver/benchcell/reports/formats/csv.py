@@ -7,11 +7,11 @@ import io
 from collections.abc import Sequence
 from typing import Any
 
-from ...comparing.verdicts import Comparison
-from ...plan.ids import written
+from ...ids import written
+from ...results.comparisons import Comparison
 from ...results.records import Record
 from ...results.saved import Saved
-from ..text import inert
+from ..text import escape_controls
 
 _NESTED = ("format", "shape", "warnings", "speedup_interval", "accuracy", "evidence", "machine")
 
@@ -35,7 +35,7 @@ def _comparison(line: Comparison) -> dict[str, Any]:
 def _cell(value: Any) -> Any:
     if value is None or type(value) in (int, float):
         return value
-    text = inert(str(value) if isinstance(value, str) else written(value))
+    text = escape_controls(str(value) if isinstance(value, str) else written(value))
     # A spreadsheet would run these as formulas.
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 

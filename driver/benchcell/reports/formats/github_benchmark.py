@@ -6,10 +6,10 @@ import json
 from collections.abc import Sequence
 from statistics import median
 
+from ... import units
 from ...errors import InputError
 from ...results.records import Record, Status
 from ...results.saved import Saved
-from .. import units
 
 
 def _entry(record: Record, time_s: float) -> dict[str, object]:

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from importlib import resources
 from typing import Any
 
+from ... import units
 from ...errors import InputError
 from ...results.records import Record, to_json
 from ...results.saved import Saved
-from .. import comparison, history, summary, table, units
+from .. import comparison, history, summary, table
 
 _SCRIPTS = ("elements.js", "charts.js", "cells.js", "run.js", "comparison.js", "main.js")
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 
-from ...comparing.verdicts import REGRESSIONS, Verdict
+from ...results.comparisons import REGRESSIONS, Verdict
 from ...results.records import Record, Status
 from ...results.saved import Saved
-from ..text import inert
+from ..text import escape_controls
 
 _NOT_JUDGED = (Verdict.SKIPPED, Verdict.FAILING, Verdict.INCONCLUSIVE)
 _RESULTS = {
@@ -33,16 +33,16 @@ def _cases(saved: Saved) -> Iterator[tuple[str, Record | None, str | None, str]]
 def render(saved: Sequence[Saved]) -> str:
     root = ElementTree.Element("testsuites")
     for one in saved:
-        suite = ElementTree.SubElement(root, "testsuite", name=inert(str(one.folder)))
+        suite = ElementTree.SubElement(root, "testsuite", name=escape_controls(str(one.folder)))
         for cell_id, record, result, message in _cases(one):
-            case = ElementTree.SubElement(suite, "testcase", name=inert(cell_id))
-            case.set("classname", inert(record.benchmark if record else ""))
+            case = ElementTree.SubElement(suite, "testcase", name=escape_controls(cell_id))
+            case.set("classname", escape_controls(record.benchmark if record else ""))
             if record and record.time_s is not None:
                 case.set("time", f"{record.time_s:.9f}")
             if result:
-                detail = ElementTree.SubElement(case, result, message=inert(message))
+                detail = ElementTree.SubElement(case, result, message=escape_controls(message))
                 log = one.log_end(record) if record and record.status.failed else ""
-                detail.text = "\n".join(map(inert, log.splitlines()))
+                detail.text = "\n".join(map(escape_controls, log.splitlines()))
         suite.set("tests", str(len(suite)))
         for tag, count in (("failure", "failures"), ("error", "errors"), ("skipped", "skipped")):
             suite.set(count, str(len(suite.findall(f"testcase/{tag}"))))

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ... import units
 from ...results.saved import Saved
-from .. import comparison, history, summary, table, units
+from .. import comparison, history, summary, table
 from ..text import escaped
 
 

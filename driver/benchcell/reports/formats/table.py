@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from ...results.saved import Saved
 from .. import comparison, history, table
-from ..text import inert, wrapped
+from ..text import escape_controls, wrapped
 
 
 def _one(saved: Saved) -> str:
     if saved.comparisons is None:
         text = table.render(saved.records, saved.folder, lambda record: saved.rerun(record.id))
-        return text + "".join(f"{inert(line)}\n" for line in saved.header)
+        return text + "".join(f"{escape_controls(line)}\n" for line in saved.header)
     return comparison.render(saved.comparisons, saved.header, saved.folder, saved.in_turns)
 
 

@@ -1,0 +1,1 @@
+"""Builds a workload's model and inputs, on its device and in its dtype."""

@@ -1,0 +1,65 @@
+"""A model with its inputs, ready to be given to a fuser."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from ..contract.workload import Workload
+from ..failures import UnsupportedHere
+from ..tensors import nested
+
+
+@dataclass(frozen=True)
+class BuiltModel:
+    model: Any
+    inputs: Any  # as the factory gave them: a tensor, a tuple, or a dict of keywords
+    modules: tuple[torch.nn.Module, ...]  # the model, or the modules that a function holds
+    held: tuple[torch.Tensor, ...]  # tensors that a function holds outside any module
+    work: dict[str, float]
+    workload: Workload
+    more_inputs: tuple[Any, ...] = ()
+    dynamic_dims: Mapping[str, list[int]] = field(default_factory=dict)  # by the input's path
+
+    def every_dim(self) -> dict[str, list[int]]:
+        """Those that can be dynamic: compilers treat a size of 1 as a constant."""
+        inputs = nested.tensors(self.inputs, "input")
+        return {path: [d for d, n in enumerate(x.shape) if n > 1] for path, x in inputs.items()}
+
+    def varying_dims(self) -> Mapping[str, list[int]]:
+        return self.every_dim() if self.more_inputs else self.dynamic_dims
+
+    @property
+    def args(self) -> tuple[Any, ...]:
+        if isinstance(self.inputs, Mapping):
+            return ()
+        return tuple(self.inputs) if type(self.inputs) in (tuple, list) else (self.inputs,)
+
+    @property
+    def kwargs(self) -> dict[str, Any]:
+        return dict(self.inputs) if isinstance(self.inputs, Mapping) else {}
+
+    def weights(self) -> dict[str, torch.Tensor]:
+        """Parameters, buffers and held tensors, each once."""
+        named = [(f"tensor {i}", tensor) for i, tensor in enumerate(self.held)]
+        for i, module in enumerate(self.modules):
+            prefix = str(i) if len(self.modules) > 1 else ""
+            named += [*module.named_parameters(prefix), *module.named_buffers(prefix)]
+        return dict({id(tensor): (name, tensor) for name, tensor in named}.values())
+
+    def autocast(self, cache: bool = True) -> contextlib.AbstractContextManager[Any]:
+        if not self.workload.dtype.startswith("amp-"):
+            return contextlib.nullcontext()
+        kind = torch.device(self.workload.device).type
+        return torch.autocast(kind, torch_dtype(self.workload.dtype), cache_enabled=cache)
+
+
+def torch_dtype(name: str) -> torch.dtype:
+    dtype = getattr(torch, name.removeprefix("amp-"), None)
+    if not isinstance(dtype, torch.dtype):
+        raise UnsupportedHere(f"torch {torch.__version__} has no dtype {name}")
+    return dtype

@@ -1,0 +1,1 @@
+"""Prepares a cell for any role: builds, quantises and compiles its model."""

@@ -1,0 +1,1 @@
+"""What the driver and the child share. The driver imports it, so it never imports torch."""

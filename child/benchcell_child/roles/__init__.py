@@ -1,0 +1,1 @@
+"""The jobs that a child can be given, one in each file."""

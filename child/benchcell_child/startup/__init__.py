@@ -1,0 +1,1 @@
+"""Starts an interpreter, and turns it into a template or a child."""

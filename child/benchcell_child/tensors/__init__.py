@@ -1,0 +1,1 @@
+"""Finds, copies and saves the tensors inside nested inputs and outputs."""

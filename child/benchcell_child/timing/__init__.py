@@ -1,0 +1,1 @@
+"""Times a call, on threads that are pinned to CPUs."""

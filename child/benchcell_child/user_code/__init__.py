@@ -1,0 +1,1 @@
+"""Imports the user's code, from the right source tree."""

@@ -1,0 +1,1 @@
+"""Starts, freezes, watches and ends processes. It knows nothing about torch."""

@@ -1,0 +1,75 @@
+"""The driver's end of the pipe to the keeper."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import benchcell_child
+from benchcell_child.contract.channel import Channel, Message
+
+from .scratch import Scratch
+
+
+class KeeperLost(Exception):
+    """Something killed the keeper, and every template and child went with it."""
+
+
+class KeeperLink:
+    def __init__(self, scratch: Scratch) -> None:
+        ours, theirs = socket.socketpair()
+        packages = (Path(__file__).parents[2], Path(benchcell_child.__file__).parents[1])
+        with theirs:
+            fds = (theirs.fileno(), scratch.lock)
+            self._process = subprocess.Popen(
+                [sys.executable, "-m", f"{__package__}.keeper", *map(str, fds), scratch.path],
+                pass_fds=fds,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                cwd=scratch.path,
+                env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, packages))},
+                start_new_session=True,  # a signal to the driver's group must not reach it
+            )
+        self.channel = Channel(ours)
+        self.exit_codes: dict[int, int] = {}
+        self.tokens = itertools.count()
+        self._replies: list[Message] = []
+
+    def tell(self, order: Message, fds: Sequence[int] = ()) -> None:
+        try:
+            self.channel.send(order, fds)
+        except ConnectionError:
+            raise KeeperLost from None
+
+    def ask(self, order: Message, fds: Sequence[int] = ()) -> Message:
+        self.tell(order, fds)
+        while not self._replies:
+            self.listen()
+        return self._replies.pop()
+
+    def listen(self) -> None:
+        self.channel.read()
+        if self.channel.ended:
+            raise KeeperLost
+        while self.channel.inbox:
+            message = self.channel.inbox.popleft()
+            if message["type"] == "exited":
+                self.exit_codes[message["token"]] = message["code"]
+            else:
+                self._replies.append(message)
+
+    def hang_up(self) -> None:
+        """The keeper kills everything and removes the scratch folder when its pipe closes."""
+        with contextlib.suppress(OSError):
+            self.channel.socket.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        self.hang_up()
+        self.channel.socket.close()
+        self._process.wait()

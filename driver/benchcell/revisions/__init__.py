@@ -1,0 +1,1 @@
+"""Checks out and builds git revisions, and resolves a manifest's paths inside them."""

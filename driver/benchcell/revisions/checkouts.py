@@ -1,0 +1,91 @@
+"""Checks revisions out, away from the working tree, and builds each once."""
+
+from __future__ import annotations
+
+import fcntl
+from collections.abc import Callable
+from pathlib import Path
+
+from benchcell_child.contract.workload import Tree
+
+from ..errors import InputError
+from ..processes.launcher import Launcher
+from ..processes.log import Log
+from ..processes.scratch import remove_tree
+from . import git
+
+_CANDIDATES_KEPT = 4
+
+
+class Untestable(InputError):
+    """This side cannot be checked out or built."""
+
+
+class Checkouts:
+    def __init__(
+        self,
+        repository: git.Repository | None,
+        launcher: Launcher,
+        build: str | None,
+        work_dir: Path | None,
+        notice: Callable[[str], None],
+    ) -> None:
+        self._repository, self._launcher = repository, launcher
+        self._build, self._notice = build, notice
+        self.origin = repository.root if repository else Path.cwd()
+        self._temporary = launcher.new_folder()
+        self._shelf = work_dir.resolve() / "trees" if work_dir else self._temporary
+        self._working_tree_built = False
+        self._retired: list[str] = []
+        try:
+            self._shelf.mkdir(parents=True, exist_ok=True)
+            (self._shelf / ".gitignore").write_text("*\n")
+        except OSError as error:
+            raise InputError(f"--work-dir: cannot write to {work_dir}: {error.strerror}") from None
+
+    def tree(self, commit: str | None) -> Tree:
+        """The built tree of a commit, or the working tree."""
+        if commit is not None:
+            root = self._checkout(commit, commit, self._build)
+        else:
+            root = self.origin
+            if not self._working_tree_built:
+                self._run_build(root, "the working tree", self._build)
+            self._working_tree_built = True
+        return Tree(str(root), str(self.origin), (str(self._shelf), str(self._temporary)))
+
+    def sources(self, commit: str) -> Path:
+        """A commit's files, to be read and not built."""
+        return self._checkout(commit, f"{commit}-sources", None)
+
+    def retire(self, commit: str) -> None:
+        """Without --work-dir, only the latest few candidates stay, for the final confirmation."""
+        self._retired.append(commit)
+        if self._shelf == self._temporary and len(self._retired) > _CANDIDATES_KEPT:
+            remove_tree(self._shelf / self._retired.pop(0))
+
+    def _checkout(self, commit: str, name: str, build: str | None) -> Path:
+        assert self._repository is not None
+        root, stamp = self._shelf / name, f"built with: {build}\n"
+        with (self._shelf / f"{name}.ready").open("a+") as ready:
+            fcntl.flock(ready, fcntl.LOCK_EX)  # jobs may share a --work-dir
+            ready.seek(0)
+            if ready.read() != stamp or not root.is_dir():
+                ready.truncate(0)
+                remove_tree(root)  # a build that was interrupted, or made by another command
+                try:
+                    self._repository.check_out(commit, root)
+                except git.GitError as error:
+                    raise Untestable(f"cannot check out {commit[:10]}: {error}") from None
+                self._run_build(root, commit[:10], build)
+                ready.write(stamp)
+        return root
+
+    def _run_build(self, root: Path, name: str, build: str | None) -> None:
+        if build is None:
+            return
+        self._notice(f"building {name}")
+        log = Log()
+        if code := self._launcher.run(build, root, {**git.environment(), "PWD": str(root)}, log):
+            ending = "".join(f"\n  {line}" for line in log.text().splitlines()[-15:])
+            raise Untestable(f"--build failed in {name}, with code {code}{ending}")

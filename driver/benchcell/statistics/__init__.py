@@ -1,0 +1,1 @@
+"""Pure functions that turn samples into ratios, stopping decisions and verdicts."""

@@ -1,0 +1,102 @@
+"""Ratios and their intervals. The process is the sample, not the call."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, median, stdev
+
+FEWEST_REPLICATES = 5
+# Stopping as soon as an interval is narrow makes it too narrow. This level restores 95%.
+NOMINAL_LEVEL = 0.975
+# Children of one template share its memory layout, so no number of replicates averages out the
+# difference between two templates. This is its standard deviation, as a log ratio.
+TEMPLATE_SPREAD = 0.01
+# The same for two trees under one template, whose children's heaps differ a little.
+TREE_SPREAD = 0.005
+FALSE_ALARM_RISK = 0.05
+
+
+@dataclass(frozen=True)
+class Ratio:
+    value: float
+    interval: tuple[float, float] | None
+
+    @property
+    def half_width(self) -> float:
+        return math.inf if self.interval is None else self.interval[1] / self.value - 1
+
+
+def _t_coverage(t: float, df: int) -> float:
+    """P(|T| < t), by the finite series that holds for whole degrees of freedom."""
+    angle = math.atan(t / math.sqrt(df))
+    cos2 = math.cos(angle) ** 2
+    term = total = 1.0
+    for k in range(1 + df % 2, df - 2, 2):
+        term *= cos2 * k / (k + 1)
+        total += term
+    if df % 2 == 0:
+        return math.sin(angle) * total
+    return 2 / math.pi * (angle + (math.sin(angle) * math.cos(angle) * total if df > 1 else 0))
+
+
+@functools.cache
+def t_quantile(level: float, df: int) -> float:
+    """The t with P(|T| < t) = level. Importing SciPy for it would cost as much as a few cells."""
+    low, high = 0.0, math.pi / 2
+    for _ in range(50):
+        middle = (low + high) / 2
+        low, high = (middle, high) if _t_coverage(math.tan(middle), df) < level else (low, middle)
+    return math.tan(low)
+
+
+def paired_log_ratio(top: Sequence[float], bottom: Sequence[float]) -> float:
+    """One replicate's answer, from the turns of the same rounds."""
+    return median(math.log(a / b) for a, b in zip(top, bottom, strict=True))
+
+
+def ratio(log_ratios: Sequence[float], spread: float = 0.0, level: float = NOMINAL_LEVEL) -> Ratio:
+    centre, count = fmean(log_ratios), len(log_ratios)
+    if count < 2:
+        return Ratio(math.exp(centre), None)
+    half = t_quantile(level, count - 1) * stdev(log_ratios) / math.sqrt(count)
+    half = min(math.hypot(half, 1.96 * spread), 50.0)
+    return Ratio(math.exp(centre), (math.exp(centre - half), math.exp(centre + half)))
+
+
+def is_precise(log_ratios: Sequence[float], precision: float) -> bool:
+    """It leaves out the allowance for two templates, which more replicates cannot narrow."""
+    return len(log_ratios) >= FEWEST_REPLICATES and ratio(log_ratios).half_width <= precision
+
+
+def level_for_verdicts(replicates: int, cells: int) -> float:
+    """Shares one risk among the cells, and among each cell's looks as 1/2 + 1/6 + 1/12 + ..."""
+    look = max(1, replicates - FEWEST_REPLICATES + 1)
+    return 1 - FALSE_ALARM_RISK / cells / (look * (look + 1))
+
+
+def is_clear_of(interval: tuple[float, float], threshold: float) -> bool:
+    """Whether the interval lies wholly beyond the threshold, on either side, or wholly within."""
+    (low, high), bound = interval, 1 + threshold
+    return low > bound or high < 1 / bound or (low >= 1 / bound and high <= bound)
+
+
+def is_drifting(times: Sequence[float]) -> bool:
+    """Whether a child's turns are still getting faster, or slower."""
+    if len(times) < 2:
+        return False
+    if times[-1] < 0.7 * min(times[: (len(times) + 1) // 2]):
+        return True
+    third = len(times) // 3
+    if third < 1 or len(times) < 6:
+        return False
+    first, last = times[:third], times[-third:]
+    return min(first) > 1.1 * max(last) or min(last) > 1.1 * max(first)
+
+
+def is_erratic(times: Sequence[float]) -> bool:
+    ordered = sorted(times)
+    quarter = len(ordered) // 4
+    return quarter > 0 and ordered[-1 - quarter] > 2 * ordered[quarter]

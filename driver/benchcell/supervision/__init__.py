@@ -1,1 +1,0 @@
-"""Starts, freezes, watches and ends processes. It knows nothing of torch."""

@@ -1,0 +1,82 @@
+"""Verdicts, without processes."""
+
+import math
+import random
+
+import pytest
+from saved_runs import record
+
+from benchcell.reports.comparison import MARKDOWN_BYTES, markdown, other_changes
+from benchcell.results.comparisons import Comparison, Verdict
+from benchcell.statistics import ratios, verdicts
+
+
+@pytest.mark.parametrize(
+    ("ratio", "interval", "verdict"),
+    [
+        (1.06, (1.01, 1.11), "slower"),
+        (1.06, (0.99, 1.13), "inconclusive"),
+        (1.04, (1.02, 1.06), "inconclusive"),
+        (1.03, (1.02, 1.04), "same"),
+        (0.9, (0.85, 0.99), "faster"),
+        (2.0, None, "inconclusive"),
+    ],
+)
+def test_a_verdict_needs_the_ratio_and_its_interval(ratio, interval, verdict):
+    assert verdicts.by_ratio(ratio, interval, 0.05) == verdict
+
+
+def simulated_verdict(chance, truth, spread, cells):
+    logs = [chance.gauss(math.log(truth), spread) for _ in range(4)]
+    while True:
+        logs.append(chance.gauss(math.log(truth), spread))
+        level = ratios.level_for_verdicts(len(logs), cells)
+        found = ratios.ratio(logs, ratios.TREE_SPREAD, level)
+        if ratios.is_clear_of(found.interval, 0.05) or len(logs) == 40:
+            return verdicts.by_ratio(found.value, found.interval, 0.05)
+
+
+def test_many_looks_at_many_very_noisy_cells_rarely_cry_wolf():
+    chance = random.Random(3)
+    jobs = [[simulated_verdict(chance, 1, 0.15, 10) for _ in range(10)] for _ in range(40)]
+    assert sum("slower" in job for job in jobs) <= 2
+    assert all(simulated_verdict(chance, 1.1, 0.02, 10) == "slower" for _ in range(100))
+
+
+@pytest.mark.parametrize(
+    ("found", "lax", "strict", "step"),
+    [
+        ("same added fixed skipped faster", 0, 0, 0),
+        ("same inconclusive", 0, 3, 125),
+        ("same failing", 0, 1, 0),
+        ("slower inconclusive broken", 1, 1, 1),
+        ("same broken", 1, 1, 125),
+        ("removed", 1, 1, 125),
+        ("added skipped", 3, 3, 0),
+    ],
+)
+def test_exit_codes(found, lax, strict, step):
+    timed = ("same", "faster", "slower", "inconclusive")
+    lines = [
+        Comparison(id="", verdict=Verdict(word), time_ratio=1.0 if word in timed else None)
+        for word in found.split()
+    ]
+    assert [verdicts.exit_code(lines, flag) for flag in (False, True)] == [lax, strict]
+    assert verdicts.step_code(lines, Verdict.SLOWER) == step
+
+
+def test_what_else_changed_is_shown_and_small_wobbles_are_not():
+    base = record("a", evidence={"graph_breaks": 0}, compile_s=3.0, peak_memory_bytes=10**8)
+    head = record("a", evidence={"graph_breaks": 2}, compile_s=3.4, peak_memory_bytes=2 * 10**8)
+    assert other_changes(base, head) == "graph breaks 0 -> 2, peak memory 100 MB -> 200 MB"
+
+
+def test_the_summary_is_capped_leads_with_the_worst_and_keeps_text_inert():
+    lines = [Comparison(id=f"cell{i}", verdict=Verdict.SAME, time_ratio=1.0) for i in range(9000)]
+    lines.append(Comparison(id="a|b", verdict=Verdict.BROKEN, reason="<img src=x> @someone\n# hi"))
+    text = markdown(lines, [], in_turns=True)
+    first_row = next(line for line in text.splitlines() if "**broken**" in line or "cell0" in line)
+    assert len(text.encode()) <= MARKDOWN_BYTES
+    assert (first_row.count("|"), "<" in text, "@" in text) == (8, False, False)
+    assert "**broken**" in first_row
+    assert "more cells, none worse" in text
