@@ -7,13 +7,16 @@ ARGS ?=
 
 BIN := $(VENV)/bin
 
-.PHONY: bench compare test test-integration lint selfbench schema clean
+.PHONY: bench compare test test-unit test-integration lint selfbench schema clean
 
 bench: $(VENV)/.run
 	@$(BIN)/benchcell run $(MANIFEST) $(ARGS)
 
 compare: $(VENV)/.run
 	@$(BIN)/benchcell compare $(MANIFEST) --base $(BASE) $(ARGS)
+
+test-unit: $(VENV)/.dev
+	$(BIN)/pytest tests/unit $(ARGS)
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow" $(ARGS)

@@ -33,7 +33,7 @@ def test_every_command_in_the_docs_and_the_help_is_valid():
     commands = [shlex.split(line, comments=True) for line in lines if line.startswith("benchcell")]
     assert len(commands) > 25
     for words in commands:
-        cli.parse(words[1:])
+        dispatch.parse(words[1:])
 
 
 @pytest.mark.parametrize(
