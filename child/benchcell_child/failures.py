@@ -9,7 +9,8 @@ import unittest
 from collections.abc import Iterator
 from pathlib import Path
 
-from .contract.channel import Message
+from .contract.messages import Failed
+from .contract.outcomes import ReasonCode, SkippedBy, Status
 from .contract.paths import is_installed
 
 _OUT_OF_MEMORY = re.compile(
@@ -27,6 +28,10 @@ class UnsupportedHere(Exception):
 
 class BadModel(Exception):
     """The user's model or settings cannot be run as asked. The text names the fix."""
+
+
+class NotFound(BadModel):
+    """The module or function that the manifest names does not exist."""
 
 
 def causes(error: BaseException) -> Iterator[BaseException]:
@@ -70,19 +75,21 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {gist[:400]}".rstrip(": ") + place
 
 
-def refusal(error: BaseException) -> Message:
-    def failed(status: str, reason: str, skipped_by: str | None = None) -> Message:
-        return {"type": "failed", "status": status, "reason": reason, "skipped_by": skipped_by}
-
+def failure_message(error: BaseException) -> Failed:
+    """Chooses the status and the reason for a child that raised this exception."""
     for cause in causes(error):
         if isinstance(cause, UnsupportedHere):
-            return failed("skipped", str(cause), "machine")
+            return Failed(Status.SKIPPED, str(cause), SkippedBy.MACHINE)
         if isinstance(cause, unittest.SkipTest):
-            return failed("skipped", _text(cause)[:1000] or "the model gave no reason", "model")
+            reason = _text(cause)[:1000] or "the model gave no reason"
+            return Failed(Status.SKIPPED, reason, SkippedBy.MODEL)
+        if isinstance(cause, NotFound):
+            return Failed(Status.ERROR, f"not found: {cause}", reason_code=ReasonCode.NOT_FOUND)
         if isinstance(cause, BadModel):
-            return failed("error", str(cause))
+            return Failed(Status.ERROR, str(cause))
         if _is_out_of_memory(cause):
-            return failed("oom", describe(cause))
+            return Failed(Status.OOM, describe(cause))
         if isinstance(cause, RuntimeError) and _MISSING_KERNEL.search(_text(cause)):
-            return failed("skipped", f"this torch lacks a kernel: {describe(cause)}", "machine")
-    return failed("error", describe(error))
+            reason = f"this torch lacks a kernel: {describe(cause)}"
+            return Failed(Status.SKIPPED, reason, SkippedBy.MACHINE)
+    return Failed(Status.ERROR, describe(error))

@@ -14,22 +14,23 @@ from .. import devices, fusers
 from ..building import build
 from ..building.model import BuiltModel, torch_dtype
 from ..calls.step import Inputs, Step, trainable
-from ..contract.channel import Message
+from ..contract.outcomes import Phase
 from ..contract.workload import Fuser, Workload
 from ..tensors import nested
 from ..tensors.snapshot import digest, has_denormals, snapshot
 from ..timing.threads import Threads
 from .quantization import Quantizer
 
-Say = Callable[[Message], None]
-Listen = Callable[[], "Message | None"]
-
 PROFILING_CALLS = 3
 
 
 class PreparedCell:
     def __init__(
-        self, workload: Workload, fuser: Fuser, say: Say, dtype: torch.dtype | None = None
+        self,
+        workload: Workload,
+        fuser: Fuser,
+        start_phase: Callable[[Phase], None],
+        dtype: torch.dtype | None = None,
     ) -> None:
         self.workload = workload
         self.threads = Threads(workload.threads)
@@ -39,7 +40,7 @@ class PreparedCell:
         self.adapter = fusers.open_adapter(fuser, workload)
         self.quantizer = Quantizer(fuser.quantize, workload.mode) if fuser.quantize else None
 
-        say({"type": "phase", "phase": "build"})
+        start_phase(Phase.BUILD)
         build.seed_everything(workload.seed)
         self.adapter.load()
         self.subject = build.build(workload, self.device)
@@ -50,14 +51,14 @@ class PreparedCell:
         trainable(self.subject)
         self.inputs = Inputs(self.subject)
 
-    def describe(self) -> Message:
-        """Facts about the model as it was built, before any fuser has touched it."""
-        found = [*self.subject.weights().values(), *nested.tensors(self.subject.inputs).values()]
-        return {
-            "digest": digest(found),
-            "denormals": any(has_denormals(tensor) for tensor in found),
-            "work": self.subject.work,
-        }
+    def _tensors(self) -> list[torch.Tensor]:
+        return [*self.subject.weights().values(), *nested.tensors(self.subject.inputs).values()]
+
+    def digest(self) -> int:
+        return digest(self._tensors())
+
+    def has_denormals(self) -> bool:
+        return any(map(has_denormals, self._tensors()))
 
     def compile(self) -> float:
         """Fuses the model and makes the fuser's profiling calls. Returns the seconds taken."""

@@ -64,6 +64,7 @@ class Judgement:
     max_abs_error: float
     tolerance: float
     snr_db: float | None = None
+    in_gradient: bool = False
 
 
 class Judge:
@@ -119,20 +120,20 @@ class Judge:
 
     def judge(self, outputs: Outputs, same_weights: bool = True) -> Judgement:
         extra = [path for path in outputs if path.startswith("output") and path not in self.eager]
-        problems = [f"{path} is not among eager's outputs" for path in extra]
+        problems = [(path, "is not among eager's outputs") for path in extra]
         method, worst, tolerance = "tolerance" if same_weights else "structure", 0.0, 0.0
         for path, want in self.eager.items():
             got = outputs.get(path)
             if path in self.draws and self.draws[path].farthest == math.inf and got is not None:
                 continue  # eager disagrees with itself even on the shape
             if mismatch := _mismatch(got, want):
-                problems.insert(0, f"{path} {mismatch}")
+                problems.insert(0, (path, mismatch))
             elif isinstance(got, torch.Tensor):
                 absolute, relative = self._bounds(path, want)
                 error, close = _distance(got, want, absolute, relative)
                 worst, tolerance = max(worst, error), max(tolerance, relative)
                 if error == math.inf:
-                    problems.append(f"{path} has NaN or infinity where eager's has not")
+                    problems.append((path, "has NaN or infinity where eager's has not"))
                 elif close or not same_weights:
                     continue
                 elif self._within_draws(path, got, absolute):
@@ -143,8 +144,13 @@ class Judge:
                     method = "nudges"
                 else:
                     bound = f"tolerance {relative:g}" if _inexact(want) else "it must be equal"
-                    problems.append(f"{path} differs from eager's by up to {error:.3g} ({bound})")
-        return Judgement(problems[0] if problems else None, method, worst, tolerance)
+                    problems.append((path, f"differs from eager's by up to {error:.3g} ({bound})"))
+        if not problems:
+            return Judgement(None, method, worst, tolerance)
+        path, text = problems[0]
+        return Judgement(
+            f"{path} {text}", method, worst, tolerance, None, path.startswith("gradient")
+        )
 
     def judge_quantized(self, outputs: Outputs, floor_db: float, same_weights: bool) -> Judgement:
         """By the worst float output's signal-to-noise ratio. Labels may change, so are let be."""

@@ -1,4 +1,4 @@
-"""What the driver, the keeper, templates and children say to each other: one JSON object a line."""
+"""Sends and receives messages over a pipe, as one JSON object a line."""
 
 from __future__ import annotations
 
@@ -6,15 +6,12 @@ import json
 import socket
 from collections import deque
 from collections.abc import Sequence
-from typing import Any
 
-Message = dict[str, Any]
+from .codec import Message, message_from_json
 
 CHANNEL_FD = 3
 MAX_MESSAGE_BYTES = 4 << 20
 MAX_FDS = 32
-NO_SUCH_MODEL = "not found"  # starts the reason of a cell whose module or function does not exist
-PHASES = ("start", "build", "compile", "check", "warmup", "measure")
 
 
 class ProtocolError(Exception):
@@ -22,7 +19,8 @@ class ProtocolError(Exception):
 
 
 def encode(message: Message) -> bytes:
-    return json.dumps(message, allow_nan=False, separators=(",", ":")).encode() + b"\n"
+    data = {"type": type(message).__name__, **vars(message)}
+    return json.dumps(data, default=vars, allow_nan=False, separators=(",", ":")).encode() + b"\n"
 
 
 def _refuse_constant(word: str) -> None:
@@ -30,7 +28,7 @@ def _refuse_constant(word: str) -> None:
 
 
 class Decoder:
-    """Turns bytes, cut anywhere, into messages, in bounded memory."""
+    """Turns bytes into messages, wherever the reads split them. It limits a message's size."""
 
     def __init__(self) -> None:
         self._rest = b""
@@ -49,16 +47,13 @@ class Decoder:
     @staticmethod
     def _parse(line: bytes) -> Message:
         try:
-            message = json.loads(line.decode(), parse_constant=_refuse_constant)
+            return message_from_json(json.loads(line.decode(), parse_constant=_refuse_constant))
         except (ValueError, RecursionError):
-            message = None
-        if not isinstance(message, dict) or not isinstance(message.get("type"), str):
-            raise ProtocolError(f"a line that is not a message: {line[:60]!r}")
-        return message
+            raise ProtocolError(f"a line that is not a message: {line[:60]!r}") from None
 
 
 class Channel:
-    """One end of a dedicated pipe. It is a socket pair, so that descriptors can travel too."""
+    """One end of a pipe. The pipe is a socket pair, so it can carry file descriptors too."""
 
     def __init__(self, end: socket.socket) -> None:
         end.set_inheritable(False)
@@ -68,8 +63,8 @@ class Channel:
         self.ended = False
         self._fds: list[int] = []
 
-    def send(self, message: Message, fds: Sequence[int] = ()) -> None:
-        data = encode(message)
+    def send(self, *messages: Message, fds: Sequence[int] = ()) -> None:
+        data = b"".join(map(encode, messages))
         sent = socket.send_fds(self.socket, [data], fds) if fds else 0
         if sent < len(data):
             self.socket.sendall(data[sent:])
@@ -85,7 +80,7 @@ class Channel:
         self.inbox.extend(self.decoder.feed(data))
 
     def receive(self) -> Message | None:
-        """The next message, or None once the other end has gone."""
+        """Waits for the next message. Returns None once the other end is closed."""
         while not self.inbox and not self.ended:
             self.read()
         return self.inbox.popleft() if self.inbox else None

@@ -1,10 +1,7 @@
 """The values that describe what a child runs: a workload, a fuser and a source tree."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Optional
 
 from .paths import is_inside
 
@@ -32,9 +29,9 @@ class Fuser:
     name: str
     use: str
     options: dict[str, Any] = field(default_factory=dict)
-    compile_mode: str | None = None
+    compile_mode: Optional[str] = None
     fullgraph: bool = False
-    quantize: str | None = None
+    quantize: Optional[str] = None
 
     @property
     def is_plain_eager(self) -> bool:
@@ -47,8 +44,8 @@ class Tree:
 
     root: str
     origin: str  # the user's working tree
-    checkout_dirs: Sequence[str]  # folders that hold checkouts, one in each subfolder
-    borrowed: Sequence[str] = ()  # files and folders that this side lacks, and takes from another
+    checkout_dirs: tuple[str, ...]  # folders that hold checkouts, one in each subfolder
+    borrowed: tuple[str, ...] = ()  # files and folders that this side lacks, and takes from another
 
     def own(self, path: str) -> str:
         """This side's counterpart of a path in any of the trees."""

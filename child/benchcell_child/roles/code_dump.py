@@ -6,18 +6,18 @@ import os
 import shutil
 from pathlib import Path
 
-from ..cell.preparation import Listen, PreparedCell, Say
-from ..contract.channel import Message
-from ..contract.workload import Fuser, Workload
+from ..cell.preparation import PreparedCell
+from ..contract.messages import Assign, SaveCode, Saved
+from .conversation import Conversation
 
 _GENERATED = (".py", ".cpp", ".cu")
 
 
-def serve_dump(job: Message, say: Say, listen: Listen) -> None:
-    folder = Path(job["folder"])
+def save_code(assignment: Assign, job: SaveCode, driver: Conversation) -> Saved:
+    folder = Path(job.folder)
     os.environ.update(PYTORCH_FUSION_DEBUG="1", PYTORCH_NVFUSER_DUMP="cuda_kernel")
-    cell = PreparedCell(Workload(**job["workload"]), Fuser(**job["fuser"]), say)
-    cell.mark_dynamic(job["dynamic_dims"])
+    cell = PreparedCell(assignment.workload, assignment.fuser, driver.start_phase)
+    cell.mark_dynamic(job.dynamic_dims)
     cell.adapter.log_code()
     # Some compilers show their work only by printing it.
     with (folder / "compiler-output.txt").open("wb") as printed:
@@ -30,4 +30,4 @@ def serve_dump(job: Message, say: Say, listen: Listen) -> None:
     for path in Path(os.environ["TORCHINDUCTOR_CACHE_DIR"]).rglob("*"):
         if path.suffix in _GENERATED:
             shutil.copyfile(path, folder / path.name)
-    say({"type": "saved"})
+    return Saved()

@@ -8,19 +8,19 @@ from typing import Any
 
 import torch
 
-from ..cell.preparation import Listen, PreparedCell, Say
-from ..contract.channel import Message
-from ..contract.workload import Fuser, Workload
+from ..cell.preparation import PreparedCell
+from ..contract.messages import Assign, Saved, SaveProfile
+from .conversation import Conversation
 
 _MOST_CALLS, _PROFILE_S = 24, 0.2
 
 
-def serve_profile(job: Message, say: Say, listen: Listen) -> None:
-    folder = Path(job["folder"])
-    cell = PreparedCell(Workload(**job["workload"]), Fuser(**job["fuser"]), say)
-    cell.mark_dynamic(job["dynamic_dims"])
+def save_profile(assignment: Assign, job: SaveProfile, driver: Conversation) -> Saved:
+    folder = Path(job.folder)
+    cell = PreparedCell(assignment.workload, assignment.fuser, driver.start_phase)
+    cell.mark_dynamic(job.dynamic_dims)
     cell.compile()
-    calls = max(1, min(_MOST_CALLS, int(_PROFILE_S / job["time_s"])))
+    calls = max(1, min(_MOST_CALLS, int(_PROFILE_S / job.call_s)))
 
     def run() -> float:
         seconds = 0.0
@@ -50,7 +50,7 @@ def serve_profile(job: Message, say: Say, listen: Listen) -> None:
         operator["share"] += microseconds / 1e6 / total_s
     ranked = sorted(operators.values(), key=lambda operator: -operator["share"])
     (folder / "operators.json").write_text(json.dumps(ranked, indent=1))
-    say({"type": "saved"})
+    return Saved()
 
 
 def _on_device(event: Any) -> float:

@@ -7,62 +7,73 @@ import gc
 import torch
 
 from ..cell import dynamic_shapes
-from ..cell.preparation import PROFILING_CALLS, Listen, PreparedCell, Say
+from ..cell.preparation import PROFILING_CALLS, PreparedCell
+from ..compilers import inductor_internals
 from ..contract import system
-from ..contract.channel import Message
-from ..contract.workload import Fuser, Workload
+from ..contract.messages import (
+    Assign,
+    Finish,
+    Finished,
+    ModelFacts,
+    Prepare,
+    Prepared,
+    Quantity,
+    TakeTurn,
+    WarmedUp,
+    WarmUp,
+)
+from ..contract.outcomes import Phase
 from ..fusers import Proof
-from ..startup import compiler_setup
 from ..tensors.snapshot import has_denormals, save
 from ..timing.timer import Timer
 from ..user_code import loading, relocation
+from .conversation import Conversation
 
 
-def serve_member(job: Message, say: Say, listen: Listen) -> None:
-    cell = PreparedCell(Workload(**job["workload"]), Fuser(**job["fuser"]), say)
-    facts = cell.describe() if job["first"] else {}
-    if job["first"] and cell.workload.dynamic != "static":
-        facts["dynamic_dims"] = dynamic_shapes.find_dims(cell.subject, cell.device)
+def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
+    """Prepares the cell, and then answers requests to warm up, take a turn and finish."""
+    cell = PreparedCell(assignment.workload, assignment.fuser, driver.start_phase)
+    facts, dims = None, job.dynamic_dims
+    digest, denormals = (cell.digest(), cell.has_denormals()) if job.first else (0, False)
+    if job.first and cell.workload.dynamic != "static":
+        dims = dynamic_shapes.find_dims(cell.subject, cell.device)
         cell.threads.restore_count()
-    cell.mark_dynamic(facts.get("dynamic_dims") or job.get("dynamic_dims") or {})
-    say({"type": "phase", "phase": "compile"})
+    cell.mark_dynamic(dims)
+    driver.start_phase(Phase.COMPILE)
     with cell.adapter.explained():
         compile_s = cell.compile()
-        if job["first"]:
-            say({"type": "phase", "phase": "check"})
-            _check_call(cell, job["outputs"], facts)
-    say({"type": "prepared", "shareable": cell.device.shareable(), **facts})
+        if job.first:
+            driver.start_phase(Phase.CHECK)
+            outputs = cell.checked_call(cell.workload.seed)
+            tensors = [leaf for leaf in outputs.values() if isinstance(leaf, torch.Tensor)]
+            denormals = denormals or any(map(has_denormals, tensors))
+            has_output = any(name.startswith("output") for name in outputs)
+            facts = ModelFacts(digest, denormals, has_output, dims)
+            if job.outputs:
+                save(outputs, job.outputs)
+            del outputs, tensors
+    driver.send(Prepared(cell.device.shareable(), facts))
 
     cell.inputs.drop_spare_copies()
     restore = cell.inputs.restore if cell.inputs.mutated else None
     period = 1 + len(cell.subject.more_inputs)
     timer = Timer(cell.call, cell.device, restore, cell.adapter.compilations, period)
-    while (order := listen()) is not None:
-        if order["type"] == "warmup":
+    while (request := driver.receive()) is not None:
+        if isinstance(request, WarmUp):
             _forget_preparation(cell)
-            cell.threads.pin(order["cpus"])
-            slow_calls = timer.warm_up(order["calls"])
+            cell.threads.pin(request.cpus)
+            slow_calls = timer.warm_up(request.fewest_calls)
             compile_s += timer.compiling_s - PROFILING_CALLS * timer.call_s
-            say({"type": "warm", "slow_calls": slow_calls, "call_s": timer.call_s})
-        elif order["type"] == "turn":
+            driver.send(WarmedUp(timer.call_s, slow_calls))
+        elif isinstance(request, TakeTurn):
             cell.threads.keep_pinned()
-            say(timer.turn(order["seconds"]))
-        else:
-            say(_finish(cell, compile_s, order["outputs"], job["first"]))
-
-
-def _check_call(cell: PreparedCell, path: str | None, facts: Message) -> None:
-    outputs = cell.checked_call(cell.workload.seed)
-    facts["no_output"] = not any(name.startswith("output") for name in outputs)
-    facts["denormals"] |= any(
-        has_denormals(leaf) for leaf in outputs.values() if isinstance(leaf, torch.Tensor)
-    )
-    if path:
-        save(outputs, path)
+            driver.send(timer.turn(request.seconds))
+        elif isinstance(request, Finish):
+            driver.send(_finish(cell, compile_s, request.outputs, job.first))
 
 
 def _forget_preparation(cell: PreparedCell) -> None:
-    """Keeps what the compiler and the check left behind out of the peak, and out of the time."""
+    """Frees what the compiler and the check left behind, so that it is not measured."""
     gc.collect()
     gc.freeze()
     system.release_free_heap()
@@ -70,7 +81,7 @@ def _forget_preparation(cell: PreparedCell) -> None:
 
 
 def _proof(cell: PreparedCell, first: bool) -> Proof:
-    """The fuser's own, with what quantisation and dynamic shapes add to it."""
+    """Returns the fuser's proof that it ran, plus that of quantisation and dynamic shapes."""
     proof = cell.adapter.proof(cell.step)
     evidence, fallback, built = dict(proof.evidence), proof.fallback, cell.subject
     if cell.quantizer:
@@ -91,24 +102,25 @@ def _proof(cell: PreparedCell, first: bool) -> Proof:
     return Proof(evidence, fallback, proof.not_eager)
 
 
-def _finish(cell: PreparedCell, compile_s: float, outputs: str | None, first: bool) -> Message:
-    peak = cell.device.peak_memory()
+def _finish(cell: PreparedCell, compile_s: float, outputs: str | None, first: bool) -> Finished:
+    readings = {Quantity(name): amount for name, amount in cell.subject.work.items()}
+    if (peak := cell.device.peak_memory()) is not None:
+        readings[Quantity.PEAK_MEMORY] = peak
     if outputs:
         save(cell.checked_call(cell.workload.seed), outputs)
     proof = _proof(cell, first)
+    if cell.adapter.compiles:
+        readings[Quantity.COMPILE_TIME] = max(compile_s - inductor_internals.header_seconds(), 0.0)
     side = relocation.current()
     cell.inputs.changed()
-    compile_s -= sum(compiler_setup.header_seconds)
-    return {
-        "type": "finished",
-        "compile_s": max(compile_s, 0.0) if cell.adapter.compiles else None,
-        "peak_memory_bytes": peak,
-        "evidence": proof.evidence,
-        "provenance": side.provenance() if side and first else None,
-        "sources": loading.user_files() if first else {},
-        "fallback": proof.fallback,
-        "not_eager": proof.not_eager,
-        "mutated": sorted(cell.inputs.mutated),
-        "threads": torch.get_num_threads(),
-        "device_name": cell.device.name(),
-    }
+    return Finished(
+        readings=readings,
+        evidence=proof.evidence,
+        fallback=proof.fallback,
+        not_eager=proof.not_eager,
+        mutated_inputs=tuple(sorted(cell.inputs.mutated)),
+        threads=torch.get_num_threads(),
+        device_name=cell.device.name(),
+        provenance=side.provenance() if side and first else None,
+        sources=loading.user_files() if first else {},
+    )

@@ -14,8 +14,9 @@ import sys
 import traceback
 
 from ..contract import system
-from ..contract.channel import CHANNEL_FD, Channel, Message
-from ..failures import BadModel, refusal
+from ..contract.channel import CHANNEL_FD, Channel
+from ..contract.messages import Assign, Boot, Build, CompilersReady, Fork, SetUpCompilers
+from ..failures import BadModel, failure_message
 from ..user_code import loading, relocation
 from . import compiler_setup, template
 
@@ -29,14 +30,14 @@ def main() -> None:
     owner, code = os.getpid(), 0
     try:
         while (message := channel.receive()) is not None:
-            if message["type"] == "boot":
+            if isinstance(message, Boot):
                 channel.send(_boot(message))
-            elif message["type"] == "groundwork":
-                compiler_setup.do(message["needs"], message["folder"])
-                channel.send({"type": "done", "threads": len(system.thread_ids())})
-            elif message["type"] == "fork":
+            elif isinstance(message, SetUpCompilers):
+                compiler_setup.run(message.steps, message.folder)
+                channel.send(CompilersReady(threads=len(system.thread_ids())))
+            elif isinstance(message, Fork):
                 channel, owner = template.fork_children(channel), os.getpid()
-            else:
+            elif isinstance(message, Assign):
                 from .serve import serve
 
                 serve(channel, message)
@@ -49,14 +50,14 @@ def main() -> None:
             traceback.print_exc()
         with contextlib.suppress(OSError):
             if os.getpid() == owner:
-                channel.send(refusal(error))
+                channel.send(failure_message(error))
     finally:
         os._exit(code)  # a model's exit handlers and threads get no chance to hang
 
 
-def _boot(message: Message) -> Message:
-    steady = message["allocator"] == "steady" and system.steady_allocator()
-    relocation.enter(message["tree"])
+def _boot(message: Boot) -> Build:
+    steady = message.allocator == "steady" and system.steady_allocator()
+    relocation.enter(message.tree)
     try:
         import torch
     except ModuleNotFoundError as error:
@@ -76,19 +77,18 @@ def _boot(message: Message) -> Message:
     with contextlib.suppress(ImportError):
         importlib.import_module("numpy.random")  # every child seeds it
     libraries = {}
-    for name in message["libraries"]:
+    for name in message.libraries:
         with contextlib.suppress(Exception):  # the cell that needs it will say what is wrong
             importlib.import_module(name)
             top = name.partition(".")[0]
             libraries[top] = str(getattr(sys.modules[top], "__version__", ""))
-    for name in message["preload"]:
+    for name in message.preload:
         importlib.import_module(name)
-    return {
-        "type": "booted",
-        "allocator": "steady" if steady else "system",
-        "python": platform.python_version(),
-        "torch": str(torch.__version__),
-        "torch_commit": getattr(torch.version, "git_version", None),
-        "torch_built": loading.build_stamp(torch),
-        "libraries": libraries,
-    }
+    return Build(
+        allocator="steady" if steady else "system",
+        python=platform.python_version(),
+        torch=str(torch.__version__),
+        torch_commit=getattr(torch.version, "git_version", None),
+        torch_built=loading.build_stamp(torch),
+        libraries=libraries,
+    )

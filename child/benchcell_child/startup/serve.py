@@ -1,4 +1,4 @@
-"""A child's life: take one job, in private folders, and answer the driver until it is ended."""
+"""Runs a child's one job, in its private folders, until the driver ends the child."""
 
 from __future__ import annotations
 
@@ -6,32 +6,29 @@ import os
 import tempfile
 
 from ..contract import system
-from ..contract.channel import Channel, Message
-from ..roles.code_dump import serve_dump
-from ..roles.profile import serve_profile
-from ..roles.reference import serve_reference
-from ..roles.timed import serve_member
+from ..contract.channel import Channel
+from ..contract.messages import Assign, CheckOutputs, Prepare, SaveCode, SaveProfile
+from ..roles.code_dump import save_code
+from ..roles.conversation import Conversation
+from ..roles.profile import save_profile
+from ..roles.reference import check_outputs
+from ..roles.timed import serve_timed
 from ..user_code import relocation
 
 
-def serve(channel: Channel, job: Message) -> None:
+def serve(channel: Channel, assignment: Assign) -> None:
     system.bind_to_keeper()
     system.adopt_orphans()  # so that a grandchild that escapes still counts as this child's
-    os.environ.update(job["env"])
-    relocation.enter(job["tree"], job["pythonpath"])
-    tempfile.tempdir = None  # forget the template's
-    system.reset_peak_memory()
-    idle, owner = system.peak_memory(), os.getpid()
-
-    def say(message: Message) -> None:
-        if os.getpid() != owner:  # the model forked, and its copy has run on into our code
-            os._exit(0)
-        channel.send({"memory": system.peak_memory() - idle, **message})
-
-    roles = {
-        "member": serve_member,
-        "reference": serve_reference,
-        "code": serve_dump,
-        "profiles": serve_profile,
-    }
-    roles[job["type"]](job, say, channel.receive)
+    os.environ.update(assignment.env)
+    relocation.enter(assignment.tree, assignment.pythonpath)
+    tempfile.tempdir = None  # tempfile has cached the template's temp folder
+    driver = Conversation(channel)
+    job = driver.receive()
+    if isinstance(job, Prepare):
+        serve_timed(assignment, job, driver)
+    elif isinstance(job, CheckOutputs):
+        driver.send(check_outputs(assignment, job, driver))
+    elif isinstance(job, SaveProfile):
+        driver.send(save_profile(assignment, job, driver))
+    elif isinstance(job, SaveCode):
+        driver.send(save_code(assignment, job, driver))

@@ -8,6 +8,7 @@ import os
 import socket
 
 from ..contract.channel import CHANNEL_FD, Channel
+from ..contract.messages import Forked
 
 
 def fork_children(channel: Channel) -> Channel:
@@ -35,7 +36,7 @@ def fork_children(channel: Channel) -> Channel:
         os.close(fd)
     os.waitpid(go_between, 0)
     with os.fdopen(pids_out, "rb", buffering=0) as reply:
-        channel.send({"type": "forked", "pids": json.loads(reply.read(4096))})
+        channel.send(Forked(tuple(json.loads(reply.read(4096)))))
     return channel
 
 

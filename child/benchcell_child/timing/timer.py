@@ -8,7 +8,7 @@ from statistics import median
 from typing import Any
 
 from ..contract import system
-from ..contract.channel import Message
+from ..contract.messages import Quantity, Turn
 from ..devices import Device
 
 SAMPLE_S = 0.0002  # long against the clock's cost, short against the scheduler's slice
@@ -68,7 +68,7 @@ class Timer:
         self.call_s = call_s
         self._calls = self._whole_periods(max(1, round(wanted / max(call_s, 1e-8))))
 
-    def turn(self, seconds: float) -> Message:
+    def turn(self, seconds: float) -> Turn:
         compilations = self._compilations()
         self._rewarm()
         calls, faults = self._calls, system.page_faults()
@@ -80,13 +80,12 @@ class Timer:
         middle = median(samples)
         if not self.call_s / 2 < middle < self.call_s * 2:
             self._calibrate(middle)
-        return {
-            "type": "turn",
-            "time_s": middle,
-            "calls_per_sample": calls,
-            "page_faults_per_call": faults / (calls * len(samples)),
-            "compiled": self._compilations() != compilations,
-        }
+        return Turn(
+            readings={Quantity.TIME: middle},
+            calls_per_sample=calls,
+            page_faults_per_call=faults / (calls * len(samples)),
+            compiled=self._compilations() != compilations,
+        )
 
     def _rewarm(self) -> None:
         """Other children have had the CPU caches. A large working set needs more than one call."""

@@ -14,9 +14,8 @@ from types import ModuleType
 from typing import Any
 
 from ..contract.catalogue import split_file_reference, split_module_reference
-from ..contract.channel import NO_SUCH_MODEL
 from ..contract.paths import file_digest, is_installed
-from ..failures import BadModel
+from ..failures import NotFound
 
 SCRATCH = str(Path(__file__).parents[3])  # it holds this copy of the package, and every cache
 _MOST_FILES = 5000
@@ -35,12 +34,12 @@ def load_function(reference: str, folder: str = "") -> Callable[..., Any]:
         except ModuleNotFoundError as error:
             if not f"{module_name}.".startswith(f"{error.name}."):
                 raise
-            raise BadModel(f"{NO_SUCH_MODEL}: {error}; add its folder to `pythonpath`") from None
+            raise NotFound(f"{error}; add its folder to `pythonpath`") from None
     function = getattr(module, name, None)
     if not callable(function):
         near = get_close_matches(name, [n for n, v in vars(module).items() if callable(v)], 1)
         hint = f"; did you mean {near[0]!r}?" if near else ""
-        raise BadModel(f"{NO_SUCH_MODEL}: {module.__file__} has no function {name!r}{hint}")
+        raise NotFound(f"{module.__file__} has no function {name!r}{hint}")
     return function  # type: ignore[no-any-return]
 
 

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
 
-from ..contract.channel import Message
+from ..contract.messages import Provenance
 from ..contract.paths import is_inside, is_installed
 from ..contract.workload import Tree
 from .loading import SCRATCH
@@ -78,7 +78,7 @@ class Relocation:
             raise ModuleNotFoundError(f"No module named {name!r} on this side", name=name)
         return spec
 
-    def provenance(self) -> Message:
+    def provenance(self) -> Provenance:
         """Where the project's modules came from, and any that are not this side's."""
         modules: dict[str, str] = {}
         installed: dict[str, str] = {}
@@ -96,12 +96,12 @@ class Relocation:
                 own_code = True
         ours = self._installed_from_a_tree() | self._packages_in_tree(deep=not own_code)
         installed = {name: path for name, path in installed.items() if name and name in ours}
-        return {
-            "modules": {name: path for name, path in {**modules, **installed}.items() if name},
-            "foreign": foreign[:20],
-            "installed": installed,
-            "own_code": own_code or any(is_inside(p, self._tree.root) for p in installed.values()),
-        }
+        return Provenance(
+            modules={name: path for name, path in {**modules, **installed}.items() if name},
+            foreign=tuple(foreign[:20]),
+            installed=installed,
+            own_code=own_code or any(is_inside(p, self._tree.root) for p in installed.values()),
+        )
 
     def _packages_in_tree(self, deep: bool) -> set[str]:
         """A deep search also finds vendored copies, so it is for when nothing else was found."""
@@ -149,7 +149,7 @@ def current() -> Relocation | None:
     return next((finder for finder in sys.meta_path if isinstance(finder, Relocation)), None)
 
 
-def enter(tree: Message | None, paths: Sequence[str] = ()) -> None:
+def enter(tree: Tree | None, paths: Sequence[str] = ()) -> None:
     if tree is not None and current() is None:
         sys.path[1:1] = paths
-        Relocation(Tree(**tree)).install()
+        Relocation(tree).install()

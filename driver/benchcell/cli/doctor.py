@@ -9,7 +9,7 @@ from benchcell_child.contract.workload import Fuser, Workload
 
 from ..cells import Cell, Group, Member, Side, Stopping
 from ..errors import ExitCode, InputError
-from ..processes.launcher import Launcher
+from ..measure.process_host import ProcessHost
 from ..reports.console import Console, write_result
 from ..reports.text import escape_controls, wrapped
 from ..results.records import Record, Status
@@ -45,12 +45,12 @@ def execute(args: Namespace, console: Console) -> int:
         name = f"{fuser.name} on {device}"
         cell = Cell(name, name, model, Workload(model, device=device), fuser)
         group = Group((Member(cell, side),), Stopping(quick=True))
-        (result,) = measure_group(group, launcher, lambda _, phase: console.working_on(name, phase))
+        (result,) = measure_group(group, host, lambda _, phase: console.working_on(name, phase))
         tried.append(result.record)
         return result.record
 
     lines = []
-    with Launcher(args.launch, console.notice) as launcher:
+    with ProcessHost(args.launch, console.notice) as host:
         console.start(len(wanted.devices))
         for device in wanted.devices:
             eager = attempt(Fuser("eager", "eager"), device)

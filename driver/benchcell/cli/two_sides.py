@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from ..cells import Stopping
 from ..errors import InputError
-from ..processes.launcher import Launcher
+from ..measure.process_host import ProcessHost
 from ..reports.console import Console, write_result
 from ..results.comparisons import Comparison
 from ..results.folder import COMPARISON, Folder
@@ -95,10 +95,10 @@ def comparing(
         args.targets, settings, *filters, args.no_skip, getattr(args, "profile", False)
     )
     keep = folder.keep if folder else lambda name, result: result.record
-    with Launcher(args.launch, console.notice) as launcher:
-        trees = Checkouts(repository, launcher, args.build, args.work_dir, console.notice)
+    with ProcessHost(args.launch, console.notice) as host:
+        trees = Checkouts(repository, host, args.build, args.work_dir, console.notice)
         homes = [trees.sources(manifest_commit)] if manifest_commit else []
-        yield Comparer(request, trees, [*homes, trees.origin], launcher, keep), trees
+        yield Comparer(request, trees, [*homes, trees.origin], host, keep), trees
 
 
 def looking_for(fault: str, pairs: Sequence[Pair], threshold: float | None = None) -> list[Pair]:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from typing import Any
 
-from benchcell_child.contract.channel import Message
+from benchcell_child.contract.messages import Build
 
 from ..cells import Group, Member, Side
 from ..errors import InputError, MachineError
@@ -52,14 +52,14 @@ class Cluster:
             {name: value for name, value in torch_variables().items() if travels(name, value)},
             file_bundle.pack(groups, notice),
         )
-        self.workers: dict[str, Message] = {}  # all that have been seen, by address
+        self.workers: dict[str, dict[str, Any]] = {}  # all that have been seen, by address
         self._unwelcomed: set[str] = set()
         self._live: list[str] = []
         self._called_at = self._manned_at = time.monotonic()
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._running: dict[Any, Call] = {}
         self._fetch_s = 10.0
-        self._builds: dict[Side, Message | None] = {}
+        self._builds: dict[Side, Build | None] = {}
         self._identity = identity.probe()()
         self._said: set[str] = set()
 
@@ -246,7 +246,7 @@ class Cluster:
                 top_up()
                 yield from ((done[1][1], result) for result in self._fetch(*done))
 
-    def build_of(self, member: Member) -> Message | None:
+    def build_of(self, member: Member) -> Build | None:
         from . import worker
 
         if member.side not in self._builds:

@@ -13,6 +13,7 @@ from benchcell_child.contract.catalogue import split_file_reference
 
 from ..cells import Group, Member
 from ..machine import cpus
+from ..machine.description import build_facts
 from ..results.fingerprint import fingerprint
 from ..results.records import Measured, from_json, to_json
 from .file_bundle import FileBundle
@@ -75,7 +76,9 @@ def fingerprinted(group: Group, results: list[Measured]) -> list[Measured]:
     """As the driver will work it out when it resumes."""
     found = []
     for member, result in zip(group.members, results):
-        mark = fingerprint(member, group.members[0], group.stopping, result.build, result.sources)
+        mark = fingerprint(
+            member, group.members[0], group.stopping, build_facts(result.build), result.sources
+        )
         record = dataclasses.replace(result.record, fingerprint=mark)
         found.append(dataclasses.replace(result, record=record))
     return found

@@ -1,4 +1,4 @@
-"""What runs inside a Dask worker. It keeps a launcher, and so warm templates, for each job."""
+"""What runs inside a Dask worker. It keeps a host, and so warm templates, for each job."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ import dask.config
 from distributed import Reschedule, get_worker
 from distributed.utils import sync
 
-from benchcell_child.contract.channel import Message
+from benchcell_child.contract.messages import Build
 
 from ..cells import Group, Member
 from ..errors import InputError
 from ..machine import description, environment
 from ..machine.launch_context import Cancelled, LaunchContext
 from ..measure import group as measuring
-from ..processes.launcher import Launcher
+from ..measure.process_host import ProcessHost
 from ..processes.scratch import remove_tree
 from ..results.records import Measured, Status
 from .job import TOPIC, Job, for_driver, on_worker
@@ -52,15 +52,15 @@ class _Stay:
         self.variables = {**_own_variables(), **job.variables}
         self.over = threading.Event()
         self.progress: tuple[str, str] | None = None
-        self._launcher: Launcher | None = None
+        self._host: ProcessHost | None = None
         threading.Thread(target=self._watch, name=job.key, daemon=True).start()
 
-    def launcher(self) -> Launcher:
-        if self._launcher is None:
+    def host(self) -> ProcessHost:
+        if self._host is None:
             here = LaunchContext(Path(self.root + self.job.luggage.cwd), self.variables, self.over)
-            launcher = Launcher(self.job.launch, lambda text: self._tell("notice", text), here)
-            self._launcher = launcher.__enter__()
-        return self._launcher
+            host = ProcessHost(self.job.launch, lambda text: self._tell("notice", text), here)
+            self._host = host.__enter__()
+        return self._host
 
     def _tell(self, kind: str, *words: str) -> None:
         self._worker.log_event(TOPIC, {"job": self.job.key, "kind": kind, "words": words})
@@ -82,16 +82,16 @@ class _Stay:
                 self._tell("progress", *(told := progress))
             self.over.wait(_WATCH_S)
         self.over.set()
-        if self._launcher:
-            self._launcher.interrupt()
+        if self._host:
+            self._host.interrupt()
         with _one_group:
-            if self._launcher:
-                self._launcher.__exit__()
+            if self._host:
+                self._host.__exit__()
             remove_tree(Path(self.root))
             del _stays[self.job.key]
 
 
-def receive(job: Job, dask_worker: Any) -> Message:
+def receive(job: Job, dask_worker: Any) -> dict[str, Any]:
     """Returns what run.json says of this worker."""
     needed = [*job.other_pythons, *(path for path, must in job.luggage.left.items() if must)]
     if absent := [path for path in needed if not os.path.exists(path)]:
@@ -126,19 +126,19 @@ def _turn(key: str) -> Iterator[_Stay]:
 def measure(key: str, group: Group) -> list[Measured]:
     with _turn(key) as stay:
 
-        def progress(member: Member, phase: str) -> None:
-            stay.progress = member.cell.id, phase
+        def progress(cell_id: str, phase: str) -> None:
+            stay.progress = cell_id, phase
 
-        launcher = stay.launcher()
+        host = stay.host()
         members = tuple(on_worker(member, stay.job, stay.root) for member in group.members)
-        with launcher.cpus.reserve(members[0].cell.workload.device):
+        with host.cpus.reserve(members[0].cell.workload.device):
             group = dataclasses.replace(group, members=members)
-            results = measuring.measure_group(group, launcher, progress)
+            results = measuring.measure_group(group, host, progress)
         if any(result.record.status is Status.CRASHED for result in results):
             stay.over.wait(_WATCH_S)  # Slurm ends a job by signalling children and worker alike
     return [for_driver(result, stay.root) for result in results]
 
 
-def build_of(key: str, member: Member) -> Message | None:
+def build_of(key: str, member: Member) -> Build | None:
     with _turn(key) as stay:
-        return measuring.build_of(on_worker(member, stay.job, stay.root), stay.launcher())
+        return stay.host().find_build(on_worker(member, stay.job, stay.root))

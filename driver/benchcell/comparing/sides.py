@@ -18,8 +18,8 @@ from ..manifest.benchmarks import Benchmark
 from ..manifest.targets import read_targets
 from ..manifest.variants import find_python
 from ..measure.group import measure_group
+from ..measure.runner import Host
 from ..plan import expansion, filters
-from ..processes.launcher import Launcher
 from ..reports import operators
 from ..results.comparisons import Comparison, Verdict
 from ..results.records import Measured, Record
@@ -68,17 +68,17 @@ class Comparer:
         request: Request,
         trees: Checkouts,
         homes: Sequence[Path],
-        launcher: Launcher,
+        host: Host,
         keep: Callable[[str, Measured], Record],
     ) -> None:
         self._request, self._trees, self._homes = request, trees, homes
-        self._launcher, self._keep = launcher, keep
+        self._host, self._keep = host, keep
         self._said: set[str] = set()
 
     def _notice(self, text: str) -> None:
         if text not in self._said:
             self._said.add(text)
-            self._launcher.notice(text)
+            self._host.notice(text)
 
     def _read(self, places: SidePathResolver) -> list[Benchmark | InputError]:
         return read_targets(
@@ -154,8 +154,8 @@ class Comparer:
             members = tuple(member for member in (pair.base, pair.head) if member)
             results = measure_group(
                 Group(members, pair.stopping, (PROFILE,) * self._request.profile),
-                self._launcher,
-                lambda member, phase: progress(member.cell.id, phase),
+                self._host,
+                progress,
             )
             records = [self._record(*both) for both in zip(members, results)]
             _require_own_code(members, results)
@@ -185,28 +185,28 @@ class Comparer:
         name = f"{record.id} {Path(tree.root).name[:10]} {member.side.python}"
         evidence = record.evidence
         if evidence is not None and result.provenance:
-            evidence = {**evidence, "modules": result.provenance["modules"]}
+            evidence = {**evidence, "modules": result.provenance.modules}
         return dataclasses.replace(self._keep(name, result), evidence=evidence)
 
 
 def _ran_no_own_code(members: Sequence[Member], results: Sequence[Measured]) -> bool:
     one_python = len({member.side.python for member in members}) == 1
-    return one_python and not any(r.provenance and r.provenance["own_code"] for r in results)
+    return one_python and not any(r.provenance and r.provenance.own_code for r in results)
 
 
 def _require_own_code(members: Sequence[Member], results: Sequence[Measured]) -> None:
     """Two sides that ran the same code would be `same`, whatever had changed."""
     reports = [result.provenance for result in results if result.provenance]
     for report in reports:
-        if report["foreign"]:
+        if report.foreign:
             raise InputError(
-                f"a side loaded {report['foreign'][0]}, which belongs to another tree; load it "
+                f"a side loaded {report.foreign[0]}, which belongs to another tree; load it "
                 "by `import` or by a path relative to __file__, or name its package under `preload`"
             )
     roots = {member.side.tree.root for member in members if member.side.tree}
     if len(reports) == len(roots) == 2:
-        for name, path in reports[0]["installed"].items():
-            if reports[1]["installed"].get(name) == path:
+        for name, path in reports[0].installed.items():
+            if reports[1].installed.get(name) == path:
                 raise InputError(
                     f"both sides imported {name} from one installed copy, {path}, and not from "
                     "their own trees; put the folder that holds it under `pythonpath`, or give "

@@ -8,7 +8,7 @@ import platform
 from pathlib import Path
 from typing import Any
 
-from benchcell_child.contract.channel import Message
+from benchcell_child.contract.messages import Build
 
 from . import cpus
 
@@ -29,11 +29,19 @@ def hardware() -> dict[str, Any]:
     }
 
 
-def describe(build: Message | None = None, report: Message | None = None) -> dict[str, Any]:
-    return {
+def describe(build: Build | None, accelerator: str | None) -> dict[str, Any]:
+    """Returns a record's `machine` field. `build` is None if no interpreter started."""
+    description = {
         **hardware(),
-        "accelerator": report["device_name"] if report else None,
-        "python": build["python"] if build else None,
-        "torch": build["torch"] if build else None,
-        **({"libraries": build["libraries"]} if build and build["libraries"] else {}),
+        "accelerator": accelerator,
+        "python": build.python if build else None,
+        "torch": build.torch if build else None,
     }
+    if build and build.libraries:
+        description["libraries"] = build.libraries
+    return description
+
+
+def build_facts(build: Build | None) -> dict[str, Any] | None:
+    """Returns a build as fingerprints hash it. Saved runs depend on these exact keys."""
+    return {"type": "booted", **vars(build)} if build else None

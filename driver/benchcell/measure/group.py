@@ -1,186 +1,173 @@
-"""Measures a group. This is the only way in to the code that starts children."""
+"""Measures a group: runs replicates until each member has enough, and checks the outputs."""
 
 from __future__ import annotations
 
-import contextlib
 import math
-import time
 from collections.abc import Callable, Sequence
-from enum import IntEnum
+from enum import Enum, auto
 from statistics import median
 
-from benchcell_child.contract.channel import Message
-
-from ..cells import Group, Member
+from ..cells import Group
 from ..errors import MachineError
-from ..processes.keeper_link import KeeperLost
-from ..processes.launcher import Launcher
-from ..processes.log import Log
-from ..processes.process import Fault
+from ..metrics import PAIRED_METRICS, TIME
+from ..processes.faults import Fault, KeeperLost
 from ..processes.scratch import remove_tree
 from ..results.records import Measured
-from ..statistics import ratios
-from . import stopping
-from .extra_passes import extra_passes
-from .member_state import MemberState, Timing
+from ..results.warning_codes import WarningCode
+from ..statistics import ratios, stopping
+from .extra_passes import run_extra_passes
+from .member_state import ChildResult, MemberState
 from .outcome import record_of
 from .output_check import check_outputs
-from .priming import prime
 from .replicate import DoesNotFit, Replicate
+from .runner import Host, Progress
 
 _KEEPER_RESTARTS = 20
 
 
-class _Company(IntEnum):
+class _Concurrency(Enum):
     """How many of a group's children are alive at once."""
 
-    ALL = 0
-    BASELINE_PLUS_ONE = 1
-    ALONE = 2
+    ALL = auto()
+    BASELINE_PLUS_ONE = auto()
+    ONE = auto()
 
 
-def measure_group(
-    group: Group, launcher: Launcher, progress: Callable[[Member, str], None] = lambda *_: None
-) -> list[Measured]:
-    """One result for each member, in order, whatever its children do."""
-    states = [MemberState(member, launcher.new_folder()) for member in group.members]
+def measure_group(group: Group, host: Host, progress: Progress = lambda *_: None) -> list[Measured]:
+    """Returns one result for each member, in order, whatever its children do."""
+    states = [MemberState(member, host.new_folder()) for member in group.members]
     try:
-        _Measurement(group, states, launcher, progress).run()
-        return [
-            Measured(
-                record_of(state, states[0], group.stopping, launcher),
-                state.log.text(),
-                state.timings[0].report["provenance"] if state.timings else None,
-                extra_passes(launcher, state, group.extra_passes),
-                None if state.member.skip else launcher.build_of(state.member.side),
-                state.sources,
-            )
-            for state in states
-        ]
+        _Measurement(group, states, host, progress).run()
+        return [_result_of(state, states[0], group, host) for state in states]
     finally:
         for state in states:
             remove_tree(state.folder)
 
 
-def build_of(member: Member, launcher: Launcher) -> Message | None:
-    """The Python and torch that this member would run on, or None if they do not start."""
-    if launcher.build_of(member.side) is None:
-        launcher.make_room_for([member.side])
-        with contextlib.suppress(Fault):
-            launcher.end([launcher.child(member.side, [], member.cell.timeout_s, Log())])
-    return launcher.build_of(member.side)
+def _result_of(state: MemberState, baseline: MemberState, group: Group, host: Host) -> Measured:
+    return Measured(
+        record=record_of(state, baseline, group.stopping, host),
+        log=state.log.text(),
+        provenance=state.first_report.provenance if state.first_report else None,
+        files=run_extra_passes(host, state, group.extra_passes),
+        build=None if state.member.skip else host.known_build(state.member.side),
+        sources=state.sources,
+    )
 
 
 class _Measurement:
     def __init__(
-        self,
-        group: Group,
-        states: list[MemberState],
-        launcher: Launcher,
-        progress: Callable[[Member, str], None],
+        self, group: Group, states: list[MemberState], host: Host, progress: Progress
     ) -> None:
-        self._group, self._tallies, self._launcher = group, states, launcher
+        self._stopping, self._states, self._host = group.stopping, states, host
         self._baseline = states[0]
-        self._progress: Callable[[MemberState, str], None] = lambda t, phase: progress(
-            t.member, phase
-        )
-        self._company = _Company.ALL
+        self._progress = progress
+        self._concurrency = _Concurrency.ALL
 
     def run(self) -> None:
-        self._surviving_the_keeper(self._set_up)
-        self._replicate(self._tallies)
-        check_outputs(self._launcher, self._tallies, self._progress)
-        if self._group.stopping.quick:
+        self._retry_if_keeper_dies(self._set_up)
+        self._replicate(self._states)
+        check_outputs(self._host, self._states, self._progress)
+        if self._stopping.quick:
             return
-        for _ in range(ratios.FEWEST_REPLICATES - 1):
-            last = time.monotonic()
-            self._replicate(self._tallies)
-        started, cost_s = time.monotonic(), time.monotonic() - last
-        # Every cell brings its own budget, and an extra replicate is charged to those that need it.
-        left_s = dict.fromkeys(self._tallies, self._group.stopping.budget_s)
-        while wanting := self._wanting(left_s, cost_s):
-            self._replicate([self._baseline, *wanting])
-            cost_s = (time.monotonic() - started) / len(wanting)
-            started = time.monotonic()
-            for state in wanting:
-                left_s[state] -= cost_s
-
-    def _wanting(self, left_s: dict[MemberState, float], cost_s: float) -> list[MemberState]:
-        return [
-            state
-            for state in self._tallies[1:]
-            if self._baseline.sound and state.sound and left_s[state] >= cost_s
-            if not stopping.is_enough(state, self._baseline, self._group.stopping)
-        ]
+        for _ in range(stopping.FEWEST_REPLICATES - 1):
+            cost_s = self._replicate(self._states)
+        self._spend_budgets(cost_s)
 
     def _set_up(self) -> None:
-        self._launcher.make_room_for(member.side for member in self._group.members)
-        for state in self._tallies:
-            if state.sound:
-                prime(self._launcher, state, self._progress)
+        self._host.make_room_for([state.member.side for state in self._states])
+        for state in self._states:
+            if state.healthy:
+                try:
+                    self._host.prime_compiler(state.member, state.log, self._progress)
+                except Fault as fault:
+                    state.fault = fault
 
-    def _surviving_the_keeper(self, work: Callable[[], None]) -> None:
-        for _ in range(_KEEPER_RESTARTS + len(self._tallies)):
+    def _spend_budgets(self, cost_s: float) -> None:
+        """Adds replicates for the members that need them, while each one's budget lasts.
+
+        The cost of a replicate is shared among the members that needed it. `cost_s` is the
+        estimate for the first one.
+        """
+        left_s = dict.fromkeys(self._states[1:], self._stopping.budget_s)
+        while self._baseline.healthy:
+            needy = [
+                state for state in left_s if left_s[state] >= cost_s and self._needs_more(state)
+            ]
+            if not needy:
+                return
+            cost_s = self._replicate([self._baseline, *needy]) / len(needy)
+            for state in needy:
+                left_s[state] -= cost_s
+
+    def _needs_more(self, state: MemberState) -> bool:
+        rule = stopping.rule_for(self._stopping, state.member.side, self._baseline.member.side)
+        return state.healthy and not rule.is_enough(state.log_ratios[TIME])
+
+    def _retry_if_keeper_dies(self, work: Callable[[], None]) -> None:
+        for _ in range(_KEEPER_RESTARTS + len(self._states)):
             try:
                 return work()
             except KeeperLost:
-                self._launcher.replace_keeper()
+                self._host.recover()
         raise MachineError("benchcell's keeper process keeps being killed")
 
-    def _replicate(self, states: Sequence[MemberState]) -> None:
-        waiting = list(states)
-        self._surviving_the_keeper(lambda: self._time_all(waiting))
+    def _replicate(self, states: Sequence[MemberState]) -> float:
+        """Times one fresh child of each healthy member. Returns the seconds that this took."""
+        started, waiting = self._host.now(), list(states)
+        self._retry_if_keeper_dies(lambda: self._time_in_batches(waiting))
+        return self._host.now() - started
 
-    def _time_all(self, waiting: list[MemberState]) -> None:
-        """Empties `waiting`, in as few batches as fit."""
-        alone_s = None  # the baseline's time in this replicate, when it had to run by itself
-        while waiting := _keep_sound(waiting):
-            batch = self._next_batch(waiting)
+    def _time_in_batches(self, waiting: list[MemberState]) -> None:
+        """Times the waiting members in as few batches as fit, and removes each from the list."""
+        baseline_result = None
+        while healthy := [state for state in waiting if state.healthy]:
+            batch = self._next_batch(healthy)
             try:
-                timings = Replicate(self._launcher, batch, self._progress).run()
-            except DoesNotFit as crowded:
-                self._thin_out(crowded.suspect, len(batch))
+                results = Replicate(self._host, batch, self._progress).run()
+            except DoesNotFit as problem:
+                self._reduce_concurrency(problem.out_of_memory, len(batch))
                 continue
             waiting[:] = [state for state in waiting if state not in batch]
-            base = timings.get(self._baseline)
-            alone_s = median(base.times) if base else alone_s
-            for state, timing in timings.items():
-                state.timings.append(timing)
-                if state is not self._baseline:
-                    _add_ratio(state, timing, base, alone_s)
+            baseline_result = results.get(self._baseline, baseline_result)
+            for state, result in results.items():
+                state.results.append(result)
+                if state is not self._baseline and baseline_result is not None:
+                    _add_ratios(state, result, baseline_result, self._baseline in results)
 
     def _next_batch(self, waiting: list[MemberState]) -> list[MemberState]:
-        if self._company is _Company.ALL:
-            return list(waiting)
-        if self._company is _Company.ALONE or not self._baseline.sound:
+        if self._concurrency is _Concurrency.ALL:
+            return waiting
+        if self._concurrency is _Concurrency.ONE or not self._baseline.healthy:
             return waiting[:1]
-        return [self._baseline, *[t for t in waiting if t is not self._baseline][:1]]
+        others = [state for state in waiting if state is not self._baseline]
+        return [self._baseline, *others[:1]]
 
-    def _thin_out(self, suspect: MemberState | None, together: int) -> None:
-        if suspect is not None:
-            # A cell is `oom` only when it does not fit alone, and then the others may still fit.
-            Replicate(self._launcher, [suspect], self._progress).run()
-            if not suspect.timings:
-                remove_tree(suspect.cache)
-            if not suspect.sound:
+    def _reduce_concurrency(self, out_of_memory: MemberState | None, batch_size: int) -> None:
+        if out_of_memory is not None:
+            # A cell is `oom` only if it does not fit alone. In that case the others may still
+            # fit together.
+            Replicate(self._host, [out_of_memory], self._progress).run()
+            if not out_of_memory.results:
+                remove_tree(out_of_memory.cache)
+            if not out_of_memory.healthy:
                 return
-        pairs_may_fit = suspect is not None and together > 2
-        self._company = _Company.BASELINE_PLUS_ONE if pairs_may_fit else _Company.ALONE
+        pairs_may_fit = out_of_memory is not None and batch_size > 2
+        self._concurrency = _Concurrency.BASELINE_PLUS_ONE if pairs_may_fit else _Concurrency.ONE
 
 
-def _keep_sound(waiting: list[MemberState]) -> list[MemberState]:
-    waiting[:] = [state for state in waiting if state.sound]
-    return waiting
-
-
-def _add_ratio(
-    state: MemberState, timing: Timing, base: Timing | None, alone_s: float | None
+def _add_ratios(
+    state: MemberState, result: ChildResult, baseline: ChildResult, took_turns: bool
 ) -> None:
-    if base is not None:
-        state.log_ratios.append(ratios.paired_log_ratio(base.times, timing.times))
-    elif alone_s is not None:
-        state.log_ratios.append(math.log(alone_s / median(timing.times)))
-        state.warnings["not-interleaved"] = (
-            "it does not fit beside its baseline, so they were timed one after the other, "
-            "and drift of the machine is in the speed-up"
+    for metric in PAIRED_METRICS:
+        top, bottom = baseline.samples(metric), result.samples(metric)
+        if took_turns:
+            log_ratio = ratios.paired_log_ratio(top, bottom)
+        else:
+            log_ratio = math.log(median(top) / median(bottom))
+        state.log_ratios[metric].append(log_ratio)
+    if not took_turns:
+        state.warnings[WarningCode.NOT_INTERLEAVED] = (
+            "it cannot run at the same time as its baseline, so they were timed one after the "
+            "other, and the speed-up includes any drift of the machine"
         )

@@ -3,32 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
-from benchcell_child.contract.channel import Message
+from benchcell_child.contract.messages import Build
 
 from ..cells import Group, Member
-from ..processes.launcher import Launcher
+from ..measure.process_host import ProcessHost
 from ..results.records import Measured
-from .group import build_of, measure_group
+from .group import measure_group
 
 
 class Local:
     def __init__(self, launch: str, notice: Callable[[str], None]) -> None:
-        self._launcher = Launcher(launch, notice)
-        self.workers: dict[str, Message] = {}
+        self._host = ProcessHost(launch, notice)
+        self.workers: dict[str, dict[str, Any]] = {}
 
     def __enter__(self) -> Local:
-        self._launcher.__enter__()
+        self._host.__enter__()
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._launcher.__exit__()
+        self._host.__exit__()
 
-    def build_of(self, member: Member) -> Message | None:
-        return build_of(member, self._launcher)
+    def build_of(self, member: Member) -> Build | None:
+        return self._host.find_build(member)
 
     def measure(
         self, groups: Sequence[Group], progress: Callable[[str, str], None]
     ) -> Iterator[list[Measured]]:
         for group in groups:
-            yield measure_group(group, self._launcher, lambda m, phase: progress(m.cell.id, phase))
+            yield measure_group(group, self._host, progress)

@@ -1,75 +1,76 @@
-"""What has been learnt about a member so far."""
+"""Collects what has been learnt about a member while its group is measured."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from benchcell_child.contract.channel import Message
+from benchcell_child.contract.messages import Finished, ModelFacts, Turn
 
 from ..cells import Member
+from ..metrics import PAIRED_METRICS, TIME, Metric
+from ..processes.faults import Fault
 from ..processes.log import Log
-from ..processes.process import Fault
+from ..results.warning_codes import WarningCode
 
 
 @dataclass(frozen=True)
-class Turn:
-    time_s: float
-    calls_per_sample: int = 1
-    page_faults_per_call: float = 0.0
-    compiled: bool = False
-
-
-@dataclass(frozen=True)
-class Timing:
-    """One child's turns, and its last report."""
+class ChildResult:
+    """One child's turns, and its final report."""
 
     pid: int
+    cpus: tuple[int, ...]
     turns: tuple[Turn, ...]
-    settled: bool
-    report: Message
-    cpus: tuple[int, ...] = ()
+    settled: bool  # whether its time had stopped drifting
+    report: Finished
 
-    @property
-    def times(self) -> list[float]:
-        return [turn.time_s for turn in self.turns]
+    def samples(self, metric: Metric = TIME) -> list[float]:
+        """Returns the metric's reading in each turn."""
+        return [turn.readings[metric.quantity] for turn in self.turns]
 
 
 @dataclass(eq=False)
 class MemberState:
+    """A member, the results of its children so far, and the first fault, if it has had one."""
+
     member: Member
-    folder: Path
+    folder: Path  # for its compile caches and saved outputs
     log: Log = field(default_factory=Log)
     fault: Fault | None = None
-    facts: Message | None = None  # from the first child: the model's digest and its work
-    timings: list[Timing] = field(default_factory=list)
-    log_ratios: list[float] = field(default_factory=list)  # of the baseline's time over this one's
-    slow_calls: int = 0
-    accuracy: Message | None = None
-    warnings: dict[str, str] = field(default_factory=dict)
+    facts: ModelFacts = field(default_factory=ModelFacts)
+    results: list[ChildResult] = field(default_factory=list)
+    # For each metric and replicate, the logarithm of the baseline's value over this member's.
+    log_ratios: dict[Metric, list[float]] = field(
+        default_factory=lambda: {metric: [] for metric in PAIRED_METRICS}
+    )
+    slow_calls: int = 0  # how many calls the first child needed to reach its normal speed
+    accuracy: dict[str, Any] | None = None
+    warnings: dict[WarningCode, str] = field(default_factory=dict)
+
+    @property
+    def first_report(self) -> Finished | None:
+        return self.results[0].report if self.results else None
 
     @property
     def fallback(self) -> str | None:
-        for timing in self.timings:
-            if timing.report["fallback"]:
-                return str(timing.report["fallback"])
-            if any(turn.compiled for turn in timing.turns):
+        """Why the named fuser did not do the work, if it did not."""
+        for result in self.results:
+            if result.report.fallback:
+                return result.report.fallback
+            if any(turn.compiled for turn in result.turns):
                 return "it kept compiling during timed turns, so it has no steady state"
         return None
 
     @property
-    def sound(self) -> bool:
+    def healthy(self) -> bool:
+        """Whether the member is still on course to be `ok`, and so gets more replicates."""
         return self.member.skip is None and self.fault is None and self.fallback is None
-
-    @property
-    def dims(self) -> Message:
-        """The dynamic dimensions that the first child found."""
-        return dict((self.facts or {}).get("dynamic_dims", {}))
 
     @property
     def sources(self) -> dict[str, str]:
         """A digest of each of the user's files that the first child imported."""
-        return dict(self.timings[0].report["sources"]) if self.timings else {}
+        return self.first_report.sources if self.first_report else {}
 
     @property
     def cache(self) -> Path:

@@ -1,52 +1,66 @@
-"""Compiles a tiny model once for each side, in a child that is thrown away.
+"""Compiles a tiny model with inductor once for each side, in a child that is then thrown away.
 
-That builds inductor's precompiled header before any cell's `compile_s` is taken, and tells a
-machine that cannot compile at all from a model that does not compile.
+This builds inductor's precompiled header before any cell's compile time is measured. It also
+shows whether a failure to compile is the machine's fault or the model's.
 """
 
 from __future__ import annotations
 
 import json
+from typing import Any
 
+from benchcell_child.contract.messages import Prepare, Prepared
+from benchcell_child.contract.outcomes import Phase, SkippedBy, Status
 from benchcell_child.contract.workload import Fuser, Workload
 
-from ..cells import Cell, Member
-from ..processes.launcher import Launcher
+from ..cells import Cell, Member, Side
+from ..processes.faults import Fault
 from ..processes.log import Log
-from ..processes.process import Fault
-from .child import ask_once, needs_of
-from .member_state import MemberState
-from .replicate import Progress
-
-_TIMEOUT_S = 300.0
+from .process_runner import setup_steps
+from .runner import Host, Progress
 
 
-def prime(launcher: Launcher, state: MemberState, progress: Progress) -> None:
-    if "inductor" not in needs_of(state.member):
-        return
-    fuser = state.member.cell.fuser
-    fault = _once(launcher, state, Fuser("inductor", "inductor"), progress)
-    if fault and fault.status == "skipped":
-        state.fault = fault
-    elif fault and fault.status == "error" and fault.phase == "compile":
-        reason = f"inductor cannot compile even a tiny model here: {fault.reason}"
-        state.fault = Fault("skipped", reason, "start", "machine")
-    elif options := {k: v for k, v in fuser.options.items() if k.startswith("cpp")}:
-        _once(launcher, state, Fuser("inductor", "inductor", options), progress)  # other headers
+class CompilerPrimer:
+    """Remembers which sides, devices and compiler options have been primed, and how that went."""
 
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._outcomes: dict[tuple[Side, str, str], Fault | None] = {}
 
-def _once(launcher: Launcher, state: MemberState, fuser: Fuser, progress: Progress) -> Fault | None:
-    side, device = state.member.side.template, state.member.cell.workload.device
-    key = (side, device, json.dumps(fuser.options, sort_keys=True))
-    if key not in launcher.primed:
-        progress(state, "setting up the compiler")
-        workload = Workload("pointwise", {"n": 64}, device=device)
-        member = Member(Cell("", "", "", workload, fuser, _TIMEOUT_S), side)
-        log = Log()
-        try:
-            ask_once(launcher, member, log, {"type": "member", "first": False}, "prepared")
-            launcher.primed[key] = None
-        except Fault as fault:
-            launcher.primed[key] = fault
-            state.log.write(log.text().encode())
-    return launcher.primed[key]
+    def prime(self, member: Member, log: Log, progress: Progress) -> None:
+        """Raises a Fault that skips the member, if inductor cannot work on its side."""
+        if "inductor" not in setup_steps(member):
+            return
+        fault = self._compile_once(member, {}, log, progress)
+        if fault and fault.status is Status.SKIPPED:
+            raise fault
+        if fault and fault.status is Status.ERROR and fault.phase is Phase.COMPILE:
+            reason = f"inductor cannot compile even a tiny model here: {fault.reason}"
+            raise Fault(Status.SKIPPED, reason, Phase.START, SkippedBy.MACHINE)
+        # Each set of C++ options has a precompiled header of its own.
+        options = member.cell.fuser.options
+        if cpp_options := {name: options[name] for name in options if name.startswith("cpp")}:
+            self._compile_once(member, cpp_options, log, progress)
+
+    def _compile_once(
+        self, member: Member, options: dict[str, Any], log: Log, progress: Progress
+    ) -> Fault | None:
+        side, device = member.side.template, member.cell.workload.device
+        key = (side, device, json.dumps(options, sort_keys=True))
+        if key not in self._outcomes:
+            progress(member.cell.id, "setting up the compiler")
+            tiny = Cell(
+                id="",
+                full_id="",
+                benchmark="",
+                workload=Workload("pointwise", {"n": 64}, device=device),
+                fuser=Fuser("inductor", "inductor", options),
+            )
+            own_log = Log()
+            try:
+                self._host.run_job(Member(tiny, side), own_log, Prepare(first=False), Prepared)
+                self._outcomes[key] = None
+            except Fault as fault:
+                self._outcomes[key] = fault
+                log.write(own_log.text().encode())
+        return self._outcomes[key]

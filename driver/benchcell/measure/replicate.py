@@ -1,145 +1,137 @@
-"""One fresh child for each of some members: prepared one at a time, then timed in turns."""
+"""Runs one replicate: a fresh child for each member, prepared one by one, then timed in turns."""
 
 from __future__ import annotations
 
 import contextlib
 import math
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from benchcell_child.contract.channel import Message
+from benchcell_child.contract.messages import Finish, Prepare, Prepared, TakeTurn, Turn, WarmUp
+from benchcell_child.contract.outcomes import Phase, Status
 
-from ..processes.keeper_link import KeeperLost
-from ..processes.launcher import Launcher
-from ..processes.process import Fault
+from ..processes.faults import Fault, KeeperLost
 from ..processes.scratch import remove_tree
+from ..results.warning_codes import WarningCode
 from . import turns
-from .child import Child, MemoryBudget, OverLimit
-from .member_state import MemberState, Timing, Turn
+from .member_state import ChildResult, MemberState
+from .memory_budget import MemoryBudget, OverOwnLimit
+from .runner import Host, Progress, Runner
 
-Progress = Callable[[MemberState, str], None]
-
-_FIRST_WARMUP_CALLS = 32  # the first child looks for a slow start, and the later ones wait it out
+# The first child warms up for long enough to find a slow start. Later children make as many calls
+# as were slow in the first, and a few more.
+_FIRST_WARMUP_CALLS = 32
 _LATER_WARMUP_CALLS = 3
 
 
 class DoesNotFit(Exception):
-    """These children cannot be alive together. `suspect` ran out of memory, if any did."""
+    """The children of this replicate cannot be alive at the same time."""
 
-    def __init__(self, suspect: MemberState | None) -> None:
+    def __init__(self, out_of_memory: MemberState | None) -> None:
         super().__init__()
-        self.suspect = suspect
+        self.out_of_memory = out_of_memory  # None if the device admits only one process
 
 
 class Replicate:
-    def __init__(
-        self, launcher: Launcher, states: Sequence[MemberState], progress: Progress
-    ) -> None:
-        self._launcher, self._tallies, self._progress = launcher, states, progress
-        self._children: dict[MemberState, Child] = {}
-        self._facts: dict[MemberState, Message] = {}
-        self._room = MemoryBudget()
+    def __init__(self, host: Host, states: Sequence[MemberState], progress: Progress) -> None:
+        self._host, self._states, self._progress = host, states, progress
+        self._runners: dict[MemberState, Runner] = {}
+        self._prepared: dict[MemberState, Prepared] = {}
+        self._budget = MemoryBudget(host.free_memory())
         self._shuffler = random.Random()
 
-    def run(self) -> dict[MemberState, Timing]:
-        """The timings of the members that lasted. Each of the others has its fault set."""
-        timings: dict[MemberState, Timing] = {}
+    def run(self) -> dict[MemberState, ChildResult]:
+        """Returns the results of the members that finished, and sets the fault of the others."""
+        results: dict[MemberState, ChildResult] = {}
         try:
-            timings = self._run()
-            return timings
+            results = self._run()
+            return results
         finally:
-            Child.end(list(self._children.values()))
-            for state in self._tallies:
-                if state in timings:
-                    state.facts = state.facts or self._facts[state]
-                elif not state.timings:
-                    remove_tree(state.cache)  # its next child must start cold again
+            for runner in self._runners.values():
+                runner.end()
+            for state in self._states:
+                if state in results:
+                    state.facts = self._prepared[state].facts or state.facts
+                elif not state.results:
+                    remove_tree(state.cache)  # its next child is a first child again
 
-    def _run(self) -> dict[MemberState, Timing]:
-        preparing_s = 0.0
-        for state in self._shuffler.sample(self._tallies, len(self._tallies)):
-            with self._attending(state):
+    def _run(self) -> dict[MemberState, ChildResult]:
+        mean_preparation_s = 0.0
+        for state in self._shuffler.sample(self._states, len(self._states)):
+            with self._running(state):
                 self._prepare(state)
-                preparing_s += self._children[state].process.spent_s / len(self._tallies)
-        if not self._children:
+                mean_preparation_s += self._runners[state].spent_s / len(self._states)
+        if not self._runners:
             return {}
-        workload = self._tallies[0].member.cell.workload
-        with self._launcher.cpus.claim(workload.threads, workload.device) as (cpus, own):
-            call_times = [self._warm_up(state, cpus) for state in list(self._children)]
-            rounds = turns.rounds_for(max(call_times), preparing_s)
-            taken = turns.take_rounds(list(self._children), self._turn, rounds, self._shuffler)
-        timings = {}
+        workload = self._states[0].member.cell.workload
+        with self._host.claim_cpus(workload.threads, workload.device) as (cpus, exclusive):
+            call_times = [self._warm_up(state, cpus) for state in list(self._runners)]
+            rounds = turns.rounds_for(max(call_times), mean_preparation_s)
+            taken = turns.take_rounds(list(self._runners), self._take_turn, rounds, self._shuffler)
+        results = {}
         for state, (own_turns, settled) in taken.items():
-            if not own:
-                state.warnings["oversubscribed"] = "another benchcell run was using the same CPUs"
-            with self._attending(state):
-                process = self._children[state].process
-                report = process.ask(self._finish_order(state), "finished")
-                timings[state] = Timing(process.pid, tuple(own_turns), settled, report, tuple(cpus))
-        return timings
+            if not exclusive:
+                warning = "another benchcell run was using the same CPUs"
+                state.warnings[WarningCode.OVERSUBSCRIBED] = warning
+            with self._running(state):
+                runner = self._runners[state]
+                report = runner.finish(self._finish_request(state))
+                results[state] = ChildResult(
+                    runner.pid, tuple(cpus), tuple(own_turns), settled, report
+                )
+        return results
 
     @contextlib.contextmanager
-    def _attending(self, state: MemberState) -> Iterator[None]:
+    def _running(self, state: MemberState) -> Iterator[None]:
         """Lets one child run, and freezes it afterwards. A fault ends only that child."""
         try:
             yield
-            self._children[state].process.freeze()
+            self._runners[state].freeze()
         except KeeperLost:
-            if child := self._children.get(state):
+            if runner := self._runners.get(state):
                 reason = "the child's parent, benchcell's keeper, was killed while it ran"
-                state.fault = Fault("crashed", reason, child.process.phase)
+                state.fault = Fault(Status.CRASHED, reason, runner.phase)
             raise
         except Fault as fault:
-            others = self._children.keys() - {state}
-            if others and not isinstance(fault, OverLimit) and fault.status == "oom":
-                raise DoesNotFit(state) from None
+            has_siblings = any(other is not state for other in self._runners)
+            if has_siblings and fault.status is Status.OOM and not isinstance(fault, OverOwnLimit):
+                raise DoesNotFit(out_of_memory=state) from None
             state.fault = fault
-            Child.end([self._children.pop(state)] if state in self._children else [])
+            if state in self._runners:
+                self._runners.pop(state).end()
 
     def _prepare(self, state: MemberState) -> None:
-        child = self._children[state] = Child(
-            self._launcher,
-            state.member,
-            state.log,
-            self._room,
-            lambda phase: self._progress(state, phase),
+        runner = self._runners[state] = self._host.start_runner(
+            state.member, state.cache, state.log, self._budget, self._progress
         )
-        first = not state.timings
+        first = not state.results
         outputs = str(state.early_outputs) if first and state.member.cell.check else None
-        job = {"type": "member", "first": first, "outputs": outputs, "dynamic_dims": state.dims}
-        self._facts[state] = child.begin(job, "prepared", state.cache)
-        if len(self._tallies) > 1 and not self._facts[state]["shareable"]:
-            raise DoesNotFit(None)
+        self._prepared[state] = runner.prepare(Prepare(first, outputs, state.facts.dynamic_dims))
+        if len(self._states) > 1 and not self._prepared[state].shareable:
+            raise DoesNotFit(out_of_memory=None)
 
     def _warm_up(self, state: MemberState, cpus: list[int]) -> float:
-        calls = state.slow_calls + _LATER_WARMUP_CALLS if state.timings else _FIRST_WARMUP_CALLS
-        with self._attending(state):
-            process = self._children[state].process
-            process.enter("warmup")
-            reply = process.ask({"type": "warmup", "cpus": cpus, "calls": calls}, "warm")
-            if not state.timings:
-                state.slow_calls = reply["slow_calls"]
-            return float(reply["call_s"])
+        """Returns the time of a call, or 0 if the child failed."""
+        calls = state.slow_calls + _LATER_WARMUP_CALLS if state.results else _FIRST_WARMUP_CALLS
+        with self._running(state):
+            reply = self._runners[state].warm_up(WarmUp(tuple(cpus), calls))
+            if not state.results:
+                state.slow_calls = reply.slow_calls
+            return reply.call_s
         return 0.0
 
-    def _turn(self, state: MemberState) -> Turn | None:
-        with self._attending(state):
-            process = self._children[state].process
-            process.enter("measure")
-            reply = process.ask({"type": "turn", "seconds": turns.TURN_S}, "turn")
-            if not 0 < reply["time_s"] < math.inf:
-                raise Fault("error", f"the clock read {reply['time_s']} s for a call", "measure")
-            return Turn(
-                reply["time_s"],
-                reply["calls_per_sample"],
-                reply["page_faults_per_call"],
-                reply["compiled"],
-            )
+    def _take_turn(self, state: MemberState) -> Turn | None:
+        """Returns None if the child failed."""
+        with self._running(state):
+            turn = self._runners[state].take_turn(TakeTurn(turns.TURN_S))
+            if not 0 < turn.time_s < math.inf:
+                reason = f"the clock read {turn.time_s} s for a call"
+                raise Fault(Status.ERROR, reason, Phase.MEASURE)
+            return turn
         return None
 
     @staticmethod
-    def _finish_order(state: MemberState) -> Message:
+    def _finish_request(state: MemberState) -> Finish:
         cell = state.member.cell
         again = cell.check and not cell.fuser.is_plain_eager and cell.workload.mode != "train"
-        outputs = str(state.late_outputs) if again and not state.timings else None
-        return {"type": "finish", "outputs": outputs}
+        return Finish(str(state.late_outputs) if again and not state.results else None)

@@ -6,8 +6,9 @@ import random
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from benchcell_child.contract.messages import Turn
+
 from ..statistics.ratios import is_drifting
-from .member_state import Turn
 
 Child = TypeVar("Child")
 

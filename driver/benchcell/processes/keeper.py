@@ -14,12 +14,26 @@ import signal
 import socket
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from benchcell_child.contract import system
-from benchcell_child.contract.channel import CHANNEL_FD, Channel, Message
+from benchcell_child.contract.channel import CHANNEL_FD, Channel
+from benchcell_child.contract.codec import Message
 
 from ..machine import process_tree
+from .keeper_messages import (
+    Adopt,
+    Adopted,
+    DumpStack,
+    End,
+    Ended,
+    Exited,
+    Freeze,
+    Spawn,
+    Spawned,
+    Thaw,
+)
 from .scratch import remove_tree
 
 _FREEZING_S = 1.0
@@ -47,14 +61,29 @@ class Keeper:
             if self._channel.socket.fileno() in ready:
                 self._channel.read()
             while self._channel.inbox:
-                order = self._channel.inbox.popleft()
-                getattr(self, f"_{order['type']}")(order)
+                self._obey(self._channel.inbox.popleft())
             if self._wakeup.fileno() in ready:
                 with contextlib.suppress(BlockingIOError):  # a freeze has emptied it meanwhile
                     self._wakeup.recv(4096, socket.MSG_DONTWAIT)
                 self._report_exits()
 
-    def _spawn(self, order: Message) -> None:
+    def _obey(self, order: Message) -> None:
+        match order:
+            case Spawn():
+                self._spawn(order)
+            case Adopt():
+                self._adopt(order)
+            case Freeze(token):
+                self._freeze(token)
+            case Thaw(token):
+                self._send(token, signal.SIGCONT)
+            case DumpStack(token):
+                self._dump_stack(token)
+            case End(tokens):
+                self.end(tokens)
+                self._channel.send(Ended())
+
+    def _spawn(self, order: Spawn) -> None:
         pipe, log = self._channel.take_fds()
         pid = os.fork()
         if pid == 0:
@@ -63,19 +92,19 @@ class Keeper:
             os.setpgid(pid, pid)
         os.close(pipe)
         os.close(log)
-        self._pids[order["token"]] = pid
-        self._channel.send({"type": "done", "pid": pid})
+        self._pids[order.token] = pid
+        self._channel.send(Spawned(pid))
 
-    def _adopt(self, order: Message) -> None:
+    def _adopt(self, order: Adopt) -> None:
         own = process_tree.children(os.getpid())
-        adopted = {token: pid for token, pid in order["children"] if pid in own}
+        adopted = {token: pid for token, pid in zip(order.tokens, order.pids) if pid in own}
         self._pids.update(adopted)
         self._report_exits()
-        self._channel.send({"type": "done", "adopted": len(adopted)})
+        self._channel.send(Adopted(len(adopted)))
 
-    def _freeze(self, order: Message) -> None:
+    def _freeze(self, token: int) -> None:
         """Waits for the stop: until then the child's OpenMP workers spin through the next turn."""
-        token, deadline = order["token"], time.monotonic() + _FREEZING_S
+        deadline = time.monotonic() + _FREEZING_S
         self._send(token, signal.SIGSTOP)
         poll = select.poll()
         poll.register(self._wakeup, select.POLLIN)
@@ -85,23 +114,16 @@ class Keeper:
             self._wakeup.recv(4096)
         self._report_exits()
 
-    def _thaw(self, order: Message) -> None:
-        self._send(order["token"], signal.SIGCONT)
-
-    def _dump_stack(self, order: Message) -> None:
-        self._send(order["token"], signal.SIGCONT)
-        if order["token"] in self._pids:
-            os.kill(self._pids[order["token"]], signal.SIGUSR2)
+    def _dump_stack(self, token: int) -> None:
+        self._send(token, signal.SIGCONT)
+        if token in self._pids:
+            os.kill(self._pids[token], signal.SIGUSR2)
 
     def _send(self, token: int, number: int) -> None:
         if token in self._pids:
             _signal_group(self._pids[token], number)
 
-    def _end(self, order: Message) -> None:
-        self.end(order["tokens"])
-        self._channel.send({"type": "done"})
-
-    def end(self, tokens: list[int] | None = None) -> None:
+    def end(self, tokens: Sequence[int] | None = None) -> None:
         """Kills these processes, or all, and every orphan that has come to the keeper."""
         wanted = list(self._pids) if tokens is None else tokens
         doomed = [self._pids.pop(token) for token in wanted if token in self._pids]
@@ -128,7 +150,7 @@ class Keeper:
         if changed and not os.WIFSTOPPED(status):
             del self._pids[token]
             code = os.waitstatus_to_exitcode(status)
-            self._channel.send({"type": "exited", "token": token, "code": code})
+            self._channel.send(Exited(token, code))
         return bool(changed)
 
 
@@ -148,7 +170,7 @@ def _kill_descendants(pid: int) -> None:
                 process.kill()
 
 
-def _become(order: Message, pipe: int, log: int) -> None:
+def _become(order: Spawn, pipe: int, log: int) -> None:
     try:
         os.setpgid(0, 0)
         system.bind_to_keeper()
@@ -161,10 +183,10 @@ def _become(order: Message, pipe: int, log: int) -> None:
                 os.close(fd)
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
-        os.chdir(order["cwd"])
-        os.execve(order["argv"][0], order["argv"], order["env"])
+        os.chdir(order.cwd)
+        os.execve(order.argv[0], order.argv, order.env)
     except BaseException as error:
-        os.write(2, f"cannot start {order['argv'][0]}: {error}\n".encode(errors="replace"))
+        os.write(2, f"cannot start {order.argv[0]}: {error}\n".encode(errors="replace"))
     finally:
         os._exit(127)
 

@@ -10,15 +10,17 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import benchcell_child
-from benchcell_child.contract.channel import Channel, Message
+from benchcell_child.contract.channel import Channel
+from benchcell_child.contract.codec import Message
 
+from .faults import KeeperLost
+from .keeper_messages import Exited
 from .scratch import Scratch
 
-
-class KeeperLost(Exception):
-    """Something killed the keeper, and every template and child went with it."""
+Reply = TypeVar("Reply", bound=Message)
 
 
 class KeeperLink:
@@ -43,15 +45,17 @@ class KeeperLink:
 
     def tell(self, order: Message, fds: Sequence[int] = ()) -> None:
         try:
-            self.channel.send(order, fds)
+            self.channel.send(order, fds=fds)
         except ConnectionError:
             raise KeeperLost from None
 
-    def ask(self, order: Message, fds: Sequence[int] = ()) -> Message:
+    def ask(self, order: Message, expected: type[Reply], fds: Sequence[int] = ()) -> Reply:
         self.tell(order, fds)
         while not self._replies:
             self.listen()
-        return self._replies.pop()
+        reply = self._replies.pop()
+        assert isinstance(reply, expected)
+        return reply
 
     def listen(self) -> None:
         self.channel.read()
@@ -59,8 +63,8 @@ class KeeperLink:
             raise KeeperLost
         while self.channel.inbox:
             message = self.channel.inbox.popleft()
-            if message["type"] == "exited":
-                self.exit_codes[message["token"]] = message["code"]
+            if isinstance(message, Exited):
+                self.exit_codes[message.token] = message.code
             else:
                 self._replies.append(message)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import itertools
 import shutil
 import sys
@@ -12,16 +11,25 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import benchcell_child
-from benchcell_child.contract.channel import Message
+from benchcell_child.contract.messages import (
+    Boot,
+    Build,
+    CompilersReady,
+    Fork,
+    Forked,
+    SetUpCompilers,
+)
+from benchcell_child.contract.outcomes import Phase, Status
 
 from .. import signals
 from ..cells import Side
 from ..machine import environment
-from ..machine.cpus import Cpus
 from ..machine.launch_context import LaunchContext
-from .keeper_link import KeeperLink, KeeperLost
+from .faults import Fault, KeeperLost
+from .keeper_link import KeeperLink
+from .keeper_messages import Adopt, Adopted, End, Ended, Spawn, Spawned
 from .log import Log
-from .process import Fault, Process
+from .process import Process
 from .scratch import Scratch
 
 _ENTRY = (
@@ -38,7 +46,7 @@ class _Site:
 
     folder: Path
     forks: bool
-    build: Message | None = None  # the versions that its interpreter reported
+    build: Build | None = None  # the versions that its interpreter reported
     template: Process | None = None
     done: list[str] = field(default_factory=list)
     spares: list[Process] = field(default_factory=list)
@@ -50,8 +58,6 @@ class Launcher:
     ) -> None:
         self.notice = notice
         self._here = here or LaunchContext()
-        self.cpus = Cpus(notice, self._here)
-        self.primed: dict[object, Fault | None] = {}
         self._forks = launch == "fork" and sys.platform == "linux"
         if launch == "fork" and not self._forks:
             notice("--launch fork needs Linux; starting a new interpreter for each child")
@@ -100,7 +106,7 @@ class Launcher:
     def launch_of(self, side: Side) -> str:
         return "fork" if self._site(side).forks else "spawn"
 
-    def build_of(self, side: Side) -> Message | None:
+    def build_of(self, side: Side) -> Build | None:
         """The side's Python and torch, once one of its processes has started."""
         return self._site(side).build
 
@@ -143,7 +149,7 @@ class Launcher:
                 return child
         child = self._spawn(side, site, timeout_s, log)
         try:
-            child.ask({"type": "groundwork", "needs": needs, "folder": str(site.folder)}, "done")
+            child.ask(SetUpCompilers(tuple(needs), str(site.folder)), CompilersReady)
         except Fault:
             self.end([child])
             raise
@@ -151,8 +157,8 @@ class Launcher:
 
     def _start(self, argv: list[str], folder: Path, env: dict[str, str], log: Log) -> Process:
         process = self._new_process()
-        order = {"type": "spawn", "token": process.token, "argv": argv, "env": env}
-        process.started(self._keeper.ask({**order, "cwd": str(folder)}, process.far_ends)["pid"])
+        order = Spawn(process.token, tuple(argv), env, str(folder))
+        process.started(self._keeper.ask(order, Spawned, process.far_ends).pid)
         process.log = log
         return process
 
@@ -160,12 +166,10 @@ class Launcher:
         argv = [side.python, "-u", str(self._library / "benchcell-child.py")]
         env = environment.for_side(side, site.folder, self._here.variables)
         process = self._start(argv, self._here.cwd, env, log)
-        process.limit_s = timeout_s + _STARTUP_S
-        tree = side.tree and dataclasses.asdict(side.tree)
-        boot: Message = {"type": "boot", "allocator": side.allocator, "tree": tree}
-        boot |= {"preload": side.preload, "libraries": side.libraries}
+        process.start_job(timeout_s + _STARTUP_S)
+        boot = Boot(side.allocator, side.tree, side.preload, side.libraries)
         try:
-            site.build = process.ask(boot, "booted")
+            site.build = process.ask(boot, Build)
         except Fault:
             self.end([process])
             raise
@@ -174,27 +178,29 @@ class Launcher:
     def _forked(self, side: Side, site: _Site, needs: Sequence[str], timeout_s: float) -> Process:
         fresh = site.template is None
         template = site.template = site.template or self._spawn(side, site, timeout_s, Log())
-        template.spent_s = 0.0
+        template.start_job(timeout_s + _STARTUP_S)
         missing = [need for need in needs if need not in site.done]
         if fresh or missing:
             self.end(site.spares)
             site.spares = []
-            order = {"type": "groundwork", "needs": missing, "folder": str(site.folder)}
-            threads = template.ask(order, "done")["threads"]
+            order = SetUpCompilers(tuple(missing), str(site.folder))
+            threads = template.ask(order, CompilersReady).threads
             site.done += missing
             if threads != 1:
-                raise Fault("error", f"the template has {threads} threads", "start")
+                raise Fault(Status.ERROR, f"the template has {threads} threads", Phase.START)
         if not all(spare.alive for spare in site.spares):
-            raise Fault("crashed", "a waiting child died", "start")
+            raise Fault(Status.CRASHED, "a waiting child died", Phase.START)
         if not site.spares:
             spares = site.spares = [self._new_process() for _ in range(_FORKS_AT_ONCE)]
             fds = [fd for spare in spares for fd in spare.far_ends]
-            pids = template.ask({"type": "fork"}, "forked", fds)["pids"]
+            pids = template.ask(Fork(), Forked, fds).pids
             for spare, pid in zip(spares, pids):
                 spare.started(pid)
-            children = [(spare.token, spare.pid) for spare in spares]
-            if self._keeper.ask({"type": "adopt", "children": children})["adopted"] != len(spares):
-                raise Fault("error", "the keeper cannot adopt forked children here", "start")
+            adopt = Adopt(tuple(spare.token for spare in spares), pids)
+            if self._keeper.ask(adopt, Adopted).count != len(spares):
+                raise Fault(
+                    Status.ERROR, "the keeper cannot adopt forked children here", Phase.START
+                )
         return site.spares.pop()
 
     def _new_process(self) -> Process:
@@ -211,7 +217,7 @@ class Launcher:
         live = [process for process in processes if process in self._processes]
         if live:
             with contextlib.suppress(KeeperLost):  # then they are dead already
-                self._keeper.ask({"type": "end", "tokens": [process.token for process in live]})
+                self._keeper.ask(End(tuple(process.token for process in live)), Ended)
         for process in live:
             self._processes.remove(process)
             process.close()

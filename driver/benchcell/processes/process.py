@@ -8,26 +8,35 @@ import select
 import signal
 import socket
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Protocol
 
-from benchcell_child.contract.channel import PHASES, Channel, Message, ProtocolError
+from benchcell_child.contract.channel import Channel, ProtocolError
+from benchcell_child.contract.codec import Message
+from benchcell_child.contract.messages import Failed, MemoryUsed, PhaseStarted
+from benchcell_child.contract.outcomes import Phase, Status
 
 from ..machine import memory
-from .keeper_link import KeeperLink
+from .faults import Fault
+from .keeper_link import KeeperLink, Reply
+from .keeper_messages import DumpStack, Freeze, Thaw
 from .log import Log
 
 POLL_S = 0.05  # longer than a usual turn, so that the driver sleeps through it
 _LONGEST_GAP_S = 0.25  # a longer gap between polls means that the driver was stopped
 _GRACE_S = 0.3
-_REFUSALS = ("skipped", "error", "oom")
+_FAILURES = (Status.SKIPPED, Status.ERROR, Status.OOM)  # that a child may report about itself
 
 
-class Fault(Exception):
-    """A child will give no result."""
+class Watcher(Protocol):
+    """Is told what a process does while the driver waits for it. Each method may raise Fault."""
 
-    def __init__(self, status: str, reason: str, phase: str, skipped_by: str | None = None) -> None:
-        super().__init__(reason)
-        self.status, self.reason, self.phase, self.skipped_by = status, reason, phase, skipped_by
+    def phase_started(self, phase: Phase) -> None: ...
+
+    def memory_reported(self, peak_bytes: int) -> None: ...
+
+    def still_waiting(self) -> None:
+        """Called about every POLL_S seconds."""
 
 
 class Process:
@@ -41,11 +50,9 @@ class Process:
         os.set_blocking(self._output, False)
         self.far_ends = [theirs.detach(), output_in]
         self.log = Log()
-        self.phase = "start"
-        self.on_phase: Callable[[str], None] = lambda phase: None
-        # Called now and then, and with the peak that each message reports. It may raise Fault.
-        self.watch_memory: Callable[[int | None], None] = lambda reported: None
-        self.limit_s = float("inf")
+        self.phase = Phase.START
+        self._watcher: Watcher | None = None
+        self._limit_s = float("inf")
         self.spent_s = 0.0
         self._frozen = False
         self._oom_kills = 0
@@ -54,6 +61,10 @@ class Process:
         self.pid = pid
         self._oom_kills = memory.kernel_oom_kills()
         self._close_far_ends()
+
+    def start_job(self, limit_s: float, watcher: Watcher | None = None) -> None:
+        """Gives the process this much running time, counted from now."""
+        self.spent_s, self._limit_s, self._watcher = 0.0, limit_s, watcher
 
     def _close_far_ends(self) -> None:
         while self.far_ends:
@@ -67,24 +78,29 @@ class Process:
 
     def freeze(self) -> None:
         self._frozen = True
-        self._keeper.tell({"type": "freeze", "token": self.token})
+        self._keeper.tell(Freeze(self.token))
 
-    def enter(self, phase: str) -> None:
-        if phase != self.phase:
+    def enter(self, phase: Phase) -> None:
+        if phase is not self.phase:
             self.phase = phase
-            self.on_phase(phase)
+            if self._watcher:
+                self._watcher.phase_started(phase)
 
-    def ask(self, order: Message, expected: str, fds: Sequence[int] = ()) -> Message:
-        with contextlib.suppress(ConnectionError):  # waiting will find out why
-            self._channel.send(order, fds)
+    def tell(self, request: Message, fds: Sequence[int] = ()) -> None:
+        with contextlib.suppress(ConnectionError):  # waiting for the reply will find out why
+            self._channel.send(request, fds=fds)
+
+    def ask(self, request: Message, expected: type[Reply], fds: Sequence[int] = ()) -> Reply:
+        """Sends a request, thaws the process, and waits. Raises Fault if no reply comes."""
+        self.tell(request, fds)
         if self._frozen:
             self._frozen = False
-            self._keeper.tell({"type": "thaw", "token": self.token})
+            self._keeper.tell(Thaw(self.token))
         try:
-            while (message := self._next_message())["type"] != expected:
+            while not isinstance(message := self._next_message(), expected):
                 self._handle(message)
         except ProtocolError as error:
-            raise Fault("crashed", f"the child sent {error}", self.phase) from None
+            raise Fault(Status.CRASHED, f"the child sent {error}", self.phase) from None
         return message
 
     def wait(self) -> int:
@@ -93,11 +109,14 @@ class Process:
         return self._keeper.exit_codes[self.token]
 
     def _handle(self, message: Message) -> None:
-        if message["type"] == "phase" and message.get("phase") in PHASES:
-            self.enter(message["phase"])
-        elif message["type"] == "failed" and message.get("status") in _REFUSALS:
-            reason = str(message.get("reason"))
-            raise Fault(message["status"], reason, self.phase, message.get("skipped_by"))
+        if isinstance(message, MemoryUsed) and self._watcher:
+            self._watcher.memory_reported(message.peak_bytes)
+        elif isinstance(message, PhaseStarted):
+            self.enter(message.phase)
+        elif isinstance(message, Failed) and message.status in _FAILURES:
+            raise Fault(
+                message.status, message.reason, self.phase, message.skipped_by, message.reason_code
+            )
         else:
             raise ProtocolError(f"a message out of turn: {str(message)[:60]}")
 
@@ -109,19 +128,16 @@ class Process:
                 if not self._channel.inbox:
                     raise self._death()
                 break
-            if self.spent_s > self.limit_s:
+            if self.spent_s > self._limit_s:
                 raise self._timeout()
             self._poll(POLL_S)
             now = time.monotonic()
             self.spent_s += min(now - last, _LONGEST_GAP_S)
             last = now
-            if now - watched >= POLL_S:
+            if self._watcher and now - watched >= POLL_S:
                 watched = now
-                self.watch_memory(None)
-        message = self._channel.inbox.popleft()
-        if isinstance(message.get("memory"), int):
-            self.watch_memory(message["memory"])
-        return message
+                self._watcher.still_waiting()
+        return self._channel.inbox.popleft()
 
     def _poll(self, seconds: float) -> bool:
         readers = {self._keeper.channel.socket.fileno(): self._keeper.listen}
@@ -156,9 +172,9 @@ class Process:
         code = self._keeper.exit_codes.get(self.token)
         words = self.log.last_words()
         if code == -signal.SIGKILL and memory.kernel_oom_kills() > self._oom_kills:
-            return Fault("oom", "the kernel killed the child for lack of memory", self.phase)
+            return Fault(Status.OOM, "the kernel killed the child for lack of memory", self.phase)
         if code == -signal.SIGABRT and "std::bad_alloc" in words:
-            return Fault("oom", "an allocation failed (std::bad_alloc)", self.phase)
+            return Fault(Status.OOM, "an allocation failed (std::bad_alloc)", self.phase)
         if code is None:
             reason = "the child closed its pipe to the driver"
         elif code >= 0:
@@ -168,19 +184,21 @@ class Process:
             reason = f"the child was killed by {names.get(-code, f'signal {-code}')}"
         if self._channel.decoder.mid_message:
             reason += " in the middle of a message"
-        return Fault("crashed", reason + (f"; its log ends: {words}" if words else ""), self.phase)
+        return Fault(
+            Status.CRASHED, reason + (f"; its log ends: {words}" if words else ""), self.phase
+        )
 
     def _timeout(self) -> Fault:
         self.log.note("out of time; the Python stack follows")
-        self._keeper.tell({"type": "dump_stack", "token": self.token})
+        self._keeper.tell(DumpStack(self.token))
         deadline = time.monotonic() + _GRACE_S
         while (left := deadline - time.monotonic()) > 0:
             self._poll(left)
         reason = (
-            f"the child was still running after {self.limit_s:g} s; "
+            f"the child was still running after {self._limit_s:g} s; "
             "the log shows where, and `timeout` sets the limit"
         )
-        return Fault("timeout", reason, self.phase)
+        return Fault(Status.TIMEOUT, reason, self.phase)
 
     def close(self) -> None:
         """Frees the handle, once the keeper has ended the process."""

@@ -4,30 +4,15 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass, field
-from enum import Enum
 from typing import Any, TypeVar
+
+from benchcell_child.contract.messages import Build, Provenance
+from benchcell_child.contract.outcomes import ReasonCode
+from benchcell_child.contract.outcomes import Status as Status
 
 FORMAT = 1
 
 _Value = TypeVar("_Value")
-
-
-class Status(str, Enum):
-    OK = "ok"
-    SKIPPED = "skipped"
-    FALLBACK = "fallback"
-    WRONG = "wrong"
-    ERROR = "error"
-    CRASHED = "crashed"
-    TIMEOUT = "timeout"
-    OOM = "oom"
-
-    def __str__(self) -> str:
-        return self.value
-
-    @property
-    def failed(self) -> bool:
-        return self not in (Status.OK, Status.SKIPPED, Status.FALLBACK)
 
 
 @dataclass(frozen=True)
@@ -82,6 +67,7 @@ class Record:
     fingerprint: str | None = None
     processes: tuple[ProcessSamples, ...] = ()
     log: str | None = None
+    reason_code: str | None = None
 
 
 @dataclass(frozen=True)
@@ -90,10 +76,10 @@ class Measured:
 
     record: Record
     log: str
-    provenance: dict[str, Any] | None = None  # of a side with a tree: where its modules came from
+    provenance: Provenance | None = None  # of a side with a tree: where its modules came from
     files: dict[str, dict[str, str]] = field(default_factory=dict)  # each extra pass's, as text
     # What its fingerprint was made from.
-    build: dict[str, Any] | None = None
+    build: Build | None = None
     sources: dict[str, str] = field(default_factory=dict)
 
 
@@ -113,6 +99,13 @@ def known_fields(kind: type[_Value], data: dict[str, Any]) -> _Value:
     )
 
 
+def _upgraded(data: dict[str, Any]) -> dict[str, Any]:
+    """Fills in the fields that the first release did not write."""
+    if "reason_code" not in data and (data.get("reason") or "").startswith("not found:"):
+        return {**data, "reason_code": ReasonCode.NOT_FOUND.value}
+    return data
+
+
 def from_json(data: Any) -> Record:
     """Raises ValueError for anything that is not a record."""
     try:
@@ -125,6 +118,6 @@ def from_json(data: Any) -> Record:
                 known_fields(ProcessSamples, item) for item in data.get("processes") or ()
             ],
         }
-        return known_fields(Record, {**data, **nested})
+        return known_fields(Record, {**_upgraded(data), **nested})
     except (KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"it is not a record ({error})") from None

@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from benchcell_child.contract.channel import Message
+from benchcell_child.contract.messages import Build
 from benchcell_child.contract.paths import file_digest
 
 from ..cells import Group, Member
+from ..machine.description import build_facts
 from ..plan.filters import narrowed
 from .fingerprint import fingerprint, what_changed
 from .records import Record
@@ -29,7 +30,7 @@ def resume(
     groups: Sequence[Group],
     unfiltered: Sequence[Group],
     saved: Sequence[Record],
-    build_of: Callable[[Member], Message | None],
+    build_of: Callable[[Member], Build | None],
 ) -> Resumption:
     by_id = {record.id: record for record in saved}
     whole = {group.members[0].cell.id: group for group in unfiltered}
@@ -54,7 +55,7 @@ def resume(
 
 
 def _why_again(
-    group: Group, saved: Mapping[str, Record], build_of: Callable[[Member], Message | None]
+    group: Group, saved: Mapping[str, Record], build_of: Callable[[Member], Build | None]
 ) -> str | None:
     if any(member.cell.id not in saved for member in group.members):
         return UNFINISHED
@@ -64,7 +65,7 @@ def _why_again(
         record = saved[member.cell.id]
         sources = {path: file_digest(path) for one in record.processes for path in one.sources}
         build = None if member.skip else build_of(member)
-        now = fingerprint(member, group.members[0], group.stopping, build, sources)
+        now = fingerprint(member, group.members[0], group.stopping, build_facts(build), sources)
         if changed := what_changed(record.fingerprint, now):
             return changed
     records = [saved[member.cell.id] for member in group.members]

@@ -9,7 +9,7 @@ from pathlib import Path
 from benchcell_child.contract.workload import Tree
 
 from ..errors import InputError
-from ..processes.launcher import Launcher
+from ..measure.runner import Host
 from ..processes.log import Log
 from ..processes.scratch import remove_tree
 from . import git
@@ -25,15 +25,15 @@ class Checkouts:
     def __init__(
         self,
         repository: git.Repository | None,
-        launcher: Launcher,
+        host: Host,
         build: str | None,
         work_dir: Path | None,
         notice: Callable[[str], None],
     ) -> None:
-        self._repository, self._launcher = repository, launcher
+        self._repository, self._host = repository, host
         self._build, self._notice = build, notice
         self.origin = repository.root if repository else Path.cwd()
-        self._temporary = launcher.new_folder()
+        self._temporary = host.new_folder()
         self._shelf = work_dir.resolve() / "trees" if work_dir else self._temporary
         self._working_tree_built = False
         self._retired: list[str] = []
@@ -86,6 +86,8 @@ class Checkouts:
             return
         self._notice(f"building {name}")
         log = Log()
-        if code := self._launcher.run(build, root, {**git.environment(), "PWD": str(root)}, log):
+        if code := self._host.run_command(
+            build, root, {**git.environment(), "PWD": str(root)}, log
+        ):
             ending = "".join(f"\n  {line}" for line in log.text().splitlines()[-15:])
             raise Untestable(f"--build failed in {name}, with code {code}{ending}")

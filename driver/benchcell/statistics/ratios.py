@@ -8,15 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, median, stdev
 
-FEWEST_REPLICATES = 5
 # Stopping as soon as an interval is narrow makes it too narrow. This level restores 95%.
 NOMINAL_LEVEL = 0.975
-# Children of one template share its memory layout, so no number of replicates averages out the
-# difference between two templates. This is its standard deviation, as a log ratio.
-TEMPLATE_SPREAD = 0.01
-# The same for two trees under one template, whose children's heaps differ a little.
-TREE_SPREAD = 0.005
-FALSE_ALARM_RISK = 0.05
 
 
 @dataclass(frozen=True)
@@ -64,23 +57,6 @@ def ratio(log_ratios: Sequence[float], spread: float = 0.0, level: float = NOMIN
     half = t_quantile(level, count - 1) * stdev(log_ratios) / math.sqrt(count)
     half = min(math.hypot(half, 1.96 * spread), 50.0)
     return Ratio(math.exp(centre), (math.exp(centre - half), math.exp(centre + half)))
-
-
-def is_precise(log_ratios: Sequence[float], precision: float) -> bool:
-    """It leaves out the allowance for two templates, which more replicates cannot narrow."""
-    return len(log_ratios) >= FEWEST_REPLICATES and ratio(log_ratios).half_width <= precision
-
-
-def level_for_verdicts(replicates: int, cells: int) -> float:
-    """Shares one risk among the cells, and among each cell's looks as 1/2 + 1/6 + 1/12 + ..."""
-    look = max(1, replicates - FEWEST_REPLICATES + 1)
-    return 1 - FALSE_ALARM_RISK / cells / (look * (look + 1))
-
-
-def is_clear_of(interval: tuple[float, float], threshold: float) -> bool:
-    """Whether the interval lies wholly beyond the threshold, on either side, or wholly within."""
-    (low, high), bound = interval, 1 + threshold
-    return low > bound or high < 1 / bound or (low >= 1 / bound and high <= bound)
 
 
 def is_drifting(times: Sequence[float]) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Sequence
 
-from benchcell_child.contract.channel import NO_SUCH_MODEL
+from benchcell_child.contract.outcomes import ReasonCode
 
 from ..errors import ExitCode
 from ..results.comparisons import REGRESSIONS, Comparison, Verdict
@@ -13,9 +13,7 @@ from ..results.records import Record, Status
 
 
 def _exists(record: Record | None) -> bool:
-    return record is not None and not (
-        record.status is Status.ERROR and (record.reason or "").startswith(f"{NO_SUCH_MODEL}:")
-    )
+    return record is not None and record.reason_code != ReasonCode.NOT_FOUND
 
 
 def _state(record: Record) -> str:

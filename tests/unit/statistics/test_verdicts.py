@@ -1,14 +1,11 @@
 """Verdicts, without processes."""
 
-import math
-import random
-
 import pytest
 from saved_runs import record
 
 from benchcell.reports.comparison import MARKDOWN_BYTES, markdown, other_changes
 from benchcell.results.comparisons import Comparison, Verdict
-from benchcell.statistics import ratios, verdicts
+from benchcell.statistics import verdicts
 
 
 @pytest.mark.parametrize(
@@ -24,23 +21,6 @@ from benchcell.statistics import ratios, verdicts
 )
 def test_a_verdict_needs_the_ratio_and_its_interval(ratio, interval, verdict):
     assert verdicts.by_ratio(ratio, interval, 0.05) == verdict
-
-
-def simulated_verdict(chance, truth, spread, cells):
-    logs = [chance.gauss(math.log(truth), spread) for _ in range(4)]
-    while True:
-        logs.append(chance.gauss(math.log(truth), spread))
-        level = ratios.level_for_verdicts(len(logs), cells)
-        found = ratios.ratio(logs, ratios.TREE_SPREAD, level)
-        if ratios.is_clear_of(found.interval, 0.05) or len(logs) == 40:
-            return verdicts.by_ratio(found.value, found.interval, 0.05)
-
-
-def test_many_looks_at_many_very_noisy_cells_rarely_cry_wolf():
-    chance = random.Random(3)
-    jobs = [[simulated_verdict(chance, 1, 0.15, 10) for _ in range(10)] for _ in range(40)]
-    assert sum("slower" in job for job in jobs) <= 2
-    assert all(simulated_verdict(chance, 1.1, 0.02, 10) == "slower" for _ in range(100))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,106 @@
+"""This machine, as the place where groups are measured in real processes."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from benchcell_child.contract.codec import Message
+from benchcell_child.contract.messages import Build
+from benchcell_child.contract.outcomes import Phase, Status
+
+from ..cells import Member, Side
+from ..machine import memory
+from ..machine.cpus import Cpus
+from ..machine.launch_context import LaunchContext
+from ..processes.faults import Fault, KeeperLost
+from ..processes.launcher import Launcher
+from ..processes.log import Log
+from .memory_budget import MemoryBudget
+from .priming import CompilerPrimer
+from .process_runner import ProcessRunner
+from .runner import Progress, Reply, Runner
+
+
+class ProcessHost:
+    """Implements `Host`. Use it in a `with` block; leaving the block ends every process."""
+
+    def __init__(
+        self, launch: str, notice: Callable[[str], None], context: LaunchContext | None = None
+    ) -> None:
+        self._notice = notice
+        self._launcher = Launcher(launch, notice, context)
+        self._primer = CompilerPrimer(self)
+        self.cpus = Cpus(notice, context)
+
+    def __enter__(self) -> ProcessHost:
+        self._launcher.__enter__()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._launcher.__exit__()
+
+    def interrupt(self) -> None:
+        """Kills every child. Another thread calls this after it has cancelled the work."""
+        self._launcher.interrupt()
+
+    def now(self) -> float:
+        return time.monotonic()
+
+    def notice(self, text: str) -> None:
+        self._notice(text)
+
+    def new_folder(self) -> Path:
+        return self._launcher.new_folder()
+
+    def free_memory(self) -> int:
+        return memory.available()
+
+    def claim_cpus(
+        self, count: int, device: str
+    ) -> contextlib.AbstractContextManager[tuple[list[int], bool]]:
+        return self.cpus.claim(count, device)
+
+    def make_room_for(self, sides: Sequence[Side]) -> None:
+        self._launcher.make_room_for(sides)
+
+    def prime_compiler(self, member: Member, log: Log, progress: Progress) -> None:
+        self._primer.prime(member, log, progress)
+
+    def start_runner(
+        self, member: Member, cache: Path, log: Log, budget: MemoryBudget, progress: Progress
+    ) -> Runner:
+        return ProcessRunner(self._launcher, member, cache, log, budget, progress)
+
+    def run_job(self, member: Member, log: Log, job: Message, reply: type[Reply]) -> Reply:
+        budget = MemoryBudget(self.free_memory())
+        with contextlib.ExitStack() as stack:
+            try:
+                runner = ProcessRunner(self._launcher, member, None, log, budget, lambda *_: None)
+                stack.callback(runner.end)
+                return runner.start_job(job, reply)
+            except KeeperLost:
+                self.recover()
+                raise Fault(Status.CRASHED, "benchcell's keeper was killed", Phase.CHECK) from None
+
+    def recover(self) -> None:
+        self._launcher.replace_keeper()
+
+    def known_build(self, side: Side) -> Build | None:
+        return self._launcher.build_of(side)
+
+    def find_build(self, member: Member) -> Build | None:
+        if self.known_build(member.side) is None:
+            self.make_room_for([member.side])
+            with contextlib.suppress(Fault):
+                child = self._launcher.child(member.side, [], member.cell.timeout_s, Log())
+                self._launcher.end([child])
+        return self.known_build(member.side)
+
+    def launch_method(self, side: Side) -> str:
+        return self._launcher.launch_of(side)
+
+    def run_command(self, command: str, folder: Path, env: dict[str, str], log: Log) -> int:
+        return self._launcher.run(command, folder, env, log)

@@ -1,0 +1,100 @@
+"""The interface between the measuring logic and the processes that it drives.
+
+`ProcessHost` implements it with real processes. The tests implement it with a script and a fake
+clock, so stopping rules, budgets, verdicts, resuming and bisecting are tested exactly.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from benchcell_child.contract import messages
+from benchcell_child.contract.codec import Message
+from benchcell_child.contract.outcomes import Phase
+
+from ..cells import Member, Side
+from ..processes.log import Log
+from .memory_budget import MemoryBudget
+
+Reply = TypeVar("Reply", bound=Message)
+
+# Takes the id of the cell that is being worked on, and a few words that say what is being done.
+Progress = Callable[[str, str], None]
+
+
+class Runner(Protocol):
+    """One child that times one member. Each request raises Fault if the child fails."""
+
+    @property
+    def pid(self) -> int: ...
+
+    @property
+    def phase(self) -> Phase: ...
+
+    @property
+    def spent_s(self) -> float:
+        """How long the child has been running, not counting the time that it was frozen."""
+
+    def prepare(self, request: messages.Prepare) -> messages.Prepared: ...
+
+    def warm_up(self, request: messages.WarmUp) -> messages.WarmedUp: ...
+
+    def take_turn(self, request: messages.TakeTurn) -> messages.Turn: ...
+
+    def finish(self, request: messages.Finish) -> messages.Finished: ...
+
+    def freeze(self) -> None:
+        """Stops the child until its next request, so that it cannot disturb another's turn."""
+
+    def end(self) -> None:
+        """Kills the child and its descendants, and removes its temp folder."""
+
+
+class Host(Protocol):
+    """The machine on which groups are measured."""
+
+    def now(self) -> float:
+        """Returns the seconds on a clock that never goes back."""
+
+    def notice(self, text: str) -> None:
+        """Tells the user something, on stderr."""
+
+    def new_folder(self) -> Path:
+        """Makes an empty temp folder, which is removed at the latest when the host is closed."""
+
+    def free_memory(self) -> int: ...
+
+    def claim_cpus(self, count: int, device: str) -> AbstractContextManager[tuple[list[int], bool]]:
+        """Reserves CPUs and a device for timing. Gives the CPUs, and whether no one shares them."""
+
+    def make_room_for(self, sides: Sequence[Side]) -> None:
+        """Ends idle templates, if there would be too many with those that these sides need."""
+
+    def prime_compiler(self, member: Member, log: Log, progress: Progress) -> None:
+        """Does the compiler's one-off work. Raises Fault if the compiler cannot work here."""
+
+    def start_runner(
+        self, member: Member, cache: Path, log: Log, budget: MemoryBudget, progress: Progress
+    ) -> Runner:
+        """Starts a fresh child, whose compile caches are in `cache`."""
+
+    def run_job(self, member: Member, log: Log, job: Message, reply: type[Reply]) -> Reply:
+        """Gives one job to a fresh child that runs alone and is not timed."""
+
+    def recover(self) -> None:
+        """Makes the host usable again after KeeperLost."""
+
+    def known_build(self, side: Side) -> messages.Build | None:
+        """Returns the side's Python and torch, if one of its processes has started."""
+
+    def find_build(self, member: Member) -> messages.Build | None:
+        """Returns the member's Python and torch, starting a process to ask if necessary."""
+
+    def launch_method(self, side: Side) -> str:
+        """Returns how the side's children are started: `fork` or `spawn`."""
+
+    def run_command(self, command: str, folder: Path, env: dict[str, str], log: Log) -> int:
+        """Runs a shell command, such as a side's build, and returns its exit code."""

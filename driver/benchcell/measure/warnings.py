@@ -1,0 +1,73 @@
+"""Finds the warnings that a member's measurements call for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from statistics import median
+
+from ..machine import cpus
+from ..results.warning_codes import WarningCode
+from ..statistics import ratios
+from .member_state import MemberState
+
+_MANY_PAGE_FAULTS = 16  # in a call; enough to show in its time
+
+
+def find_warnings(state: MemberState, allocator: str | None) -> Iterator[tuple[WarningCode, str]]:
+    """Yields the code and the message of each warning, for a member that was timed."""
+    report = state.results[0].report
+    if report.mutated_inputs:
+        yield (
+            WarningCode.MUTATES_INPUTS,
+            f"the model writes to {report.mutated_inputs[0]}; it is restored outside the timer",
+        )
+    if state.facts.has_denormals:
+        yield (
+            WarningCode.DENORMALS,
+            "weights, inputs or outputs hold subnormal numbers, which slow many CPUs",
+        )
+    if not state.facts.has_output:
+        yield (
+            WarningCode.NO_OUTPUT,
+            "the model returns nothing, so a compiler may drop its work unnoticed",
+        )
+    if report.not_eager:
+        yield WarningCode.NOT_EAGER, f"{report.not_eager}, so this is not eager's time"
+    if _is_unstable(state):
+        yield (
+            WarningCode.UNSTABLE,
+            "the time never settled; the model may slow down, speed up or vary as it runs",
+        )
+    threads, usable = state.member.cell.workload.threads, cpus.usable_count()
+    if threads > usable:
+        yield (
+            WarningCode.OVERSUBSCRIBED,
+            f"{threads} threads on {usable} usable CPUs; lower `threads`",
+        )
+    elif report.threads > threads:
+        yield (
+            WarningCode.OVERSUBSCRIBED,
+            f"the model raised its thread count from {threads} to {report.threads}",
+        )
+    if allocator == "system" and _page_faults_differ(state):
+        yield (
+            WarningCode.PAGE_FAULTS,
+            "page faults differ widely between its processes; `allocator: steady` evens them out",
+        )
+
+
+def _is_unstable(state: MemberState) -> bool:
+    """Whether the time kept drifting or jumping in most of the member's processes."""
+    unstable = [
+        result
+        for result in state.results
+        if not result.settled or ratios.is_erratic(result.samples())
+    ]
+    return len(unstable) > len(state.results) / 2
+
+
+def _page_faults_differ(state: MemberState) -> bool:
+    faults = [
+        median(turn.page_faults_per_call for turn in result.turns) for result in state.results
+    ]
+    return max(faults) > _MANY_PAGE_FAULTS + 2 * min(faults)

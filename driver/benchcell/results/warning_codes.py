@@ -1,0 +1,17 @@
+"""The codes of the warnings that a record can have. docs/results.md explains each one."""
+
+from benchcell_child.contract.outcomes import Word
+
+
+class WarningCode(Word):
+    MUTATES_INPUTS = "mutates-inputs"
+    DENORMALS = "denormals"
+    NONDETERMINISTIC = "nondeterministic"
+    NO_OUTPUT = "no-output"
+    NOT_EAGER = "not-eager"
+    UNCHECKED = "unchecked"
+    UNSTABLE = "unstable"
+    IMPRECISE = "imprecise"
+    OVERSUBSCRIBED = "oversubscribed"
+    NOT_INTERLEAVED = "not-interleaved"
+    PAGE_FAULTS = "page-faults"

@@ -1,0 +1,77 @@
+"""Decides when a cell has had enough replicates, and gives its ratio to the baseline."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..cells import Side, Stopping
+from . import ratios
+
+# Children of one template share its memory layout, so no number of replicates averages out the
+# difference between two templates. This is the standard deviation of that difference, as a log
+# ratio. It is added to the interval.
+TEMPLATE_SPREAD = 0.01
+# The same for two source trees under one template, whose children's heaps differ a little.
+TREE_SPREAD = 0.005
+FEWEST_REPLICATES = 5
+FALSE_ALARM_RISK = 0.05  # for a whole comparison
+
+
+def layout_spread(side: Side, baseline_side: Side) -> float:
+    """Returns how much two sides' times may differ only because of their memory layouts."""
+    if side.template != baseline_side.template:
+        return TEMPLATE_SPREAD
+    return 0.0 if side == baseline_side else TREE_SPREAD
+
+
+@dataclass(frozen=True)
+class UntilPrecise:
+    """The rule of `run`: stop when the interval is as narrow as `precision` asks."""
+
+    precision: float
+    spread: float
+
+    def ratio(self, log_ratios: Sequence[float]) -> ratios.Ratio:
+        return ratios.ratio(log_ratios, self.spread)
+
+    def is_enough(self, log_ratios: Sequence[float]) -> bool:
+        # The layout spread is left out here, because more replicates cannot reduce it.
+        return (
+            len(log_ratios) >= FEWEST_REPLICATES
+            and ratios.ratio(log_ratios).half_width <= self.precision
+        )
+
+
+@dataclass(frozen=True)
+class UntilDecided:
+    """The rule of `compare`: stop when the interval is clearly over or under the threshold."""
+
+    threshold: float
+    cells: int  # that are judged together
+    spread: float
+
+    def ratio(self, log_ratios: Sequence[float]) -> ratios.Ratio:
+        # The risk of a false alarm is shared equally among the cells. A cell's share is divided
+        # among its looks at the data as 1/2 + 1/6 + 1/12 + ..., which adds up to 1.
+        look = max(1, len(log_ratios) - FEWEST_REPLICATES + 1)
+        risk = FALSE_ALARM_RISK / self.cells / (look * (look + 1))
+        return ratios.ratio(log_ratios, self.spread, level=1 - risk)
+
+    def is_enough(self, log_ratios: Sequence[float]) -> bool:
+        if len(log_ratios) < FEWEST_REPLICATES:
+            return False
+        ratio = self.ratio(log_ratios)
+        if ratio.half_width < 1.1 * 1.96 * self.spread:
+            return True  # nearly all of the interval is layout spread, so it cannot get narrower
+        (low, high), bound = ratio.interval or (0, math.inf), 1 + self.threshold
+        return low > bound or high < 1 / bound or (low >= 1 / bound and high <= bound)
+
+
+def rule_for(stopping: Stopping, side: Side, baseline_side: Side) -> UntilPrecise | UntilDecided:
+    """Returns the stopping rule for a member on `side` whose baseline is on `baseline_side`."""
+    spread = layout_spread(side, baseline_side)
+    if stopping.threshold is None:
+        return UntilPrecise(stopping.precision, spread)
+    return UntilDecided(stopping.threshold, stopping.cells, spread)

@@ -1,0 +1,192 @@
+"""A scripted stand-in for processes, with a fake clock, so that measuring is tested exactly.
+
+A test gives `FakeHost` a function that says how each member's children behave:
+
+    host = FakeHost(folder, lambda member: Script(call_s=0.002))
+    results = measure_group(group, host)
+"""
+
+import contextlib
+import itertools
+import subprocess
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from benchcell.cells import Cell, Group, Member, Side, Stopping
+from benchcell.processes.faults import Fault
+from benchcell_child.contract import messages
+from benchcell_child.contract.messages import Quantity
+from benchcell_child.contract.outcomes import Phase, Status
+from benchcell_child.contract.workload import Fuser, Workload
+
+
+@dataclass(frozen=True)
+class Script:
+    """How the children of one member behave."""
+
+    # Seconds a call: a number, or a function of the child's number and the turn's (both from 0).
+    call_s: float | Callable[[int, int], float] = 0.001
+    prepare_s: float = 0.1
+    memory_bytes: int = 10**6
+    shareable: bool = True
+    compiles_in_turns: bool = False
+    facts: messages.ModelFacts = field(default_factory=messages.ModelFacts)
+    # The final report: a message, or a function of the child's number.
+    report: messages.Finished | Callable[[int], messages.Finished] = field(
+        default_factory=messages.Finished
+    )
+    check: messages.CheckResult = field(default_factory=messages.CheckResult)
+    # Raised in its phase by every child from number `faulty_child` on.
+    fault: Fault | None = None
+    faulty_child: int = 0
+
+
+def crash(phase=Phase.BUILD, status=Status.CRASHED):
+    return Fault(status, "scripted", phase)
+
+
+def group_of(*fusers, **stopping):
+    """A group with one cell for each fuser's name. Each cell's id is that name."""
+    cells = [
+        Cell(id=name, full_id=name, benchmark="net", workload=Workload("net"), fuser=fuser(name))
+        for name in fusers
+    ]
+    return Group(tuple(Member(cell, Side("python")) for cell in cells), Stopping(**stopping))
+
+
+def fuser(name):
+    return Fuser(name, "eager" if name == "eager" else "jit")
+
+
+class FakeRunner:
+    def __init__(self, host, member, budget):
+        self._host, self._member, self._budget = host, member, budget
+        self._script = host.script(member)
+        key = (member.cell.id, member.side)
+        self._number, self._turns = host.children_of[key], itertools.count()
+        host.children_of[key] += 1
+        self.pid, self.phase, self.spent_s = next(host.pids), Phase.START, 0.0
+        self.frozen = False
+
+    def _spend(self, phase, seconds):
+        self.phase, self.frozen = phase, False
+        others = [other for other in self._host.alive if other is not self]
+        assert all(other.frozen for other in others), "two children ran at once"
+        self.spent_s += seconds
+        self._host.clock_s += seconds
+        fault = self._script.fault
+        if fault and fault.phase is phase and self._number >= self._script.faulty_child:
+            raise fault
+
+    def _call_s(self, turn):
+        call_s = self._script.call_s
+        return call_s(self._number, turn) if callable(call_s) else call_s
+
+    def prepare(self, request):
+        self._spend(Phase.BUILD, self._script.prepare_s)
+        own_limit = self._member.cell.memory_limit_bytes
+        self._budget.charge(self.pid, self._script.memory_bytes, own_limit, self.phase)
+        self._spend(Phase.COMPILE, 0)
+        if request.outputs:
+            self._host.owners[request.outputs] = self._member
+        facts = self._script.facts if request.first else None
+        return messages.Prepared(self._script.shareable, facts)
+
+    def warm_up(self, request):
+        self._spend(Phase.WARMUP, 0)
+        return messages.WarmedUp(self._call_s(0))
+
+    def take_turn(self, request):
+        call_s = self._call_s(next(self._turns))
+        self._spend(Phase.MEASURE, max(call_s, request.seconds))
+        return messages.Turn({Quantity.TIME: call_s}, compiled=self._script.compiles_in_turns)
+
+    def finish(self, request):
+        report = self._script.report
+        report = report(self._number) if callable(report) else report
+        readings = {Quantity.PEAK_MEMORY: self._script.memory_bytes, **report.readings}
+        return replace(report, readings=readings)
+
+    def freeze(self):
+        self.frozen = True
+
+    def end(self):
+        self._budget.release(self.pid)
+        self._host.alive.remove(self)
+
+
+class FakeHost:
+    """Implements `Host` without any process. Time passes only when a scripted child works."""
+
+    def __init__(self, folder, script=lambda member: Script(), free_bytes=10**10):
+        self.script, self.free_bytes = script, free_bytes
+        self.build = messages.Build("steady", "3.11.0", "2.13.0")
+        self.cpus_are_shared = False
+        self.clock_s = 0.0
+        self.notices = []
+        self.alive = []
+        self.children_of = Counter()  # by the cell's id and its side
+        self.owners = {}  # the member that saved each file of outputs
+        self.pids = itertools.count(1000)
+        self._folder, self._names = folder, itertools.count()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        assert not self.alive, "a child was left running"
+
+    def now(self):
+        return self.clock_s
+
+    def notice(self, text):
+        self.notices.append(text)
+
+    def new_folder(self):
+        while (folder := self._folder / f"fake-{next(self._names)}").exists():
+            pass
+        folder.mkdir(parents=True)
+        return folder
+
+    def free_memory(self):
+        return self.free_bytes
+
+    def claim_cpus(self, count, device):
+        return contextlib.nullcontext((list(range(count)), not self.cpus_are_shared))
+
+    def make_room_for(self, sides):
+        pass
+
+    def prime_compiler(self, member, log, progress):
+        fault = self.script(member).fault
+        if fault and fault.phase is Phase.START:
+            raise fault
+
+    def start_runner(self, member, cache, log, budget, progress):
+        self.alive.append(FakeRunner(self, member, budget))
+        return self.alive[-1]
+
+    def run_job(self, member, log, job, reply):
+        assert not self.alive, "an untimed job ran beside a timed child"
+        if isinstance(job, messages.CheckOutputs):
+            owners = [self.owners[candidate.early_outputs] for candidate in job.candidates]
+            return reply(tuple(self.script(owner).check for owner in owners))
+        return reply()
+
+    def recover(self):
+        pass
+
+    def known_build(self, side):
+        return self.build
+
+    def find_build(self, member):
+        return self.build
+
+    def launch_method(self, side):
+        return "fork"
+
+    def run_command(self, command, folder, env, log):
+        done = subprocess.run(command, shell=True, cwd=folder, env=env, capture_output=True)
+        log.write(done.stdout + done.stderr)
+        return done.returncode
