@@ -41,30 +41,30 @@ def build(workload: Workload, device: Device) -> BuiltModel:
     if entry := model_entry(workload.model):
         family = importlib.import_module(f"..models.{entry.module}", __package__)
         setting = BuildContext(workload.mode, device.torch_device, dtype, workload.files)
-        built = family.build(workload.model, setting, **full_shape(workload))
+        result = family.build(workload.model, setting, **full_shape(workload))
     else:
         factory = loading.load_function(workload.model, workload.folder)
         given = _asked_for(factory, device.torch_device, dtype)
         seed_everything(workload.seed)
-        built = _unpack(factory(**workload.shape, **given))
-    subject = BuiltModel(
-        built.model,
-        built.inputs,
-        *captured_weights(built.model),
-        built.work,
+        result = _unpack(factory(**workload.shape, **given))
+    built = BuiltModel(
+        result.model,
+        result.inputs,
+        *captured_weights(result.model),
+        result.work,
         workload,
-        built.more_inputs,
+        result.more_inputs,
     )
-    _refuse_other_accelerators(subject, device.torch_device)
+    _refuse_other_accelerators(built, device.torch_device)
     if "device" not in given and device.torch_device.type != "cpu":
-        subject = convert(subject, lambda tensor: tensor.to(device.torch_device))
+        built = convert(built, lambda tensor: tensor.to(device.torch_device))
     if "dtype" not in given and dtype is not None:
-        subject = cast(subject, dtype)
-    _confirm_labels(subject, device.torch_device, dtype)
-    for module in subject.modules:
+        built = cast(built, dtype)
+    _confirm_labels(built, device.torch_device, dtype)
+    for module in built.modules:
         if hasattr(module, "training"):  # a frozen TorchScript module has no mode
             module.train(workload.mode != "eval")
-    return subject
+    return built
 
 
 def full_shape(workload: Workload) -> dict[str, Any]:
@@ -82,23 +82,27 @@ def _asked_for(
     return given
 
 
-def _unpack(built: Any) -> FactoryResult:
-    if not isinstance(built, (tuple, list)) or len(built) not in (2, 3) or not callable(built[0]):
+def _unpack(result: Any) -> FactoryResult:
+    if (
+        not isinstance(result, (tuple, list))
+        or len(result) not in (2, 3)
+        or not callable(result[0])
+    ):
         raise BadModel(
-            f"the factory returned a {type(built).__name__}; it must return (model, inputs), "
+            f"the factory returned a {type(result).__name__}; it must return (model, inputs), "
             "where the model is a module or a function"
         )
-    work = built[2] if len(built) == 3 else {}
+    work = result[2] if len(result) == 3 else {}
     if not isinstance(work, Mapping) or not all(
         key in ("bytes", "flops") and isinstance(n, numbers.Real) and 0 <= float(n) < math.inf
         for key, n in work.items()
     ):
         raise BadModel("the factory's third item must be like {'bytes': 4096, 'flops': 1024}")
-    inputs = () if built[1] is None else built[1]
-    return FactoryResult(built[0], inputs, {key: float(n) for key, n in work.items()})
+    inputs = () if result[1] is None else result[1]
+    return FactoryResult(result[0], inputs, {key: float(n) for key, n in work.items()})
 
 
-def convert(subject: BuiltModel, change: Callable[[torch.Tensor], torch.Tensor]) -> BuiltModel:
+def convert(built: BuiltModel, change: Callable[[torch.Tensor], torch.Tensor]) -> BuiltModel:
     """Applies `change` to the weights, in place, and to the inputs."""
 
     def as_leaf(tensor: torch.Tensor) -> torch.Tensor:
@@ -107,26 +111,26 @@ def convert(subject: BuiltModel, change: Callable[[torch.Tensor], torch.Tensor])
             return tensor
         return changed.detach().requires_grad_(tensor.requires_grad)
 
-    for module in subject.modules:
+    for module in built.modules:
         module._apply(change)  # what Module.to calls, in torch 2.0 to 2.14
         for part in module.modules():
             loose = {k: v for k, v in vars(part).items() if type(v) is torch.Tensor}
             vars(part).update({name: as_leaf(tensor) for name, tensor in loose.items()})
-    for tensor in subject.held:
+    for tensor in built.held:
         tensor.data = change(tensor.data)
-    return replace(subject, inputs=nested.map_tensors(subject.inputs, as_leaf))
+    return replace(built, inputs=nested.map_tensors(built.inputs, as_leaf))
 
 
-def cast(subject: BuiltModel, dtype: torch.dtype) -> BuiltModel:
-    return convert(subject, lambda t: t.to(dtype) if t.is_floating_point() else t)
+def cast(built: BuiltModel, dtype: torch.dtype) -> BuiltModel:
+    return convert(built, lambda t: t.to(dtype) if t.is_floating_point() else t)
 
 
-def _all_tensors(subject: BuiltModel) -> list[torch.Tensor]:
-    return [*subject.weights().values(), *nested.tensors(subject.inputs).values()]
+def _all_tensors(built: BuiltModel) -> list[torch.Tensor]:
+    return [*built.weights().values(), *nested.tensors(built.inputs).values()]
 
 
-def _refuse_other_accelerators(subject: BuiltModel, device: torch.device) -> None:
-    for tensor in _all_tensors(subject):
+def _refuse_other_accelerators(built: BuiltModel, device: torch.device) -> None:
+    for tensor in _all_tensors(built):
         if tensor.device.type not in ("cpu", device.type):
             raise BadModel(
                 f"the model put itself on {tensor.device}, but the cell's device is {device}; "
@@ -134,9 +138,9 @@ def _refuse_other_accelerators(subject: BuiltModel, device: torch.device) -> Non
             )
 
 
-def _confirm_labels(subject: BuiltModel, device: torch.device, dtype: torch.dtype | None) -> None:
+def _confirm_labels(built: BuiltModel, device: torch.device, dtype: torch.dtype | None) -> None:
     """A factory that ignores its `device` or `dtype` would get a time under the wrong label."""
-    found = _all_tensors(subject)
+    found = _all_tensors(built)
     if found and not any(tensor.device.type == device.type for tensor in found):
         raise BadModel(f"no weight or input is on {device}; use the factory's `device` parameter")
     if found and dtype is not None and not any(tensor.dtype == dtype for tensor in found):

@@ -33,23 +33,21 @@ def flat_inputs(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[torch.Te
     return tuple({id(x): x for x in nested.tensors((args, kwargs)).values()}.values())
 
 
-def flattened(subject: BuiltModel) -> tuple[torch.nn.Module, Layout]:
+def flattened(built: BuiltModel) -> tuple[torch.nn.Module, Layout]:
     layout = Layout()
 
     class Flat(torch.nn.Module):
         def forward(self, *tensors: torch.Tensor) -> Any:
             given = iter(tensors)
-            args, kwargs = nested.map_tensors((subject.args, subject.kwargs), lambda _: next(given))
+            args, kwargs = nested.map_tensors((built.args, built.kwargs), lambda _: next(given))
             # A trace must return something.
-            flat = (
-                layout.flatten(subject.model(*args, **kwargs)) or tensors[:1] or (torch.zeros(()),)
-            )
+            flat = layout.flatten(built.model(*args, **kwargs)) or tensors[:1] or (torch.zeros(()),)
             return flat[0] if len(flat) == 1 else flat
 
     module = Flat()
-    module.parts = torch.nn.ModuleList(subject.modules)
-    for i, tensor in enumerate(subject.held):
+    module.parts = torch.nn.ModuleList(built.modules)
+    for i, tensor in enumerate(built.held):
         if tensor.requires_grad:  # the tracer refuses such a tensor as a constant
             module.register_buffer(f"held{i}", tensor)
-    module.training = subject.workload.mode != "eval"
+    module.training = built.workload.mode != "eval"
     return module, layout

@@ -4,26 +4,46 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 
 from ..building.model import BuiltModel
 from ..failures import BadModel
-from ..fusers import Fused
 from ..tensors import nested
 from ..tensors.snapshot import digest
+from .flat import flat_inputs
 
 # Small enough that thousands of steps on one batch leave the weights, and so the time, alike.
 LEARNING_RATE = 1e-4
 
 
-def trainable(subject: BuiltModel) -> dict[str, torch.Tensor]:
+def _output_leaves(output: Any) -> dict[str, Any]:
+    return nested.leaves(output, "output")
+
+
+@dataclass(frozen=True)
+class Fused:
+    call: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    leaves: Callable[[Any], dict[str, Any]] = _output_leaves
+    flat: bool = False  # whether it takes only the inputs' tensors
+
+    def on(self, built: BuiltModel) -> Fused:
+        """The same callable, for other inputs."""
+        if self.flat:
+            return replace(self, args=flat_inputs(built.args, built.kwargs))
+        return replace(self, args=built.args, kwargs=built.kwargs)
+
+
+def trainable(built: BuiltModel) -> dict[str, torch.Tensor]:
     """What gets gradients. A model with no weights to train is differentiated by its inputs."""
-    if subject.workload.mode == "eval":
+    if built.workload.mode == "eval":
         return {}
-    found = {name: w for name, w in subject.weights().items() if w.requires_grad and w.is_leaf}
-    inputs = nested.tensors(subject.inputs, "input")
+    found = {name: w for name, w in built.weights().items() if w.requires_grad and w.is_leaf}
+    inputs = nested.tensors(built.inputs, "input")
     if not found and not any(tensor.requires_grad for tensor in inputs.values()):
         for tensor in inputs.values():
             tensor.requires_grad_(tensor.is_floating_point() or tensor.is_complex())
@@ -34,8 +54,8 @@ def trainable(subject: BuiltModel) -> dict[str, torch.Tensor]:
 class Inputs:
     """Notices a model that writes to its inputs, and puts them back."""
 
-    def __init__(self, subject: BuiltModel) -> None:
-        self._tensors = nested.tensors(subject.inputs, "input")
+    def __init__(self, built: BuiltModel) -> None:
+        self._tensors = nested.tensors(built.inputs, "input")
         self._copies = {path: x.detach().clone() for path, x in self._tensors.items()}
         self._digests = {path: digest([x]) for path, x in self._tensors.items()}
         self.mutated: set[str] = set()
@@ -59,24 +79,24 @@ class Inputs:
 
 
 class Step:
-    def __init__(self, subject: BuiltModel, fused: Fused) -> None:
+    def __init__(self, built: BuiltModel, fused: Fused) -> None:
         self.fused = fused
-        self.trainable = trainable(subject)
-        self._subject = subject
+        self.trainable = trainable(built)
+        self._built = built
         self.forward: Callable[[], Any] = functools.partial(fused.call, *fused.args, **fused.kwargs)
         self._bare_forward = self.forward
-        if subject.workload.dtype.startswith("amp-"):
+        if built.workload.dtype.startswith("amp-"):
             self.forward = self._autocast_forward
-        self.without_update = self.forward if subject.workload.mode == "eval" else self._backward
+        self.without_update = self.forward if built.workload.mode == "eval" else self._backward
         self.call = self.without_update
-        if subject.workload.mode == "train":
-            weights = [w for w in subject.weights().values() if w.requires_grad and w.is_leaf]
+        if built.workload.mode == "train":
+            weights = [w for w in built.weights().values() if w.requires_grad and w.is_leaf]
             if weights:
                 self._optimizer = torch.optim.SGD(weights, lr=LEARNING_RATE)
                 self.call = self._train
 
     def _autocast_forward(self) -> Any:
-        with self._subject.autocast():
+        with self._built.autocast():
             return self._bare_forward()
 
     def _backward(self) -> Any:

@@ -43,16 +43,16 @@ class PreparedCell:
         start_phase(Phase.BUILD)
         build.seed_everything(workload.seed)
         self.adapter.load()
-        self.subject = build.build(workload, self.device)
+        self.built = build.build(workload, self.device)
         self.threads.restore_count()
         if dtype is not None:
-            self.subject = build.cast(self.subject, dtype)
+            self.built = build.cast(self.built, dtype)
         torch.set_grad_enabled(workload.mode != "eval")
-        trainable(self.subject)
-        self.inputs = Inputs(self.subject)
+        trainable(self.built)
+        self.inputs = Inputs(self.built)
 
     def _tensors(self) -> list[torch.Tensor]:
-        return [*self.subject.weights().values(), *nested.tensors(self.subject.inputs).values()]
+        return [*self.built.weights().values(), *nested.tensors(self.built.inputs).values()]
 
     def digest(self) -> int:
         return digest(self._tensors())
@@ -63,14 +63,14 @@ class PreparedCell:
     def compile(self) -> float:
         """Fuses the model and makes the fuser's profiling calls. Returns the seconds taken."""
         if self.quantizer:
-            self.quantizer.apply(self.subject)
+            self.quantizer.apply(self.built)
         start = time.perf_counter()
-        with self.subject.autocast(cache=False):
-            self.step = Step(self.subject, self.adapter.fuse(self.subject))
+        with self.built.autocast(cache=False):
+            self.step = Step(self.built, self.adapter.fuse(self.built))
         seconds = time.perf_counter() - start
         self.call = self.step.call
-        if self.subject.more_inputs:
-            others = [dataclasses.replace(self.subject, inputs=x) for x in self.subject.more_inputs]
+        if self.built.more_inputs:
+            others = [dataclasses.replace(self.built, inputs=x) for x in self.built.more_inputs]
             calls = itertools.cycle([self.call, *(self.step_on(other).call for other in others)])
             self.call = lambda: next(calls)()
         build.seed_everything(self.workload.seed)
@@ -85,7 +85,7 @@ class PreparedCell:
         return Step(other, self.step.fused.on(other))
 
     def mark_dynamic(self, dims: dict[str, list[int]]) -> None:
-        self.subject = dataclasses.replace(self.subject, dynamic_dims=dims)
+        self.built = dataclasses.replace(self.built, dynamic_dims=dims)
 
     def checked_call(
         self, seed: int, update: bool = True, first: Callable[[], None] = lambda: None

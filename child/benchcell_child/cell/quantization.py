@@ -64,16 +64,16 @@ class Quantizer:
             and (self._scheme != "int4-weight-only" or layer.in_features % _INT4_GROUP == 0)
         )
 
-    def apply(self, subject: BuiltModel) -> None:
-        config = self._config(subject.workload.device)
-        layers = {p for m in subject.modules for p in m.modules() if isinstance(p, nn.Linear)}
+    def apply(self, built: BuiltModel) -> None:
+        config = self._config(built.workload.device)
+        layers = {p for m in built.modules for p in m.modules() if isinstance(p, nn.Linear)}
         before = {layer: type(layer.weight) for layer in layers}
         for layer in filter(self._fits, layers):
             self._torchao.quantize_(layer, config)
         changed = [layer.weight for layer in layers if type(layer.weight) is not before[layer]]
-        with _Uses() as uses, subject.autocast(cache=False):
+        with _Uses() as uses, built.autocast(cache=False):
             if changed:
-                subject.model(*subject.args, **subject.kwargs)
+                built.model(*built.args, **built.kwargs)
         self._changed = len(changed)
         self.evidence = {
             "quantized": sum(id(weight) in uses.seen for weight in changed),

@@ -4,38 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import importlib
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import Any
 
 from ..building.model import BuiltModel
-from ..calls.flat import flat_inputs
+from ..calls.step import Fused, Step
 from ..compilers import dynamo_internals
 from ..contract.catalogue import fuser_entry
 from ..contract.workload import Fuser, Workload
-from ..tensors import nested
-
-if TYPE_CHECKING:
-    from ..calls.step import Step
-
-
-def _output_leaves(output: Any) -> dict[str, Any]:
-    return nested.leaves(output, "output")
-
-
-@dataclass(frozen=True)
-class Fused:
-    call: Callable[..., Any]
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
-    leaves: Callable[[Any], dict[str, Any]] = _output_leaves
-    flat: bool = False  # whether it takes only the inputs' tensors
-
-    def on(self, subject: BuiltModel) -> Fused:
-        """The same callable, for other inputs."""
-        if self.flat:
-            return replace(self, args=flat_inputs(subject.args, subject.kwargs))
-        return replace(self, args=subject.args, kwargs=subject.kwargs)
 
 
 @dataclass(frozen=True)
@@ -58,7 +34,7 @@ class BaseAdapter:
     def load(self) -> None:
         """Imports the fuser's own user code, just before the model's."""
 
-    def fuse(self, subject: BuiltModel) -> Fused:
+    def fuse(self, built: BuiltModel) -> Fused:
         raise NotImplementedError
 
     def explained(self) -> contextlib.AbstractContextManager[None]:

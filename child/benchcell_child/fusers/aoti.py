@@ -10,12 +10,12 @@ import torch
 
 from ..building.model import BuiltModel
 from ..calls.flat import flat_inputs, flattened
-from ..calls.step import Step
+from ..calls.step import Fused, Step
 from ..contract.workload import Fuser, Workload
 from ..failures import UnsupportedHere
 from ..tensors import nested
 from ..versions import torch_is_at_least
-from . import BaseAdapter, Fused, Proof
+from . import BaseAdapter, Proof
 from .dynamo import inductor_options, require_compiler
 
 
@@ -29,9 +29,9 @@ class Adapter(BaseAdapter):
         self._options = inductor_options(fuser)
         require_compiler()
 
-    def fuse(self, subject: BuiltModel) -> Fused:
-        (module, layout), args = flattened(subject), flat_inputs(subject.args, subject.kwargs)
-        inputs, dims = nested.tensors(subject.inputs, "input"), subject.varying_dims()
+    def fuse(self, built: BuiltModel) -> Fused:
+        (module, layout), args = flattened(built), flat_inputs(built.args, built.kwargs)
+        inputs, dims = nested.tensors(built.inputs, "input"), built.varying_dims()
         shapes: Any = torch.export.ShapesCollection()
         for path, varying in dims.items():
             shapes[inputs[path]] = dict.fromkeys(varying, torch.export.Dim.AUTO)

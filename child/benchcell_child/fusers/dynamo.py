@@ -12,13 +12,13 @@ from typing import Any
 import torch
 
 from ..building.model import BuiltModel
-from ..calls.step import Step
+from ..calls.step import Fused, Step
 from ..compilers import dynamo_internals
 from ..contract.workload import Fuser, Workload
 from ..failures import BadModel, UnsupportedHere, causes, describe
 from ..tensors import nested
 from ..versions import torch_is_at_least
-from . import BaseAdapter, Fused, Proof
+from . import BaseAdapter, Proof
 
 _ONLY_ON = {"cudagraphs": "cuda", "openxla": "xla"}
 _SWITCHES = ("TORCHDYNAMO_DISABLE", "TORCH_COMPILE_DISABLE")
@@ -49,21 +49,21 @@ class Adapter(BaseAdapter):
         elif fuser.compile_mode:
             self._settings["mode"] = fuser.compile_mode
 
-    def fuse(self, subject: BuiltModel) -> Fused:
+    def fuse(self, built: BuiltModel) -> Fused:
         self._require_backend()  # not earlier: the model's file may register it
         self._graphs_before = dynamo_internals.graphs()
         call = torch.compile(
-            subject.model,
+            built.model,
             backend=self._backend,
             fullgraph=self.fuser.fullgraph,
-            dynamic=self._mark_dynamic(subject),
+            dynamic=self._mark_dynamic(built),
             **self._settings,
         )
-        return Fused(call, subject.args, subject.kwargs)
+        return Fused(call, built.args, built.kwargs)
 
-    def _mark_dynamic(self, subject: BuiltModel) -> bool:
+    def _mark_dynamic(self, built: BuiltModel) -> bool:
         """Returns torch.compile's `dynamic`, which is True for every dimension."""
-        dims = subject.varying_dims()
+        dims = built.varying_dims()
         if not dims:
             return False
         if not torch_is_at_least(2, 2):
@@ -73,7 +73,7 @@ class Adapter(BaseAdapter):
         # Otherwise dimensions that happen to be equal are taken to be one.
         shapes: Any = importlib.import_module("torch.fx.experimental._config")
         shapes.use_duck_shape = False
-        inputs = nested.tensors(subject.inputs, "input")
+        inputs = nested.tensors(built.inputs, "input")
         if self.workload.dynamic != "batch":
             self._watch_sizes(inputs)
             return True

@@ -5,20 +5,20 @@ from __future__ import annotations
 import torch
 
 from ..building.model import BuiltModel
-from ..calls.step import Step
+from ..calls.step import Fused, Step
 from ..compilers import dynamo_internals
-from . import BaseAdapter, Fused, Proof
+from . import BaseAdapter, Proof
 
 
 class Adapter(BaseAdapter):
     compiles = False
 
-    def fuse(self, subject: BuiltModel) -> Fused:
-        parts = [subject.model, *(part for module in subject.modules for part in module.modules())]
+    def fuse(self, built: BuiltModel) -> Fused:
+        parts = [built.model, *(part for module in built.modules for part in module.modules())]
         self._scripted = any(
             isinstance(part, (torch.jit.ScriptModule, torch.jit.ScriptFunction)) for part in parts
         )
-        return Fused(subject.model, subject.args, subject.kwargs)
+        return Fused(built.model, built.args, built.kwargs)
 
     def proof(self, step: Step) -> Proof:
         if dynamo_internals.graphs():

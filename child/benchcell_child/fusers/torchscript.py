@@ -11,11 +11,11 @@ import torch
 
 from ..building.model import BuiltModel
 from ..calls.flat import flat_inputs, flattened
-from ..calls.step import Step
+from ..calls.step import Fused, Step
 from ..compilers import torchscript_internals
 from ..contract.workload import Fuser, Workload
 from ..failures import UnsupportedHere
-from . import BaseAdapter, Fused, Proof
+from . import BaseAdapter, Proof
 
 _KERNEL_NAMES = {"te": "fused_", "nvf": "CudaFusionGroup"}
 
@@ -38,11 +38,11 @@ class Adapter(BaseAdapter):
         self._flags = torchscript_internals.apply(fuser.use, autocast_pass=self._script)
         warnings.filterwarnings("ignore", r".*torch\.jit\.\w+.* is deprecated")
 
-    def fuse(self, subject: BuiltModel) -> Fused:
+    def fuse(self, built: BuiltModel) -> Fused:
         if self._script:
-            scripted = self._frozen(torch.jit.script(subject.model))
-            return Fused(scripted, subject.args, subject.kwargs)
-        (flat, layout), args = flattened(subject), flat_inputs(subject.args, subject.kwargs)
+            scripted = self._frozen(torch.jit.script(built.model))
+            return Fused(scripted, built.args, built.kwargs)
+        (flat, layout), args = flattened(built), flat_inputs(built.args, built.kwargs)
         # Tracing is one call more than the reference makes, so it must leave no state behind.
         buffers = [
             (buffer, buffer.clone()) for buffer in flat.buffers() if not buffer.requires_grad

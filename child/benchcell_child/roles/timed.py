@@ -36,7 +36,7 @@ def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
     facts, dims = None, job.dynamic_dims
     digest, denormals = (cell.digest(), cell.has_denormals()) if job.first else (0, False)
     if job.first and cell.workload.dynamic != "static":
-        dims = dynamic_shapes.find_dims(cell.subject, cell.device)
+        dims = dynamic_shapes.find_dims(cell.built, cell.device)
         cell.threads.restore_count()
     cell.mark_dynamic(dims)
     driver.start_phase(Phase.COMPILE)
@@ -56,7 +56,7 @@ def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
 
     cell.inputs.drop_spare_copies()
     restore = cell.inputs.restore if cell.inputs.mutated else None
-    period = 1 + len(cell.subject.more_inputs)
+    period = 1 + len(cell.built.more_inputs)
     timer = Timer(cell.call, cell.device, restore, cell.adapter.compilations, period)
     while (request := driver.receive()) is not None:
         if isinstance(request, WarmUp):
@@ -83,7 +83,7 @@ def _forget_preparation(cell: PreparedCell) -> None:
 def _proof(cell: PreparedCell, first: bool) -> Proof:
     """Returns the fuser's proof that it ran, plus that of quantisation and dynamic shapes."""
     proof = cell.adapter.proof(cell.step)
-    evidence, fallback, built = dict(proof.evidence), proof.fallback, cell.subject
+    evidence, fallback, built = dict(proof.evidence), proof.fallback, cell.built
     if cell.quantizer:
         evidence.update(cell.quantizer.evidence)
         fallback = fallback or cell.quantizer.fallback
@@ -103,7 +103,7 @@ def _proof(cell: PreparedCell, first: bool) -> Proof:
 
 
 def _finish(cell: PreparedCell, compile_s: float, outputs: str | None, first: bool) -> Finished:
-    readings = {Quantity(name): amount for name, amount in cell.subject.work.items()}
+    readings = {Quantity(name): amount for name, amount in cell.built.work.items()}
     if (peak := cell.device.peak_memory()) is not None:
         readings[Quantity.PEAK_MEMORY] = peak
     if outputs:
