@@ -7,7 +7,7 @@ ARGS ?=
 
 BIN := $(VENV)/bin
 
-.PHONY: bench compare test test-unit test-integration lint selfbench schema clean
+.PHONY: bench compare test test-unit test-slow bytecode test-integration lint selfbench schema clean
 
 bench: $(VENV)/.run
 	@$(BIN)/benchcell run $(MANIFEST) $(ARGS)
@@ -15,13 +15,26 @@ bench: $(VENV)/.run
 compare: $(VENV)/.run
 	@$(BIN)/benchcell compare $(MANIFEST) --base $(BASE) $(ARGS)
 
-test-unit: $(VENV)/.dev
-	$(BIN)/pytest tests/unit $(ARGS)
+# The tests that start no torch process.
+test-unit: bytecode
+	$(BIN)/pytest tests/unit tests/promises $(ARGS)
 
-test: $(VENV)/.dev
-	$(BIN)/pytest -n 2 --dist loadfile -m "not slow" $(ARGS)
+# Each file stays on one worker, because its tests share a run. The files are handed out in
+# alphabetical order, which puts the long end-to-end ones first and the short unit ones last.
+IN_PARALLEL := -n 2 --dist loadfile --no-loadscope-reorder
 
-# What needs a second torch: te on 2.0.1 (so Python 3.9 or 3.10); XLA, torchvision and timm on 2.9.
+test: bytecode
+	$(BIN)/pytest $(IN_PARALLEL) -m "not slow" $(ARGS)
+
+test-slow: bytecode
+	$(BIN)/pytest $(IN_PARALLEL) -m "slow and not other_torch" $(ARGS)
+
+# The tests start benchcell many times, and PYTHONDONTWRITEBYTECODE may be set.
+bytecode: $(VENV)/.dev
+	@$(BIN)/python -m compileall -q driver child
+
+# All the slow tests, including those that need another torch: 2.0.1 (and so Python 3.9 or 3.10)
+# for the te fuser, and 2.9 for XLA, torchvision and timm.
 OLD_BASE_PYTHON ?= python3.10
 
 test-integration: $(VENV)/.dev .venv-old/.ready .venv-xla/.ready
@@ -43,7 +56,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# The peers get an environment of their own.
+# The other benchmark tools that it compares with get an environment of their own.
 selfbench:
 	@$(MAKE) --no-print-directory VENV=.venv-selfbench .venv-selfbench/.run
 	@.venv-selfbench/bin/python -m pip install --quiet pyperf asv virtualenv "dask[distributed]" >&2
@@ -58,7 +71,7 @@ clean:
 	rm -rf .venv .venv-* build dist *.egg-info .mypy_cache .pytest_cache .ruff_cache .hypothesis
 	find driver child manifests tests benchmarks -name __pycache__ -prune -exec rm -rf {} +
 
-# Set-up talks on stderr, so that the table is all that `make bench` prints on stdout.
+# Set-up prints to stderr, so that the table is all that `make bench` prints on stdout.
 $(VENV)/.run: setup.cfg pyproject.toml
 	@echo "Setting up $(VENV) with $(TORCH)" >&2
 	@test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)

@@ -1,9 +1,13 @@
+"""The fixtures that every tier shares. tests/support/project.py says how to run a command."""
+
+import os
 import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
 from project import Project
 from repository import Repository
+from warm_processes import WarmProcesses
 
 from benchcell.manifest.targets import load_targets
 from benchcell.plan.expansion import expand
@@ -16,28 +20,43 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
-# A shell has background jobs ignore SIGINT, and the drivers that tests start would inherit that.
+# A shell makes its background jobs ignore SIGINT, and the drivers that we start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# Keep the tests out of a CI job's summary page, and independent of the user's git settings.
+os.environ.pop("GITHUB_STEP_SUMMARY", None)
+os.environ["GIT_CONFIG_GLOBAL"] = os.devnull
+for role in ("AUTHOR", "COMMITTER"):
+    os.environ[f"GIT_{role}_NAME"] = "test"
+    os.environ[f"GIT_{role}_EMAIL"] = "test@example.invalid"
+
+
+@pytest.fixture(scope="session")
+def warm_processes(tmp_path_factory):
+    processes = WarmProcesses(tmp_path_factory.mktemp("templates"))
+    yield processes
+    processes.close()
 
 
 @pytest.fixture
-def project(tmp_path_factory):
-    return Project(tmp_path_factory.mktemp("project"))
+def project(tmp_path_factory, warm_processes):
+    return Project(tmp_path_factory.mktemp("project"), warm_processes)
 
 
 @pytest.fixture(scope="module")
-def shared_project(tmp_path_factory):
-    """For one run that many tests look at, since each run pays for an import of torch."""
-    return Project(tmp_path_factory.mktemp("project"))
+def shared_project(tmp_path_factory, warm_processes):
+    """A project for one run that all the tests of a file look at."""
+    return Project(tmp_path_factory.mktemp("project"), warm_processes)
 
 
 @pytest.fixture(scope="module", params=["fork", pytest.param("spawn", marks=pytest.mark.slow)])
 def launch(request):
-    """Under spawn every child imports torch, so most repeats under it are left to the slow set."""
+    """Repeats a test under spawn. That is in the slow set, because every child imports torch."""
     return request.param
 
 
 class Planner:
+    """Turns the text of a manifest into planned cells, and collects the notices."""
+
     def __init__(self, folder):
         self.folder = folder
         self.notices = []
@@ -63,5 +82,5 @@ def planner(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def repo(tmp_path_factory):
-    return Repository(tmp_path_factory.mktemp("repo"))
+def repo(tmp_path_factory, warm_processes):
+    return Repository(tmp_path_factory.mktemp("repo"), warm_processes)

@@ -18,10 +18,10 @@ def browser():
 
 @pytest.fixture
 def open_report(browser, project):
-    page, trouble = browser.new_context(offline=True).new_page(), []
-    page.on("pageerror", trouble.append)
+    page, problems = browser.new_context(offline=True).new_page(), []
+    page.on("pageerror", problems.append)
     page.on(
-        "request", lambda request: request.url.startswith("file:") or trouble.append(request.url)
+        "request", lambda request: request.url.startswith("file:") or problems.append(request.url)
     )
 
     def open_report(*folders):
@@ -30,7 +30,7 @@ def open_report(browser, project):
         return page
 
     yield open_report
-    assert (trouble, page.evaluate("window.hacked")) == ([], None)
+    assert (problems, page.evaluate("window.hacked")) == ([], None)
 
 
 def test_it_leads_with_the_answer_and_a_row_opens_onto_its_details(open_report, project):
@@ -44,10 +44,10 @@ def test_it_leads_with_the_answer_and_a_row_opens_onto_its_details(open_report, 
     assert "repaid in" in page.inner_text("main")
     page.locator(".opens", has_text="batch=1/onednn").click()
     page.locator(".opens", has_text="batch=2/inductor").click()
-    failed, sound = page.locator(".detail").all()
+    failed, healthy = page.locator(".detail").all()
     assert "--cell net0/batch=1/onednn" in failed.inner_text()
     assert "End of the log" in failed.inner_text()
-    assert (sound.locator(".point").count(), "graphs: 1" in sound.inner_text()) == (60, True)
+    assert (healthy.locator(".point").count(), "graphs: 1" in healthy.inner_text()) == (60, True)
 
 
 def test_a_thousand_cells_can_be_sorted_and_filtered(open_report, project):

@@ -3,16 +3,16 @@
 import json
 import os
 import resource
-import shlex
 import signal
 
 import pytest
-from project import Result, read_lines, wait_until
+from project import read_lines, suggested_command, wait_until
 
 RUN = ["run", "bench.json", "--quick", "--out", "out"]
 
 
-def sweep(project, count=5, **settings):
+def write_manifest(project, count=5, **settings):
+    """Plans cells n=1, n=2 and so on. A test can hold up or fail each one with a file."""
     benchmark = {"model": "faults.py:gated", "shapes": {"n": list(range(1, count + 1))}}
     project.write("bench.json", {"fusers": "eager", "benchmarks": benchmark, **settings})
 
@@ -21,18 +21,19 @@ def pids(result):
     return {r["shape"]["n"]: r["processes"] and r["processes"][0]["pid"] for r in result.records}
 
 
-def stopped_at(project, n, number, *flags):
+def stopped_at(project, n, signal_number, *flags):
+    """Starts a run, and sends it the signal while it is building cell n."""
     gate = project.write(f"gate-{n}", "")
     driver = project.start(*RUN, *flags)
     wait_until((project.path / f"reached-{n}").exists)
-    driver.send_signal(number)
-    stdout, stderr = driver.communicate(timeout=30)
+    driver.send_signal(signal_number)
+    result = project.finish(driver)
     gate.unlink()
-    return Result(driver.returncode, stdout, stderr, project.path / "out")
+    return result
 
 
 def test_resume_after_a_kill_runs_the_rest_retries_failures_and_doubles_nothing(project, launch):
-    sweep(project, check=False)
+    write_manifest(project, check=False)
     failure = project.write("fail-2", "")
     killed = stopped_at(project, 3, signal.SIGKILL, "--launch", launch)
     before = pids(killed)
@@ -50,15 +51,14 @@ def test_resume_after_a_kill_runs_the_rest_retries_failures_and_doubles_nothing(
 
 
 def test_ctrl_c_prints_the_table_so_far_and_a_command_that_resumes(project):
-    sweep(project, 3)
+    write_manifest(project, 3)
     stopped = stopped_at(project, 3, signal.SIGINT)
     assert stopped.code == 130
     assert "2 cells: 2 ok" in stopped.stdout
-    command = stopped.stderr.partition("to go on: ")[2].splitlines()[0]
-    assert len(project.call(*shlex.split(command)[3:]).records) == 3
+    assert len(project.call(*suggested_command(stopped.stderr, "--resume")).records) == 3
 
 
-def test_resume_reruns_what_a_change_outdates_and_says_why(project, launch):
+def test_resume_reruns_what_a_change_has_made_out_of_date_and_says_why(project, launch):
     project.write("helper.py", "SIZE = 4")
     project.write("mine.py", "import helper, torch\nnet = lambda n: (abs, torch.ones(helper.SIZE))")
     other_torch = "import torch\nif __import__('os').path.exists('new'): torch.__version__ += '.1'"
@@ -69,27 +69,28 @@ def test_resume_reruns_what_a_change_outdates_and_says_why(project, launch):
     project.write("bench.json", manifest)
     before = pids(project.call(*RUN, "--launch", launch))
 
-    def reruns(why):
+    def reruns(why, caller=project):
         nonlocal before
-        result = project.call(*RUN, "--resume", "--launch", launch)
+        result = caller.call(*RUN, "--resume", "--launch", launch)
         assert why in result.stderr
         changed = {n for n, pid in pids(result).items() if pid != before[n]}
         before = pids(result)
         return changed
 
     project.write("helper.py", "SIZE = 5")
-    assert reruns("the model's source changed") == {1}
+    assert reruns("source") == {1}
     mine["seed"] = 1
     project.write("bench.json", manifest)
-    assert reruns("the settings changed") == {1}
+    assert reruns("settings") == {1}
     project.write("new", "")
-    assert reruns("a library, torch or Python changed") == {1, 2}
+    # Only a new template sees the new version.
+    assert reruns("torch", project.standalone) == {1, 2}
 
 
 def test_resume_keeps_filtered_cells_and_sets_aside_those_no_longer_planned(project):
-    sweep(project, 3)
+    write_manifest(project, 3)
     project.call(*RUN)
-    sweep(project, 2)
+    write_manifest(project, 2)
     result = project.call(*RUN, "--resume", "-k", "n=1")
     assert [record["shape"]["n"] for record in result.records] == [1, 2]
     assert [record["shape"]["n"] for record in read_lines(result.out / "dropped.jsonl")] == [3]
@@ -105,36 +106,40 @@ def test_resume_reruns_an_outdated_group_whole_despite_a_filter(project):
 
 
 def test_a_folder_that_holds_results_or_is_in_use_is_refused(project):
-    sweep(project, 2)
+    write_manifest(project, 2)
     gate = project.write("gate-2", "")
     first = project.start(*RUN)
     wait_until((project.path / "reached-2").exists)
-    second = project.call(*RUN, "--resume")
+    second = project.standalone.call(*RUN, "--resume")
     gate.unlink()
-    first.communicate(timeout=60)
+    project.finish(first)
     third = project.call(*RUN)
     assert (first.returncode, second.code, third.code) == (0, 2, 2)
-    assert "another benchcell is writing" in second.stderr
+    assert "another benchcell" in second.stderr
     assert "--resume" in third.stderr
     assert len(third.records) == 2
 
 
 def test_a_folder_that_cannot_be_made_is_refused_before_anything_runs(project):
-    sweep(project)
+    write_manifest(project)
     result = project.call("run", "bench.json", "--out", "bench.json/out")
     assert (result.code, (project.path / "reached-1").exists()) == (2, False)
-    assert "cannot write to bench.json/out" in result.stderr
+    assert "bench.json/out" in result.stderr
 
 
 def test_a_full_disk_exits_4_and_leaves_whole_lines_to_resume_from(project):
-    sweep(project, 40, check=False)
+    # The skipped cells fill the file quickly, because each of their records holds the reason.
+    skip = {"shape": {"n": list(range(2, 40))}, "reason": "long " * 800}
+    write_manifest(project, 40, check=False, skip=skip)
 
     def small_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
-    full = project.call(*RUN, preexec_fn=small_disk, env={"PYTHONDONTWRITEBYTECODE": "1"})
+    full = project.standalone.call(
+        *RUN, preexec_fn=small_disk, env={"PYTHONDONTWRITEBYTECODE": "1"}
+    )
     assert full.code == 4
-    assert "cannot write to out/results.jsonl" in full.stderr
+    assert "out/results.jsonl" in full.stderr
     assert 0 < len(full.records) < 40
     project.assert_nothing_left()
     assert len(project.call(*RUN, "--resume").records) == 40
@@ -142,19 +147,21 @@ def test_a_full_disk_exits_4_and_leaves_whole_lines_to_resume_from(project):
 
 @pytest.mark.parametrize("how", ["no reader", "no descriptor"])
 def test_a_closed_stdout_is_a_clear_error_and_the_results_are_whole(project, how):
-    sweep(project, 2)
+    write_manifest(project, 2, skip={"reason": "only the output matters here"})
     reader, writer = os.pipe()
     os.close(reader)
     closing = (lambda: os.close(1)) if how == "no descriptor" else None
-    result = project.call(*RUN, stdout=writer, preexec_fn=closing)
+    result = project.standalone.call(*RUN, stdout=writer, preexec_fn=closing)
     os.close(writer)
     assert (result.code, len(result.records)) == (4, 2)
-    assert "cannot write to stdout" in result.stderr
+    assert "stdout" in result.stderr
 
 
 def test_run_json_records_torchs_variables_and_no_others(project):
-    sweep(project, 1, env={"HF_TOKEN": "hunter2"})
-    result = project.call(*RUN, env={"ATEN_CPU_CAPABILITY": "default", "API_SECRET": "hunter2"})
+    write_manifest(project, 1, env={"HF_TOKEN": "hunter2"})
+    result = project.standalone.call(
+        *RUN, env={"ATEN_CPU_CAPABILITY": "default", "API_SECRET": "hunter2"}
+    )
     text = (result.out / "run.json").read_text()
     assert json.loads(text)["environment"]["ATEN_CPU_CAPABILITY"] == "default"
     assert "hunter2" not in text + json.dumps(result.records)

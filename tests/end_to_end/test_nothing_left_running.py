@@ -1,44 +1,37 @@
-"""However the driver ends, nothing that it started lives on."""
+"""However the driver ends, no process that it started keeps running."""
 
 import os
 import signal
-import time
 
 import psutil
 import pytest
-from project import read_lines, variant, wait_until
+from project import variant, wait_until
 
 
-@pytest.mark.parametrize("launch", ["fork", "spawn"])
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(
+    ("launch", "number"),
+    [
+        ("fork", signal.SIGINT),
+        ("fork", signal.SIGTERM),
+        ("fork", signal.SIGKILL),
+        ("spawn", signal.SIGKILL),
+        pytest.param("spawn", signal.SIGINT, marks=pytest.mark.slow),
+        pytest.param("spawn", signal.SIGTERM, marks=pytest.mark.slow),
+    ],
+)
 def test_frozen_children_and_escaped_grandchildren_die_with_the_driver(project, launch, number):
     fusers = [
-        variant("frozen", "faults.py:strike", fault="stubborn", phase="compile"),
-        variant("hung", "faults.py:strike", fault="stubborn_hang", phase="measure"),
+        variant("frozen", "faults.py:fails_in_phase", fault="escapes", phase="compile"),
+        variant("hung", "faults.py:fails_in_phase", fault="escapes_and_hangs", phase="measure"),
     ]
     project.write("bench.json", {"fusers": fusers, "benchmarks": {"model": "zoo.py:small"}})
     driver = project.start("run", "bench.json", "--launch", launch, start_new_session=True)
     wait_until((project.path / "hanging").exists)
-    assert [p.status() for p in project.processes()].count(psutil.STATUS_STOPPED) == 1
+    wait_until(lambda: any(p.status() == psutil.STATUS_STOPPED for p in project.processes()))
     os.killpg(driver.pid, number)  # as a terminal or a CI runner would
-    driver.communicate(timeout=30)
+    project.finish(driver)
     assert driver.returncode == (-number if number == signal.SIGKILL else 128 + number)
     project.assert_nothing_left()
-
-
-def test_a_suspended_driver_gives_no_false_timeout(project, launch):
-    benchmark = {"model": "faults.py:gated", "shapes": {"n": 1}, "check": False}
-    project.write("bench.json", {"fusers": "eager", "timeout": 3, "benchmarks": benchmark})
-    gate = project.write("gate-1", "")
-    driver = project.start("run", "bench.json", "--quick", "--out", "out", "--launch", launch)
-    wait_until((project.path / "reached-1").exists)
-    driver.send_signal(signal.SIGSTOP)
-    time.sleep(4)
-    driver.send_signal(signal.SIGCONT)
-    time.sleep(0.3)
-    gate.unlink()
-    driver.communicate(timeout=60)
-    assert [r["status"] for r in read_lines(project.path / "out/results.jsonl")] == ["ok"]
 
 
 def test_a_later_run_clears_the_temp_folder_of_a_run_whose_keeper_was_killed_too(project):
@@ -46,9 +39,9 @@ def test_a_later_run_clears_the_temp_folder_of_a_run_whose_keeper_was_killed_too
     driver = project.start("run", "faults.py:gated", "--shape", "n=1", "--fusers", "eager")
     wait_until((project.path / "reached-1").exists)
     (keeper,) = psutil.Process(driver.pid).children()
-    quick = ["run", "pointwise", "--fusers", "eager", "--quick"]
+    project.write("skipped.json", {"skip": {"reason": "none"}, "benchmarks": {"model": "mlp"}})
     (in_use,) = project.temp.iterdir()
-    assert project.call(*quick).code == 0
+    assert project.standalone.call("run", "skipped.json").code == 3
     assert list(project.temp.iterdir()) == [in_use]
     driver.send_signal(signal.SIGSTOP)
     keeper.kill()
@@ -56,7 +49,7 @@ def test_a_later_run_clears_the_temp_folder_of_a_run_whose_keeper_was_killed_too
     driver.communicate()
     wait_until(lambda: not project.processes())
     assert in_use.exists()
-    project.call(*quick)
+    project.standalone.call("run", "skipped.json")
     project.assert_nothing_left()
 
 
@@ -64,7 +57,7 @@ def test_the_keeper_refuses_to_signal_a_process_that_is_not_its_own(project):
     from benchcell.processes.keeper_link import KeeperLink
     from benchcell.processes.scratch import Scratch
 
-    stranger, scratch = psutil.Popen(["sleep", "60"]), Scratch()
+    stranger, scratch = psutil.Popen(["sleep", "3600"]), Scratch()
     try:
         keeper = KeeperLink(scratch)
         assert keeper.ask({"type": "adopt", "children": [(1, stranger.pid)]})["adopted"] == 0

@@ -1,11 +1,11 @@
-"""What needs a second torch. `make test-integration` sets the interpreters up."""
+"""Tests that need another version of torch. `make test-integration` sets the interpreters up."""
 
 import os
 
 import pytest
 from project import variant
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.other_torch]
 
 
 def interpreter(name):

@@ -1,9 +1,9 @@
 """The wheel, and interpreters in which benchcell is not installed."""
 
+import importlib.util
 import shutil
 import subprocess
 import sys
-import sysconfig
 import venv
 import zipfile
 from pathlib import Path
@@ -12,11 +12,11 @@ from project import ROOT
 
 
 def environment(folder, with_libraries):
-    """A bare environment. It may borrow this one's libraries, but not its benchcell."""
+    """Makes a virtual environment. It may link to our libraries, but never to our benchcell."""
     venv.create(folder)
     if with_libraries:
         (site,) = folder.glob("lib/python*/site-packages")
-        for entry in Path(sysconfig.get_path("purelib")).iterdir():
+        for entry in Path(importlib.util.find_spec("torch").origin).parents[1].iterdir():
             if "benchcell" not in entry.name:
                 (site / entry.name).symlink_to(entry)
     return folder / "bin/python"
@@ -59,7 +59,7 @@ def test_other_interpreters_need_torch_but_not_benchcell(project, tmp_path):
     )
     fusers = ["eager", {"name": "bare", "use": "eager", "python": str(bare)}]
     manifest = {"fusers": fusers, "benchmarks": {"model": "where.py:net"}}
-    result = project.run(manifest, "--python", other)
+    result = project.standalone.run(manifest, "--python", other)
     assert result["net/-/eager"]["status"] == "ok"
     assert f"{other} None" in result.log("net/-/eager")
     assert f"{bare} has no torch" in result["net/-/bare"]["reason"]

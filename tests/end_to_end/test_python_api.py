@@ -30,8 +30,8 @@ def test_run_works_beside_a_used_torch_and_its_records_make_a_data_frame(tmp_pat
 
 def test_bad_input_raises_before_anything_is_written(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(ValueError, match="did you mean 'inductor'"):
+    with pytest.raises(ValueError, match="'inductor'"):
         benchcell.run("mlp", fusers="inductr")
-    with pytest.raises(ValueError, match="cannot read"):
+    with pytest.raises(ValueError, match="nowhere"):
         benchcell.load("nowhere")
     assert list(tmp_path.iterdir()) == []

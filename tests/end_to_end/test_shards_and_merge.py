@@ -1,17 +1,10 @@
-"""Shards cover a plan exactly once, and merge says what is wrong with a set of them."""
+"""merge joins real shards, and says what is wrong with a set of them."""
 
 import json
 import shutil
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from project import Project, read_lines
-
-from benchcell.cells import Cell, Group, Member, Side
-from benchcell.errors import InputError
-from benchcell.plan import shards
-from benchcell_child.contract.workload import Fuser, Workload
 
 MANIFEST = {
     "fusers": ["eager", "jit"],
@@ -25,52 +18,18 @@ def net(n):
 """
 
 
-def group(number, *fusers):
-    cells = [Cell(f"{number}/{f}", "", "", Workload("mlp"), Fuser(f, f)) for f in fusers]
-    return Group(tuple(Member(cell, Side("python")) for cell in cells))
-
-
-def dealt(groups, count):
-    return [shards.take(groups, index, count)[1] for index in range(1, count + 1)]
-
-
-@given(st.lists(st.booleans(), max_size=40), st.integers(1, 9))
-def test_every_group_is_in_one_shard_and_the_dear_ones_are_spread(compiled, count):
-    groups = [group(i, "eager", "inductor" if c else "jit") for i, c in enumerate(compiled)]
-    hands = dealt(groups, count)
-    assert sorted(groups.index(g) for hand in hands for g in hand) == list(range(len(groups)))
-    dear = [sum(compiled[groups.index(g)] for g in hand) for hand in hands]
-    for sizes in (list(map(len, hands)), dear):
-        assert max(sizes) - min(sizes) <= 1
-
-
-def test_a_shape_axis_as_long_as_the_shards_does_not_fall_to_one():
-    groups = [group(i, "eager") for i in range(9)]
-    assert all({groups.index(g) % 3 for g in hand} == {0, 1, 2} for hand in dealt(groups, 3))
-
-
-@pytest.mark.parametrize("text", ["0/2", "3/2", "1/0", "1", "", "a/b", "-1/2", "1/2/3"])
-def test_a_bad_shard_shows_the_spelling(text):
-    with pytest.raises(InputError, match="I from 1 to N"):
-        shards.parse(text)
-
-
-def test_shards_are_taken_after_filters(project):
-    words = ["list", "pointwise", "--shape", "n=1,2,3,4", "--fusers", "eager", "-k", "n=[24]"]
-    listed = [project.call(*words, "--shard", f"{i}/2").stdout.split() for i in (1, 2)]
-    assert listed == [["pointwise/n=2/eager"], ["pointwise/n=4/eager"]]
-
-
 @pytest.fixture(scope="module")
-def jobs(shared_project, tmp_path_factory):
+def jobs(shared_project, tmp_path_factory, warm_processes):
     """Shards 1 and 2 of 2, each from a checkout in another place."""
     for index in (1, 2):
-        checkout = Project(tmp_path_factory.mktemp("checkout"), models=False)
-        checkout.write("net.py", NET), checkout.write("part.py", "")
+        checkout = Project(tmp_path_factory.mktemp("checkout"), warm_processes, models=False)
+        checkout.write("net.py", NET)
+        checkout.write("part.py", "")
         result = checkout.run(MANIFEST, "--shard", f"{index}/2", "--profile")
         assert result.code == 0
         shutil.move(result.out, shared_project.path / f"s{index}")
-    shared_project.write("net.py", NET), shared_project.write("part.py", "")
+    shared_project.write("net.py", NET)
+    shared_project.write("part.py", "")
     shared_project.write("bench.json", MANIFEST)
     return shared_project
 
@@ -81,6 +40,7 @@ def merge(project, *folders):
 
 
 def altered(project, name, file, change):
+    """Copies shard 2 under a new name, and applies `change` to the text of one of its files."""
     shutil.copytree(project.path / "s2", project.path / name)
     path = project.path / name / file
     path.write_text(change(path.read_text()))
@@ -121,8 +81,8 @@ def test_an_unfinished_shard_is_not_taken_for_whole(jobs):
 
 @pytest.mark.parametrize("change", ["model", "part", "seed", "count"])
 def test_a_shard_of_another_plan_is_left_out(jobs, project, change):
-    project.write("net.py", NET + "# edited\n" * (change == "model"))
-    project.write("part.py", "# edited" * (change == "part"))
+    project.write("net.py", NET + "# edited" if change == "model" else NET)
+    project.write("part.py", "# edited" if change == "part" else "")
     manifest = {**MANIFEST, "seed": int(change == "seed")}
     other = project.run(manifest, "--shard", "9/9" if change == "count" else "2/2")
     result = merge(jobs, "s1", other.out)
@@ -147,7 +107,8 @@ def test_unlike_machines_are_pointed_out(jobs):
 
 
 def test_shards_that_are_empty_or_only_skipped_pass_and_merge(project):
-    project.write("net.py", NET), project.write("part.py", "")
+    project.write("net.py", NET)
+    project.write("part.py", "")
     manifest = {**MANIFEST, "skip": [{"shape": {"n": [1, 2]}, "reason": "slow"}]}
     runs = [project.run(manifest, "--shard", f"{i}/4") for i in (1, 2, 3, 4)]
     assert [(run.code, len(run.records)) for run in runs] == [(0, 2), (0, 2), (0, 2), (0, 0)]

@@ -1,4 +1,4 @@
-"""Ways to go wrong. `strike` is a fuser, so the baseline beside it stays healthy."""
+"""Ways for a model to fail, and a fuser and a factory that trigger one by its name."""
 
 import atexit
 import ctypes
@@ -12,19 +12,21 @@ import time
 from pathlib import Path
 
 import torch
+from timed_turn import in_a_timed_turn
 
-_STUBBORN = """
+# A grandchild that ignores SIGTERM, and leaves both its session and its parent.
+_ESCAPING_PROCESS = """
 import os, signal, time
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
 os.setsid()
 if os.fork():
     os._exit(0)
-time.sleep(300)
+time.sleep(3600)
 """
 
 
 def segv():
-    print("about to fall")
+    print("about to crash")
     ctypes.string_at(0)
 
 
@@ -62,20 +64,22 @@ def exit_behind_a_fork():
 
 
 def hang():
-    time.sleep(300)
+    print("about to hang")
+    time.sleep(3600)
 
 
 def stops_itself():
+    print("about to hang")
     os.kill(os.getpid(), signal.SIGSTOP)
 
 
-def stubborn():
+def escapes():
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    subprocess.run([sys.executable, "-c", _STUBBORN], check=True)
+    subprocess.run([sys.executable, "-c", _ESCAPING_PROCESS], check=True)
 
 
-def stubborn_hang():
-    stubborn()
+def escapes_and_hangs():
+    escapes()
     Path("hanging").touch()
     hang()
 
@@ -123,24 +127,23 @@ def device_out_of_memory():
 
 
 def hungry_grandchild():
-    eat = "import time; food = b'x' * 900_000_000; time.sleep(60)"
+    eat = "import time; food = b'x' * 300_000_000; time.sleep(3600)"
     subprocess.run([sys.executable, "-c", eat])
 
 
-def _in_a_turn():
-    frame = sys._getframe()
-    while frame and frame.f_code.co_name != "turn":
-        frame = frame.f_back
-    return frame is not None
-
-
-def strike(model, inputs, fault, phase):
-    calls, struck = itertools.count(1), []
+def fails_in_phase(model, inputs, fault, phase):
+    """A fuser that triggers the fault once. The baseline beside it stays healthy."""
+    calls = itertools.count(1)
+    triggered = False
 
     def call(x):
-        now = {1: "compile", 4: "check", 5: "warmup"}.get(next(calls))
-        if not struck and (now == phase or (phase == "measure" and _in_a_turn())):
-            struck.append(1)
+        nonlocal triggered
+        # Three calls compile and profile the model, the fourth is checked, and then it warms up.
+        current = {1: "compile", 4: "check", 5: "warmup"}.get(next(calls))
+        if in_a_timed_turn():
+            current = "measure"
+        if current == phase and not triggered:
+            triggered = True
             globals()[fault]()
         return model(x)
 
@@ -148,6 +151,7 @@ def strike(model, inputs, fault, phase):
 
 
 def at_build(fault):
+    """A factory that triggers the fault while it builds its model."""
     globals()[fault]()
     return torch.sin, torch.ones(4)
 
@@ -159,7 +163,3 @@ def gated(n):
         time.sleep(0.02)
     assert not Path(f"fail-{n}").exists()
     return torch.sin, torch.ones(4)
-
-
-if os.environ.get("AT_IMPORT"):
-    globals()[os.environ["AT_IMPORT"]]()

@@ -1,16 +1,25 @@
-"""A stand-in accelerator, under the name `meta`: a call only queues work, which a sync performs."""
+"""A stand-in accelerator called `meta`. A call only queues work, and synchronising performs it.
 
-import os
+Several processes can share `meta`, but only one at a time can use `meta:1`.
+"""
+
 import time
 
 import torch
 
+from benchcell_child.devices.accelerator import Accelerator
+
 
 class Backend:
+    """The functions that benchcell looks for in a module such as torch.xpu."""
+
     queued_s = 0.0
 
     def is_available(self):
         return True
+
+    def device_count(self):
+        return 2
 
     def synchronize(self):
         end, self.queued_s = time.perf_counter() + self.queued_s, 0.0
@@ -25,11 +34,7 @@ class Backend:
 
 
 torch.meta = Backend()
-
-if os.environ.get("ONE_PROCESS_ONLY"):
-    from benchcell_child.devices.accelerator import Accelerator
-
-    Accelerator.shareable = lambda self: False
+Accelerator.shareable = lambda device: device.torch_device.index != 1
 
 
 def queues(seconds):

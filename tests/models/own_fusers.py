@@ -1,4 +1,4 @@
-"""Users' own fusers, right and wrong."""
+"""Fusers such as a user might write. Some are correct, and some are wrong on purpose."""
 
 import itertools
 import os
@@ -13,6 +13,12 @@ def faithful(model, inputs):
 
 def slower(model, inputs, seconds):
     return lambda x: zoo.spin_for(seconds) or model(x)
+
+
+def holds(model, inputs, mb):
+    """Keeps this many megabytes in memory."""
+    ballast = torch.ones(mb * 250_000)
+    return lambda x: model(x) * ballast[0]
 
 
 def other_seed(model, inputs):

@@ -1,14 +1,14 @@
-"""Ordinary and odd models."""
+"""Model factories for the tests: ordinary ones, and ones with a single unusual habit."""
 
 import collections
 import dataclasses
 import itertools
 import os
-import sys
 import time
 import unittest
 
 import torch
+from timed_turn import in_a_timed_turn
 from torch import nn
 
 
@@ -46,16 +46,13 @@ def changing_string():
 
 
 def compiles_in_a_turn(every):
-    """Recompiles once, or whenever it finds itself in a timed turn."""
+    """Recompiles in its first timed call, or in every timed call."""
     torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 500
     state, seen = {"label": "a"}, []
 
     @torch.compiler.disable
     def advance():
-        frame = sys._getframe()
-        while frame and frame.f_code.co_name != "turn":
-            frame = frame.f_back
-        if frame and (every or not seen):
+        if in_a_timed_turn() and (every or not seen):
             seen.append(1)
             state["label"] += "a"
 
@@ -196,17 +193,22 @@ def spins(seconds):
     return (lambda x: spin_for(seconds) or x), torch.ones(1)
 
 
-def slow_start(calls, slow, fast):
+def slow_start(calls):
+    """Its first calls are thousands of times slower than the rest. It fails if one is timed."""
     count = itertools.count()
-    return (lambda x: spin_for(slow if next(count) < calls else fast) or x), torch.ones(1)
 
+    def forward(x):
+        if next(count) < calls:
+            assert not in_a_timed_turn(), "a slow call was timed"
+            time.sleep(0.01)
+        return x
 
-def never_settles():
-    count = itertools.count()
-    return (lambda x: spin_for(0.0002 * 1.025 ** next(count)) or x), torch.ones(1)
+    return forward, torch.ones(1)
 
 
 def mutates():
+    """Writes to its input, and fails if the input is not restored before the next call."""
+
     def forward(x):
         assert x[0] == 1, "the input was not restored"
         return x.mul_(0.5)
@@ -215,6 +217,7 @@ def mutates():
 
 
 def pure():
+    """Fails if its input is restored, which a model that never writes to it does not need."""
     x = torch.ones(8)
     version = x._version
 
@@ -239,6 +242,7 @@ def returns_nothing():
 
 
 def holds(mb):
+    """Keeps this many megabytes in memory."""
     weight = torch.ones(mb * 250_000)
     return (lambda x: x + weight[0]), torch.ones(4)
 

@@ -4,6 +4,10 @@ import subprocess
 
 from project import Project
 
+# A slow commit takes 20 times as long as a fast one, and the threshold is 3 times. So noise would
+# have to triple a median to give a false alarm, and shrink one sixfold to hide a slow-down.
+FAST_MS, SLOW_MS = 0.02, 0.4
+MANIFEST = {"fusers": "eager", "threshold": "200%", "benchmarks": [{"model": "bench/nets.py:net"}]}
 LIBRARY = """
 import time
 
@@ -13,47 +17,48 @@ def work(x):
         pass
     return x
 """
+FAST, SLOW = LIBRARY.format(ms=FAST_MS), LIBRARY.format(ms=SLOW_MS)
 MODEL = "import torch\nimport mylib\n\ndef net():\n    return mylib.work, torch.ones(1)\n"
-# The planted slow-downs are large, so that a busy test machine cannot blur them.
-MANIFEST = {"fusers": "eager", "threshold": "25%", "benchmarks": [{"model": "bench/nets.py:net"}]}
-GIT_ENV = {
-    **{f"GIT_{who}_NAME": "test" for who in ("AUTHOR", "COMMITTER")},
-    **{f"GIT_{who}_EMAIL": "test@example.invalid" for who in ("AUTHOR", "COMMITTER")},
-    "GIT_CONFIG_GLOBAL": "/dev/null",
-}
 
 
 class Repository(Project):
-    def __init__(self, path):
-        super().__init__(path, models=False)
-        self.env.update(GIT_ENV)
+    """A project that is a git repository."""
+
+    def __init__(self, path, warm_processes=None):
+        super().__init__(path, warm_processes, models=False)
+        # Tests check that benchcell writes nothing into the repository, bytecode included.
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)
         self.git("init", "-q", "-b", "main")
 
-    def git(self, *words):
+    def git(self, *words, **options):
+        command = ["git", *map(str, words)]
         done = subprocess.run(
-            ["git", *map(str, words)], cwd=self.path, env=self.env, capture_output=True, text=True
+            command, cwd=self.path, env=self.env, capture_output=True, text=True, **options
         )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout.strip()
 
-    def commit(self, ms=None, library="src/mylib/__init__.py", **files):
-        if ms is not None:
-            self.write(library, LIBRARY.format(ms=ms) if isinstance(ms, int | float) else ms)
+    def commit(self, source=None, library="src/mylib/__init__.py", **files):
+        """Commits everything, after writing the library's source and any other files."""
+        if source is not None:
+            self.write(library, source)
         for name, content in files.items():
             self.write(name, content)
         self.git("add", "-A")
-        self.git("commit", "-q", "--allow-empty", "-m", f"ms={str(ms)[:20]}")
+        self.git("commit", "-q", "--allow-empty", "-m", "A change")
         return self.git("rev-parse", "HEAD")
 
     def add_benchmark(self, **settings):
+        """Writes bench.json and a model that calls the library. It commits neither."""
         self.write("bench/nets.py", MODEL)
         self.write("bench.json", {**MANIFEST, "pythonpath": "src", **settings})
 
-    def benchcell(self, command, *flags, **options):
+    def benchcell(self, command, *flags, standalone=False):
+        """Runs compare or bisect on bench.json."""
         out = self.new_out()
-        return self.call(command, "bench.json", "--out", out, *flags, out=out, **options)
+        caller = self.standalone if standalone else self
+        return caller.call(command, "bench.json", "--out", out, *flags, out=out)
 
     def snapshot(self):
-        """Every file, those in .git too."""
+        """Returns the contents of every file, including those in .git."""
         return {path: path.read_bytes() for path in self.path.rglob("*") if path.is_file()}

@@ -1,4 +1,4 @@
-"""Dynamic shapes are proved, never assumed; and AOTInductor."""
+"""A dynamic cell is `ok` only if the compiled model really accepts other sizes."""
 
 import pytest
 

@@ -1,8 +1,10 @@
 """Quantisation, with real torchao."""
 
+import importlib.util
+
 import pytest
 
-pytest.importorskip("torchao")
+pytestmark = pytest.mark.skipif(not importlib.util.find_spec("torchao"), reason="no torchao")
 
 SCHEMES = ["int8-weight-only", "int8-dynamic", "int4-weight-only"]
 SPARE_HEAD = """
@@ -31,7 +33,7 @@ def run(shared_project):
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
-def test_each_scheme_quantises_and_keeps_its_floor(run, scheme):
+def test_each_scheme_quantises_and_stays_above_its_signal_to_noise_floor(run, scheme):
     record = run[f"linear/k=64,m=4,n=32/{scheme}/dtype=bfloat16"]
     assert (record["status"], record["evidence"]["quantized"], record["launch"]) == (
         "ok",

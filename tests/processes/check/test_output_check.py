@@ -1,13 +1,10 @@
 """Wrong outputs are caught, and right ones are not blamed."""
 
 import pytest
-import torch
 from project import codes, variant
 
-from benchcell_child.check.closeness import Judge
 
-
-def own(*names):
+def eager_and(*names):
     return ["eager", *({"name": name, "use": f"own_fusers.py:{name}"} for name in names)]
 
 
@@ -16,26 +13,26 @@ def run(shared_project):
     warm = [variant(f"from{n}", "own_fusers.py:wrong_from", call=n) for n in (3, 20)]
     modes, usual = ["eval", "backward", "train"], ["eager", "jit", "aot_eager"]
     benchmarks = [
-        {"model": "zoo.py:small", "fusers": [*own("adds_one", "returns_nan"), *warm]},
+        {"model": "zoo.py:small", "fusers": [*eager_and("adds_one", "returns_nan"), *warm]},
         {
             "model": "zoo.py:small",
             "name": "wide",
             "shapes": {"n": 512},
-            "fusers": own("wrong_gradient"),
+            "fusers": eager_and("wrong_gradient"),
             "modes": modes,
         },
-        {"model": "zoo.py:nested", "fusers": [*own("wrong_label"), "jit"], "modes": modes},
+        {"model": "zoo.py:nested", "fusers": [*eager_and("wrong_label"), "jit"], "modes": modes},
         {"model": "zoo.py:in_a_closure", "fusers": usual, "modes": modes, "dtypes": "bfloat16"},
         {"model": "conv", "fusers": usual, "modes": "train"},
         {"model": "mlp", "fusers": usual, "modes": "train", "dtypes": "amp-bfloat16"},
-        {"model": "zoo.py:dropout", "fusers": own("other_seed", "adds_one")},
-        {"model": "zoo.py:rand_like", "fusers": own("other_seed", "adds_one")},
-        {"model": "zoo.py:unseeded_weights", "fusers": own("faithful", "returns_nan")},
-        {"model": "zoo.py:counts_calls", "fusers": own("faithful")},
-        {"model": "zoo.py:cancels", "fusers": own("more_exact")},
-        {"model": "zoo.py:float32_only", "fusers": own("more_exact")},
-        {"model": "zoo.py:small", "name": "off", "fusers": own("adds_one"), "check": False},
-        {"model": "zoo.py:small", "name": "loose", "fusers": own("adds_one"), "tolerance": 2},
+        {"model": "zoo.py:dropout", "fusers": eager_and("other_seed", "adds_one")},
+        {"model": "zoo.py:rand_like", "fusers": eager_and("other_seed", "adds_one")},
+        {"model": "zoo.py:unseeded_weights", "fusers": eager_and("faithful", "returns_nan")},
+        {"model": "zoo.py:counts_calls", "fusers": eager_and("faithful")},
+        {"model": "zoo.py:cancels", "fusers": eager_and("more_exact")},
+        {"model": "zoo.py:float32_only", "fusers": eager_and("more_exact")},
+        {"model": "zoo.py:small", "name": "off", "fusers": eager_and("adds_one"), "check": False},
+        {"model": "zoo.py:small", "name": "loose", "fusers": eager_and("adds_one"), "tolerance": 2},
     ]
     return shared_project.run({"benchmarks": benchmarks})
 
@@ -62,11 +59,11 @@ def test_a_wrong_fuser_is_caught_and_gets_no_number(run, cell, cause):
     assert cause in record["reason"]
 
 
-def test_every_honest_cell_passes(run):
-    honest = [r for r in run.records if r["fuser"] in ("eager", "jit", "aot_eager", "faithful")]
-    assert len(honest) == 35
-    assert [(r["id"], r["reason"]) for r in honest if r["status"] != "ok"] == []
-    assert not any("unchecked" in codes(record) for record in honest)
+def test_every_correct_cell_passes(run):
+    correct = [r for r in run.records if r["fuser"] in ("eager", "jit", "aot_eager", "faithful")]
+    assert len(correct) == 35
+    assert [(r["id"], r["reason"]) for r in correct if r["status"] != "ok"] == []
+    assert not any("unchecked" in codes(record) for record in correct)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +91,7 @@ def test_where_float64_cannot_run_the_tolerance_decides_and_accuracy_says_so(run
     assert "float64 could not run" in record["accuracy"]["note"]
 
 
-def test_a_cell_that_cannot_be_checked_never_leaves_a_run_green(project):
+def test_a_cell_that_cannot_be_checked_never_lets_the_run_pass(project):
     alone = {"model": "zoo.py:only_traces", "name": "alone", "fusers": "jit"}
     beside = {"model": "zoo.py:only_traces", "fusers": ["eager", "jit"]}
     unchecked, baseline, kept = project.run({"benchmarks": [alone, beside]}).records
@@ -108,27 +105,6 @@ def test_the_manifest_can_loosen_the_check_or_turn_it_off(run):
     assert run["loose/-/adds_one"]["accuracy"]["tolerance"] == 2
 
 
-@pytest.mark.parametrize(
-    ("got", "cause"),
-    [
-        ({}, "missing"),
-        ({"output": torch.ones(3)}, "shape"),
-        ({"output": torch.tensor([1.0, 1.0]).half()}, "float16"),
-        ({"output": torch.tensor([1.0, 1.0])}, "NaN or infinity"),
-        ({"output": torch.tensor([1.0, torch.nan]), "output[1]": torch.ones(1)}, "not among"),
-        ({"output": torch.tensor([1.0, torch.nan])}, None),
-    ],
-)
-def test_structure_must_match_and_a_shared_nan_is_equal(got, cause):
-    problem = Judge({"output": torch.tensor([1.0, torch.nan])}, None, "native").judge(got).problem
-    assert cause in problem if cause else problem is None
-
-
-def test_large_integers_must_be_exactly_equal():
-    judge = Judge({"output": torch.tensor([2**60])}, 0.1, "native")
-    assert judge.judge({"output": torch.tensor([2**60 + 1])}).problem
-
-
 KINK = """
 import torch
 
@@ -138,7 +114,7 @@ def net():
         layer.bias[0] += 1e-6 - layer(x)[0, 0]
     return torch.nn.Sequential(layer, torch.nn.ReLU()), x
 
-def rounds_down(model, inputs):
+def rounds_deager_and(model, inputs):
     return lambda x: (model[0](x) - 2e-6).relu()
 
 def a_tenth_off(model, inputs):

@@ -99,7 +99,7 @@ def test_any_backend_and_the_users_function_run(run):
 
 def test_a_variable_that_turns_a_fuser_off_is_named(project):
     manifest = {"fusers": ["eager", "aot_eager", "jit"], "benchmarks": {"model": "mlp"}}
-    result = project.run(manifest, env={"TORCHDYNAMO_DISABLE": "1", "PYTORCH_JIT": "0"})
+    result = project.standalone.run(manifest, env={"TORCHDYNAMO_DISABLE": "1", "PYTORCH_JIT": "0"})
     assert_no_speedup(result["mlp/-/aot_eager"], "fallback", "TORCHDYNAMO_DISABLE")
     assert_no_speedup(result["mlp/-/jit"], "fallback", "PYTORCH_JIT")
     assert result.code == 0

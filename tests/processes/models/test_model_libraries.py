@@ -15,12 +15,13 @@ CONFIGS = {
 
 
 def test_encoders_decoders_both_and_vision_models_run_from_one_import(project):
-    pytest.importorskip("transformers")
+    if not importlib.util.find_spec("transformers"):
+        pytest.skip("transformers is not installed")
     for kind, config in CONFIGS.items():
         project.write(f"{kind}/config.json", {"model_type": kind, **config})
     manifest = {"fusers": "eager", "modes": ["eval", "train"], "shapes": {"batch": 2, "seq": 8}}
     manifest["benchmarks"] = [{"model": f"hf:{kind}"} for kind in CONFIGS]
-    records = project.run(manifest, env={"HF_HUB_OFFLINE": "1"}).records
+    records = project.run({**manifest, "env": {"HF_HUB_OFFLINE": "1"}}).records
     assert [(r["status"], r["reason"], r["launch"]) for r in records] == [("ok", None, "fork")] * 8
 
 
@@ -53,10 +54,3 @@ def test_a_torchbench_checkout_on_the_path_is_driven_through_its_interface(proje
         {"fusers": "eager", "pythonpath": "checkout", "benchmarks": benchmark}
     ).records
     assert (ran["status"], declined["skipped_by"]) == ("ok", "model")
-
-
-def test_list_models_shows_the_shape_keys(project):
-    lines = project.call("list", "--models").stdout.splitlines()
-    assert any(line.split()[:3] == ["tensorexpr:softmax", "M=128", "N=2048"] for line in lines)
-    assert any(line.startswith("hf:NAME") and "seq=" in line for line in lines)
-    assert max(map(len, lines)) <= 100

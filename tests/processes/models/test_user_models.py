@@ -1,6 +1,7 @@
 """What a factory may take, return and raise."""
 
 import pytest
+from project import suggested_command
 
 
 @pytest.fixture(scope="module")
@@ -56,9 +57,8 @@ def test_a_module_beside_the_manifest_is_importable(run):
 
 
 def test_a_failure_prints_its_log_and_a_command_that_reruns_it(run, shared_project):
-    lines = run.stdout.splitlines()
-    at = next(i for i, line in enumerate(lines) if "no such layer" in line)
-    assert "Traceback" in (shared_project.path / lines[at + 1].partition("log: ")[2]).read_text()
-    again = shared_project.call(*lines[at + 2].partition(" -m benchcell ")[2].split())
-    assert again.code == 1
-    assert "1 cell: 1 error" in again.stdout
+    assert run["raises/-/eager"]["log"] in run.stdout
+    assert "Traceback" in run.log("raises/-/eager")
+    command = suggested_command(run.stdout, "--cell raises/-/eager")
+    again = shared_project.call(*command, "--out", "out")
+    assert (again.code, [record["id"] for record in again.records]) == (1, ["raises/-/eager"])

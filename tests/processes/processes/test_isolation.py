@@ -1,10 +1,9 @@
-"""No cell sees what another did."""
+"""Nothing that one cell does to its process can affect another cell, or the driver."""
 
 import pytest
 from project import variant
 
 
-@pytest.mark.parametrize("launch", ["fork", "spawn"])
 def test_a_model_that_changes_global_state_reaches_no_other_cell(project, launch):
     order = ["wants_defaults", "pollutes", "wants_defaults"]
     benchmarks = [{"model": f"zoo.py:{m}", "name": f"{m}{i}"} for i, m in enumerate(order)]
@@ -12,13 +11,13 @@ def test_a_model_that_changes_global_state_reaches_no_other_cell(project, launch
     assert [(r["status"], r["launch"]) for r in result.records] == [("ok", launch)] * 3
 
 
-def test_twelve_shapes_get_twelve_processes_and_one_graph_each(project):
-    shapes = {"n": {"from": 1, "to": 12, "step": 1}}
-    benchmarks = {"model": "zoo.py:chain", "shapes": shapes}
-    records = project.run({"fusers": "aot_eager", "benchmarks": benchmarks}).records
-    assert len({record["processes"][0]["pid"] for record in records}) == 12
-    found = [(r["status"], r["evidence"]["graphs"], r["evidence"]["recompiles"]) for r in records]
-    assert found == [("ok", 1, 0)] * 12
+def test_more_shapes_than_dynamos_recompile_limit_get_a_process_and_a_graph_each(project):
+    shapes = {"n": {"from": 1, "to": 9, "step": 1}}
+    benchmark = {"model": "zoo.py:chain", "shapes": shapes, "check": False}
+    records = project.run({"fusers": "aot_eager", "benchmarks": benchmark}).records
+    assert len({record["processes"][0]["pid"] for record in records}) == 9
+    counts = [(r["status"], r["evidence"]["graphs"], r["evidence"]["recompiles"]) for r in records]
+    assert counts == [("ok", 1, 0)] * 9
 
 
 def test_a_variants_env_holds_at_import_and_reaches_no_other_cell(project):
@@ -33,16 +32,16 @@ def test_a_variants_env_holds_at_import_and_reaches_no_other_cell(project):
     "command", [["list"], ["run", "pointwise", "--fusers", "eager", "--quick"]]
 )
 def test_the_driver_never_imports_torch(project, command):
-    result = project.call(*command, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    result = project.standalone.call(*command, env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert result.code == 0
-    assert "benchcell.cli" in imported
+    assert "benchcell" in imported
     assert not {"torch", "scipy"} & imported
 
 
 def test_a_template_with_a_thread_is_not_forked(project):
-    project.write("busy.py", "import threading, time\nthreading.Timer(300, print).start()\n")
+    project.write("busy.py", "import threading, time\nthreading.Timer(3600, print).start()\n")
     manifest = {"pythonpath": ".", "preload": "busy", "fusers": "eager", "check": False}
     result = project.run({**manifest, "benchmarks": {"model": "mlp"}})
     assert (result.records[0]["status"], result.records[0]["launch"]) == ("ok", "spawn")
-    assert "the template has 2 threads" in result.stderr
+    assert "2 threads" in result.stderr

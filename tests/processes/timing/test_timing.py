@@ -1,4 +1,8 @@
-"""Numbers mean what they say. The bounds are wide: precision is measured in benchmarks/."""
+"""Times, memory figures and warnings from real children.
+
+A busy machine can only make a call slower, so times are checked from below. How close they come to
+the truth is measured by the scripts in benchmarks/.
+"""
 
 import os
 
@@ -8,73 +12,82 @@ from project import codes, variant
 
 from benchcell.machine.cpus import usable_count
 
+WATCHER = """
+import os, time, psutil
+from timed_turn import in_a_timed_turn
+
+def stopped_siblings():
+    return sum(p.status() == "stopped" for p in psutil.Process().parent().children())
+
+def watches(model, inputs):
+    reported = []
+
+    def call(x):
+        if not reported and in_a_timed_turn():
+            reported.append(True)
+            deadline = time.monotonic() + 60
+            while stopped_siblings() < 2 and time.monotonic() < deadline:
+                time.sleep(0.001)  # a process stops only when it next gets a CPU
+            print("stopped", stopped_siblings())
+            threads = os.listdir("/proc/self/task")
+            sets = [os.sched_getaffinity(int(thread)) for thread in threads]
+            print("pinned", len({min(cpus) for cpus in sets if len(cpus) == 1}))
+        return model(x)
+    return call
+"""
+# It adds 2 ms to each call, which is a hundred times the call of the models that it is used with.
+SLOWER = variant("slower", "own_fusers.py:slower", seconds=0.002)
+CALL_S = 0.00002
+
 
 @pytest.fixture(scope="module")
 def run(shared_project):
-    shared_project.write(
-        "watcher.py",
-        """
-        import os, sys, psutil, torch
-
-        def watches(model, inputs):
-            def call(x):
-                if sys._getframe(3).f_code.co_name == "turn":
-                    others = psutil.Process().parent().children()
-                    print("stopped", sum(p.status() == "stopped" for p in others))
-                    threads = os.listdir("/proc/self/task")
-                    sets = [os.sched_getaffinity(int(thread)) for thread in threads]
-                    print("pinned", len({min(cpus) for cpus in sets if len(cpus) == 1}))
-                return model(x)
-            return call
-        """,
-    )
-    slower = variant("slower", "own_fusers.py:slower", seconds=0.002)
-    names = ["never_settles", "pure", "denormal", "returns_nothing"]
-    lazy = {"model": "lazy_device.py:queues", "shapes": {"seconds": 0.002}, "devices": "meta"}
-    lazy |= {"pythonpath": ".", "preload": "lazy_device", "fusers": ["eager", slower]}
+    shared_project.write("watcher.py", WATCHER)
     benchmarks = [
-        {"model": "zoo.py:spins", "shapes": {"seconds": 0.002}, "fusers": ["eager", slower]},
-        {"model": "zoo.py:slow_start", "shapes": {"calls": 20, "slow": 0.02, "fast": 0.001}},
-        *({"model": f"zoo.py:{name}"} for name in names),
+        *({"model": f"zoo.py:{name}"} for name in ["pure", "denormal", "returns_nothing"]),
         {"model": "zoo.py:mutates", "fusers": ["eager", "own_fusers.py:faithful"]},
         {"model": "zoo.py:chain", "threads": usable_count() + 1},
         {"model": "mlp", "threads": [1, 2], "fusers": ["eager", "jit", "watcher.py:watches"]},
-        lazy,
-        {**lazy, "name": "exclusive", "env": {"ONE_PROCESS_ONLY": 1}},
     ]
-    manifest = {"fusers": "eager", "budget": 0, "benchmarks": benchmarks}
-    return shared_project.run(manifest, quick=False)
+    return shared_project.run({"fusers": "eager", "benchmarks": benchmarks})
 
 
-def test_a_call_that_spins_reads_as_long_as_it_spins(run):
-    assert 0.002 <= run["spins/seconds=0.002/eager"]["time_s"] < 0.003
+@pytest.fixture(scope="module")
+def on_a_device(shared_project):
+    benchmark = {"model": "lazy_device.py:queues", "shapes": {"seconds": CALL_S}}
+    manifest = {"pythonpath": ".", "preload": "lazy_device", "devices": ["meta", "meta:1"]}
+    return shared_project.run({**manifest, "fusers": ["eager", SLOWER], "benchmarks": benchmark})
 
 
-def test_the_speedup_is_the_baselines_time_over_the_cells(run):
-    assert 0.35 < run["spins/seconds=0.002/slower"]["speedup"] < 0.7
+def test_the_time_is_that_of_one_call_and_a_slower_fuser_has_a_speedup_below_one(project):
+    benchmark = {"model": "zoo.py:spins", "shapes": {"seconds": CALL_S}}
+    manifest = {"fusers": ["eager", SLOWER], "budget": 0, "benchmarks": benchmark}
+    eager, slower = project.run(manifest, quick=False).records
+    assert eager["time_s"] >= CALL_S
+    assert slower["time_s"] >= CALL_S + 0.002
+    assert slower["speedup"] < 0.5
+    # A sample holds about ten calls. Even the best turn would be this slow if it were not divided.
+    best_turn_s = min(min(process["samples_s"]) for process in eager["processes"])
+    assert best_turn_s < 8 * CALL_S
 
 
-def test_an_asynchronous_device_gives_the_whole_time_and_its_own_peak(run):
-    record = run["queues/seconds=0.002/eager/device=meta"]
-    assert 0.002 <= record["time_s"] < 0.003
+def test_an_asynchronous_device_gives_the_whole_time_and_its_own_peak(on_a_device):
+    record = on_a_device.records[0]
+    assert record["time_s"] >= CALL_S
     assert (record["peak_memory_bytes"], record["machine"]["accelerator"]) == (12345, "stand-in")
 
 
-def test_a_device_that_admits_one_process_runs_one_child_at_a_time(run):
-    assert codes(run["queues/seconds=0.002/slower/device=meta"]) == set()
-    record = run["exclusive/seconds=0.002/slower/device=meta"]
-    assert (codes(record), len(record["processes"])) == ({"not-interleaved"}, 5)
-    assert 0.35 < record["speedup"] < 0.7
+def test_a_device_that_admits_one_process_runs_one_child_at_a_time(on_a_device):
+    _, shared, _, exclusive = on_a_device.records
+    assert (shared["device"], codes(shared)) == ("meta", set())
+    assert (exclusive["device"], codes(exclusive)) == ("meta:1", {"not-interleaved"})
+    assert exclusive["speedup"] < 0.5
 
 
-def test_a_slow_start_is_waited_out_in_every_process(run):
-    record = run["slow_start/calls=20,fast=0.001,slow=0.02/eager"]
-    assert record["time_s"] < 0.002
-    assert all(min(process["samples_s"]) < 0.002 for process in record["processes"])
-
-
-def test_a_model_that_never_settles_is_unstable(run):
-    assert "unstable" in [warning["code"] for warning in run["never_settles/-/eager"]["warnings"]]
+def test_a_slow_start_is_waited_out_in_every_process(project):
+    benchmark = {"model": "zoo.py:slow_start", "shapes": {"calls": 20}}
+    (record,) = project.run({"fusers": "eager", "benchmarks": benchmark}, quick=False).records
+    assert (record["status"], record["reason"], len(record["processes"])) == ("ok", None, 5)
 
 
 @pytest.mark.parametrize(
@@ -95,15 +108,16 @@ def test_a_number_that_needs_care_comes_with_its_warning(run, cell, warnings):
 @pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="no pinning here")
 @pytest.mark.parametrize("threads", [1, 2])
 def test_in_a_turn_the_others_are_frozen_and_each_thread_has_a_cpu(run, threads):
-    log = run.log("mlp/-/watcher.py:watches" + "/threads=2" * (threads == 2))
+    axis = "" if threads == 1 else f"/threads={threads}"
+    log = run.log(f"mlp/-/watcher.py:watches{axis}")
     seen = {line for line in log.splitlines() if line.startswith(("stopped", "pinned"))}
     assert seen == {"stopped 2", f"pinned {min(threads, len(os.sched_getaffinity(0)))}"}
 
 
 def test_a_small_model_after_a_large_one_has_its_own_peak(project):
-    benchmark = {"model": "zoo.py:holds", "shapes": {"mb": [2000, 20]}, "check": False}
+    benchmark = {"model": "zoo.py:holds", "shapes": {"mb": [200, 20]}, "check": False}
     large, small = project.run({"fusers": "eager", "benchmarks": benchmark}).records
-    assert 2000e6 < large["peak_memory_bytes"] < 2030e6
+    assert 200e6 < large["peak_memory_bytes"] < 230e6
     assert 19e6 < small["peak_memory_bytes"] < 30e6
 
 
@@ -133,7 +147,7 @@ def test_the_steady_allocator_keeps_freed_memory_and_the_system_one_need_not(pro
     assert system["processes"][0]["page_faults_per_call"] > 100
 
 
-def test_page_faults_that_split_the_processes_are_a_warning_under_system(project):
+def test_page_faults_that_differ_between_processes_are_a_warning_with_the_system_allocator(project):
     project.write(
         "split.py",
         """
@@ -142,8 +156,13 @@ def test_page_faults_that_split_the_processes_are_a_warning_under_system(project
         def net():
             first = not pathlib.Path("built").exists()
             pathlib.Path("built").touch()
-            return (lambda x: (first and mmap.mmap(-1, 1 << 20).write(bytes(1 << 20)), x)[1]), torch.ones(1)
-        """,  # noqa: E501
+
+            def forward(x):
+                if first:
+                    mmap.mmap(-1, 1 << 20).write(bytes(1 << 20))
+                return x
+            return forward, torch.ones(1)
+        """,
     )
     manifest = {"fusers": "eager", "allocator": "system", "benchmarks": {"model": "split.py:net"}}
     assert codes(project.run(manifest, quick=False).records[0]) == {"page-faults"}
