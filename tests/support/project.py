@@ -153,8 +153,12 @@ class Project:
                 benchcell.cli.main()
             except SystemExit as stop:
                 code = stop.code
-        assert "Traceback" not in stderr.getvalue(), stderr.getvalue()
-        return Result(code, stdout.getvalue(), stderr.getvalue(), self.path / out)
+        return self._result(code, stdout.getvalue(), stderr.getvalue(), out)
+
+    def _result(self, code, stdout, stderr, out):
+        sys.stderr.write(stderr)  # pytest shows it if the test fails
+        assert "Traceback" not in stderr
+        return Result(code, stdout, stderr, self.path / out)
 
     def run(self, manifest, *flags, quick=True):
         """Saves the manifest as bench.json, and runs it in this process."""
@@ -192,8 +196,7 @@ class Project:
             stdout, stderr = process.communicate(timeout=PATIENCE_S)
         finally:
             process.kill()
-        assert "Traceback" not in stderr, stderr
-        return Result(process.returncode, stdout, stderr, self.path / out)
+        return self._result(process.returncode, stdout, stderr, out)
 
     def processes(self):
         """Returns the live processes that descend from a command started as a new process."""

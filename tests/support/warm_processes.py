@@ -9,7 +9,7 @@ import contextlib
 from unittest import mock
 
 from benchcell.machine.launch_context import LaunchContext
-from benchcell.processes.launcher import Launcher as ProcessHost
+from benchcell.measure.process_host import ProcessHost
 
 _REAL_INIT, _REAL_ENTER, _REAL_EXIT = (
     ProcessHost.__init__,
