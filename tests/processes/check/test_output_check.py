@@ -114,7 +114,7 @@ def net():
         layer.bias[0] += 1e-6 - layer(x)[0, 0]
     return torch.nn.Sequential(layer, torch.nn.ReLU()), x
 
-def rounds_deager_and(model, inputs):
+def rounds_down(model, inputs):
     return lambda x: (model[0](x) - 2e-6).relu()
 
 def a_tenth_off(model, inputs):
