@@ -63,8 +63,8 @@ selfbench:
 	@.venv-selfbench/bin/python benchmarks/selfbench.py $(ARGS)
 
 schema: $(VENV)/.run
-	$(BIN)/python -c "import json; from benchcell.manifest.schema import MANIFEST; \
-		print(json.dumps(MANIFEST, indent=1))" > manifests/manifest.schema.json
+	$(BIN)/python -c "import json; from benchcell.manifest.schema import published; \
+		print(json.dumps(published(), indent=1))" > manifests/manifest.schema.json
 
 # Results under bench-results/ are left alone.
 clean:

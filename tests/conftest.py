@@ -9,6 +9,7 @@ from project import Project
 from repository import Repository
 from warm_processes import WarmProcesses
 
+from benchcell.manifest.overrides import Overrides
 from benchcell.manifest.targets import load_targets
 from benchcell.plan.expansion import expand
 
@@ -64,7 +65,7 @@ class Planner:
     def groups(self, manifest, name="bench.yaml", **options):
         data = manifest.encode() if isinstance(manifest, str) else manifest
         (self.folder / name).write_bytes(data)
-        benchmarks = load_targets([name], options, False, self.notices.append)
+        benchmarks = load_targets([name], Overrides(options), self.notices.append)
         return expand(benchmarks, "python", 3, self.notices.append)
 
     def members(self, manifest, **options):

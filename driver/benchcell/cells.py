@@ -1,20 +1,24 @@
-"""The group, which is the only unit of work, and the values that it is made of."""
+"""The values that describe planned work: cells, the sides that run them, and groups of cells.
+
+A field that carries a manifest setting has that setting's default here, and nowhere else. The
+table in manifest/settings.py reads it from the field.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from benchcell_child.contract.paths import is_inside
 from benchcell_child.contract.workload import Fuser, Tree, Workload
 
-# The extra, untimed passes, named by the folders that their files go to.
+# The extra passes, which are not timed. Each is named after the folder that its files go to.
 CODE, PROFILE = "code", "profiles"
 
 
 @dataclass(frozen=True)
 class Side:
-    """An interpreter, its environment and, in a comparison, a source tree."""
+    """Where a cell runs: an interpreter, its environment and, in a comparison, a source tree."""
 
     python: str
     env: tuple[tuple[str, str], ...] = ()
@@ -23,21 +27,26 @@ class Side:
     allocator: str = "steady"
     tree: Tree | None = None
     tree_holds_torch: bool = False
-    libraries: tuple[str, ...] = ()  # that built-in models need; preloaded if they are installed
+    libraries: tuple[str, ...] = ()  # needed by built-in models; preloaded if they are installed
 
     @property
     def template(self) -> Side:
-        """What its template must be. Trees share one when it imports nothing from them."""
+        """The side of the template process from which this side's children are forked.
+
+        Two source trees can share one template if the template imports nothing from them.
+        """
         if self.tree is None or self.preload or self.libraries or self.tree_holds_torch:
             return self
         outside = tuple(path for path in self.pythonpath if not is_inside(path, self.tree.root))
-        return Side(self.python, self.env, outside, (), self.allocator)
+        return replace(self, pythonpath=outside, tree=None)
 
 
 @dataclass(frozen=True)
 class Cell:
+    """One workload under one fuser, which becomes one row of the results."""
+
     id: str
-    full_id: str  # with every axis written out, for filters
+    full_id: str  # the id with every axis written out, which is what filters search
     benchmark: str
     workload: Workload
     fuser: Fuser
@@ -46,8 +55,11 @@ class Cell:
     check: bool = True
     tolerance: float | None = None
     min_snr_db: float | None = None
+    group: str = ""  # the id without the fuser, so the same for cells that differ only in fuser
+    all_threads: bool = False  # `threads: all`; workload.threads then holds this machine's count
 
     def identity(self) -> dict[str, Any]:
+        """The fields that say which cell this is, as records and `list --json` show them."""
         return {
             "id": self.id,
             "benchmark": self.benchmark,
@@ -63,12 +75,16 @@ class Cell:
 
 @dataclass(frozen=True)
 class Skip:
-    by: str
+    """Why the plan does not run a cell."""
+
+    by: str  # "rule" or "skip-list"
     reason: str
 
 
 @dataclass(frozen=True)
 class Member:
+    """A cell as part of a group: with the side that runs it, and the reason if it is skipped."""
+
     cell: Cell
     side: Side
     skip: Skip | None = None
@@ -76,17 +92,20 @@ class Member:
 
 @dataclass(frozen=True)
 class Stopping:
-    quick: bool = False  # one replicate, and so no interval
+    """When a group has been measured for long enough."""
+
+    quick: bool = False  # take one replicate, which gives no interval
     precision: float = 0.02
     budget_s: float = 30.0
-    # With a threshold, a pair is timed until it is clearly over or under it, not to a precision.
+    # With a threshold, a pair is timed until its ratio is clearly over or under the threshold,
+    # and `precision` is not used.
     threshold: float | None = None
-    cells: int = 1  # that are judged together, and so share the risk of a false alarm
+    cells: int = 1  # how many cells are judged together, and so share the risk of a false alarm
 
 
 @dataclass(frozen=True)
 class Group:
-    """Members that are timed together. Each after the first is compared with the first."""
+    """Members that are timed together. The first is the baseline for the others."""
 
     members: tuple[Member, ...]
     stopping: Stopping = Stopping()

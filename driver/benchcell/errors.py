@@ -1,4 +1,4 @@
-"""The ways in which a command ends."""
+"""Exit codes, the errors that end a command, and hints for a misspelt word."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from enum import IntEnum
 
 
 class ExitCode(IntEnum):
+    """What a command exits with. docs/commands.md says when."""
+
     OK = 0
     FAILED = 1
     BAD_INPUT = 2
@@ -18,22 +20,40 @@ class ExitCode(IntEnum):
 
 
 class InputError(ValueError):
-    """The user can mend this. The text names the place and the fix."""
+    """A mistake that the user can fix. The message says where it is and how to fix it."""
+
+
+class InterpreterNeedsTree(InputError):
+    """An interpreter's path contains `{tree}`, and there is no side's tree to put there."""
 
 
 class MachineError(RuntimeError):
-    """benchcell cannot go on, though the input is good: a full disk, a closed stdout."""
+    """The input is good, but benchcell cannot continue: the disk is full, or stdout is closed."""
 
 
 class Interrupted(BaseException):
+    """A signal such as Ctrl-C asked benchcell to stop."""
+
     def __init__(self, signal_number: int) -> None:
         super().__init__(signal_number)
         self.signal_number = signal_number
 
 
-def nearest(word: str, valid: Iterable[str]) -> str:
-    """The end of a message about an unknown word."""
+def closest_match(word: str, valid: Iterable[str]) -> str | None:
+    """The valid word that `word` is probably a misspelling of, or None if none is close."""
+    matches = get_close_matches(word, list(valid), n=1, cutoff=0.55)
+    return matches[0] if matches else None
+
+
+def nearest(word: str, valid: Iterable[str], otherwise: str | None = None) -> str:
+    """Writes the hint that ends a message about an unknown word.
+
+    The hint suggests the closest valid word. If none is close, it is `otherwise`, or by default
+    a list of the valid words.
+    """
     words = list(valid)
-    if near := get_close_matches(word, words, 1, cutoff=0.55):
-        return f"did you mean {near[0]!r}?"
+    if match := closest_match(word, words):
+        return f"did you mean {match!r}?"
+    if otherwise is not None:
+        return otherwise
     return f"choose from {', '.join(words[:30])}" if words else "there is none to choose from"

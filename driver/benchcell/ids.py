@@ -1,4 +1,4 @@
-"""The id of a cell."""
+"""Builds the ids of cells and groups, such as `mlp/batch=8/inductor/mode=train`."""
 
 from __future__ import annotations
 
@@ -7,17 +7,21 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from benchcell_child.contract.workload import Workload
+
+# The axes in the order in which an id lists them. An id leaves out an axis at its default.
 AXIS_DEFAULTS = {
-    "mode": "eval",
-    "dtype": "native",
-    "device": "cpu",
-    "threads": 1,
-    "dynamic": "static",
+    "mode": Workload.mode,
+    "dtype": Workload.dtype,
+    "device": Workload.device,
+    "threads": Workload.threads,
+    "dynamic": Workload.dynamic,
 }
-_RESERVED = re.compile(r"[/,=%\s\x00-\x1f\x7f]")
+_RESERVED_CHARACTER = re.compile(r"[/,=%\s\x00-\x1f\x7f]")
 
 
 def written(value: Any) -> str:
+    """Writes a shape's value as short text: `8`, `1e-5`, `relu` or `[1,2]`."""
     if isinstance(value, str):
         return value
     if isinstance(value, float):
@@ -25,21 +29,39 @@ def written(value: Any) -> str:
     return json.dumps(value, separators=(",", ":"), sort_keys=True, ensure_ascii=False)
 
 
+def _percent_encoded(character: re.Match[str]) -> str:
+    return "".join(f"%{byte:02X}" for byte in character[0].encode())
+
+
 def _encoded(value: Any) -> str:
-    return _RESERVED.sub(lambda m: "".join(f"%{b:02X}" for b in m[0].encode()), written(value))
+    """Writes a value without the characters that separate the parts of an id."""
+    return _RESERVED_CHARACTER.sub(_percent_encoded, written(value))
 
 
 def shape_id(shape: Mapping[str, Any]) -> str:
+    """The shape's part of an id: `batch=8,width=64`, or `-` for the model's default shape."""
     return ",".join(f"{_encoded(key)}={_encoded(shape[key])}" for key in sorted(shape)) or "-"
 
 
-def cell_ids(
-    benchmark: str, shape: Mapping[str, Any], fuser: str, axes: Mapping[str, Any]
-) -> tuple[str, str]:
-    """The id, and the same with every axis written out."""
-    short = full = f"{_encoded(benchmark)}/{shape_id(shape)}/{_encoded(fuser)}"
-    for axis, default in AXIS_DEFAULTS.items():
-        value = axes.get(axis, default)
-        full += f"/{axis}={value}"
-        short += "" if value == default else f"/{axis}={value}"
-    return short, full
+class GroupIds:
+    """The ids of one group and of its cells, which differ only in the fuser's part."""
+
+    def __init__(self, benchmark: str, shape: Mapping[str, Any], axes: Mapping[str, Any]) -> None:
+        self._start = f"{_encoded(benchmark)}/{shape_id(shape)}"
+        self._every_axis = self._changed_axes = ""
+        for axis, default in AXIS_DEFAULTS.items():
+            value = axes.get(axis, default)
+            self._every_axis += f"/{axis}={value}"
+            if value != default:
+                self._changed_axes += f"/{axis}={value}"
+
+    @property
+    def group(self) -> str:
+        return self._start + self._changed_axes
+
+    def cell(self, fuser: str) -> str:
+        return f"{self._start}/{_encoded(fuser)}{self._changed_axes}"
+
+    def cell_in_full(self, fuser: str) -> str:
+        """The cell's id with every axis written out, even those at their default."""
+        return f"{self._start}/{_encoded(fuser)}{self._every_axis}"

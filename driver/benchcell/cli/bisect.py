@@ -56,13 +56,14 @@ def _history(args: Namespace) -> tuple[Repository | None, History, list[str]]:
 
 
 def _task(args: Namespace, ends: list[str], console: Console) -> dict[str, Any]:
+    from ..manifest.overrides import Overrides
     from ..manifest.reading.text import PathResolver
     from ..manifest.targets import manifest_path
 
     paths = [manifest_path(target, PathResolver()) for target in args.targets or ["default"]]
     benchmarks = two_sides.read_manifest(args, console)
     files = filter(None, (split_file_reference(one.model.reference) for one in benchmarks))
-    settings = {k: v for k, v in options.typed_settings(args).items() if v}
+    settings = Overrides.from_flags(vars(args)).words
     names = ("targets", "keep", "drop", "cells", "no_skip", "build", "python", "pythons")
     return {
         "good": ends[0],

@@ -10,31 +10,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..manifest.overrides import Overrides
+from ..manifest.settings import settings_with_flags
+
 if TYPE_CHECKING:
     from ..cells import Group
     from ..manifest.benchmarks import Benchmark
     from ..plan.shards import Shard
 
-_AXES = {
-    "shape": ("KEY=VALUES", "a shape axis such as batch=1,8 (repeat for more), or a file"),
-    "fusers": ("LIST", "fusers or the manifest's variants; the first is the baseline"),
-    "modes": ("LIST", "eval, backward, train"),
-    "dtypes": ("LIST", "native, float32, bfloat16, amp-bfloat16, ..."),
-    "devices": ("LIST", "cpu, cuda, cuda:1, ..."),
-    "threads": ("LIST", "numbers, or all"),
-    "dynamic": ("LIST", "static, batch, all"),
-}
-_LIMITS = {
-    "timeout": ("TIME", "for one child's own running time (default 5m)"),
-    "precision": ("PERCENT", "the half-width wanted of a speed-up's interval (default 2%%)"),
-    "budget": ("TIME", "per cell, for replicates beyond the first five (default 30s)"),
-}
 
-
-def add_selection(parser: ArgumentParser) -> None:
+def add_selection(parser: ArgumentParser, comparing: bool = False) -> None:
     settings = parser.add_argument_group("settings (each replaces the manifest's value)")
-    for name, (metavar, text) in {**_AXES, **_LIMITS}.items():
-        settings.add_argument(f"--{name}", action="append", metavar=metavar, help=text)
+    for setting, spec in settings_with_flags(comparing):
+        text = setting.description.replace("%", "%%")
+        settings.add_argument(setting.option, action="append", metavar=spec.metavar, help=text)
     filters = parser.add_argument_group("filters (each keeps a selected cell's baseline)")
     for flag, name, metavar, text in (
         ("-k", "keep", "PATTERN", "keep cells whose id matches this regular expression"),
@@ -80,11 +69,6 @@ def python_of(given: str | None, option: str = "--python") -> str:
     return find_python(given, Path.cwd(), option) if given else sys.executable
 
 
-def typed_settings(args: Namespace) -> dict[str, list[str]]:
-    names = [*_AXES, *_LIMITS, "threshold"]
-    return {"shapes" if n == "shape" else n: getattr(args, n, None) or [] for n in names}
-
-
 @dataclass(frozen=True)
 class Plan:
     benchmarks: list[Benchmark]
@@ -101,8 +85,8 @@ def plan_of(args: Namespace, notice: Callable[[str], None]) -> Plan:
 
     wanted = None if args.shard is None else shards.parse(args.shard)
     quick = getattr(args, "quick", False)
-    benchmarks = load_targets(args.targets, typed_settings(args), quick, notice)
-    every = expansion.expand(benchmarks, python_of(args.python), usable_count(), notice)
+    benchmarks = load_targets(args.targets, Overrides.from_flags(vars(args)), notice)
+    every = expansion.expand(benchmarks, python_of(args.python), usable_count(), notice, quick)
     lifted = {}
     if args.no_skip:
         lifted = {m.cell.id: m.skip.reason for group in every for m in group.members if m.skip}
@@ -125,9 +109,7 @@ def program() -> list[str]:
 
 def rerun_words(args: Namespace) -> list[str]:
     """With --cell and an id, they run that cell again."""
-    words = ["run", *args.targets]
-    for name in (*_AXES, *_LIMITS):
-        words += [word for value in getattr(args, name) or () for word in (f"--{name}", value)]
+    words = ["run", *args.targets, *Overrides.from_flags(vars(args)).as_flags()]
     words += ["--python", args.python] if args.python else []
     words += ["--launch", args.launch] if args.launch == "spawn" else []
     words += ["--no-skip"] * args.no_skip + ["--quick"] * getattr(args, "quick", False)

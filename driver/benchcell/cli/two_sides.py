@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..cells import Stopping
-from ..errors import InputError
+from ..errors import InputError, InterpreterNeedsTree
+from ..manifest.overrides import Overrides
 from ..measure.process_host import ProcessHost
 from ..reports.console import Console, write_result
 from ..results.comparisons import Comparison
@@ -30,15 +31,12 @@ if TYPE_CHECKING:
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_targets(parser)
     options.add_out(parser)
-    parser.add_argument(
-        "--threshold", action="append", metavar="PERCENT", help="the slow-down to look for (5%%)"
-    )
     parser.add_argument("--build", metavar="COMMAND", help="run this once in each side's tree")
     parser.add_argument(
         "--work-dir", type=Path, metavar="DIR", help="keep checkouts and builds here, by commit"
     )
     options.add_interpreter(parser)
-    options.add_selection(parser)
+    options.add_selection(parser, comparing=True)
 
 
 def add_fault(parser: ArgumentParser) -> None:
@@ -70,11 +68,15 @@ def read_manifest(args: Namespace, console: Console) -> list[Benchmark]:
     from ..manifest.targets import read_targets
 
     found = read_targets(
-        args.targets, options.typed_settings(args), False, lambda _: None, PathResolver()
+        args.targets, Overrides.from_flags(vars(args)), lambda _: None, PathResolver()
     )
     for error in found:
         # It may be a file that only the other side has, or that the build makes.
-        if isinstance(error, InputError) and args.build and "{tree}" not in str(error):
+        if (
+            isinstance(error, InputError)
+            and args.build
+            and not isinstance(error, InterpreterNeedsTree)
+        ):
             console.notice(f"before the build: {error}")
     return [benchmark for benchmark in found if not isinstance(benchmark, InputError)]
 
@@ -89,7 +91,7 @@ def comparing(
 ) -> Iterator[tuple[Comparer, Checkouts]]:
     from ..comparing.sides import Comparer, Request
 
-    settings = options.typed_settings(args)
+    settings = Overrides.from_flags(vars(args))
     filters = (args.keep or (), args.drop or (), args.cells or ())
     request = Request(
         args.targets, settings, *filters, args.no_skip, getattr(args, "profile", False)

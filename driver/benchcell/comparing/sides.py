@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from ..cells import PROFILE, Group, Member, Stopping
 from ..errors import InputError
 from ..machine.cpus import usable_count
 from ..manifest.benchmarks import Benchmark
+from ..manifest.overrides import Overrides
 from ..manifest.targets import read_targets
 from ..manifest.variants import find_python
 from ..measure.group import measure_group
@@ -39,7 +40,7 @@ class Point:
 @dataclass(frozen=True)
 class Request:
     targets: Sequence[str]
-    settings: Mapping[str, Sequence[str]]
+    settings: Overrides
     keep: Sequence[str] = ()
     drop: Sequence[str] = ()
     cells: Sequence[str] = ()
@@ -81,9 +82,7 @@ class Comparer:
             self._host.notice(text)
 
     def _read(self, places: SidePathResolver) -> list[Benchmark | InputError]:
-        return read_targets(
-            self._request.targets, self._request.settings, False, self._notice, places
-        )
+        return read_targets(self._request.targets, self._request.settings, self._notice, places)
 
     def _at_home(self) -> list[Benchmark | InputError]:
         """What reads in the manifest's own tree is no mistake, only newer than both sides."""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..errors import nearest
 from .reading import text
-from .reading.document import Value
+from .reading.values import Value
 
 
 @dataclass(frozen=True)

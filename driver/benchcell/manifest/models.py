@@ -11,7 +11,7 @@ from benchcell_child.contract.model_catalogue import FAMILIES, MODELS, ModelEntr
 from ..errors import nearest
 from . import tbe
 from .functions import inspect_function
-from .reading.document import Value
+from .reading.values import Value
 
 _GIVEN_BY_THE_CELL = ("device", "dtype")
 _BUILT_IN = {name.lower(): name for name in MODELS}

@@ -11,8 +11,8 @@ from typing import Any
 from ..errors import nearest
 from .models import Model
 from .reading import document, limits, nodes, text
-from .reading.document import Source, Value
 from .reading.shape_table import read_table
+from .reading.values import Node, Source, Value
 
 Shape = dict[str, Any]
 
@@ -53,7 +53,7 @@ def _from_file(shapes: Value, model: Model, notice: text.Notice) -> Iterator[Val
         yield from listed.listed()
     else:
         for line, shape in read_table(content, name, model.keys or (), notice):
-            yield Value(shape, Source(name, path.parent, nodes.Node("", line)))
+            yield Value(shape, Source(name, path.parent, Node("", line)))
 
 
 def _axis(axis: Value) -> list[Any]:

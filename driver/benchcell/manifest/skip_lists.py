@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .reading import nodes, text
-from .reading.document import Value
-from .reading.nodes import Node
+from .reading.values import Node, Value
 
 _ALWAYS = ("all", "multiprocess")  # benchcell never runs a model in several processes
 _EXPORT = ("control_flow", "export_not_supported")

@@ -1,9 +1,8 @@
-"""Reads what the command line names: manifests, shipped manifests, models, and options."""
+"""Reads a command's targets. A target is a manifest file, a shipped manifest's name, or a model."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 
@@ -14,45 +13,45 @@ from ..errors import InputError, nearest
 from . import schema
 from .benchmarks import Benchmark, read_benchmarks
 from .models import is_built_in
+from .overrides import Overrides
 from .reading import document, nodes, text
-from .reading.document import COMMAND_LINE, Source, Value
-from .reading.nodes import Node
+from .reading.values import CommandLine, Node, Source, Value
 
 
 def shipped_manifests() -> dict[str, Path]:
+    """The manifests that are installed with benchcell, by name."""
     folder = Path(str(resources.files("benchcell.shipped")))
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 
 def read_targets(
-    targets: Sequence[str],
-    options: Mapping[str, Sequence[str]],
-    quick: bool,
-    notice: text.Notice,
-    places: text.PathResolver,
+    targets: Sequence[str], overrides: Overrides, notice: text.Notice, paths: text.PathResolver
 ) -> list[Benchmark | InputError]:
-    """`options` holds what was typed for each setting that the command line replaces."""
-    typed = Node({key: _typed(key, words) for key, words in options.items() if words})
-    overrides = document.read(Source(COMMAND_LINE, Path.cwd(), typed, places), schema.OVERRIDES)
-    manifests = [_manifest(target, notice, places) for target in targets or ["default"]]
-    return [found for one in manifests for found in read_benchmarks(one, overrides, quick, notice)]
-
-
-def load_targets(
-    targets: Sequence[str], options: Mapping[str, Sequence[str]], quick: bool, notice: text.Notice
-) -> list[Benchmark]:
+    """Reads the targets' benchmarks. A benchmark that cannot be read gives its error instead."""
+    options = document.read(overrides.as_source(paths), schema.OVERRIDES)
+    manifests = [_read_manifest(target, notice, paths) for target in targets or ["default"]]
     benchmarks = []
-    for found in read_targets(targets, options, quick, notice, text.PathResolver()):
-        if isinstance(found, InputError):
-            raise found
-        benchmarks.append(found)
+    for manifest in manifests:
+        benchmarks += read_benchmarks(manifest, options, notice)
     return benchmarks
 
 
-def manifest_path(target: str, places: text.PathResolver) -> Path | None:
-    """None for a model."""
+def load_targets(
+    targets: Sequence[str], overrides: Overrides, notice: text.Notice
+) -> list[Benchmark]:
+    """Reads the targets' benchmarks from the working tree, and raises the first error."""
+    benchmarks = []
+    for benchmark in read_targets(targets, overrides, notice, text.PathResolver()):
+        if isinstance(benchmark, InputError):
+            raise benchmark
+        benchmarks.append(benchmark)
+    return benchmarks
+
+
+def manifest_path(target: str, paths: text.PathResolver) -> Path | None:
+    """The manifest file that a target names, or None if the target is a model."""
     path, shipped = text.locate(target, Path.cwd()), shipped_manifests()
-    stored = places.manifest(path)
+    stored = paths.manifest(path)
     if stored.exists() and not stored.is_dir() and path.suffix != ".py":
         return path
     if target.lower() in shipped:
@@ -71,37 +70,12 @@ def manifest_path(target: str, places: text.PathResolver) -> Path | None:
     )
 
 
-def _manifest(target: str, notice: text.Notice, places: text.PathResolver) -> Value:
-    if path := manifest_path(target, places):
-        name, content = text.shown(path), text.read_text(places.manifest(path), notice)
-        source = Source(name, path.parent, nodes.parse(content, name), places)
+def _read_manifest(target: str, notice: text.Notice, paths: text.PathResolver) -> Value:
+    """Reads a target's manifest. A model stands for a manifest with that one benchmark."""
+    if path := manifest_path(target, paths):
+        name, content = text.shown(path), text.read_text(paths.manifest(path), notice)
+        source = Source(name, path.parent, nodes.parse(content, name), paths)
     else:
         root = Node({"benchmarks": Node({"model": Node(target)})})
-        source = Source(COMMAND_LINE, Path.cwd(), root, places)
+        source = CommandLine("TARGET", Path.cwd(), root, paths, {"benchmarks": "TARGET"})
     return document.read(source, schema.MANIFEST)
-
-
-def _typed(key: str, words: Sequence[str]) -> Node:
-    if key == "shapes":
-        return _typed_shapes(words)
-    if "anyOf" in schema.SETTINGS[key]:
-        return Node([Node(word) for given in words for word in given.split(",")])
-    return Node(words[-1])
-
-
-def _typed_shapes(words: Sequence[str]) -> Node:
-    """`batch=1,8 seq=128`, in one word or several, is the mapping {batch: [1, 8], seq: 128}."""
-    if len(words) == 1 and words[0].startswith(("{", "[")):
-        return nodes.parse(words[0], "--shape")
-    if len(words) == 1 and "=" not in words[0] and Path(words[0]).suffix:
-        return Node(words[0])
-    axes: dict[str, Node] = {}
-    for word in words:
-        before, *parts = re.split(r"(?:^|[,\s]+)([^\W\d]\w*)\s*=", word.strip())
-        if before or not parts:
-            raise InputError(f"--shape: {word!r} must be KEY=VALUES, as in batch=1,8")
-        for key, values in zip(parts[::2], parts[1::2]):
-            if key in axes:
-                raise InputError(f"--shape: {key} is given twice; write {key}=1,8")
-            axes[key] = nodes.parse(f"[{values}]", f"--shape {key}")
-    return Node(axes)

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..errors import InputError
 from .reading import text
-from .reading.document import Value
+from .reading.values import Value
 
 _SPELLING = "shapes: [{tables: [[1000, 16], [50000, 64]]}]"
 

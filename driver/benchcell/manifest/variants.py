@@ -1,9 +1,10 @@
-"""Resolves the entries of `fusers`."""
+"""Resolves the entries of `fusers`: built-in fusers, the user's functions, and variants."""
 
 from __future__ import annotations
 
 import os
 import shutil
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,83 +12,108 @@ from typing import Any
 from benchcell_child.contract.catalogue import FUSERS, FuserEntry, fuser_entry, split_file_reference
 from benchcell_child.contract.workload import Fuser
 
-from ..errors import InputError, nearest
-from ..machine.environment import RESERVED
+from ..errors import InputError, InterpreterNeedsTree, nearest
+from . import kinds
 from .functions import inspect_function
 from .reading import text
-from .reading.document import Value
+from .reading.values import Value
 
 
 @dataclass(frozen=True)
 class Variant:
+    """A fuser, with the environment variables and the interpreter that it asks for."""
+
     fuser: Fuser
     env: tuple[tuple[str, str], ...] = ()
     python: str | None = None
 
 
 def find_python(name: str, folder: Path, place: str) -> str:
-    """Links are kept: following a virtual environment's would leave the environment."""
+    """Finds an interpreter by its path, its virtual environment's folder, or its name on PATH.
+
+    Symbolic links are not followed, because that would lead out of a virtual environment.
+    """
     path = text.locate(name, folder)
     if (path / "bin/python").exists():
         path /= "bin/python"
     elif os.sep not in name:
         path = Path(os.path.abspath(shutil.which(name) or path))
     if not path.is_file() or not os.access(path, os.X_OK):
-        raise InputError(f"{place}: there is no interpreter {name!r}; give the path of a python")
+        error = InterpreterNeedsTree if "{tree}" in name else InputError
+        raise error(f"{place}: there is no interpreter {name!r}; give the path of a python")
     return str(path)
 
 
-def read_env(env: Value | None) -> dict[str, str]:
-    if env is None:
-        return {}
-    for name, value in env.data.items():
-        if not name or "=" in name or "\0" in name + value:
-            raise env[name].error("this cannot be an environment variable")
-        if name in RESERVED:
-            fix = "set `threads` instead" if "THREADS" in name else "each child has its own folder"
-            raise env[name].error(f"benchcell sets this variable; {fix}")
-    return {name: env.source.places.variable(value) for name, value in env.data.items()}
+def declared_variants(layers: Sequence[Value]) -> dict[str, Value]:
+    """The variants and user functions that these layers list, by name. A later layer wins."""
+    declared = {}
+    for layer in layers:
+        if "fusers" not in layer.data:
+            continue
+        for entry in layer["fusers"].listed():
+            if isinstance(entry.data, dict):
+                declared[entry.data["name"]] = entry
+            elif ".py:" in entry.data:
+                declared[entry.data] = entry
+    return declared
 
 
-def resolve_variant(entry: Value, declared: tuple[str, ...] = ()) -> Variant:
-    """`declared` holds other names that would have been valid, for the error."""
-    if isinstance(entry.data, str):
-        name, use = _use(entry, declared)
-        return Variant(Fuser(name, use))
-    name, (_, use) = entry.data["name"], _use(entry["use"], ())
-    kind = fuser_entry(use)
-    assert kind is not None
+def resolve_variants(
+    entries: Sequence[Value | str], declared: Mapping[str, Value]
+) -> tuple[Variant, ...]:
+    """Resolves one `fusers` list. The default list holds plain names of built-in fusers."""
+    variants: dict[str, Variant] = {}
+    for entry in entries:
+        if isinstance(entry, str):
+            variants[entry] = Variant(Fuser(entry, entry))
+            continue
+        definition = declared.get(entry.data, entry) if isinstance(entry.data, str) else entry
+        if isinstance(definition.data, str):
+            variant = Variant(Fuser(*_name_and_use(definition, tuple(declared))))
+        else:
+            variant = _read_variant(definition)
+        if variant.fuser.name in variants:
+            raise entry.error(
+                f"{variant.fuser.name!r} is listed twice, so two cells would have one id; "
+                "to time it against itself, add a variant with another name"
+            )
+        variants[variant.fuser.name] = variant
+    return tuple(variants.values())
+
+
+def _read_variant(entry: Value) -> Variant:
+    """Reads a mapping such as {name: frozen, use: inductor, options: {freezing: true}}."""
+    name = entry.data["name"]
+    _, use = _name_and_use(entry["use"], ())
+    known = fuser_entry(use)
+    assert known is not None
     if fuser_entry(name.lower()) and name.lower() != entry.data["use"].lower():
         raise entry["name"].error(f"results would credit {name} with {use}'s time; rename it")
     if fuser_entry(name.lower()) and "quantize" in entry.data:
         raise entry["name"].error(f"results would credit {name} with a quantised time; rename it")
     for key in ("compile_mode", "fullgraph"):
-        if key in entry.data and kind.module != "dynamo":
+        if key in entry.data and known.module != "dynamo":
             raise entry[key].error(f"this is for torch.compile's backends, not for {use}")
-    if "compile_mode" in entry.data and kind.options == {}:
+    if "compile_mode" in entry.data and known.options == {}:
         raise entry["compile_mode"].error(f"{use} has no modes")
-    options = _options(entry["options"], kind, use) if "options" in entry.data else {}
     fuser = Fuser(
-        name,
-        use,
-        options,
-        entry.data.get("compile_mode"),
-        entry.data.get("fullgraph", False),
-        entry.data.get("quantize"),
+        name=name,
+        use=use,
+        options=_read_options(entry["options"], known, use) if "options" in entry.data else {},
+        compile_mode=entry.data.get("compile_mode"),
+        fullgraph=entry.data.get("fullgraph", False),
+        quantize=entry.data.get("quantize"),
     )
     python = None
     if given := entry.get("python"):
         source = entry.source
-        python = find_python(source.places.interpreter(given.data), source.folder, given.place)
-    return Variant(
-        fuser,
-        tuple(read_env(entry.get("env")).items()),
-        python,
-    )
+        python = find_python(source.paths.interpreter(given.data), source.folder, given.place)
+    env = kinds.ENV.parse(entry["env"]) if "env" in entry.data else {}
+    return Variant(fuser, tuple(env.items()), python)
 
 
-def _use(use: Value, declared: tuple[str, ...]) -> tuple[str, str]:
-    """Its name in results, and what the child runs."""
+def _name_and_use(use: Value, declared_names: tuple[str, ...]) -> tuple[str, str]:
+    """A fuser's name in results, and the reference by which the child finds it."""
     if in_file := split_file_reference(use.data):
         path = use.source.find(in_file[0])
         inspect_function(path, in_file[1], use)
@@ -95,20 +121,23 @@ def _use(use: Value, declared: tuple[str, ...]) -> tuple[str, str]:
     family, colon, backend = use.data.partition(":")
     name = family.strip().lower() + colon + backend.strip()
     if fuser_entry(name) is None:
-        valid = [*declared, *FUSERS, f"dynamo:{backend or 'NAME'}", "FILE.py:FUNCTION"]
+        valid = [*declared_names, *FUSERS, f"dynamo:{backend or 'NAME'}", "FILE.py:FUNCTION"]
         raise use.error(f"there is no fuser {use.data!r}; {nearest(name, valid)}")
     return name, name
 
 
-def _options(options: Value, kind: FuserEntry, use: str) -> dict[str, Any]:
-    if kind.options is None:
+def _read_options(options: Value, known: FuserEntry, use: str) -> dict[str, Any]:
+    """Checks a variant's options, unless the catalogue leaves that to torch or to the user."""
+    if known.options is None:
         return dict(options.data)
-    read = {}
+    checked = {}
     for written, value in options.data.items():
-        key, value = written.lower(), value.strip().lower() if isinstance(value, str) else value
-        allowed = kind.options.get(key)
+        key = written.lower()
+        if isinstance(value, str):
+            value = value.strip().lower()
+        allowed = known.options.get(key)
         if allowed is None:
-            hint = nearest(key, kind.options)
+            hint = nearest(key, known.options)
             raise options[written].error(f"{use} has no option {written!r}; {hint}")
         if isinstance(allowed, tuple) and value not in allowed:
             hint = nearest(str(value), map(str, allowed))
@@ -116,5 +145,5 @@ def _options(options: Value, kind: FuserEntry, use: str) -> dict[str, Any]:
         if isinstance(allowed, type) and type(value) is not allowed:
             wanted = "true or false" if allowed is bool else "a whole number"
             raise options[written].error(f"it must be {wanted}, not {value!r}")
-        read[key] = value
-    return read
+        checked[key] = value
+    return checked

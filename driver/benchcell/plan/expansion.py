@@ -1,7 +1,8 @@
-"""Expands benchmarks into groups: the cells that differ only in fuser."""
+"""Expands benchmarks into groups. A group holds the cells that differ only in fuser."""
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -11,98 +12,127 @@ from benchcell_child.contract.workload import Workload
 
 from ..cells import Cell, Group, Member, Side, Skip
 from ..errors import InputError
-from ..ids import cell_ids
+from ..ids import GroupIds
 from ..manifest.benchmarks import Benchmark
 from ..manifest.reading import limits
 from ..manifest.variants import Variant
 from . import skips
 
 
-def _axes(benchmark: Benchmark) -> tuple[Sequence[Any], ...]:
-    b = benchmark
-    return b.shapes, b.modes, b.dtypes, b.devices, b.threads, b.dynamic
-
-
-def _side(benchmark: Benchmark, variant: Variant, python: str) -> Side:
-    env = tuple(sorted({**benchmark.env, **dict(variant.env)}.items()))
-    # The whole benchmark imports what any variant needs, so that its cells share a template.
-    entry, quantizes = benchmark.model.entry, any(v.fuser.quantize for v in benchmark.variants)
-    libraries = (*(entry.libraries if entry else ()), *["torchao.quantization"] * quantizes)
-    return Side(
-        variant.python or python,
-        env,
-        benchmark.pythonpath,
-        benchmark.preload,
-        benchmark.allocator,
-        libraries=libraries,
-    )
-
-
 def expand(
-    benchmarks: Sequence[Benchmark], python: str, all_threads: int, notice: Callable[[str], None]
+    benchmarks: Sequence[Benchmark],
+    python: str,
+    cpu_count: int,
+    notice: Callable[[str], None],
+    quick: bool = False,
 ) -> list[Group]:
-    return [group for _, group in expand_each(benchmarks, python, all_threads, notice)]
+    """Plans every group. `cpu_count` is what `threads: all` means on this machine."""
+    return [group for _, group in expand_each(benchmarks, python, cpu_count, notice, quick)]
 
 
 def expand_each(
-    benchmarks: Sequence[Benchmark], python: str, all_threads: int, notice: Callable[[str], None]
+    benchmarks: Sequence[Benchmark],
+    python: str,
+    cpu_count: int,
+    notice: Callable[[str], None],
+    quick: bool = False,
 ) -> Iterator[tuple[Benchmark, Group]]:
-    count = sum(math.prod(map(len, _axes(b))) * len(b.variants) for b in benchmarks)
+    """Does what `expand` does, and gives each group together with its benchmark."""
+    count = sum(map(_cell_count, benchmarks))
     if count > limits.CELLS:
         raise InputError(f"{count:,} cells is over the limit of {limits.CELLS:,}; split the sweep")
     owners: dict[str, Benchmark] = {}
-    unused = {rule.place: rule for benchmark in benchmarks for rule in benchmark.skips}
+    unused_rules = {rule.place: rule for benchmark in benchmarks for rule in benchmark.skips}
     for benchmark in benchmarks:
         sides = [_side(benchmark, variant, python) for variant in benchmark.variants]
-        for shape, mode, dtype, device, threads, dynamic in itertools.product(*_axes(benchmark)):
-            axes = {"mode": mode, "dtype": dtype, "device": device, "threads": threads}
-            axes["dynamic"] = dynamic
-            workload = Workload(
-                benchmark.model.reference,
-                shape,
-                mode,
-                dtype,
-                device,
-                all_threads if threads == "all" else threads,
-                benchmark.seed,
-                benchmark.model.folder,
-                dynamic,
-                benchmark.model.files,
-            )
+        stopping = dataclasses.replace(benchmark.stopping, quick=quick)
+        for shape, axes in _combinations(benchmark):
             members = []
-            for variant, side in zip(benchmark.variants, sides):
-                cell = _cell(benchmark, workload, variant, axes)
-                _claim(cell.id, benchmark, owners)
+            for cell, side in zip(_cells(benchmark, shape, axes, cpu_count), sides):
+                _claim_id(cell.id, benchmark, owners)
                 identity = {"benchmark": cell.benchmark, "fuser": cell.fuser.name, **axes}
                 rules = [rule for rule in benchmark.skips if skips.matches(rule, identity, shape)]
                 for rule in rules:
-                    unused.pop(rule.place, None)
+                    unused_rules.pop(rule.place, None)
                 skip = Skip("rule", rules[0].reason) if rules else None
                 members.append(Member(cell, side, skip or skips.listed(benchmark, cell, side)))
-            yield benchmark, Group(tuple(members), benchmark.stopping)
-    for place in unused:
+            yield benchmark, Group(tuple(members), stopping)
+    for place in unused_rules:
         notice(f"{place}: this skip rule matches no cell")
     for remark in skips.remarks_on_lists(benchmarks):
         notice(remark)
 
 
-def _cell(benchmark: Benchmark, workload: Workload, variant: Variant, axes: dict[str, Any]) -> Cell:
-    return Cell(
-        *cell_ids(benchmark.name, workload.shape, variant.fuser.name, axes),
-        benchmark.name,
-        workload,
-        variant.fuser,
-        benchmark.timeout_s,
-        benchmark.memory_limit_bytes,
-        benchmark.check,
-        benchmark.tolerance,
-        benchmark.min_snr_db,
+def _axes(benchmark: Benchmark) -> dict[str, Sequence[Any]]:
+    """The values of each axis besides shape and fuser, by the axis's field in Workload."""
+    return {
+        "mode": benchmark.modes,
+        "dtype": benchmark.dtypes,
+        "device": benchmark.devices,
+        "threads": benchmark.threads,
+        "dynamic": benchmark.dynamic,
+    }
+
+
+def _cell_count(benchmark: Benchmark) -> int:
+    return math.prod(map(len, [benchmark.shapes, benchmark.variants, *_axes(benchmark).values()]))
+
+
+def _combinations(benchmark: Benchmark) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    """Each group's shape, and its value on each axis."""
+    axes = _axes(benchmark)
+    for shape, *values in itertools.product(benchmark.shapes, *axes.values()):
+        yield shape, dict(zip(axes, values))
+
+
+def _side(benchmark: Benchmark, variant: Variant, python: str) -> Side:
+    # Every variant imports the libraries that any of them needs, so that they share a template.
+    libraries = list(benchmark.model.entry.libraries) if benchmark.model.entry else []
+    if any(other.fuser.quantize for other in benchmark.variants):
+        libraries.append("torchao.quantization")
+    return Side(
+        python=variant.python or python,
+        env=tuple(sorted({**benchmark.env, **dict(variant.env)}.items())),
+        libraries=tuple(libraries),
+        **benchmark.side_fields,
     )
 
 
-def _claim(cell_id: str, benchmark: Benchmark, owners: dict[str, Benchmark]) -> None:
-    if owner := owners.get(cell_id):
+def _cells(
+    benchmark: Benchmark, shape: dict[str, Any], axes: dict[str, Any], cpu_count: int
+) -> Iterator[Cell]:
+    """The cells of one group: one for each variant."""
+    all_threads = axes["threads"] == "all"
+    workload = Workload(
+        model=benchmark.model.reference,
+        folder=benchmark.model.folder,
+        files=benchmark.model.files,
+        shape=shape,
+        **{**axes, "threads": cpu_count if all_threads else axes["threads"]},
+        **benchmark.workload_fields,
+    )
+    ids = GroupIds(benchmark.name, shape, axes)
+    for variant in benchmark.variants:
+        yield Cell(
+            id=ids.cell(variant.fuser.name),
+            full_id=ids.cell_in_full(variant.fuser.name),
+            group=ids.group,
+            benchmark=benchmark.name,
+            workload=workload,
+            fuser=variant.fuser,
+            all_threads=all_threads,
+            **benchmark.cell_fields,
+        )
+
+
+def _claim_id(cell_id: str, benchmark: Benchmark, owners: dict[str, Benchmark]) -> None:
+    """Records which benchmark has this id, and raises if another cell has it already."""
+    owner = owners.get(cell_id)
+    if owner is None:
+        owners[cell_id] = benchmark
+        return
+    if owner is benchmark:
+        fix = "remove the repeated shape or value"
+    else:
         fix = f"{owner.place} has it too; give one of them another `name`"
-        fix = "remove the repeated shape or value" if owner is benchmark else fix
-        raise InputError(f"{benchmark.place}: two cells have the id {cell_id}; {fix}")
-    owners[cell_id] = benchmark
+    raise InputError(f"{benchmark.place}: two cells have the id {cell_id}; {fix}")

@@ -1,8 +1,8 @@
-"""Deals a plan's groups out to shards, in the same way on every machine."""
+"""Divides a plan's groups among shards, in the same way on every machine."""
 
 from __future__ import annotations
 
-import dataclasses
+import functools
 import hashlib
 import json
 import re
@@ -14,77 +14,97 @@ from benchcell_child.contract.paths import file_digest
 
 from ..cells import Group, Member
 from ..errors import InputError
+from .hashing import HashedFields
 
-# Roughly what a small cell costs, in eager cells, by the compiler that it needs.
+# Roughly how many times longer than eager a small cell takes, by the compiler that it needs.
 _COSTS = {"inductor": 20, "dynamo": 4}
 
 
 @dataclass(frozen=True)
 class Shard:
-    """What a shard's folder says about itself, for `merge`."""
+    """One share of a plan. It is saved in the shard's folder, for `merge` to check."""
 
-    index: int  # from 1
+    index: int  # counted from 1
     count: int
-    plan: str  # a digest, the same for every shard of one plan
-    cells: dict[str, int]  # the place of each of its cells in the whole plan
+    plan: str  # a digest of the whole plan, so the same in all of its shards
+    cells: dict[str, int]  # the position of each of this shard's cells in the whole plan
 
     def __str__(self) -> str:
         return f"{self.index}/{self.count}"
 
 
 def parse(text: str) -> tuple[int, int]:
-    found = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", text)
-    if not found or not 1 <= int(found[1]) <= int(found[2]):
+    """Reads the I/N of `--shard`."""
+    match = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
         raise InputError(f"--shard: {text!r} must be I/N with I from 1 to N, as in 1/4")
-    return int(found[1]), int(found[2])
+    return int(match[1]), int(match[2])
 
 
 def take(groups: Sequence[Group], index: int, count: int) -> tuple[Shard, list[Group]]:
-    """Deals the dearest groups first, like cards. Each round starts one shard further on, or a
-    shape axis with N values would put every large shape on one shard."""
-    dealt = sorted(range(len(groups)), key=lambda i: -sum(map(_cost, groups[i].members)))
-    mine = [groups[i] for i in sorted(dealt[n] for n in _turns_of(index, count, len(dealt)))]
-    places = {m.cell.id: i for i, m in enumerate(m for group in groups for m in group.members)}
-    cells = {m.cell.id: places[m.cell.id] for group in mine for m in group.members}
-    return Shard(index, count, _digest(groups), cells), mine
+    """Assigns groups to shards round-robin, most expensive first, and returns one shard's.
+
+    Each round starts one shard further on. Otherwise a shape axis with as many values as there
+    are shards would put every large shape on the same shard.
+    """
+    costs = [sum(map(_cost, group.members)) for group in groups]
+    by_cost = sorted(range(len(groups)), key=lambda position: -costs[position])
+    taken = []
+    for rank, position in enumerate(by_cost):
+        round_number = rank // count
+        if (rank + round_number) % count == index - 1:
+            taken.append(position)
+    shard_groups = [groups[position] for position in sorted(taken)]
+    positions = {cell_id: position for position, cell_id in enumerate(_cell_ids(groups))}
+    cells = {cell_id: positions[cell_id] for cell_id in _cell_ids(shard_groups)}
+    return Shard(index, count, _digest(groups), cells), shard_groups
 
 
-def _turns_of(index: int, count: int, total: int) -> list[int]:
-    return [n for n in range(total) if (n + n // count) % count == index - 1]
+def _cell_ids(groups: Sequence[Group]) -> list[str]:
+    return [member.cell.id for group in groups for member in group.members]
 
 
-def _ruled_out(member: Member) -> bool:
-    """Skip lists are left aside, since what they skip depends on the machine."""
+def _is_skipped_by_rule(member: Member) -> bool:
+    """Whether a rule skips the cell. Skip lists do not count, as they depend on the machine."""
     return member.skip is not None and member.skip.by == "rule"
 
 
 def _cost(member: Member) -> int:
+    if _is_skipped_by_rule(member):
+        return 0
     entry = fuser_entry(member.cell.fuser.use)
     needs = entry.needs if entry else ()
-    return 0 if _ruled_out(member) else max((_COSTS.get(need, 1) for need in needs), default=1)
+    return max((_COSTS.get(need, 1) for need in needs), default=1)
 
 
 def _digest(groups: Sequence[Group]) -> str:
-    """It holds no path, because each CI job may have its checkout in another place."""
-    known: dict[str, str] = {}
+    """Hashes a plan, so that `merge` can tell whether shards belong together.
 
-    def content(path: str) -> str:
-        return known.get(path) or known.setdefault(path, file_digest(path))
+    Files count by their content and not by their path, because each CI job may have its checkout
+    in a different place.
+    """
+    content = functools.cache(file_digest)
+    hashed = HashedFields(portable=True)
 
-    def portable(reference: str) -> object:
+    def without_path(reference: str) -> object:
         in_file = split_file_reference(reference)
         return [content(in_file[0]), in_file[1]] if in_file else reference
 
     digest = hashlib.sha256()
     for group in groups:
+        stopping = hashed.of(group.stopping)
         for member in group.members:
-            cell, side = member.cell, member.side
+            cell, workload, side = member.cell, member.cell.workload, member.side
+            # The first release's layout, which must not change. Newer settings follow it.
             facts = [
-                [cell.id, portable(cell.workload.model), cell.workload.seed, _ruled_out(member)],
-                [content(path) for path in cell.workload.files.values()],
-                {**dataclasses.asdict(cell.fuser), "use": portable(cell.fuser.use)},
-                [cell.check, cell.tolerance, cell.min_snr_db, vars(group.stopping)],
+                [cell.id, without_path(workload.model), workload.seed, _is_skipped_by_rule(member)],
+                [content(path) for path in workload.files.values()],
+                {**hashed.of(cell.fuser), "use": without_path(cell.fuser.use)},
+                [cell.check, cell.tolerance, cell.min_snr_db, stopping],
                 [side.env, side.preload, side.allocator],
             ]
+            newer = [hashed.newer_than_first_release(value) for value in (cell, workload, side)]
+            if any(newer):
+                facts.append(newer)
             digest.update(json.dumps(facts, sort_keys=True).encode())
     return digest.hexdigest()[:16]

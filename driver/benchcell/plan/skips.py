@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ..cells import Cell, Side, Skip
-from ..manifest.benchmarks import Benchmark, SkipRule
+from ..manifest.benchmarks import Benchmark
+from ..manifest.kinds import SkipRule
 
 
 def matches(rule: SkipRule, identity: Mapping[str, Any], shape: Mapping[str, Any]) -> bool:

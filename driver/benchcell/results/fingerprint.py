@@ -1,44 +1,64 @@
-"""A hash of all that a record depends on, in three parts so that a change can be named."""
+"""Hashes everything that a record depends on, so that `--resume` knows if it is still valid."""
 
 from __future__ import annotations
 
-import dataclasses
 import hashlib
 import json
 from collections.abc import Mapping
+from typing import Any
 
 from benchcell_child.contract.catalogue import split_file_reference
-from benchcell_child.contract.channel import Message
 from benchcell_child.contract.paths import file_digest
 
 from .. import __version__
-from ..cells import Member, Stopping
+from ..cells import Cell, Member, Stopping
 from ..machine.environment import torch_variables
+from ..plan.hashing import HashedFields
 
+# A fingerprint is three hashes joined by "-", so that a message can say which one changed.
 _PARTS = ("the settings", "the model's source", "a library, torch or Python")
-
-
-def _hash(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def fingerprint(
     member: Member,
     baseline: Member,
     stopping: Stopping,
-    build: Message | None,
+    build: Mapping[str, Any] | None,
     sources: Mapping[str, str],
 ) -> str:
-    # A child that was skipped has reported no files.
-    named = map(split_file_reference, (member.cell.workload.model, member.cell.fuser.use))
-    paths = [*(path for path, _ in filter(None, named)), *member.cell.workload.files.values()]
-    sources = {**{path: file_digest(path) for path in paths}, **sources}
-    settings = [dataclasses.asdict(member), dataclasses.asdict(stopping), baseline.cell.id]
-    # How long a cell may take does not change what a finished one measured.
-    settings[0]["cell"].update(timeout_s=None, memory_limit_bytes=None)  # type: ignore[index]
-    return "-".join(map(_hash, ([*settings, torch_variables(), __version__], sources, build)))
+    """Hashes a cell's settings, its source files, and the versions that ran it.
+
+    `build` holds the versions of torch, Python and other libraries. `sources` holds a digest of
+    each of the user's files that the child imported.
+    """
+    hashed = HashedFields()
+    settings = [
+        hashed.of(member),
+        hashed.of(stopping),
+        baseline.cell.id,
+        torch_variables(),
+        __version__,
+    ]
+    # A skipped cell has no child to report its files, so add those that the manifest names.
+    files = {**{path: file_digest(path) for path in _named_files(member.cell)}, **sources}
+    return "-".join(map(_hash, (settings, files, build)))
 
 
 def what_changed(old: str | None, new: str) -> str | None:
-    changed = [part for part, a, b in zip(_PARTS, (old or "").split("-"), new.split("-")) if a != b]
+    """Says which parts of two fingerprints differ, or returns None if they are the same."""
+    parts = zip(_PARTS, (old or "").split("-"), new.split("-"))
+    changed = [part for part, old_hash, new_hash in parts if old_hash != new_hash]
     return " and ".join(changed) + " changed" if changed else None
+
+
+def _named_files(cell: Cell) -> list[str]:
+    """The files that the manifest names for this cell's model and fuser."""
+    paths = list(cell.workload.files.values())
+    for reference in (cell.workload.model, cell.fuser.use):
+        if in_file := split_file_reference(reference):
+            paths.append(in_file[0])
+    return paths
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from project import ROOT
 
 from benchcell.errors import InputError
+from benchcell.manifest import schema
 from benchcell.manifest.schema import MANIFEST
 from benchcell.plan.filters import select
 
@@ -146,7 +147,7 @@ def test_filters_keep_each_selected_cells_baseline(planner):
 
 def test_the_published_schema_is_current_and_accepts_the_shipped_manifests():
     published = json.loads((ROOT / "manifests/manifest.schema.json").read_text())
-    assert published == MANIFEST, "run `make schema`"
+    assert published == schema.published(), "run `make schema`"
     for path in (ROOT / "manifests").glob("*.yaml"):
         jsonschema.validate(yaml.safe_load(path.read_text()), published)
 

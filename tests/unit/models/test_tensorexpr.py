@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from benchcell.manifest.overrides import Overrides
 from benchcell.manifest.targets import load_targets
 from benchcell_child.contract.model_catalogue import MODELS
 from benchcell_child.models.factory import BuildContext
@@ -53,7 +54,7 @@ def built(name, mode="eval", dtype=None, **shape):
 
 
 def test_the_shipped_manifest_has_all_75():
-    assert [b.name for b in load_targets(["tensorexpr"], {}, False, print)] == NAMES
+    assert [b.name for b in load_targets(["tensorexpr"], Overrides(), print)] == NAMES
     assert len(NAMES) == 64 + 11
 
 

@@ -2,75 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from jsonschema import Draft7Validator, ValidationError
 
 from ...errors import InputError, nearest
-from ..schema import Schema
-from .nodes import Node
 from .scalars import YES_NO, Ambiguous, read_scalar
-from .text import PathResolver, locate
+from .values import Node, Schema, Source, Steps, Value, normalized_key
 
-Steps = tuple[str | int, ...]
-
-COMMAND_LINE = ""
 _JSON_TYPES = {dict: "object", list: "array", str: "string", bool: "boolean"}
-
-
-def _own_key(key: str) -> str:
-    return key.lower().replace("-", "_").replace(" ", "_")
-
-
-@dataclass(frozen=True)
-class Source:
-    name: str
-    folder: Path
-    root: Node
-    places: PathResolver = field(default_factory=PathResolver)
-
-    def find(self, name: str) -> Path:
-        return self.places.file(locate(name, self.folder))
-
-    def place(self, steps: Steps) -> str:
-        if self.name == COMMAND_LINE:
-            option = str(steps[0]).replace("_", "-") if steps else ""
-            return {"benchmarks": "TARGET", "shapes": "--shape"}.get(option, f"--{option}")
-        node, path = self.root, ""
-        for step in steps:
-            if isinstance(node.value, list) and isinstance(step, int):
-                node, path = node.value[step], f"{path}[{step}]"
-            elif isinstance(node.value, dict) and isinstance(step, str):
-                folded = {_own_key(key): item for key, item in node.value.items()}
-                node, path = node.value.get(step) or folded.get(step, node), f"{path}.{step}"
-        return f"{self.name}:{node.line}" + (f": {path.lstrip('.')}" if path else "")
-
-
-@dataclass(frozen=True)
-class Value:
-    """A value, and where it came from."""
-
-    data: Any
-    source: Source
-    steps: Steps = ()
-
-    def __getitem__(self, step: str | int) -> Value:
-        return Value(self.data[step], self.source, (*self.steps, step))
-
-    def get(self, key: str) -> Value | None:
-        return self[key] if key in self.data else None
-
-    def listed(self) -> list[Value]:
-        return [self[i] for i in range(len(self.data))] if isinstance(self.data, list) else [self]
-
-    @property
-    def place(self) -> str:
-        return self.source.place(self.steps)
-
-    def error(self, problem: str) -> InputError:
-        return InputError(f"{self.place}: {problem}")
 
 
 def read(source: Source, schema: Schema) -> Value:
@@ -103,7 +43,11 @@ def _plain(node: Node, schema: Schema, source: Source, steps: Steps) -> Any:
     form = _form(schema, "object")
     data: dict[str, Any] = {}
     for written, item in node.value.items():
-        key = _own_key(written) if _own_key(written) in form.get("properties", ()) else written
+        key = (
+            normalized_key(written)
+            if normalized_key(written) in form.get("properties", ())
+            else written
+        )
         if key in data:
             raise InputError(f"{source.place((*steps, written))}: {key!r} is set twice")
         if form.get("additionalProperties") and isinstance(item.value, str):
@@ -143,7 +87,7 @@ def _explain(error: ValidationError, source: Source) -> InputError:
             return _explain(inner, source)
     if isinstance(value, dict) and "properties" in schema:
         if unknown := [key for key in value if key not in schema["properties"]]:
-            hint = nearest(_own_key(unknown[0]), schema["properties"])
+            hint = nearest(normalized_key(unknown[0]), schema["properties"])
             return InputError(f"{source.place((*steps, unknown[0]))}: unknown key; {hint}")
         key = next(key for key in schema["required"] if key not in value)
         problem = f"{key!r} is missing; it must be {schema['properties'][key]['description']}"

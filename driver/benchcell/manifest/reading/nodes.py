@@ -5,23 +5,16 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import yaml
 
 from ...errors import InputError
 from . import limits
+from .values import Node
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
-
-
-@dataclass(slots=True)
-class Node:
-    value: str | list[Node] | dict[str, Node]
-    line: int = 0
-    quoted: bool = False
 
 
 def parse(text: str, name: str) -> Node:

@@ -1,0 +1,135 @@
+"""Settings from the command line or from Python, which replace the manifest's values."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from .reading.text import PathResolver
+from .reading.values import CommandLine, Node
+from .settings import SETTINGS, Setting, settings_with_flags
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """The settings that replace a manifest's. Each mapping is keyed by the setting's name."""
+
+    words: Mapping[str, Sequence[str]] = field(default_factory=dict)  # one for each use of a flag
+    data: Mapping[str, Any] = field(default_factory=dict)  # as a manifest would have it
+
+    @classmethod
+    def from_flags(cls, arguments: Mapping[str, Any]) -> Overrides:
+        """Picks the settings out of parsed arguments, such as `vars(args)`.
+
+        Each flag must collect its words in a list, as argparse's `action="append"` does.
+        """
+        words = {}
+        for setting, _ in settings_with_flags(comparing=True):
+            if given := arguments.get(setting.keyword):
+                words[setting.name] = list(given)
+        return cls(words)
+
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any], comparing: bool = False) -> Overrides:
+        """Reads the Python API's keywords. None means not given, and text is read as a flag's."""
+        settings = {setting.keyword: setting for setting, _ in settings_with_flags(comparing)}
+        words, data = {}, {}
+        for keyword, value in keywords.items():
+            if keyword not in settings:
+                raise TypeError(f"unexpected keyword argument {keyword!r}")
+            if value is None:
+                continue
+            name, items = settings[keyword].name, value if _is_list(value) else [value]
+            if not items:
+                raise InputError(f"{keyword} is empty; give it a value, or leave it out")
+            if any(isinstance(item, Mapping) or _is_list(item) for item in items):
+                data[name] = value
+            else:
+                words[name] = [str(item) for item in items]
+        return cls(words, data)
+
+    def as_flags(self, comparing: bool = False) -> list[str]:
+        """The command-line words that give the same settings."""
+        flags = []
+        for setting, _ in settings_with_flags(comparing):
+            for word in self.words.get(setting.name, ()):
+                flags += [setting.option, word]
+            if setting.name in self.data:
+                flags += [setting.option, json.dumps(self.data[setting.name], default=dict)]
+        return flags
+
+    def as_source(self, paths: PathResolver) -> CommandLine:
+        """These settings as a parsed document, to be validated as a manifest is."""
+        root = {}
+        for setting in SETTINGS:
+            if setting.name in self.data:
+                root[setting.name] = _node_from_data(self.data[setting.name], setting)
+            elif words := self.words.get(setting.name):
+                root[setting.name] = _node_from_words(words, setting)
+        options = {setting.name: setting.option for setting in SETTINGS}
+        return CommandLine("the options", Path.cwd(), Node(root), paths, options)
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, Sequence) and not isinstance(value, str)
+
+
+def _node_from_data(data: Any, setting: Setting) -> Node:
+    if isinstance(data, Mapping):
+        return Node({str(key).strip(): _node_from_data(data[key], setting) for key in data})
+    if isinstance(data, str):
+        return Node(data, quoted=True)
+    if _is_list(data):
+        return Node([_node_from_data(item, setting) for item in data])
+    if data is None or isinstance(data, (int, float)):
+        return Node(json.dumps(data))
+    raise InputError(f"{setting.keyword}: {data!r} must be a number, text, a list or a mapping")
+
+
+def _node_from_words(words: Sequence[str], setting: Setting) -> Node:
+    """A list takes every word, split at commas. Any other setting takes the last word."""
+    if setting.name == "shapes":
+        return _shapes_from_words(words)
+    forms = setting.kind.schema.get("anyOf", ())
+    if not any(form["type"] == "array" for form in forms):
+        return Node(words[-1])
+    items = []
+    for word in words:
+        if word.startswith(("{", "[")):
+            parsed = _parse_yaml(word, setting.option)
+            items += parsed.value if isinstance(parsed.value, list) else [parsed]
+        else:
+            items += [Node(item) for item in word.split(",")]
+    return Node(items)
+
+
+def _shapes_from_words(words: Sequence[str]) -> Node:
+    """Reads `batch=1,8 seq=128`, in one word or several, as {batch: [1, 8], seq: 128}.
+
+    A single word may instead be inline YAML or JSON, or the path of a file.
+    """
+    if len(words) == 1 and words[0].startswith(("{", "[")):
+        return _parse_yaml(words[0], "--shape")
+    if len(words) == 1 and "=" not in words[0] and Path(words[0]).suffix:
+        return Node(words[0])
+    axes: dict[str, Node] = {}
+    for word in words:
+        before_first_key, *parts = re.split(r"(?:^|[,\s]+)([^\W\d]\w*)\s*=", word.strip())
+        if before_first_key or not parts:
+            raise InputError(f"--shape: {word!r} must be KEY=VALUES, as in batch=1,8")
+        for key, values in zip(parts[::2], parts[1::2]):
+            if key in axes:
+                raise InputError(f"--shape: {key} is given twice; write {key}=1,8")
+            axes[key] = _parse_yaml(f"[{values}]", f"--shape {key}")
+    return Node(axes)
+
+
+def _parse_yaml(text: str, name: str) -> Node:
+    from .reading import nodes  # imports yaml, which --help must not wait for
+
+    return nodes.parse(text, name)
