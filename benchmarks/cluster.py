@@ -13,8 +13,9 @@ import psutil
 from harness import BENCHCELL, NET, SHAPES, Row, copies, write_manifest
 from loopback import Loopback
 
+from benchcell.results.decoding import record_from_json
 from benchcell.results.folder import RESULTS, Folder
-from benchcell.results.records import Measured, from_json, to_line
+from benchcell.results.records import Measured, to_line
 
 _CELLS, _PAIRS = 200, 3
 _MANIFEST = {
@@ -45,10 +46,12 @@ def _after_start_up(folder: Path, dask: Loopback, *flags: str) -> tuple[list[flo
 def _writer_s(folder: Path, saved: Path) -> float:
     """For a group, with its logs and its fsync."""
     lines = (saved / RESULTS).read_text().splitlines()
-    results = [Measured(from_json(json.loads(line)), "a line of log\n" * 5) for line in lines]
+    results = [
+        Measured(record_from_json(json.loads(line)), "a line of log\n" * 5) for line in lines
+    ]
     writer, start = Folder(folder / "written"), time.perf_counter()
     for group in zip(results[::2], results[1::2]):
-        writer.append(RESULTS, [to_line(writer.keep(one.record.id, one)) for one in group])
+        writer.append(RESULTS, [to_line(writer.save_files(one.record.id, one)) for one in group])
     writer.close()
     return (time.perf_counter() - start) / (len(results) // 2)
 

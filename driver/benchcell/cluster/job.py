@@ -14,8 +14,9 @@ from benchcell_child.contract.catalogue import split_file_reference
 from ..cells import Group, Member
 from ..machine import cpus
 from ..machine.description import build_facts
+from ..results.decoding import record_from_json
 from ..results.fingerprint import fingerprint
-from ..results.records import Measured, from_json, to_json
+from ..results.records import Measured, to_json
 from .file_bundle import FileBundle
 
 TOPIC = "benchcell"  # of the events in which workers send progress and notices
@@ -63,7 +64,9 @@ def on_worker(member: Member, job: Job, root: str) -> Member:
 
 def for_driver(result: Measured, root: str) -> Measured:
     """With the paths that the user knows."""
-    record = from_json(json.loads(to_json(result.record).replace(json.dumps(root)[1:-1], "")))
+    record = record_from_json(
+        json.loads(to_json(result.record).replace(json.dumps(root)[1:-1], ""))
+    )
     return dataclasses.replace(
         result,
         record=record,

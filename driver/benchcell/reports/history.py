@@ -27,8 +27,8 @@ TIME = "time, relative to the first run"
 
 def in_order(saved: Sequence[Saved]) -> list[Saved]:
     runs = [one for one in saved if one.comparisons is None]
-    dated = all("started" in run.info for run in runs)
-    return sorted(runs, key=lambda run: str(run.info["started"])) if dated else runs
+    dated = all(run.info.started for run in runs)
+    return sorted(runs, key=lambda run: str(run.info.started)) if dated else runs
 
 
 def points(runs: Sequence[Saved]) -> list[Point]:

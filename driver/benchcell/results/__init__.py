@@ -1,1 +1,1 @@
-"""Records, and the folder that holds them."""
+"""The results of a command: records, comparisons, and the folder in which they are saved."""

@@ -9,7 +9,7 @@ from .records import FORMAT, Record
 
 
 class Verdict(str, Enum):
-    """Worst first."""
+    """How a cell changed from the base side to the head side, listed from worst to best."""
 
     BROKEN = "broken"
     REMOVED = "removed"
@@ -31,6 +31,8 @@ REGRESSIONS = (Verdict.BROKEN, Verdict.REMOVED, Verdict.SLOWER)
 
 @dataclass(frozen=True)
 class OperatorChange:
+    """One operator's time and number of calls, in one call of the model, on each side."""
+
     name: str
     base_s: float
     head_s: float
@@ -40,6 +42,8 @@ class OperatorChange:
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
+    """One cell's verdict, with the record of each side on which the cell exists."""
+
     format: int = FORMAT
     id: str
     verdict: Verdict

@@ -1,4 +1,4 @@
-"""The output folder, and its one writer."""
+"""Writes the output folder. Only one process at a time may write to a folder."""
 
 from __future__ import annotations
 
@@ -14,12 +14,15 @@ import shutil
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import signals
 from ..cells import CODE, PROFILE
 from ..errors import InputError, MachineError
 from .records import Measured, Record
+
+if TYPE_CHECKING:
+    from .run_info import RunInfo
 
 DEFAULT_PARENT = Path("bench-results")
 LATEST = DEFAULT_PARENT / "latest"
@@ -28,16 +31,20 @@ RUN = "run.json"
 COMPARISON = "comparison.jsonl"
 BISECT = "bisect.json"
 _OUTPUTS = (RESULTS, COMPARISON, BISECT)
-_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextlib.contextmanager
 def _writing(path: Path, opening: bool = False) -> Iterator[None]:
+    """Delays signals during a write, and turns an OSError into a message for the user.
+
+    While the folder is being opened, any failure but a full disk means that --out is wrong.
+    """
     try:
         with signals.deferred():
             yield
     except OSError as error:
-        if opening and error.errno not in _FULL:
+        if opening and error.errno not in _DISK_FULL:
             raise InputError(
                 f"cannot write to {path}: {error.strerror}; choose another folder with --out"
             ) from None
@@ -45,6 +52,7 @@ def _writing(path: Path, opening: bool = False) -> Iterator[None]:
 
 
 def _new_default(latest: bool) -> Path:
+    """Creates a folder named after the current time. With `latest`, points that link at it."""
     DEFAULT_PARENT.mkdir(exist_ok=True)
     if not (DEFAULT_PARENT / ".gitignore").exists():
         (DEFAULT_PARENT / ".gitignore").write_text("*\n")
@@ -58,6 +66,7 @@ def _new_default(latest: bool) -> Path:
 
 
 def new_subfolder(parent: Path, name: str) -> Path:
+    """Creates `parent/name`, or `name-2`, `name-3` and so on if that name is taken."""
     path, suffix = parent / name, 1
     while True:
         with _writing(parent, opening=True):
@@ -70,10 +79,10 @@ def new_subfolder(parent: Path, name: str) -> Path:
 
 
 class Folder:
-    """Locked from when it is opened until it is closed, or this process dies."""
+    """An output folder. It stays locked until it is closed or this process ends."""
 
     def __init__(self, out: Path | None, resume: str | None = None, latest: bool = True) -> None:
-        """`resume` names the file of results that the folder may already hold."""
+        """Opens `out`, or a new default folder. `resume` names a results file that may exist."""
         if out is None and resume:
             if not LATEST.exists():
                 raise InputError(f"--resume: there is no {LATEST}; name the folder with --out")
@@ -89,6 +98,7 @@ class Folder:
                 raise
 
     def _claim(self, resume: str | None) -> None:
+        """Locks the folder, and refuses one whose results would be overwritten."""
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -97,13 +107,13 @@ class Folder:
             ) from None
         except OSError:
             pass  # some network file systems cannot lock a folder
-        held = [n for n in _OUTPUTS if (self.path / n).exists() and (self.path / n).stat().st_size]
-        if other := [name for name in held if name != resume]:
-            resumable = not resume and other[0] != COMPARISON
-            raise InputError(
-                f"{self.path} already holds {other[0]}; use another --out"
-                + (", or go on with --resume" if resumable else "")
-            )
+        for name in _OUTPUTS:
+            file = self.path / name
+            if name != resume and file.exists() and file.stat().st_size:
+                message = f"{self.path} already holds {name}; use another --out"
+                if not resume and name != COMPARISON:
+                    message += ", or add --resume"
+                raise InputError(message)
         (self.path / "logs").mkdir(exist_ok=True)
         if not os.access(self.path, os.W_OK):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
@@ -112,7 +122,7 @@ class Folder:
         os.close(self._lock)
 
     def replace(self, name: str, lines: Iterable[str]) -> None:
-        """Whatever happens, the file is the old one or the new one."""
+        """Replaces a file atomically: a crash leaves either the old content or the new."""
         draft = self.path / f".{name}.draft"
         with _writing(self.path / name):
             try:
@@ -125,10 +135,14 @@ class Folder:
                 draft.unlink(missing_ok=True)
 
     def write_json(self, name: str, data: Any) -> None:
-        self.replace(name, [json.dumps(data, indent=1, allow_nan=False), "\n"])
+        self.replace(name, [json.dumps(data, indent=1, default=vars, allow_nan=False), "\n"])
+
+    def write_info(self, info: RunInfo) -> None:
+        """Writes run.json."""
+        self.write_json(RUN, info.to_dict())
 
     def append(self, name: str, lines: Iterable[str]) -> None:
-        """All of the lines reach the disk, or none."""
+        """Appends lines to a file. If the write fails, none of them stays in the file."""
         data = "".join(lines).encode()
         with _writing(self.path / name), (self.path / name).open("ab", buffering=0) as file:
             before = file.tell()
@@ -141,27 +155,35 @@ class Folder:
                     file.truncate(before)
                 raise
 
-    def keep(self, name: str, result: Measured) -> Record:
-        """Saves the log and the extra passes' files, and returns the record that points at them."""
-        from ..reports.operators import with_table
-
+    def save_files(self, name: str, result: Measured) -> Record:
+        """Saves a cell's log and its extra passes' files. Returns the record with its `log` set."""
         stem = _file_name(name)
-        files = {f"logs/{stem}.log": result.log} if result.log else {}
-        log = next(iter(files), None)
-        for kind, found in result.files.items():
-            found = with_table(found, result.record.time_s) if kind == PROFILE else found
-            files |= {f"{kind}/{stem}/{Path(file).name}": text for file, text in found.items()}
-        for file, text in files.items():
-            with _writing(self.path / file):
-                (self.path / file).parent.mkdir(parents=True, exist_ok=True)
-                (self.path / file).write_text(text, encoding="utf-8", errors="replace")
+        log = f"logs/{stem}.log" if result.log else None
+        if log:
+            self._write_text(log, result.log)
+        for kind, files in result.files.items():
+            for file, text in files.items():
+                self._write_text(f"{kind}/{stem}/{Path(file).name}", text)
         return dataclasses.replace(result.record, log=log)
 
+    def keep(self, name: str, result: Measured) -> Record:
+        """The older form of `save_files`, which also adds the table of operators."""
+        from ..reports.operators import with_operator_table
+
+        return self.save_files(name, with_operator_table(result))
+
+    def _write_text(self, name: str, text: str) -> None:
+        path = self.path / name
+        with _writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8", errors="replace")
+
     def has_files(self, kind: str, record: Record) -> bool:
+        """Whether an extra pass of this kind has saved files for the cell."""
         return (self.path / kind / _file_name(record.id)).is_dir()
 
     def copy_files(self, record: Record, source: Path) -> None:
-        """Brings what `keep` saved in another folder. Links are not followed out of it."""
+        """Copies a cell's saved files from another folder, but follows no link out of it."""
         stem = _file_name(record.id)
         extras = [path for kind in (CODE, PROFILE) for path in (source / kind / stem).glob("*")]
         for path in (source / (record.log or ""), *extras):
@@ -173,16 +195,18 @@ class Folder:
 
 
 def write_file(path: Path, text: str) -> None:
+    """Writes a report to the file that --output names."""
     if path.name in (*_OUTPUTS, RUN):
         raise InputError(f"--output: {path.name} is the name of saved results; choose another")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8", errors="replace")
     except OSError as error:
-        kind = MachineError if error.errno in _FULL else InputError
+        kind = MachineError if error.errno in _DISK_FULL else InputError
         raise kind(f"--output: cannot write to {path}: {error.strerror}") from None
 
 
 def _file_name(cell_id: str) -> str:
+    """Makes a short, safe file name from an id. The hash keeps similar ids apart."""
     readable = re.sub(r"[^A-Za-z0-9.=]+", "-", cell_id).strip("-.")[:100]
     return f"{readable}-{hashlib.sha256(ascii(cell_id).encode()).hexdigest()[:8]}"

@@ -1,96 +1,138 @@
-"""Decides which shards belong together, and what is wrong with the set."""
+"""Joins shards into one run, and finds those that are missing, repeated or from another plan."""
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from ..errors import InputError
+from ..plan.shards import Shard
 from ..units import count_text
 from .records import Record
+from .run_info import MergedShard, RunInfo
 from .saved import Saved
+
+_MOST_MISSING_NAMED = 20
 
 
 @dataclass(frozen=True)
 class Merger:
-    shards: list[Saved]  # those that are used, in order
-    records: list[tuple[Saved, Record]]  # in the plan's order
+    """The result of merging shards."""
+
+    shards: list[Saved]  # those that are used, by index
+    records: list[tuple[Saved, Record]]  # each with its shard, in the plan's order
     problems: list[str]
 
-
-def _plan_of(saved: Saved) -> tuple[object, ...]:
-    assert saved.shard is not None
-    return saved.shard.plan, saved.shard.count
+    @property
+    def info(self) -> RunInfo:
+        """The merged run's run.json. Its header repeats the problems in every later report."""
+        infos = [saved.info for saved in self.shards]
+        return dataclasses.replace(
+            infos[0],
+            shard=None,
+            shards=tuple(
+                MergedShard(
+                    str(info.shard), info.started, info.machine, info.environment, info.workers
+                )
+                for info in infos
+            ),
+            header=tuple(f"Incomplete merge: {problem}" for problem in self.problems),
+        )
 
 
 def merge(folders: Sequence[Saved]) -> Merger:
-    shards = [one for one in folders if one.shard]
+    """Merges the folders that belong to the most common plan, and reports on the others."""
+    reference = _reference(folders)
+    used: dict[int, Saved] = {}
+    by_position: dict[int, tuple[Saved, Record]] = {}
+    problems = []
+    for saved in folders:
+        if problem := _plan_mismatch(saved, reference) or _source_mismatch(saved, used.values()):
+            problems.append(f"{saved.folder} {problem}; it is left out")
+            continue
+        shard = _shard_of(saved)
+        if earlier := used.get(shard.index):
+            problems.append(
+                f"shard {shard} is doubled: {earlier.folder} is used, "
+                f"and {saved.folder} is left out"
+            )
+            continue
+        used[shard.index] = saved
+        records = {record.id: record for record in saved.records}
+        for cell_id, position in shard.cells.items():
+            if cell_id in records:
+                by_position[position] = saved, records[cell_id]
+        if missing := [cell_id for cell_id in shard.cells if cell_id not in records]:
+            problems.append(
+                f"shard {shard} in {saved.folder} is unfinished: it is missing "
+                f"{count_text(len(missing), 'cell')}, such as {missing[0]}; run it with --resume"
+            )
+    return Merger(
+        shards=[used[index] for index in sorted(used)],
+        records=[by_position[position] for position in sorted(by_position)],
+        problems=problems + _missing_shards(used, _shard_of(reference).count),
+    )
+
+
+def _shard_of(saved: Saved) -> Shard:
+    assert saved.info.shard is not None
+    return saved.info.shard
+
+
+def _plan_of(saved: Saved) -> tuple[str, int]:
+    return _shard_of(saved).plan, _shard_of(saved).count
+
+
+def _reference(folders: Sequence[Saved]) -> Saved:
+    """Picks the shard that the others must match: one of the most common plan and commit."""
+    shards = [saved for saved in folders if saved.info.shard]
     if not shards:
         raise InputError("none of these folders is a shard; name the --out of each `run --shard`")
-    plan = Counter(map(_plan_of, shards)).most_common(1)[0][0]
-    alike = [one for one in shards if _plan_of(one) == plan]
-    commits = Counter(filter(None, (one.info.get("git_commit") for one in alike)))
-    commit = commits.most_common(1)[0][0] if commits else None
-    model = next(one for one in alike if one.info.get("git_commit") == commit or not commit)
-    assert model.shard is not None
-
-    used: dict[int, Saved] = {}
-    placed, problems = [], []
-    for one in folders:
-        if problem := _why_foreign(one, model) or _other_code(one, used.values()):
-            problems.append(f"{one.folder} {problem}; it is left out")
-            continue
-        assert one.shard is not None
-        if other := used.get(one.shard.index):
-            problems.append(
-                f"shard {one.shard} is doubled: {other.folder} is used, "
-                f"and {one.folder} is left out"
-            )
-            continue
-        used[one.shard.index] = one
-        records = {record.id: record for record in one.records}
-        placed += [
-            (at, one, records[cell]) for cell, at in one.shard.cells.items() if cell in records
-        ]
-        if lacking := [cell for cell in one.shard.cells if cell not in records]:
-            problems.append(
-                f"shard {one.shard} in {one.folder} is unfinished: it is missing "
-                f"{count_text(len(lacking), 'cell')}, such as {lacking[0]}; run it with --resume"
-            )
-    count = model.shard.count
-    absent = list(itertools.islice((i for i in range(1, count + 1) if i not in used), 20))
-    problems += [f"shard {index}/{count} is missing" for index in absent]
-    if more := count - len(used) - len(absent):
-        problems.append(f"and {count_text(more, 'more shard')} too")
-    placed.sort(key=lambda entry: entry[0])
-    return Merger([used[i] for i in sorted(used)], [entry[1:] for entry in placed], problems)
+    ((plan, _),) = Counter(map(_plan_of, shards)).most_common(1)
+    shards = [saved for saved in shards if _plan_of(saved) == plan]
+    commits = Counter(saved.info.git_commit for saved in shards if saved.info.git_commit)
+    return max(shards, key=lambda saved: commits[saved.info.git_commit or ""])
 
 
-def _why_foreign(one: Saved, model: Saved) -> str | None:
-    assert model.shard is not None
-    if one.shard is None:
-        return "is not a shard" if one.folder.exists() else "does not exist"
-    ours, theirs = model.info.get("git_commit"), one.info.get("git_commit")
-    if one.shard.count != model.shard.count:
-        difference = f"it is one of {one.shard.count}, not of {model.shard.count}"
-    elif one.shard.plan != model.shard.plan:
+def _plan_mismatch(saved: Saved, reference: Saved) -> str | None:
+    """Says why a folder is not a shard of the reference's plan, or returns None if it is."""
+    shard, expected = saved.info.shard, _shard_of(reference)
+    if shard is None:
+        return "is not a shard" if saved.folder.exists() else "does not exist"
+    commit, expected_commit = saved.info.git_commit, reference.info.git_commit
+    if shard.count != expected.count:
+        difference = f"it is one of {shard.count}, not of {expected.count}"
+    elif shard.plan != expected.plan:
         difference = "its cells, settings or model files differ"
-    elif ours and theirs and ours != theirs:
-        difference = f"it ran at commit {theirs[:10]}, not {ours[:10]}"
+    elif commit and expected_commit and commit != expected_commit:
+        difference = f"it ran at commit {commit[:10]}, not {expected_commit[:10]}"
     else:
         return None
-    return f"(shard {one.shard}) is from another plan than {model.folder}: {difference}"
+    return f"(shard {shard}) is from another plan than {reference.folder}: {difference}"
 
 
-def _other_code(one: Saved, others: Iterable[Saved]) -> str | None:
-    """What a model imports is known only once it has run."""
+def _source_mismatch(saved: Saved, others: Iterable[Saved]) -> str | None:
+    """Names an imported file that differs from another shard's, or returns None.
+
+    The plan's digest cannot cover these files: what a model imports is known only after it runs.
+    """
     for other in others:
-        theirs = other.info.get("sources", {})
-        for path, digest in one.info.get("sources", {}).items():
-            if theirs.get(path, digest) != digest:
-                return (
-                    f"(shard {one.shard}) is from another plan than {other.folder}: {path} differs"
-                )
+        other_digests = other.info.sources or {}
+        for path, digest in (saved.info.sources or {}).items():
+            if other_digests.get(path, digest) != digest:
+                shard = saved.info.shard
+                return f"(shard {shard}) is from another plan than {other.folder}: {path} differs"
     return None
+
+
+def _missing_shards(present: Collection[int], count: int) -> list[str]:
+    """Names the first few shards that are missing, and counts the rest."""
+    missing = (index for index in range(1, count + 1) if index not in present)
+    named = list(itertools.islice(missing, _MOST_MISSING_NAMED))
+    problems = [f"shard {index}/{count} is missing" for index in named]
+    if more := count - len(present) - len(named):
+        problems.append(f"and {count_text(more, 'more shard')} too")
+    return problems

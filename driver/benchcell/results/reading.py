@@ -1,38 +1,48 @@
-"""Reads saved results."""
+"""Reads the .jsonl files of an output folder."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ..errors import InputError
-from .folder import RESULTS
-from .records import Record, from_json
+from .comparisons import Comparison
+from .decoding import comparison_from_json, record_from_json
+from .folder import COMPARISON, RESULTS
+from .records import Record
 
 _Line = TypeVar("_Line")
-_TORN = (json.JSONDecodeError, UnicodeDecodeError)
 
 
 def read_records(path: Path, notice: Callable[[str], None]) -> list[Record]:
-    """`path` is an output folder, or its results file."""
-    return read_lines(path / RESULTS if path.is_dir() else path, from_json, notice)
+    """Reads a run's records. `path` is its output folder, or the results file itself."""
+    return _read_lines(path / RESULTS if path.is_dir() else path, record_from_json, notice)
 
 
-def read_lines(
-    file: Path, read: Callable[[Any], _Line], notice: Callable[[str], None]
+def read_comparisons(folder: Path, notice: Callable[[str], None]) -> list[Comparison]:
+    """Reads the comparisons that `compare` or `diff` saved in a folder."""
+    return _read_lines(folder / COMPARISON, comparison_from_json, notice)
+
+
+def _read_lines(
+    file: Path, decode: Callable[[object], _Line], notice: Callable[[str], None]
 ) -> list[_Line]:
-    records = []
+    """Decodes each line. A last line that was cut off, as by a killed run, is left out."""
+    values = []
     try:
         with file.open("rb") as lines:
             for number, line in enumerate(lines, 1):
+                if not line.strip():
+                    continue
                 try:
-                    records += [read(json.loads(line))] if line.strip() else []
+                    values.append(decode(json.loads(line)))
                 except (ValueError, RecursionError) as error:
-                    if line.endswith(b"\n") or not isinstance(error, _TORN):
-                        raise InputError(f"{file}:{number}: {error}; mend the line") from None
+                    is_not_json = isinstance(error, (json.JSONDecodeError, UnicodeDecodeError))
+                    if line.endswith(b"\n") or not is_not_json:
+                        raise InputError(f"{file}:{number}: {error}; fix the line") from None
                     notice(f"{file}:{number}: the last line is incomplete, and is left out")
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}; name a run's folder") from None
-    return records
+    return values

@@ -1,28 +1,32 @@
-"""The record of a cell, and its line in results.jsonl."""
+"""The record of a cell, which is one line of results.jsonl.
+
+A new field needs a default, so that older files still open, and goes last.
+"""
 
 from __future__ import annotations
 
 import json
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from benchcell_child.contract.messages import Build, Provenance
-from benchcell_child.contract.outcomes import ReasonCode
 from benchcell_child.contract.outcomes import Status as Status
 
 FORMAT = 1
 
-_Value = TypeVar("_Value")
-
 
 @dataclass(frozen=True)
 class CellWarning:
+    """A reason to read a cell's numbers with care. `code` is the value of a `WarningCode`."""
+
     code: str
     message: str
 
 
 @dataclass(frozen=True)
 class ProcessSamples:
+    """The timings that one child process took: one sample for each of its turns."""
+
     pid: int = 0
     samples_s: tuple[float, ...] = ()
     calls_per_sample: int | None = None
@@ -68,56 +72,30 @@ class Record:
     processes: tuple[ProcessSamples, ...] = ()
     log: str | None = None
     reason_code: str | None = None
+    group: str = ""  # the same for the cells that differ only in fuser
+    axes: dict[str, str] = field(default_factory=dict)  # those of the id: {"threads": "all"}
+    baseline_fuser: str | None = None
 
 
 @dataclass(frozen=True)
 class Measured:
-    """A record, and what came with it."""
+    """A record, with the log, files and facts that were collected while its cell was measured."""
 
     record: Record
     log: str
-    provenance: Provenance | None = None  # of a side with a tree: where its modules came from
-    files: dict[str, dict[str, str]] = field(default_factory=dict)  # each extra pass's, as text
-    # What its fingerprint was made from.
+    provenance: Provenance | None = None  # where its modules came from, if its side has a tree
+    # The text files of the extra passes, by the kind of pass and then by file name.
+    files: dict[str, dict[str, str]] = field(default_factory=dict)
+    # What the record's fingerprint was computed from. `sources` maps a path to its digest.
     build: Build | None = None
     sources: dict[str, str] = field(default_factory=dict)
 
 
 def to_json(value: Any) -> str:
+    """Writes dataclasses and plain values as strict JSON. NaN and infinity raise ValueError."""
     return json.dumps(value, default=vars, allow_nan=False)
 
 
 def to_line(value: Any) -> str:
+    """Writes a value as one line of a .jsonl file."""
     return to_json(value) + "\n"
-
-
-def known_fields(kind: type[_Value], data: dict[str, Any]) -> _Value:
-    """A later release may have added fields; they are ignored."""
-    fields = kind.__dataclass_fields__  # type: ignore[attr-defined]
-    return kind(
-        **{k: tuple(v) if isinstance(v, list) else v for k, v in data.items() if k in fields}
-    )
-
-
-def _upgraded(data: dict[str, Any]) -> dict[str, Any]:
-    """Fills in the fields that the first release did not write."""
-    if "reason_code" not in data and (data.get("reason") or "").startswith("not found:"):
-        return {**data, "reason_code": ReasonCode.NOT_FOUND.value}
-    return data
-
-
-def from_json(data: Any) -> Record:
-    """Raises ValueError for anything that is not a record."""
-    try:
-        if data["format"] > FORMAT:
-            raise ValueError(f"it has format {data['format']}; upgrade benchcell to read it")
-        nested = {
-            "status": Status(data["status"]),
-            "warnings": [known_fields(CellWarning, item) for item in data.get("warnings") or ()],
-            "processes": [
-                known_fields(ProcessSamples, item) for item in data.get("processes") or ()
-            ],
-        }
-        return known_fields(Record, {**_upgraded(data), **nested})
-    except (KeyError, TypeError, AttributeError) as error:
-        raise ValueError(f"it is not a record ({error})") from None

@@ -1,12 +1,13 @@
-"""Decides which saved groups still stand."""
+"""Decides which groups of a saved run are still valid, and which must run again."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from benchcell_child.contract.messages import Build
+from benchcell_child.contract.outcomes import SkippedBy
 from benchcell_child.contract.paths import file_digest
 
 from ..cells import Group, Member
@@ -15,15 +16,15 @@ from ..plan.filters import narrowed
 from .fingerprint import fingerprint, what_changed
 from .records import Record
 
-UNFINISHED = "they had not finished"
-
 
 @dataclass(frozen=True)
 class Resumption:
+    """What `--resume` does with each saved record and each planned group."""
+
     kept: list[Record]
     to_run: list[Group]
-    reasons: Counter[str]  # cells to run, by why
-    strays: list[Record]  # of cells that the targets no longer have
+    reasons: Counter[str]  # how many cells run again for each reason
+    strays: list[Record]  # the records of cells that are no longer planned
 
 
 def resume(
@@ -32,45 +33,55 @@ def resume(
     saved: Sequence[Record],
     build_of: Callable[[Member], Build | None],
 ) -> Resumption:
-    by_id = {record.id: record for record in saved}
-    whole = {group.members[0].cell.id: group for group in unfiltered}
-    unfiltered_ids = {member.cell.id for group in unfiltered for member in group.members}
+    """Sorts the selected `groups` into those to keep and those to run again as a whole.
+
+    `unfiltered` is the plan before filters. A saved record that only a filter leaves out is kept.
+    """
+    saved_by_id = {record.id: record for record in saved}
+    unfiltered_by_baseline = {group.members[0].cell.id: group for group in unfiltered}
     to_run, reasons = [], Counter[str]()
     for group in groups:
-        if reason := _why_again(group, by_id, build_of):
-            # Saved rows that a filter leaves out would otherwise outlive their baseline.
-            ids = {member.cell.id for member in group.members}
-            everyone = whole[group.members[0].cell.id]
-            ids |= {m.cell.id for m in everyone.members if m.cell.id in by_id}
-            (group,) = narrowed([everyone], ids)
-            to_run.append(group)
-            reasons[reason] += len(group.members)
-    again = {member.cell.id for group in to_run for member in group.members}
+        if reason := _reason_to_run(group, saved_by_id, build_of):
+            # Saved cells that a filter leaves out run again too. Otherwise their speed-ups would
+            # refer to a baseline record that has been replaced.
+            whole = unfiltered_by_baseline[group.members[0].cell.id]
+            already_saved = {cell_id for cell_id in _cell_ids([whole]) if cell_id in saved_by_id}
+            (widened,) = narrowed([whole], _cell_ids([group]) | already_saved)
+            to_run.append(widened)
+            reasons[reason] += len(widened.members)
+    planned = _cell_ids(unfiltered)
+    still_valid = planned - _cell_ids(to_run)
     return Resumption(
-        [r for r in by_id.values() if r.id in unfiltered_ids and r.id not in again],
-        to_run,
-        reasons,
-        [r for r in by_id.values() if r.id not in unfiltered_ids],
+        kept=[record for record in saved_by_id.values() if record.id in still_valid],
+        to_run=to_run,
+        reasons=reasons,
+        strays=[record for record in saved_by_id.values() if record.id not in planned],
     )
 
 
-def _why_again(
+def _cell_ids(groups: Iterable[Group]) -> set[str]:
+    return {member.cell.id for group in groups for member in group.members}
+
+
+def _reason_to_run(
     group: Group, saved: Mapping[str, Record], build_of: Callable[[Member], Build | None]
 ) -> str | None:
+    """Completes the sentence "running N cells because ...", or returns None to keep the group."""
     if any(member.cell.id not in saved for member in group.members):
-        return UNFINISHED
-    if any(saved[member.cell.id].status.failed for member in group.members):
+        return "they had not finished"
+    records = [saved[member.cell.id] for member in group.members]
+    if any(record.status.failed for record in records):
         return "a cell of their group had failed"
-    for member in group.members:
-        record = saved[member.cell.id]
-        sources = {path: file_digest(path) for one in record.processes for path in one.sources}
+    for member, record in zip(group.members, records):
+        paths = [path for process in record.processes for path in process.sources]
+        sources = {path: file_digest(path) for path in paths}
         build = None if member.skip else build_of(member)
         now = fingerprint(member, group.members[0], group.stopping, build_facts(build), sources)
         if changed := what_changed(record.fingerprint, now):
             return changed
-    records = [saved[member.cell.id] for member in group.members]
-    if any(r.skipped_by in ("model", "machine") for r in records) and not any(
-        r.time_s for r in records
-    ):
+    skipped_while_running = any(
+        record.skipped_by in (SkippedBy.MODEL, SkippedBy.MACHINE) for record in records
+    )
+    if skipped_while_running and not any(record.time_s for record in records):
         return "they were skipped, and may run now"
     return None

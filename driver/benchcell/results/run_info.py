@@ -1,46 +1,145 @@
-"""The contents of run.json."""
+"""The contents of run.json: how, when and where the results in a folder were produced."""
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import datetime
+import json
 import subprocess
+import typing
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from .. import __version__
 from ..machine import description
 from ..machine.environment import is_recordable, torch_variables
-from ..manifest.benchmarks import Benchmark
-from .records import FORMAT
+from ..plan.shards import Shard
+from .folder import RUN
+from .records import FORMAT, to_json
+
+if TYPE_CHECKING:
+    from ..manifest.benchmarks import Benchmark
 
 
-def _git_commit() -> str | None:
+@dataclass(frozen=True)
+class WorkerFacts:
+    """A cluster worker's hardware, and the torch variables with which its cells run."""
+
+    machine: dict[str, Any]
+    environment: dict[str, str]
+
+
+@dataclass(frozen=True)
+class MergedShard:
+    """When and where one shard of a merged run was measured."""
+
+    shard: str  # as in "1/4"
+    started: str | None = None
+    machine: dict[str, Any] | None = None
+    environment: dict[str, str] | None = None
+    workers: dict[str, WorkerFacts] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunInfo:
+    """The keys of run.json. A field is None if the command has no such fact, or it was lost."""
+
+    format: int | None = None
+    benchcell: str | None = None  # the version that wrote the folder
+    started: str | None = None  # ISO 8601, with the offset of the local time zone
+    command: tuple[str, ...] | None = None
+    git_commit: str | None = None
+    machine: dict[str, Any] | None = None
+    environment: dict[str, str] | None = None  # only the variables that affect torch
+    benchmarks: tuple[dict[str, Any], ...] | None = None  # the manifest, with defaults filled in
+    header: tuple[str, ...] | None = None  # lines that every report of the folder shows
+    rerun: tuple[str, ...] | None = None  # the command to which `--cell ID` is added
+    workers: dict[str, WorkerFacts] | None = None  # on a cluster, by address
+
+    # Of a comparison.
+    in_turns: bool | None = None  # whether the sides took turns; not so for `diff`
+    thresholds: dict[str, float | None] | None = None  # by cell id
+
+    # Of a sharded run, and of a merged one.
+    shard: Shard | None = None
+    sources: dict[str, str] | None = None  # the digest of each imported file, by relative path
+    shards: tuple[MergedShard, ...] | None = None
+
+    @staticmethod
+    def starting_now(
+        command: Sequence[str], git_commit: str | None, benchmarks: Sequence[Benchmark] = ()
+    ) -> RunInfo:
+        """Describes a command that starts now on this machine."""
+        return RunInfo(
+            format=FORMAT,
+            benchcell=__version__,
+            started=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
+            command=tuple(command),
+            git_commit=git_commit,
+            machine=description.hardware(),
+            environment=torch_variables(),
+            benchmarks=tuple(_without_secrets(benchmark) for benchmark in benchmarks),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Returns the keys to save. `git_commit` is null outside a repository, not absent."""
+        return {
+            key: value
+            for key, value in vars(self).items()
+            if value is not None or key == "git_commit"
+        }
+
+    # The older form, in which run.json was a dict.
+    def items(self) -> Any:
+        return json.loads(to_json(self.to_dict())).items()
+
+    def get(self, key: str) -> Any:
+        return dict(self.items()).get(key)
+
+
+def read_info(folder: Path) -> RunInfo:
+    """Reads a folder's run.json. It never fails, because the results are valid without it."""
     try:
-        done = subprocess.run(["git", "rev-parse", "HEAD"], capture_output=True, text=True)
-    except OSError:
-        return None
-    return done.stdout.strip() if done.returncode == 0 else None
+        return info_from_json(json.loads((folder / RUN).read_bytes()))
+    except (OSError, ValueError, RecursionError):
+        return RunInfo()
 
 
-def _resolved(benchmark: Benchmark) -> dict[str, Any]:
+def info_from_json(data: object) -> RunInfo:
+    """Converts each key on its own, so that one damaged value does not lose the others."""
+    import msgspec  # here, so that commands that read no results do not wait for the import
+
+    if not isinstance(data, dict):
+        return RunInfo()
+    fields: dict[str, Any] = {}
+    if "thresholds" in data:
+        fields["in_turns"] = True  # benchcell 0.1.0 had no other way to say so
+    for key, kind in typing.get_type_hints(RunInfo).items():
+        with contextlib.suppress(KeyError, msgspec.ValidationError):
+            fields[key] = msgspec.convert(data[key], kind)
+    return RunInfo(**fields)
+
+
+def _without_secrets(benchmark: Benchmark) -> dict[str, Any]:
+    """Returns a benchmark as plain data, without the values of variables that may be secret."""
     data = dataclasses.asdict(benchmark)
     data["skip_lists"] = [skip_list.name for skip_list in benchmark.skip_lists]
     del data["model"]["entry"]
     for holder in (data, *data["variants"]):
-        env = dict(holder["env"])
-        holder["env"] = {k: v if is_recordable(k) else "(not recorded)" for k, v in env.items()}
+        holder["env"] = {
+            name: value if is_recordable(name) else "(not recorded)"
+            for name, value in dict(holder["env"]).items()
+        }
     return data
 
 
 def describe_run(command: Sequence[str], benchmarks: Sequence[Benchmark] = ()) -> dict[str, Any]:
-    return {
-        "format": FORMAT,
-        "benchcell": __version__,
-        "started": datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
-        "command": list(command),
-        "git_commit": _git_commit(),
-        "machine": description.hardware(),
-        "environment": torch_variables(),
-        "benchmarks": [_resolved(benchmark) for benchmark in benchmarks],
-    }
+    """The older form of `RunInfo.starting_now`, which finds the commit and returns a dict."""
+    commit = None
+    with contextlib.suppress(OSError, subprocess.CalledProcessError):
+        words = ["git", "rev-parse", "HEAD"]
+        commit = subprocess.check_output(words, stderr=subprocess.DEVNULL, text=True).strip()
+    return RunInfo.starting_now(command, commit, benchmarks).to_dict()

@@ -73,7 +73,7 @@ def _comparison(saved: Saved) -> dict[str, Any]:
             "verdict": line.verdict,
             "ratio": line.time_ratio,
             "interval": line.time_ratio_interval,
-            "threshold": saved.info.get("thresholds", {}).get(line.id),
+            "threshold": (saved.info.thresholds or {}).get(line.id),
             "shown": list(comparison.row_of(line, saved.in_turns).values()),
             "remarks": comparison.remarks(line),
             "base": line.base and _cell(line.base, saved),
@@ -96,8 +96,8 @@ def render(saved: Sequence[Saved]) -> str:
         "folders": [
             {
                 "name": str(one.folder),
-                "started": one.info.get("started"),
-                "commit": one.info.get("git_commit"),
+                "started": one.info.started,
+                "commit": one.info.git_commit,
                 **(_run(one) if one.comparisons is None else _comparison(one)),
             }
             for one in newest_first
