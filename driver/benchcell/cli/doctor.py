@@ -31,12 +31,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(args: Namespace, console: Console) -> int:
+    from ..manifest.overrides import Overrides
     from ..manifest.targets import load_targets
     from ..measure.group import measure_group
     from ..reports.table import footer
 
     settings = {"fusers": args.fusers or list(FUSERS), "devices": args.devices or _DEVICES}
-    (wanted,) = load_targets(["pointwise"], settings, True, console.notice)
+    (wanted,) = load_targets(["pointwise"], Overrides(settings), console.notice)
     side = Side(options.python_of(args.python))
     tried: list[Record] = []
 
