@@ -1,4 +1,4 @@
-"""How an exception in a child becomes a status and a reason."""
+"""Turns an exception in a child into the cell's status and reason."""
 
 from __future__ import annotations
 
@@ -9,6 +9,9 @@ import unittest
 from collections.abc import Iterator
 from pathlib import Path
 
+import benchcell_child
+
+from .compilers import dynamo_internals
 from .contract.messages import Failed
 from .contract.outcomes import ReasonCode, SkippedBy, Status
 from .contract.paths import is_installed
@@ -19,7 +22,7 @@ _OUT_OF_MEMORY = re.compile(
     re.IGNORECASE,
 )
 _MISSING_KERNEL = re.compile(r"not implemented for '(Half|BFloat16|Float8\w+|Complex\w+)'")
-_PACKAGE = str(Path(__file__).parent)
+_PACKAGE_FOLDER = benchcell_child.__path__[0]
 
 
 class UnsupportedHere(Exception):
@@ -27,7 +30,7 @@ class UnsupportedHere(Exception):
 
 
 class BadModel(Exception):
-    """The user's model or settings cannot be run as asked. The text names the fix."""
+    """The user's model or settings cannot be run as asked. The message says how to fix it."""
 
 
 class NotFound(BadModel):
@@ -35,12 +38,13 @@ class NotFound(BadModel):
 
 
 def causes(error: BaseException) -> Iterator[BaseException]:
+    """Yields the exception, then the one that caused it, and so on."""
     seen: list[BaseException] = []
-    link: BaseException | None = error
-    while link is not None and not any(link is other for other in seen):
-        seen.append(link)
-        yield link
-        link = getattr(link, "inner_exception", None) or link.__cause__
+    cause: BaseException | None = error
+    while cause is not None and not any(cause is other for other in seen):
+        seen.append(cause)
+        yield cause
+        cause = dynamo_internals.wrapped_exception(cause) or cause.__cause__
 
 
 def _is_out_of_memory(error: BaseException) -> bool:
@@ -59,20 +63,24 @@ def _text(error: BaseException) -> str:
 
 
 def describe(error: BaseException) -> str:
-    """One line: the type, the gist of the message, and the last line of user code."""
+    """Returns one line with the exception's type, its message, and the user's file and line."""
     lines = [line.strip() for line in _text(error).splitlines() if line.strip()]
-    gist = lines[0] if lines else ""
-    if gist.startswith("The following operation failed"):  # TorchScript puts the cause last
-        gist = lines[-1].removeprefix("RuntimeError: ")
-    elif len(lines) > 1 and (gist.endswith(":") or len(gist) < 30):
-        gist += " " + next((line for line in lines[1:] if "error" in line.lower()), lines[1])
-    frames = [
+    summary = lines[0] if lines else ""
+    if summary.startswith("The following operation failed"):  # TorchScript puts the cause last
+        summary = lines[-1].removeprefix("RuntimeError: ")
+    elif len(lines) > 1 and (summary.endswith(":") or len(summary) < 30):
+        # The first line only introduces the rest, so add the line that names the error.
+        summary += " " + next((line for line in lines[1:] if "error" in line.lower()), lines[1])
+    user_frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith(("<", _PACKAGE)) and not is_installed(frame.filename)
+        if not frame.filename.startswith(("<", _PACKAGE_FOLDER))
+        and not is_installed(frame.filename)
     ]
-    place = f" ({Path(frames[-1].filename).name}:{frames[-1].lineno})" if frames else ""
-    return f"{type(error).__name__}: {gist[:400]}".rstrip(": ") + place
+    place = (
+        f" ({Path(user_frames[-1].filename).name}:{user_frames[-1].lineno})" if user_frames else ""
+    )
+    return f"{type(error).__name__}: {summary[:400]}".rstrip(": ") + place
 
 
 def failure_message(error: BaseException) -> Failed:

@@ -1,91 +1,242 @@
-"""Reads what dynamo has done, without importing it. The names hold for torch 2.0 to 2.14."""
+"""The private names of dynamo and torch.export.
+
+They hold for torch 2.0 to 2.14, unless a function names a later first version. Importing this
+file does not import torch, and reading the counters does not import dynamo.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import logging
+import os
 import re
-import sys
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
-_LIMIT = re.compile(r"hit config\.(\w+) \((\d+)\)")
+from .names import assign, import_available, lookup, lookup_if_imported
+
+if TYPE_CHECKING:
+    import torch
+
+# What dynamo imports, slowly, when it compiles for the first time.
+_MODULES = (
+    "torch._dynamo",
+    "torch._dynamo.backends.debugging",
+    "torch._functorch.aot_autograd",
+    "torch.fx.experimental.symbolic_shapes",
+    "sympy.combinatorics",
+    "sympy.tensor.tensor",
+)
+_DISABLING_VARIABLES = ("TORCHDYNAMO_DISABLE", "TORCH_COMPILE_DISABLE")
+_LIMIT_WARNING = re.compile(r"hit config\.(\w+) \((\d+)\)")
+_BACKEND_FAILURE = "BackendCompilerFailed"
+_COMPILE_GRAPH = "torch._dynamo.output_graph:OutputGraph.call_user_compiler"
+
+
+def set_up() -> None:
+    """Imports dynamo ahead of time, so that no cell's compile time includes the import."""
+    import_available(_MODULES)
+
+
+def why_unsupported() -> str | None:
+    """Returns why dynamo cannot run at all, as on a Python that is too new for this torch."""
+    try:
+        lookup("torch._dynamo:optimize")("eager")
+    except RuntimeError as error:
+        return str(error)
+    return None
+
+
+def backends() -> list[str]:
+    """Returns the name of every registered backend, including the experimental ones."""
+    return list(lookup("torch._dynamo:list_backends")(exclude_tags=()))
+
+
+def disabling_variable() -> str | None:
+    """Returns the environment variable that turns torch.compile off, if one is set."""
+    return next((name for name in _DISABLING_VARIABLES if os.environ.get(name) == "1"), None)
+
+
+def log_graphs() -> None:
+    """Makes dynamo print the graphs that it captures. Before torch 2.1 it does nothing."""
+    with contextlib.suppress(ImportError):
+        lookup("torch._logging:set_logs")(graph_code=True, aot_graphs=True)
+
+
+def is_backend_failure(error: BaseException) -> bool:
+    """Returns whether this is the exception in which dynamo wraps a backend's exception."""
+    return type(error).__name__ == _BACKEND_FAILURE
+
+
+def wrapped_exception(error: BaseException) -> BaseException | None:
+    """Returns the backend's own exception, which dynamo does not always set as `__cause__`."""
+    return getattr(error, "inner_exception", None)
 
 
 def counter(name: str) -> Mapping[str, int]:
-    counters = getattr(sys.modules.get("torch._dynamo.utils"), "counters", {})
-    return counters.get(name, {})  # type: ignore[no-any-return]
+    """Returns one of dynamo's groups of counters. It is empty if dynamo has not been imported."""
+    counters: Mapping[str, Mapping[str, int]]
+    counters = lookup_if_imported("torch._dynamo.utils:counters", {})
+    return counters.get(name, {})
 
 
 def graphs() -> int:
+    """Returns how many graphs dynamo has compiled in this process."""
     return counter("stats").get("unique_graphs", 0)
 
 
 def compilations() -> int:
+    """Returns a number that grows whenever dynamo compiles something, or tries to."""
     return counter("frames").get("total", 0) + graphs()
 
 
+def _failed_guards() -> list[Any]:
+    by_function = lookup_if_imported("torch._dynamo.utils:guard_failures", {})
+    return [guard for guards in by_function.values() for guard in guards]
+
+
 def recompiles() -> int:
-    failures = getattr(sys.modules.get("torch._dynamo.utils"), "guard_failures", {})
-    frames = sys.modules.get("torch._dynamo.convert_frame")
-    attempts = getattr(frames, "FRAME_COMPILE_COUNTER", None)
-    if attempts is None:  # before 2.1
-        return sum(len(failed) for failed in failures.values())
+    """Returns how many times dynamo has compiled a function that it had compiled before."""
+    attempts = lookup_if_imported("torch._dynamo.convert_frame:FRAME_COMPILE_COUNTER", None)
+    if attempts is None:  # before torch 2.1
+        return len(_failed_guards())
     return sum(count - 1 for count in attempts.values())
 
 
 def last_failed_guard() -> str:
-    failures = getattr(sys.modules.get("torch._dynamo.utils"), "guard_failures", {})
-    reasons = [str(getattr(one, "reason", one)) for failed in failures.values() for one in failed]
-    return (
-        re.sub(r"^\d+/\d+: ", "", gist(reasons[-1]).partition("  #")[0]) if reasons else "unknown"
-    )
+    """Returns the guard that caused the last recompile, without its compile id or comment."""
+    guards = _failed_guards()
+    if not guards:
+        return "unknown"
+    reason = _summary(str(getattr(guards[-1], "reason", guards[-1])))
+    return re.sub(r"^\d+/\d+: ", "", reason.partition("  #")[0])
 
 
-def failed_frames() -> int:
-    """Frames that dynamo gave up on and left to eager."""
-    return counter("frames").get("total", 0) - counter("frames").get("ok", 0)
+def suppressed_an_error() -> bool:
+    """Returns whether dynamo failed to compile a function and silently ran it in eager mode."""
+    failed_frames = counter("frames").get("total", 0) - counter("frames").get("ok", 0)
+    return failed_frames != 0 and bool(lookup("torch._dynamo.config:suppress_errors"))
 
 
-def gist(text: str) -> str:
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
-    detail = next((line for line in lines if line.startswith("Explanation:")), "")
-    return f"{lines[0] if lines else ''}{detail.replace('Explanation:', ':', 1)}"[:300]
+def first_capture_failure() -> str | None:
+    """Returns the first reason that dynamo recorded for not capturing some code."""
+    reasons = [*counter("graph_break"), *counter("unimplemented")]
+    return _summary(reasons[0]) if reasons else None
+
+
+def _summary(message: str) -> str:
+    """Shortens one of dynamo's long messages to its first line and its explanation."""
+    lines = [line.strip() for line in message.splitlines() if line.strip()]
+    if not lines:
+        return ""
+    explanation = next((line for line in lines if line.startswith("Explanation:")), "")
+    return (lines[0] + explanation.removeprefix("Explanation"))[:300]
 
 
 def evidence() -> dict[str, Any]:
+    """Returns what dynamo has done in this process, for a record's `evidence` field."""
     breaks = counter("graph_break")
     return {
         "graphs": graphs(),
         "graph_breaks": sum(breaks.values()),
-        "graph_break_reasons": sorted({gist(reason) for reason in breaks})[:50],
+        "graph_break_reasons": sorted({_summary(reason) for reason in breaks})[:50],
         "recompiles": recompiles(),
-        "cache_hits": counter("inductor").get("fxgraph_cache_hit", 0),
     }
 
 
-class LimitWatch(logging.Filter):
-    """Dynamo's warning is the only sign, in every version, that it has stopped compiling."""
+class RecompileLimitWatch(logging.Filter):
+    """Notices when dynamo hits its recompile limit and stops compiling.
+
+    It reads dynamo's log, because the warning is the only sign that every version gives.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self._warned: str | None = None
+        self._detail: str | None = None
 
     def attach(self) -> None:
+        """Starts watching. This works whether or not dynamo has been imported yet."""
         logging.getLogger("torch._dynamo.convert_frame").addFilter(self)
 
     def filter(self, record: logging.LogRecord) -> bool:
-        text = record.getMessage() if record.levelno >= logging.WARNING else ""
-        if found := _LIMIT.search(text):
-            cause = re.search(r"reasons?:\s*(?:\d+/\d+: )?([^\n#]+)", text)
-            self._warned = f" ({found[1]} = {found[2]})" + (
-                f" because of {cause[1].strip()[:200]}" if cause else ""
-            )
+        if record.levelno >= logging.WARNING:
+            self._read_warning(record.getMessage())
         return True
+
+    def _read_warning(self, text: str) -> None:
+        if limit := _LIMIT_WARNING.search(text):
+            self._detail = f" ({limit[1]} = {limit[2]})"
+            if cause := re.search(r"reasons?:\s*(?:\d+/\d+: )?([^\n#]+)", text):
+                self._detail += f" because of {cause[1].strip()[:200]}"
 
     @property
     def reason(self) -> str | None:
-        # The counter still tells when the user has silenced torch's warnings.
-        counted = any(re.search(r"limit (exceeded|reached)", k) for k in counter("unimplemented"))
-        if self._warned is None and not counted:
+        """The reason for a `fallback` if the limit was hit, and otherwise None."""
+        # If the user has silenced torch's warnings, this counter still shows the limit.
+        counted = any(re.search("limit (exceeded|reached)", k) for k in counter("unimplemented"))
+        if self._detail is None and not counted:
             return None
-        return f"dynamo hit its recompile limit{self._warned or ''}, and ran the rest uncompiled"
+        return f"dynamo hit its recompile limit{self._detail or ''}, and ran the rest uncompiled"
+
+
+def keep_equal_dims_independent() -> None:
+    """Stops dynamo from treating two dimensions of equal size as one. Needs torch 2.2."""
+    assign("torch.fx.experimental._config:use_duck_shape", False)
+
+
+def mark_dynamic(tensor: torch.Tensor, dims: list[int]) -> None:
+    """Asks for these dimensions to be dynamic, but lets dynamo specialise. Needs torch 2.2."""
+    lookup("torch._dynamo:maybe_mark_dynamic")(tensor, dims)
+
+
+def watch_specialised_dims(inputs: Mapping[str, torch.Tensor]) -> dict[str, list[int]]:
+    """Returns a dict that later compiles fill with each input's dimensions that became constants.
+
+    Dynamo has no hook for this, so this wraps the method that calls the backend. Needs torch 2.2.
+    """
+    compile_graph = lookup(_COMPILE_GRAPH)
+    paths = {id(tensor): path for path, tensor in inputs.items()}
+    constant: dict[str, list[int]] = {}
+
+    def compile_and_record(graph: Any, *args: Any, **kwargs: Any) -> Any:
+        compiled = compile_graph(graph, *args, **kwargs)
+        for argument in graph.graphargs:
+            if path := paths.get(id(argument.example)):
+                dims = _constant_dims(argument.fake_tensor)
+                constant[path] = sorted(dims.union(constant.get(path, ())))
+        return compiled
+
+    assign(_COMPILE_GRAPH, compile_and_record)
+    return constant
+
+
+def _constant_dims(fake_tensor: Any) -> set[int]:
+    return {
+        dim
+        for dim, size in enumerate(fake_tensor.shape)
+        if isinstance(size, int) or size.node.expr.is_number
+    }
+
+
+def export(
+    module: torch.nn.Module,
+    args: tuple[torch.Tensor, ...],
+    dynamic_dims: Sequence[tuple[torch.Tensor, list[int]]],
+) -> Any:
+    """Exports a module, with the given dimensions of its arguments dynamic. Needs torch 2.6."""
+    shapes = None
+    if dynamic_dims:
+        shapes = lookup("torch.export:ShapesCollection")()
+        for tensor, dims in dynamic_dims:
+            shapes[tensor] = dict.fromkeys(dims, lookup("torch.export:Dim.AUTO"))
+    return lookup("torch.export:export")(module, args, dynamic_shapes=shapes, strict=False)
+
+
+def exported_constant_dims(program: Any) -> list[set[int]]:
+    """Returns, for each argument of an exported program, the dimensions that are constants."""
+    names = program.graph_signature.user_inputs
+    return [
+        {dim for dim, size in enumerate(node.meta["val"].shape) if str(size).isdigit()}
+        for node in program.graph.nodes
+        if node.name in names
+    ]

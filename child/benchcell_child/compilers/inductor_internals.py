@@ -1,18 +1,27 @@
-"""Inductor's private names. They hold for torch 2.0 to 2.14."""
+"""The private names of inductor and AOTInductor.
+
+They hold for torch 2.0 to 2.14, unless a function names a later first version. Importing this
+file does not import torch.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import functools
-import importlib
 import os
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
+from ..contract.catalogue import INDUCTOR_CACHE_VARIABLE
 from ..versions import torch_is_at_least
+from . import dynamo_internals
+from .names import assign, import_available, lookup
 
-_INDUCTOR_MODULES = (
+# What inductor imports, slowly, when it compiles for the first time.
+_MODULES = (
     "torch._inductor.compile_fx",
     "torch._inductor.codegen.cpp",
     "torch._inductor.codegen.wrapper",
@@ -23,46 +32,115 @@ _INDUCTOR_MODULES = (
     "torch._inductor.fx_passes.mkldnn_fusion",
     "torch.distributed.tensor.experimental",
 )
+_PRECOMPILE_HEADER = "torch._inductor.codecache:_precompile_header"
+_TRITON_FAILURES = ("TritonMissing", "GPUTooOldForTriton")
+_SOURCE_SUFFIXES = (".py", ".cpp", ".cu")
+_PROFILER_EVENT_PREFIX = "## Call CompiledFxGraph"
 
-# Inductor has a header for each set of compiler flags, and the first cell to want one builds it.
+# How long each precompiled header took to build in this process. Inductor has one header for each
+# set of C++ compiler flags, and the first cell that needs a header builds it.
 _header_builds_s: list[float] = []
 
 
 def set_up(folder: str) -> None:
-    # Before 2.1, importing inductor initialises CUDA and starts a thread.
-    if torch_is_at_least(2, 1):
-        for name in _INDUCTOR_MODULES:
-            with contextlib.suppress(Exception):
-                importlib.import_module(name)
-        with contextlib.suppress(Exception):
-            from torch._inductor import codecache
+    """Does inductor's one-off work, and keeps its precompiled headers under `folder`.
 
-            # The precompiled header ignores TORCHINDUCTOR_CACHE_DIR. It holds no model's code.
-            codecache._HEADER_DIR = os.path.join(folder, "headers")
-            codecache._HEADER_LOCK_DIR = os.path.join(folder, "headers", "locks")
-            codecache.torch_key()
-            codecache._precompile_header = _timed(codecache._precompile_header)
+    A torch that lacks one of these names does not have that work to do, or does it in the cell.
+    """
+    if not torch_is_at_least(2, 1):
+        return  # importing inductor would initialise CUDA and start a thread
+    import_available(_MODULES)
+    with contextlib.suppress(Exception):
+        lookup("torch._inductor.codecache:torch_key")()  # hashes torch's source files, once
+    with contextlib.suppress(Exception):
+        # The headers ignore the cache variable. They hold no model's code, so cells share them.
+        headers = os.path.join(folder, "headers")
+        assign("torch._inductor.codecache:_HEADER_DIR", headers)
+        assign("torch._inductor.codecache:_HEADER_LOCK_DIR", os.path.join(headers, "locks"))
+        assign(_PRECOMPILE_HEADER, _recording_time(lookup(_PRECOMPILE_HEADER)))
 
 
-def _timed(function: Callable[..., Any]) -> Any:
-    @functools.wraps(function)
+def _recording_time(build_header: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(build_header)
     def timed(*args: Any, **kwargs: Any) -> Any:
         start = time.perf_counter()
         try:
-            return function(*args, **kwargs)
+            return build_header(*args, **kwargs)
         finally:
             _header_builds_s.append(time.perf_counter() - start)
 
     return timed
 
 
-def probe_cpu(folder: str) -> None:
-    with contextlib.suppress(Exception):
-        from torch._inductor import cpu_vec_isa
-
-        cpu_vec_isa.pick_vec_isa()
-
-
 def header_seconds() -> float:
     """Returns the time that this process has spent on precompiling headers."""
     return sum(_header_builds_s)
+
+
+def probe_cpu() -> None:
+    """Has inductor find the CPU's vector instructions, which it does by compiling test programs."""
+    with contextlib.suppress(Exception):
+        lookup("torch._inductor.cpu_vec_isa:pick_vec_isa")()
+
+
+def has_cpp_compiler() -> bool:
+    """Returns whether inductor finds a C++ compiler that runs."""
+    try:
+        find_compiler = lookup("torch._inductor.cpp_builder:get_cpp_compiler")
+    except (ImportError, AttributeError):  # before torch 2.4
+        find_compiler = lookup("torch._inductor.codecache:cpp_compiler")
+    try:
+        find_compiler()
+    except (RuntimeError, OSError):
+        return False
+    return True
+
+
+def option_names() -> set[str]:
+    """Returns the names that `torch.compile(options=...)` accepts."""
+    try:
+        return set(lookup("torch._inductor.config:get_config_copy")())
+    except AttributeError:  # in the earliest versions
+        return set(lookup("torch._inductor.config:_config"))
+
+
+def options_of_mode(mode: str) -> dict[str, Any]:
+    """Returns the options that a compile mode stands for. Raises AttributeError before 2.1."""
+    return dict(lookup("torch._inductor:list_mode_options")(mode))
+
+
+def is_triton_unavailable(error: BaseException) -> bool:
+    """Returns whether the exception says that Triton is missing or cannot use this GPU."""
+    return type(error).__name__ in _TRITON_FAILURES
+
+
+def evidence() -> dict[str, Any]:
+    """Returns what inductor has done in this process, for a record's `evidence` field."""
+    return {"cache_hits": dynamo_internals.counter("inductor").get("fxgraph_cache_hit", 0)}
+
+
+def skipped_cuda_graphs() -> bool:
+    """Returns whether a graph ran without CUDA graphs although they were asked for."""
+    return bool(dynamo_internals.counter("inductor").get("cudagraph_skips"))
+
+
+def generated_sources() -> list[Path]:
+    """Returns the source files that inductor has written to this process's cache folder."""
+    cache = Path(os.environ[INDUCTOR_CACHE_VARIABLE])
+    return [path for path in cache.rglob("*") if path.suffix in _SOURCE_SUFFIXES]
+
+
+def is_generated_code_event(name: str) -> bool:
+    """Returns whether a profiler event is a call of inductor's code. Its name holds a hash."""
+    return name.startswith(_PROFILER_EVENT_PREFIX)
+
+
+def compile_ahead_of_time(program: Any, options: Mapping[str, Any]) -> Callable[..., Any]:
+    """Builds an exported program with AOTInductor, and loads the package. Needs torch 2.6."""
+    package = lookup("torch._inductor:aoti_compile_and_package")(
+        program,
+        package_path=os.path.join(tempfile.mkdtemp(), "model.pt2"),
+        inductor_configs=dict(options),
+    )
+    model: Callable[..., Any] = lookup("torch._inductor:aoti_load_package")(package)
+    return model

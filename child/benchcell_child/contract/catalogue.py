@@ -1,8 +1,11 @@
-"""The names that a manifest may use, and where the code behind each one lives."""
+"""Lists the names that a manifest may use, and what the driver knows about each fuser."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from .outcomes import Word
+from .workload import Workload
 
 MODES = ("eval", "backward", "train")
 DTYPES = (
@@ -13,7 +16,7 @@ DTYPES = (
 DTYPE_ALIASES = {"float": "float32", "double": "float64", "half": "float16", "long": "int64"}
 DEVICES = ("cpu", "cuda", "xla", "mps", "xpu", "hpu", "mtia", "npu", "meta")
 DYNAMIC = ("static", "batch", "all")
-# Each quantisation scheme, and the least signal-to-noise ratio that it must keep, in dB.
+# Each quantisation scheme, and the lowest signal-to-noise ratio that passes the check, in dB.
 SCHEMES = {"int8-weight-only": 25.0, "int8-dynamic": 20.0, "int4-weight-only": 10.0}
 COMPILE_MODES = ("default", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs", "lite")
 
@@ -24,14 +27,52 @@ TORCH_VARIABLE_PREFIXES = (
     "XLA_", "PJRT_", "MALLOC_", "GLIBC_TUNABLES", "LD_PRELOAD", "CXX",
 )  # fmt: skip
 
+INDUCTOR_CACHE_VARIABLE = "TORCHINDUCTOR_CACHE_DIR"
+# The variable that locates each compiler's cache, and its subfolder in a cell's private cache.
+CACHE_VARIABLES = {
+    INDUCTOR_CACHE_VARIABLE: "inductor",
+    "TRITON_CACHE_DIR": "triton",
+    "TORCH_EXTENSIONS_DIR": "extensions",
+    "PYTORCH_KERNEL_CACHE_PATH": "kernels",
+    "CUDA_CACHE_PATH": "cuda",
+}
+# Caches that children do not inherit, because a first compile must start from an empty cache.
+DISABLED_CACHE_VARIABLES = ("XLA_PERSISTENT_CACHE_PATH",)
+# The compilers' variables that every child gets, unless the user has set them.
+COMPILER_DEFAULTS = {
+    "TORCHINDUCTOR_COMPILE_THREADS": "1",  # a pool of compile workers would disturb the timing
+    "TORCHINDUCTOR_FX_GRAPH_REMOTE_CACHE": "0",
+    "TORCHINDUCTOR_AUTOGRAD_REMOTE_CACHE": "0",
+}
+
+
+class SetupStep(Word):
+    """One-off work that depends on no model. `startup.compiler_setup` does it before any cell."""
+
+    DYNAMO = "dynamo"  # import dynamo
+    INDUCTOR = "inductor"  # import inductor, and choose the folder for its precompiled headers
+    INDUCTOR_CPU = "inductor-cpu"  # find out which vector instructions the CPU has
+
+
+@dataclass(frozen=True)
+class Priming:
+    """Says how to compile a tiny model before a fuser's first cell, to build shared files."""
+
+    use: str  # the fuser that compiles the tiny model
+    option_prefix: str  # options that start with this change the files, so they are primed too
+
 
 @dataclass(frozen=True)
 class FuserEntry:
+    """What the driver knows about a fuser without importing it."""
+
     module: str  # in benchcell_child.fusers; it has a class called Adapter
-    # Each option's allowed values, or its type. None leaves the options to torch or the user.
+    # Each option's allowed values, or its type. With None, any option is passed on unchecked.
     options: dict[str, tuple[object, ...] | type] | None = None
-    needs: tuple[str, ...] = ()  # one-off work, by its name in benchcell_child.groundwork
-    proof_model: str = "pointwise"  # a built-in model that gives this fuser something to do
+    needs: tuple[SetupStep, ...] = ()  # the set-up steps to run before its first cell
+    needs_on_cpu: tuple[SetupStep, ...] = ()  # further steps, if the cell's device is the CPU
+    priming: Priming | None = None
+    proof_model: str = "pointwise"  # a built-in model that it can fuse, for `benchcell doctor`
 
 
 _CAPTURE: dict[str, tuple[object, ...] | type] = {"capture": ("trace", "script"), "freeze": bool}
@@ -42,8 +83,14 @@ _NNC: dict[str, tuple[object, ...] | type] = {
     "cuda_pointwise_block_count": int,
     "cuda_pointwise_block_size": int,
 }
-_DYNAMO = FuserEntry("dynamo", needs=("dynamo",))
-_INDUCTOR = FuserEntry("dynamo", needs=("dynamo", "inductor"))
+_DYNAMO = FuserEntry("dynamo", needs=(SetupStep.DYNAMO,))
+_DYNAMO_WITHOUT_OPTIONS = replace(_DYNAMO, options={})
+_INDUCTOR = FuserEntry(
+    "dynamo",
+    needs=(SetupStep.DYNAMO, SetupStep.INDUCTOR),
+    needs_on_cpu=(SetupStep.INDUCTOR_CPU,),
+    priming=Priming(use="inductor", option_prefix="cpp"),
+)
 
 FUSERS = {
     "eager": FuserEntry("eager", {}),
@@ -53,15 +100,16 @@ FUSERS = {
     "nvf": FuserEntry("torchscript", _CAPTURE),
     "onednn": FuserEntry("torchscript", _CAPTURE, proof_model="mlp"),
     "inductor": _INDUCTOR,
-    "aoti": FuserEntry("aoti", needs=_INDUCTOR.needs),
-    "aot_eager": FuserEntry("dynamo", {}, ("dynamo",)),
-    "cudagraphs": FuserEntry("dynamo", {}, ("dynamo",)),
-    "openxla": FuserEntry("dynamo", {}, ("dynamo",)),
+    "aoti": replace(_INDUCTOR, module="aoti"),
+    "aot_eager": _DYNAMO_WITHOUT_OPTIONS,
+    "cudagraphs": _DYNAMO_WITHOUT_OPTIONS,
+    "openxla": _DYNAMO_WITHOUT_OPTIONS,
 }
 USER_FUSER = FuserEntry("user")
 
 
 def fuser_entry(use: str) -> FuserEntry | None:
+    """Returns the entry for a fuser's `use`, or None if there is no such fuser."""
     if split_file_reference(use):
         return USER_FUSER
     if use.startswith("dynamo:") and use != "dynamo:":
@@ -69,13 +117,25 @@ def fuser_entry(use: str) -> FuserEntry | None:
     return FUSERS.get(use)
 
 
+def setup_steps(use: str, workload: Workload) -> list[SetupStep]:
+    """Returns the set-up steps that must run before a cell of this fuser and workload."""
+    steps: list[SetupStep] = []
+    if entry := fuser_entry(use):
+        steps += entry.needs
+        if workload.device == "cpu":
+            steps += entry.needs_on_cpu
+    if workload.mode == "train" and SetupStep.DYNAMO not in steps:
+        steps.append(SetupStep.DYNAMO)  # torch.optim imports dynamo
+    return steps
+
+
 def split_file_reference(reference: str) -> tuple[str, str] | None:
-    """The path and the function of `FILE.py:FUNCTION`."""
+    """Splits `FILE.py:FUNCTION` into its two parts. Returns None for any other text."""
     path, _, function = reference.rpartition(":")
     return (path, function) if path.endswith(".py") and function else None
 
 
 def split_module_reference(reference: str) -> tuple[str, str] | None:
-    """The module and the function of `py:package.module:function`."""
+    """Splits `py:MODULE:FUNCTION` into module and function. Returns None for any other text."""
     parts = reference.split(":")
     return (parts[1], parts[2]) if len(parts) == 3 and parts[0] == "py" and all(parts) else None

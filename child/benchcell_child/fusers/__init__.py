@@ -1,4 +1,8 @@
-"""The interface of a fuser. Each one is a file with an `Adapter`, and a row in the catalogue."""
+"""The interface that every fuser implements.
+
+A fuser is a module of this package with a class called `Adapter`, plus an entry in
+`contract.catalogue`.
+"""
 
 from __future__ import annotations
 
@@ -9,57 +13,80 @@ from typing import Any
 
 from ..building.model import BuiltModel
 from ..calls.step import Fused, Step
-from ..compilers import dynamo_internals
-from ..contract.catalogue import fuser_entry
+from ..compilers import dynamo_internals, inductor_internals
+from ..contract.catalogue import FUSERS, USER_FUSER, FuserEntry, fuser_entry
 from ..contract.workload import Fuser, Workload
 
 
 @dataclass(frozen=True)
 class Proof:
-    evidence: dict[str, Any] = field(default_factory=dict)
+    """What shows, after the timing, whether the named fuser really did the work."""
+
+    evidence: dict[str, Any] = field(default_factory=dict)  # saved in the record
     fallback: str | None = None  # why the named fuser did not do the work
-    not_eager: str | None = None
-    fixed_dims: dict[str, list[int]] = field(default_factory=dict)  # marked, but specialised
+    not_eager: str | None = None  # why an `eager` cell ran compiled code
+    # For each input, the dimensions that should have been dynamic but became constants.
+    fixed_dims: dict[str, list[int]] = field(default_factory=dict)
 
 
 class BaseAdapter:
-    """Made before any model code is imported: it sets its flags, or raises UnsupportedHere."""
+    """Runs a model under one fuser.
 
-    compiles = True
+    An adapter is created before any of the model's code is imported. Its constructor sets the
+    fuser's global flags, or raises UnsupportedHere if the fuser cannot run on this machine.
+    """
+
+    compiles = True  # whether the cell has a compile time
 
     def __init__(self, fuser: Fuser, workload: Workload) -> None:
         self.fuser, self.workload = fuser, workload
         self.device_kind = workload.device.partition(":")[0]
 
     def load(self) -> None:
-        """Imports the fuser's own user code, just before the model's."""
+        """Imports the user's code for this fuser, if any. Runs just before the model's import."""
 
     def fuse(self, built: BuiltModel) -> Fused:
+        """Returns the callable to time, with its arguments."""
         raise NotImplementedError
 
     def explained(self) -> contextlib.AbstractContextManager[None]:
-        """Turns an exception that means "not on this machine" into UnsupportedHere."""
+        """Returns a context that re-raises "this machine cannot do it" as UnsupportedHere."""
         return contextlib.nullcontext()
 
     def compilations(self) -> int:
-        """A number that changes whenever something is compiled."""
+        """Returns a number that changes whenever something is compiled."""
         return dynamo_internals.compilations()
 
     def proof(self, step: Step) -> Proof:
+        """Returns the evidence of what ran. It is called after the timing."""
         raise NotImplementedError
 
     def log_code(self) -> None:
-        """Has the compiler print its graphs, for --dump-code."""
+        """Makes the compiler print its graphs or kernels, for --dump-code."""
 
     def code(self, step: Step) -> dict[str, str]:
-        """Files for --dump-code, by name."""
+        """Returns the text of each file to save for --dump-code, by file name."""
         return {}
 
 
+def torch_compile_evidence() -> dict[str, Any]:
+    """Returns what torch.compile has done in this process, whoever called it."""
+    return {**dynamo_internals.evidence(), **inductor_internals.evidence()}
+
+
 def open_adapter(fuser: Fuser, workload: Workload) -> BaseAdapter:
+    """Creates the fuser's adapter."""
     entry = fuser_entry(fuser.use)
     assert entry is not None
-    adapter: BaseAdapter = importlib.import_module(f".{entry.module}", __package__).Adapter(
-        fuser, workload
-    )
+    return _adapter_class(entry)(fuser, workload)
+
+
+def import_adapters() -> None:
+    """Imports every adapter. A template does this once, so that its children need not."""
+    for entry in (*FUSERS.values(), USER_FUSER):
+        _adapter_class(entry)
+
+
+def _adapter_class(entry: FuserEntry) -> type[BaseAdapter]:
+    adapter: type[BaseAdapter] = importlib.import_module(f".{entry.module}", __package__).Adapter
     return adapter

@@ -1,68 +1,60 @@
-"""torch.export, then AOTInductor. Its packaging functions exist from torch 2.6."""
+"""Runs a model through torch.export and AOTInductor."""
 
 from __future__ import annotations
-
-import os
-import tempfile
-from typing import Any
 
 import torch
 
 from ..building.model import BuiltModel
 from ..calls.flat import flat_inputs, flattened
 from ..calls.step import Fused, Step
+from ..compilers import dynamo_internals, inductor_internals
 from ..contract.workload import Fuser, Workload
 from ..failures import UnsupportedHere
 from ..tensors import nested
 from ..versions import torch_is_at_least
 from . import BaseAdapter, Proof
-from .dynamo import inductor_options, require_compiler
+from .inductor_checks import require_cpp_compiler, require_known_options
 
 
 class Adapter(BaseAdapter):
+    """The fuser `aoti`."""
+
     def __init__(self, fuser: Fuser, workload: Workload) -> None:
         super().__init__(fuser, workload)
         if not torch_is_at_least(2, 6):
             raise UnsupportedHere(f"aoti needs torch 2.6 or later, and this is {torch.__version__}")
         if workload.mode != "eval":
             raise UnsupportedHere("aoti compiles only a forward pass, so it runs only in mode eval")
-        self._options = inductor_options(fuser)
-        require_compiler()
+        require_known_options(fuser.options)
+        require_cpp_compiler()
+        self._fixed_dims: dict[str, list[int]] = {}
+        self._guards: list[str] = []
 
     def fuse(self, built: BuiltModel) -> Fused:
-        (module, layout), args = flattened(built), flat_inputs(built.args, built.kwargs)
-        inputs, dims = nested.tensors(built.inputs, "input"), built.varying_dims()
-        shapes: Any = torch.export.ShapesCollection()
-        for path, varying in dims.items():
-            shapes[inputs[path]] = dict.fromkeys(varying, torch.export.Dim.AUTO)
-        self._program = torch.export.export(
-            module, args, dynamic_shapes=shapes if dims else None, strict=False
+        module, layout = flattened(built)
+        args = flat_inputs(built.args, built.kwargs)
+        inputs = nested.tensors(built.inputs, "input")
+        varying = built.varying_dims()
+        self._program = dynamo_internals.export(
+            module, args, [(inputs[path], dims) for path, dims in varying.items()]
         )
-        names = self._program.graph_signature.user_inputs
-        traced = [node.meta["val"] for node in self._program.graph.nodes if node.name in names]
-        sizes = {id(x): fake.shape for x, fake in zip(args, traced)}
-        self._fixed = {
-            path: [dim for dim in varying if str(sizes[id(inputs[path])][dim]).isdigit()]
-            for path, varying in dims.items()
-        }
-        self._guards = [
-            f"{path}.size({dim}) == {inputs[path].shape[dim]}"
-            for path, fixed in self._fixed.items()
-            for dim in fixed
-        ]
-        inductor: Any = torch._inductor
-        package = inductor.aoti_compile_and_package(
-            self._program,
-            package_path=os.path.join(tempfile.mkdtemp(), "model.pt2"),
-            inductor_configs=dict(self._options),
+        constant_dims = dict(
+            zip(map(id, args), dynamo_internals.exported_constant_dims(self._program))
         )
-        return Fused(inductor.aoti_load_package(package), args, {}, layout.leaves, flat=True)
+        for path, dims in varying.items():
+            tensor = inputs[path]
+            fixed = [dim for dim in dims if dim in constant_dims[id(tensor)]]
+            self._fixed_dims[path] = fixed
+            self._guards += [f"{path}.size({dim}) == {tensor.shape[dim]}" for dim in fixed]
+        call = inductor_internals.compile_ahead_of_time(self._program, self.fuser.options)
+        return Fused(call, args, {}, layout.leaves, flat=True)
 
     def proof(self, step: Step) -> Proof:
-        evidence = {"executor": "aoti", "flags": {"options": self._options}, "graphs": 1}
-        guards = self._guards if self.workload.dynamic == "batch" else []
-        fallback = f"it specialises; the guard: {guards[0]}" if guards else None
-        return Proof(evidence, fallback, fixed_dims=self._fixed)
+        evidence = {"executor": "aoti", "flags": {"options": self.fuser.options}, "graphs": 1}
+        fallback = None
+        if self._guards and self.workload.dynamic == "batch":
+            fallback = f"it specialises; the guard: {self._guards[0]}"
+        return Proof(evidence, fallback, fixed_dims=self._fixed_dims)
 
     def code(self, step: Step) -> dict[str, str]:
         return {"graph.txt": str(self._program)}

@@ -1,9 +1,8 @@
-"""TorchScript, with one fuser or none."""
+"""Runs a model through TorchScript, with one of its fusers or with none."""
 
 from __future__ import annotations
 
 import os
-import re
 import warnings
 from typing import Any
 
@@ -17,71 +16,80 @@ from ..contract.workload import Fuser, Workload
 from ..failures import UnsupportedHere
 from . import BaseAdapter, Proof
 
-_KERNEL_NAMES = {"te": "fused_", "nvf": "CudaFusionGroup"}
-
 
 class Adapter(BaseAdapter):
+    """The fusers `jit`, `te`, `old`, `nvf` and `onednn`."""
+
     def __init__(self, fuser: Fuser, workload: Workload) -> None:
         super().__init__(fuser, workload)
-        torchscript_internals.require(fuser.use, self.device_kind)
+        _require_support(fuser.use, self.device_kind)
         self._script = fuser.options.get("capture") == "script"
         self._freeze = fuser.options.get("freeze", fuser.use == "onednn")
         if self._freeze and workload.mode != "eval":
             raise UnsupportedHere(f"{fuser.use} freezes the weights, so it runs only in mode eval")
         if workload.dynamic != "static":
             raise UnsupportedHere(
-                "TorchScript has no setting for dynamic shapes, and no proof of them"
+                "TorchScript has no setting for dynamic shapes, and cannot show that it used them"
             )
-        torchscript_internals.set_knobs(fuser.options)
+        torchscript_internals.set_nnc_options(fuser.options)
         # A scripted model needs the pass that adds autocast's casts. A trace already holds them,
         # and the pass would turn some of its outputs back to float32.
-        self._flags = torchscript_internals.apply(fuser.use, autocast_pass=self._script)
+        self._flags = torchscript_internals.select_fuser(fuser.use, autocast_pass=self._script)
         warnings.filterwarnings("ignore", r".*torch\.jit\.\w+.* is deprecated")
 
     def fuse(self, built: BuiltModel) -> Fused:
         if self._script:
-            scripted = self._frozen(torch.jit.script(built.model))
+            scripted = self._freeze_if_asked(torch.jit.script(built.model))
             return Fused(scripted, built.args, built.kwargs)
-        (flat, layout), args = flattened(built), flat_inputs(built.args, built.kwargs)
-        # Tracing is one call more than the reference makes, so it must leave no state behind.
-        buffers = [
-            (buffer, buffer.clone()) for buffer in flat.buffers() if not buffer.requires_grad
+        module, layout = flattened(built)
+        args = flat_inputs(built.args, built.kwargs)
+        # Tracing calls the model once more than the eager reference does. Undo what that call does
+        # to buffers, such as batch norm's running statistics, or the outputs would differ.
+        saved = [
+            (buffer, buffer.clone()) for buffer in module.buffers() if not buffer.requires_grad
         ]
-        traced = torch.jit.trace(flat, args, check_trace=False)
+        traced = torch.jit.trace(module, args, check_trace=False)
         with torch.no_grad():
-            for buffer, before in buffers:
+            for buffer, before in saved:
                 buffer.copy_(before)
-        return Fused(self._frozen(traced), args, {}, layout.leaves, flat=True)
+        return Fused(self._freeze_if_asked(traced), args, {}, layout.leaves, flat=True)
 
-    def _frozen(self, module: Any) -> Any:
-        freezable = self._freeze and isinstance(module, torch.jit.ScriptModule)
-        return torch.jit.freeze(module) if freezable else module
+    def _freeze_if_asked(self, module: Any) -> Any:
+        if self._freeze and isinstance(module, torch.jit.ScriptModule):
+            return torch.jit.freeze(module)
+        return module
 
     def proof(self, step: Step) -> Proof:
-        flags = torchscript_internals.read_back()
-        graph = str(_graph(step))
-        groups = {
-            use: len(re.findall(rf"= prim::{node}(?:_\d+)?[\[(]", graph))
-            for use, node in torchscript_internals.FUSION_NODES.items()
-        }
-        if "prim::DifferentiableGraph" in graph and self.fuser.use in _KERNEL_NAMES:
-            groups[self.fuser.use] = _kernels_run(step, _KERNEL_NAMES[self.fuser.use])
+        use = self.fuser.use
+        flags = torchscript_internals.read_flags()
+        graph_text = str(_forward_graph(step) or "")
+        groups = torchscript_internals.count_fusion_groups(graph_text)
+        kernel_prefix = torchscript_internals.KERNEL_PREFIXES.get(use)
+        if kernel_prefix and torchscript_internals.hides_fusion_groups(graph_text):
+            groups[use] = _count_kernel_calls(step, kernel_prefix)
         evidence = {
             "executor": "profiling" if flags["profiling_executor"] else "legacy",
-            "flags": {**flags, **torchscript_internals.read_knobs(self.fuser.options)},
-            "fusion_groups": groups.get(self.fuser.use, sum(groups.values())),
+            "flags": {**flags, **torchscript_internals.read_nnc_options(self.fuser.options)},
+            "fusion_groups": groups.get(use, sum(groups.values())),
         }
         return Proof(evidence, self._fallback(step, flags, groups))
 
+    def log_code(self) -> None:
+        torchscript_internals.print_kernels()
+
     def code(self, step: Step) -> dict[str, str]:
-        graph = _graph(step)
-        return (
-            {"graph.txt": str(graph), **torchscript_internals.nnc_kernels(graph)} if graph else {}
-        )
+        graph = _forward_graph(step)
+        if graph is None:
+            return {}
+        files = {"graph.txt": str(graph)}
+        for index, kernel in enumerate(torchscript_internals.nnc_kernels(graph)):
+            files[f"kernel-{index}.txt"] = kernel
+        return files
 
     def _fallback(self, step: Step, flags: dict[str, bool], groups: dict[str, int]) -> str | None:
+        """Returns why the named fuser did not do the work, or None if it did."""
         use = self.fuser.use
-        if not _is_script(step):
+        if not _is_torchscript(step):
             return f"PYTORCH_JIT={os.environ.get('PYTORCH_JIT')} turns TorchScript off; unset it"
         if changed := [flag for flag in flags if flags[flag] != self._flags[flag]]:
             return f"the model's code changed TorchScript's flags: {', '.join(changed)}"
@@ -92,20 +100,38 @@ class Adapter(BaseAdapter):
         return None
 
 
-def _graph(step: Step) -> Any:
-    if not _is_script(step):
-        return ""
+def _require_support(use: str, device: str) -> None:
+    """Raises UnsupportedHere unless this build of torch has the fuser for this kind of device."""
+    version = f"torch {torch.__version__}"
+    if device not in ("cpu", "cuda") and use != "jit":
+        raise UnsupportedHere(f"{use} does not fuse on {device}")
+    if use == "te" and device == "cpu" and not torchscript_internals.has_llvm():
+        raise UnsupportedHere(f"te needs LLVM to fuse on a CPU, and {version} was built without it")
+    if use == "nvf" and not torchscript_internals.has_nvfuser():
+        raise UnsupportedHere(f"{version} has no nvFuser, which is only in CUDA builds before 2.2")
+    if use == "nvf" and device != "cuda":
+        raise UnsupportedHere("nvFuser runs only on the device cuda")
+    if use == "onednn" and (device != "cpu" or not torch.backends.mkldnn.is_available()):
+        raise UnsupportedHere(
+            f"onednn needs the device cpu and a torch with oneDNN; this is {version}"
+        )
+
+
+def _forward_graph(step: Step) -> Any:
+    """Returns the optimised graph of the forward pass, or None if TorchScript is turned off."""
+    if not _is_torchscript(step):
+        return None
     if step.trainable:
         step.forward()  # otherwise the last graph is the backward pass, or part of it
     return torchscript_internals.last_graph()
 
 
-def _kernels_run(step: Step, prefix: str) -> int:
-    """With gradients, the profiling executor fuses in inner graphs that it does not show."""
+def _count_kernel_calls(step: Step, prefix: str) -> int:
+    """Profiles one call, and counts the kernels whose names start with `prefix`."""
     with torch.autograd.profiler.profile() as profile:
         step.without_update()
     return sum(event.name.startswith(prefix) for event in profile.function_events)
 
 
-def _is_script(step: Step) -> bool:
+def _is_torchscript(step: Step) -> bool:
     return isinstance(step.fused.call, (torch.jit.ScriptModule, torch.jit.ScriptFunction))

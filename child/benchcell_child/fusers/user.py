@@ -1,4 +1,4 @@
-"""The user's own `function(model, inputs, **options)`, which returns the callable to time."""
+"""Runs a model through the user's `function(model, inputs, **options)`."""
 
 from __future__ import annotations
 
@@ -7,18 +7,19 @@ from ..calls.step import Fused, Step
 from ..compilers import dynamo_internals
 from ..failures import BadModel
 from ..user_code import loading
-from . import BaseAdapter, Proof
+from . import BaseAdapter, Proof, torch_compile_evidence
 
 
 class Adapter(BaseAdapter):
+    """The fuser `FILE.py:FUNCTION`. The function returns the callable to time."""
+
     def load(self) -> None:
-        self._limit = dynamo_internals.LimitWatch()
+        self._limit = dynamo_internals.RecompileLimitWatch()
         self._function = loading.load_function(self.fuser.use)
 
     def fuse(self, built: BuiltModel) -> Fused:
-        self._limit.attach()
+        self._limit.attach()  # the function may use torch.compile
         call = self._function(built.model, built.inputs, **self.fuser.options)
-        self._limit.attach()
         if not callable(call):
             raise BadModel(
                 f"{self.fuser.name} returned a {type(call).__name__}; "
@@ -27,5 +28,7 @@ class Adapter(BaseAdapter):
         return Fused(call, built.args, built.kwargs)
 
     def proof(self, step: Step) -> Proof:
-        compiled = dynamo_internals.evidence() if dynamo_internals.compilations() else {}
-        return Proof({"executor": "user", **compiled}, self._limit.reason)
+        evidence = {"executor": "user"}
+        if dynamo_internals.compilations():
+            evidence.update(torch_compile_evidence())
+        return Proof(evidence, self._limit.reason)

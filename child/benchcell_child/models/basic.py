@@ -1,8 +1,9 @@
-"""Building blocks of real networks, with random weights."""
+"""Builds the small built-in models: common parts of real networks, with random weights."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
@@ -11,22 +12,26 @@ from ..failures import BadModel
 from .factory import BuildContext, FactoryResult
 
 
-def mlp(batch: int, width: int, depth: int) -> tuple[Any, ...]:
+def mlp(batch: int, width: int, depth: int) -> FactoryResult:
     layers = [layer for _ in range(depth) for layer in (nn.Linear(width, width), nn.GELU())]
-    return nn.Sequential(*layers), torch.randn(batch, width)
+    return FactoryResult(nn.Sequential(*layers), torch.randn(batch, width))
 
 
 class Pointwise(nn.Module):
+    """A chain of elementwise operations, which a fuser can turn into one kernel."""
+
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
         gate = torch.sigmoid(x * 1.5 + y)
         return gate * torch.relu(x - y) + (1 - gate) * x * 0.5
 
 
-def pointwise(n: int) -> tuple[Any, ...]:
-    return Pointwise(), (torch.randn(n), torch.randn(n))
+def pointwise(n: int) -> FactoryResult:
+    return FactoryResult(Pointwise(), (torch.randn(n), torch.randn(n)))
 
 
 class TransformerBlock(nn.Module):
+    """Self-attention and a feed-forward network, each with a residual connection."""
+
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
@@ -46,13 +51,15 @@ class TransformerBlock(nn.Module):
         return output
 
 
-def transformer(batch: int, seq: int, width: int, heads: int) -> tuple[Any, ...]:
+def transformer(batch: int, seq: int, width: int, heads: int) -> FactoryResult:
     if width % heads:
         raise BadModel(f"width ({width}) must be a multiple of heads ({heads})")
-    return TransformerBlock(width, heads), torch.randn(batch, seq, width)
+    return FactoryResult(TransformerBlock(width, heads), torch.randn(batch, seq, width))
 
 
 class ResidualBlock(nn.Module):
+    """Two convolutions with batch normalisation, as in a ResNet."""
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.body = nn.Sequential(
@@ -67,14 +74,25 @@ class ResidualBlock(nn.Module):
         return torch.relu(x + self.body(x))
 
 
-def conv(batch: int, channels: int, size: int) -> tuple[Any, ...]:
-    return ResidualBlock(channels), torch.randn(batch, channels, size, size)
+def conv(batch: int, channels: int, size: int) -> FactoryResult:
+    return FactoryResult(ResidualBlock(channels), torch.randn(batch, channels, size, size))
 
 
-def linear(m: int, n: int, k: int) -> tuple[Any, ...]:
-    return nn.Sequential(nn.Linear(k, n)), torch.randn(m, k), {"flops": 2 * m * n * k}
+def linear(m: int, n: int, k: int) -> FactoryResult:
+    model = nn.Sequential(nn.Linear(k, n))
+    return FactoryResult(model, torch.randn(m, k), {"flops": 2 * m * n * k})
+
+
+_FACTORIES: dict[str, Callable[..., FactoryResult]] = {
+    "mlp": mlp,
+    "pointwise": pointwise,
+    "transformer": transformer,
+    "conv": conv,
+    "linear": linear,
+}
 
 
 def build(name: str, context: BuildContext, **shape: int) -> FactoryResult:
-    model, inputs, *work = globals()[name](**shape)
-    return FactoryResult(model, inputs, work[0] if work and context.mode == "eval" else {})
+    """Builds the named model. Its operation count holds only for a forward pass."""
+    result = _FACTORIES[name](**shape)
+    return result if context.mode == "eval" else replace(result, work={})

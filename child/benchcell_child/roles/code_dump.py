@@ -1,4 +1,4 @@
-"""The extra, untimed child that saves a cell's optimised graph and generated kernels."""
+"""The role of the untimed child that saves a cell's optimised graph and generated kernels."""
 
 from __future__ import annotations
 
@@ -7,15 +7,14 @@ import shutil
 from pathlib import Path
 
 from ..cell.preparation import PreparedCell
+from ..compilers import inductor_internals
 from ..contract.messages import Assign, SaveCode, Saved
 from .conversation import Conversation
 
-_GENERATED = (".py", ".cpp", ".cu")
-
 
 def save_code(assignment: Assign, job: SaveCode, driver: Conversation) -> Saved:
+    """Compiles the cell, and writes what its compiler produced to the job's folder."""
     folder = Path(job.folder)
-    os.environ.update(PYTORCH_FUSION_DEBUG="1", PYTORCH_NVFUSER_DUMP="cuda_kernel")
     cell = PreparedCell(assignment.workload, assignment.fuser, driver.start_phase)
     cell.mark_dynamic(job.dynamic_dims)
     cell.adapter.log_code()
@@ -27,7 +26,6 @@ def save_code(assignment: Assign, job: SaveCode, driver: Conversation) -> Saved:
     cell.step.call()
     for name, text in cell.adapter.code(cell.step).items():
         (folder / name).write_text(text)
-    for path in Path(os.environ["TORCHINDUCTOR_CACHE_DIR"]).rglob("*"):
-        if path.suffix in _GENERATED:
-            shutil.copyfile(path, folder / path.name)
+    for path in inductor_internals.generated_sources():
+        shutil.copyfile(path, folder / path.name)
     return Saved()

@@ -1,4 +1,4 @@
-"""The extra, untimed child that saves a Chrome trace and each operator's share of a call."""
+"""The role of the untimed child that saves a Chrome trace and each operator's share of a call."""
 
 from __future__ import annotations
 
@@ -9,18 +9,21 @@ from typing import Any
 import torch
 
 from ..cell.preparation import PreparedCell
+from ..compilers import inductor_internals
 from ..contract.messages import Assign, Saved, SaveProfile
 from .conversation import Conversation
 
-_MOST_CALLS, _PROFILE_S = 24, 0.2
+_PROFILE_S = 0.2  # how long to profile for
+_MAX_CALLS = 24
 
 
 def save_profile(assignment: Assign, job: SaveProfile, driver: Conversation) -> Saved:
+    """Profiles the cell, and writes trace.json and operators.json to the job's folder."""
     folder = Path(job.folder)
     cell = PreparedCell(assignment.workload, assignment.fuser, driver.start_phase)
     cell.mark_dynamic(job.dynamic_dims)
     cell.compile()
-    calls = max(1, min(_MOST_CALLS, int(_PROFILE_S / job.call_s)))
+    calls = max(1, min(_MAX_CALLS, int(_PROFILE_S / job.call_s)))
 
     def run() -> float:
         seconds = 0.0
@@ -29,30 +32,39 @@ def save_profile(assignment: Assign, job: SaveProfile, driver: Conversation) -> 
             seconds += cell.device.time(cell.call, 1)
         return seconds
 
-    run()
+    run()  # warms up
     with torch.profiler.profile(record_shapes=True) as profile:
         total_s = run()
     profile.export_chrome_trace(str(folder / "trace.json"))
-    operators: dict[str, dict[str, Any]] = {}
-    events = profile.key_averages()
-    # An operator's row repeats the device time of its kernels' rows.
+    operators = _rank_operators(profile.key_averages(), calls, total_s)
+    (folder / "operators.json").write_text(json.dumps(operators, indent=1))
+    return Saved()
+
+
+def _rank_operators(events: Any, calls: int, total_s: float) -> list[dict[str, Any]]:
+    """Returns each operator's calls and share of the time, the largest share first."""
+    # On an accelerator only kernels count, because an operator's row repeats its kernels' time.
     kernels = [
         event
         for event in events
         if event.device_type.name != "CPU" and not getattr(event, "is_user_annotation", False)
     ]
-    for event in kernels or events:
-        microseconds = _on_device(event) if kernels else event.self_cpu_time_total
-        # The hash in this name differs between two sides, whose rows would then never meet.
-        name = "(generated code)" if event.key.startswith("## Call CompiledFxGraph") else event.key
+    if kernels:
+        timed_events = [(event, _device_microseconds(event)) for event in kernels]
+    else:
+        timed_events = [(event, event.self_cpu_time_total) for event in events]
+    operators: dict[str, dict[str, Any]] = {}
+    for event, microseconds in timed_events:
+        name = event.key
+        if inductor_internals.is_generated_code_event(name):
+            name = "(generated code)"  # without the hash, so that two sides can be compared
         operator = operators.setdefault(name, {"name": name, "calls": 0.0, "share": 0.0})
         operator["calls"] += event.count / calls
         operator["share"] += microseconds / 1e6 / total_s
-    ranked = sorted(operators.values(), key=lambda operator: -operator["share"])
-    (folder / "operators.json").write_text(json.dumps(ranked, indent=1))
-    return Saved()
+    return sorted(operators.values(), key=lambda operator: -operator["share"])
 
 
-def _on_device(event: Any) -> float:
-    name = "self_device_time_total"
-    return float(getattr(event, name if hasattr(event, name) else "self_cuda_time_total"))
+def _device_microseconds(event: Any) -> float:
+    if hasattr(event, "self_device_time_total"):
+        return float(event.self_device_time_total)
+    return float(event.self_cuda_time_total)  # its name in older versions of torch

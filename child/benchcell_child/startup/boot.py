@@ -1,4 +1,4 @@
-"""Where a new interpreter starts, to become a template or a spawned child."""
+"""The entry point of a new interpreter, which becomes a template or a spawned child."""
 
 from __future__ import annotations
 
@@ -22,12 +22,14 @@ from . import compiler_setup, template
 
 
 def main() -> None:
+    """Answers the driver's requests until the pipe closes, and then exits the process."""
     channel = Channel(socket.socket(fileno=CHANNEL_FD))
-    sys.dont_write_bytecode = True  # the user's tree is not ours to write to
+    sys.dont_write_bytecode = True  # leave no __pycache__ in the user's folders
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR2)  # the driver asks for the stack of a child that hangs
-    owner, code = os.getpid(), 0
+    # A model may fork. Only the process that owns the channel may report a failure on it.
+    owner_pid, code = os.getpid(), 0
     try:
         while (message := channel.receive()) is not None:
             if isinstance(message, Boot):
@@ -36,26 +38,31 @@ def main() -> None:
                 compiler_setup.run(message.steps, message.folder)
                 channel.send(CompilersReady(threads=len(system.thread_ids())))
             elif isinstance(message, Fork):
-                channel, owner = template.fork_children(channel), os.getpid()
+                channel = template.fork_children(channel)
+                owner_pid = os.getpid()
             elif isinstance(message, Assign):
                 from .serve import serve
 
                 serve(channel, message)
     except SystemExit as stop:
         traceback.print_exc()
-        code = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+        if isinstance(stop.code, int):
+            code = stop.code
+        elif stop.code is not None:
+            code = 1
     except BaseException as error:
         code = 1
         with contextlib.suppress(Exception):  # the model may have closed stderr, or the pipe
             traceback.print_exc()
         with contextlib.suppress(OSError):
-            if os.getpid() == owner:
+            if os.getpid() == owner_pid:
                 channel.send(failure_message(error))
     finally:
-        os._exit(code)  # a model's exit handlers and threads get no chance to hang
+        os._exit(code)  # skips the model's exit handlers and threads, which could hang
 
 
 def _boot(message: Boot) -> Build:
+    """Imports torch and the libraries that all children share, and returns their versions."""
     steady = message.allocator == "steady" and system.steady_allocator()
     relocation.enter(message.tree)
     try:
@@ -66,22 +73,19 @@ def _boot(message: Boot) -> Build:
         raise BadModel(
             f"{sys.executable} has no torch; install it there, or name another interpreter"
         ) from None
-    for name in (
-        "startup.serve",
-        "fusers.eager",
-        "fusers.torchscript",
-        "fusers.dynamo",
-        "fusers.user",
-    ):
-        importlib.import_module(f"..{name}", __package__)
+    # These import torch, so they cannot be imported at the top of this file.
+    from ..fusers import import_adapters
+    from . import serve  # noqa: F401
+
+    import_adapters()
     with contextlib.suppress(ImportError):
         importlib.import_module("numpy.random")  # every child seeds it
     libraries = {}
     for name in message.libraries:
         with contextlib.suppress(Exception):  # the cell that needs it will say what is wrong
             importlib.import_module(name)
-            top = name.partition(".")[0]
-            libraries[top] = str(getattr(sys.modules[top], "__version__", ""))
+            package = name.partition(".")[0]
+            libraries[package] = str(getattr(sys.modules[package], "__version__", ""))
     for name in message.preload:
         importlib.import_module(name)
     return Build(

@@ -1,41 +1,23 @@
-"""Work that depends on no model, done once so that no cell's `compile_s` pays for it.
+"""Does the compilers' one-off work, so that no cell's `compile_s` includes it.
 
-A template runs this, so nothing here may touch a device, start a thread or compile a model.
-The private names hold for torch 2.0 to 2.14. Where one is missing, the cell does that work.
+A template runs this before it forks, so nothing here may touch a device, start a thread or compile
+a model.
 """
 
 from __future__ import annotations
 
-import contextlib
-import importlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from ..compilers import inductor_internals
-
-_DYNAMO_MODULES = (
-    "torch._dynamo",
-    "torch._dynamo.backends.debugging",
-    "torch._functorch.aot_autograd",
-    "torch.fx.experimental.symbolic_shapes",
-    "sympy.combinatorics",
-    "sympy.tensor.tensor",
-)
+from ..compilers import dynamo_internals, inductor_internals
+from ..contract.catalogue import SetupStep
 
 
 def run(steps: Sequence[str], folder: str) -> None:
+    """Runs the named steps in order. They may keep files in `folder`."""
+    actions: dict[SetupStep, Callable[[], None]] = {
+        SetupStep.DYNAMO: dynamo_internals.set_up,
+        SetupStep.INDUCTOR: lambda: inductor_internals.set_up(folder),
+        SetupStep.INDUCTOR_CPU: inductor_internals.probe_cpu,
+    }
     for step in steps:
-        {
-            "dynamo": _dynamo,
-            "inductor": inductor_internals.set_up,
-            "inductor-cpu": inductor_internals.probe_cpu,
-        }[step](folder)
-
-
-def _import(names: Sequence[str]) -> None:
-    for name in names:
-        with contextlib.suppress(Exception):  # the cell that needs it will report the failure
-            importlib.import_module(name)
-
-
-def _dynamo(folder: str) -> None:
-    _import(_DYNAMO_MODULES)
+        actions[SetupStep(step)]()

@@ -1,4 +1,4 @@
-"""Loads the user's code, and says which files it came from."""
+"""Imports the user's functions, and lists the files that the user's code came from."""
 
 from __future__ import annotations
 
@@ -8,21 +8,30 @@ import os
 import sys
 import sysconfig
 from collections.abc import Callable
-from difflib import get_close_matches
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from ..contract.catalogue import split_file_reference, split_module_reference
-from ..contract.paths import file_digest, is_installed
+from ..contract.paths import SCRATCH_VARIABLE, file_digest, is_inside, is_installed
 from ..failures import NotFound
+from ..suggestions import closest_match, with_suggestion
 
-SCRATCH = str(Path(__file__).parents[3])  # it holds this copy of the package, and every cache
-_MOST_FILES = 5000
+# Read on import, because the user's code may change the environment later.
+_SCRATCH = os.environ.get(SCRATCH_VARIABLE)
+_MAX_FILES = 5000
+
+
+def is_in_scratch(path: str) -> bool:
+    """Returns whether a path is in the run's scratch folder, which has this code and the caches."""
+    return _SCRATCH is not None and is_inside(path, _SCRATCH)
 
 
 def load_function(reference: str, folder: str = "") -> Callable[..., Any]:
-    """The function behind `FILE.py:FUNCTION` or `py:package.module:function`."""
+    """Returns the function that `FILE.py:FUNCTION` or `py:package.module:function` names.
+
+    A `py:` module is looked for on the import path, and then in `folder`.
+    """
     if in_file := split_file_reference(reference):
         module, name = _load_file(Path(in_file[0])), in_file[1]
     else:
@@ -33,18 +42,18 @@ def load_function(reference: str, folder: str = "") -> Callable[..., Any]:
             module = importlib.import_module(module_name)
         except ModuleNotFoundError as error:
             if not f"{module_name}.".startswith(f"{error.name}."):
-                raise
+                raise  # the module exists, but something that it imports does not
             raise NotFound(f"{error}; add its folder to `pythonpath`") from None
     function = getattr(module, name, None)
     if not callable(function):
-        near = get_close_matches(name, [n for n, v in vars(module).items() if callable(v)], 1)
-        hint = f"; did you mean {near[0]!r}?" if near else ""
-        raise NotFound(f"{module.__file__} has no function {name!r}{hint}")
+        functions = [key for key, value in vars(module).items() if callable(value)]
+        problem = f"{module.__file__} has no function {name!r}"
+        raise NotFound(with_suggestion(problem, closest_match(name, functions)))
     return function  # type: ignore[no-any-return]
 
 
 def _load_file(path: Path) -> ModuleType:
-    """Imports a file as `python FILE` would see it: with its neighbours importable."""
+    """Imports a file with its folder on the import path, as `python FILE` does."""
     if str(path.parent) not in sys.path:
         sys.path.insert(0, str(path.parent))
     name = path.stem.replace(".", "_")
@@ -55,26 +64,30 @@ def _load_file(path: Path) -> ModuleType:
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    # From the source: a cached .pyc can outlive an edit made within the same second.
+    # Compile the source, because a cached .pyc misses an edit made within the same second.
     exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
     return module
 
 
 def user_files() -> dict[str, str]:
-    """A digest of each imported file that is not torch's, an installed library's, or generated."""
-    ours = (sysconfig.get_path("stdlib"), SCRATCH, sys.modules["torch"].__path__[0])
-    skipped = tuple(folder + os.sep for folder in ours)
-    found: dict[str, str] = {}
+    """Returns a hash of each file of the user's that has been imported, by path.
+
+    The standard library, torch, installed packages and generated code are left out.
+    """
+    libraries = (sysconfig.get_path("stdlib"), sys.modules["torch"].__path__[0])
+    digests: dict[str, str] = {}
     for module in list(sys.modules.values()):
         path = getattr(module, "__dict__", {}).get("__file__")
-        if not isinstance(path, str) or is_installed(path) or path.startswith(skipped):
+        if not isinstance(path, str) or is_installed(path) or is_in_scratch(path):
             continue
-        if os.path.isabs(path) and os.path.isfile(path) and len(found) < _MOST_FILES:
-            found[path] = file_digest(path)
-    return found
+        if any(is_inside(path, folder) for folder in libraries):
+            continue
+        if os.path.isabs(path) and os.path.isfile(path) and len(digests) < _MAX_FILES:
+            digests[path] = file_digest(path)
+    return digests
 
 
 def build_stamp(torch: ModuleType) -> int:
-    """Tells apart two local builds of one commit."""
+    """Returns the total size of torch's libraries, to tell two builds of one commit apart."""
     libraries = (Path(torch.__path__[0]) / "lib").glob("libtorch*")
     return sum(library.stat().st_size for library in libraries)

@@ -20,7 +20,7 @@ from urllib.parse import unquote, urlparse
 from ..contract.messages import Provenance
 from ..contract.paths import is_inside, is_installed
 from ..contract.workload import Tree
-from .loading import SCRATCH
+from .loading import is_in_scratch
 
 _USUAL_ROOTS = ("", "src", "lib", "python")
 
@@ -39,9 +39,8 @@ class Relocation:
         real = os.path.realpath(path)
         if is_installed(real) or any(is_inside(real, folder) for folder in self._exempt):
             return None
-        if is_inside(real, SCRATCH) and not any(
-            is_inside(real, s) for s in self._tree.checkout_dirs
-        ):
+        in_checkout = any(is_inside(real, folder) for folder in self._tree.checkout_dirs)
+        if is_in_scratch(real) and not in_checkout:
             return None
         own = self._tree.own(real)
         return None if own == real else own

@@ -1,4 +1,4 @@
-"""The variables that a template or child starts with."""
+"""Builds the environment variables that a template or a child starts with."""
 
 from __future__ import annotations
 
@@ -6,57 +6,69 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from benchcell_child.contract.catalogue import TORCH_VARIABLE_PREFIXES
+from benchcell_child.contract.catalogue import (
+    CACHE_VARIABLES,
+    COMPILER_DEFAULTS,
+    DISABLED_CACHE_VARIABLES,
+    TORCH_VARIABLE_PREFIXES,
+)
 
 from ..cells import Side
 
-_THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
-_CACHES = {
-    "TORCHINDUCTOR_CACHE_DIR": "inductor",
-    "TRITON_CACHE_DIR": "triton",
-    "TORCH_EXTENSIONS_DIR": "extensions",
-    "PYTORCH_KERNEL_CACHE_PATH": "kernels",
-    "CUDA_CACHE_PATH": "cuda",
-}
-_TEMPS = ("TMPDIR", "TEMP", "TMP")
-# A shared cache would give a first child a hit; an OpenMP binding would fight the pinning.
-_DROPPED = ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY",
-            "XLA_PERSISTENT_CACHE_PATH")  # fmt: skip
+_THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+_TEMP_FOLDERS = ("TMPDIR", "TEMP", "TMP")
+# These would bind OpenMP's threads to other CPUs than the ones that benchcell pins them to.
+_CPU_BINDINGS = ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY")
+_NOT_INHERITED = (*_CPU_BINDINGS, *DISABLED_CACHE_VARIABLES)
 _DEFAULTS = {
-    "PYTHONHASHSEED": "0",  # with the fixed addresses, this lays templates out alike
-    "TORCHINDUCTOR_COMPILE_THREADS": "1",  # a pool of compile workers would run beside the turns
-    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # asking for CUDA in any other way spoils it for a fork
-    "TORCHINDUCTOR_FX_GRAPH_REMOTE_CACHE": "0",
-    "TORCHINDUCTOR_AUTOGRAD_REMOTE_CACHE": "0",
+    "PYTHONHASHSEED": "0",  # with address randomisation off, templates get the same memory layout
+    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # the default check makes CUDA unusable after a fork
+    **COMPILER_DEFAULTS,
 }
-RESERVED = (*_THREADS, *_CACHES, *_TEMPS)
+# The variables that benchcell sets itself, so that a manifest's `env` may not.
+RESERVED = (*_THREAD_COUNTS, *CACHE_VARIABLES, *_TEMP_FOLDERS)
 _SECRET_WORDS = ("TOKEN", "SECRET", "PASSWORD", "KEY", "CREDENTIAL", "AUTH", "URL")
 
 
 def private_folders(cache: Path, temp: Path) -> dict[str, str]:
+    """Returns the variables that put every compiler cache and temp file in these folders."""
     return {
-        **{name: str(cache / folder) for name, folder in _CACHES.items()},
-        **dict.fromkeys(_TEMPS, str(temp)),
+        **{name: str(cache / folder) for name, folder in CACHE_VARIABLES.items()},
+        **dict.fromkeys(_TEMP_FOLDERS, str(temp)),
     }
 
 
 def for_side(side: Side, folder: Path, inherited: Mapping[str, str]) -> dict[str, str]:
-    env = {**_DEFAULTS, **{k: v for k, v in inherited.items() if k not in _DROPPED}}
+    """Returns the environment of a side's template, whose own files go in `folder`."""
+    env = dict(_DEFAULTS)
+    env.update({name: value for name, value in inherited.items() if name not in _NOT_INHERITED})
     env.update(side.env)
-    env.update(dict.fromkeys(_THREADS, "1"))  # a template is safe to fork only with one thread
+    env.update(
+        dict.fromkeys(_THREAD_COUNTS, "1")
+    )  # a template is safe to fork only with one thread
     env.update(private_folders(folder / "cache", folder))
     if side.tree and (libraries := env.get("LD_LIBRARY_PATH")):
         env["LD_LIBRARY_PATH"] = os.pathsep.join(map(side.tree.own, libraries.split(os.pathsep)))
-    if paths := [*side.pythonpath, *filter(None, [env.get("PYTHONPATH")])]:
+    paths = list(side.pythonpath)
+    if env.get("PYTHONPATH"):
+        paths.append(env["PYTHONPATH"])
+    if paths:
         env["PYTHONPATH"] = os.pathsep.join(paths)
     return env
 
 
 def is_recordable(name: str) -> bool:
-    """Whether a variable changes what torch does. Any other may hold a secret."""
-    return name.startswith(TORCH_VARIABLE_PREFIXES) and not any(w in name for w in _SECRET_WORDS)
+    """Returns whether a variable changes what torch does and is unlikely to hold a secret."""
+    return name.startswith(TORCH_VARIABLE_PREFIXES) and not any(
+        word in name for word in _SECRET_WORDS
+    )
 
 
 def torch_variables(variables: Mapping[str, str] = os.environ) -> dict[str, str]:
-    ignored = (*RESERVED, *_DROPPED)
-    return {k: v for k, v in sorted(variables.items()) if is_recordable(k) and k not in ignored}
+    """Returns the variables that are recorded with a run: those that reach torch in a child."""
+    ignored = (*RESERVED, *_NOT_INHERITED)
+    return {
+        name: value
+        for name, value in sorted(variables.items())
+        if is_recordable(name) and name not in ignored
+    }

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from benchcell_child.contract import messages
-from benchcell_child.contract.catalogue import fuser_entry
+from benchcell_child.contract.catalogue import setup_steps
 from benchcell_child.contract.codec import Message
 from benchcell_child.contract.outcomes import Phase
 
@@ -18,17 +18,6 @@ from .memory_budget import MemoryBudget
 from .runner import Progress, Reply
 
 _SMALL_BYTES = 64 << 20  # a child this small is not the reason why the machine is short of memory
-
-
-def setup_steps(member: Member) -> list[str]:
-    """Returns the compiler set-up that must be done before this member's child is forked."""
-    entry, workload = fuser_entry(member.cell.fuser.use), member.cell.workload
-    steps = list(entry.needs if entry else ())
-    if "inductor" in steps and workload.device == "cpu":
-        steps.append("inductor-cpu")
-    if workload.mode == "train" and not steps:
-        steps.append("dynamo")  # torch.optim imports it
-    return steps
 
 
 class ProcessRunner:
@@ -47,7 +36,8 @@ class ProcessRunner:
         self._progress = progress
         self.phase_started(Phase.START)
         timeout_s = member.cell.timeout_s
-        self._process = launcher.child(member.side, setup_steps(member), timeout_s, log)
+        steps = setup_steps(member.cell.fuser.use, member.cell.workload)
+        self._process = launcher.child(member.side, steps, timeout_s, log)
         self._process.start_job(timeout_s, watcher=self)
         self._idle_bytes = memory.held(self.pid)
         self._temp = launcher.new_folder()

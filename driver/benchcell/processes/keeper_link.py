@@ -9,10 +9,10 @@ import socket
 import subprocess
 import sys
 from collections.abc import Sequence
+from importlib import resources
 from pathlib import Path
 from typing import TypeVar
 
-import benchcell_child
 from benchcell_child.contract.channel import Channel
 from benchcell_child.contract.codec import Message
 
@@ -23,10 +23,15 @@ from .scratch import Scratch
 Reply = TypeVar("Reply", bound=Message)
 
 
+def _import_path() -> str:
+    """Returns a PYTHONPATH under which the keeper imports the same benchcell as this process."""
+    packages = (resources.files("benchcell"), resources.files("benchcell_child"))
+    return os.pathsep.join(str(Path(str(package)).parent) for package in packages)
+
+
 class KeeperLink:
     def __init__(self, scratch: Scratch) -> None:
         ours, theirs = socket.socketpair()
-        packages = (Path(__file__).parents[2], Path(benchcell_child.__file__).parents[1])
         with theirs:
             fds = (theirs.fileno(), scratch.lock)
             self._process = subprocess.Popen(
@@ -35,7 +40,7 @@ class KeeperLink:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 cwd=scratch.path,
-                env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, packages))},
+                env={**os.environ, "PYTHONPATH": _import_path()},
                 start_new_session=True,  # a signal to the driver's group must not reach it
             )
         self.channel = Channel(ours)

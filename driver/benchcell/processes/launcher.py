@@ -20,6 +20,7 @@ from benchcell_child.contract.messages import (
     SetUpCompilers,
 )
 from benchcell_child.contract.outcomes import Phase, Status
+from benchcell_child.contract.paths import SCRATCH_VARIABLE
 
 from .. import signals
 from ..cells import Side
@@ -165,6 +166,7 @@ class Launcher:
     def _spawn(self, side: Side, site: _Site, timeout_s: float, log: Log) -> Process:
         argv = [side.python, "-u", str(self._library / "benchcell-child.py")]
         env = environment.for_side(side, site.folder, self._here.variables)
+        env[SCRATCH_VARIABLE] = str(self._scratch.path)
         process = self._start(argv, self._here.cwd, env, log)
         process.start_job(timeout_s + _STARTUP_S)
         boot = Boot(side.allocator, side.tree, side.preload, side.libraries)

@@ -1,0 +1,30 @@
+"""Each compiler's private names appear only in its own file under compilers/."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import benchcell_child
+
+CHILD = Path(benchcell_child.__file__).parent
+OWNERS = {
+    "_dynamo": "compilers/dynamo_internals.py",
+    "_functorch": "compilers/dynamo_internals.py",
+    "_logging": "compilers/dynamo_internals.py",
+    "fx.experimental": "compilers/dynamo_internals.py",
+    "_inductor": "compilers/inductor_internals.py",
+    "_C": "compilers/torchscript_internals.py",
+}
+
+
+@pytest.mark.parametrize(("module", "owner"), OWNERS.items())
+def test_only_the_owning_file_names_a_private_module(module, owner):
+    # The bare name also catches `from torch import _dynamo` and `getattr(torch, "_dynamo")`.
+    mention = re.compile(rf"\b{re.escape(module)}\b")
+    files = {
+        path.relative_to(CHILD).as_posix()
+        for path in CHILD.rglob("*.py")
+        if mention.search(path.read_text())
+    }
+    assert files == {owner}
