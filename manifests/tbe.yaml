@@ -1,10 +1,10 @@
 # yaml-language-server: $schema=manifest.schema.json
-# Table-batched embeddings, in FBGEMM and in plain torch. The first needs fbgemm-gpu-cpu.
+# Table-batched embeddings, in FBGEMM and in plain torch. tbe:fbgemm needs fbgemm-gpu-cpu.
 fusers: eager
 benchmarks:
   - model: tbe:fbgemm
     shapes: &inference
-      tables: &tables [[[100000, 64], [20000, 128], [1000, 16]]]  # wrapped once more: one value
+      tables: &tables [[[100000, 64], [20000, 128], [1000, 16]]]  # the outer list is the axis
       batch: [32, 512]
       weights: [fp16, int8, int4]
   - model: tbe:torch

@@ -1,4 +1,7 @@
-"""Numbers with a sensible unit and no more digits than a measurement supports."""
+"""Formats numbers with a suitable unit, and with no more digits than a measurement supports.
+
+Each function returns an empty string for None, which is how a table shows a missing value.
+"""
 
 from __future__ import annotations
 
@@ -12,22 +15,31 @@ def _three_digits(value: float) -> str:
 
 
 def _scaled(value: float, units: Sequence[tuple[float, str]]) -> str:
-    size, unit = next((u for u in units if float(f"{value:.3g}") >= u[0]), units[-1])
+    """Writes a value in the first unit that it reaches. `units` starts with the largest."""
+    rounded = float(f"{value:.3g}")
+    size, unit = next(((size, unit) for size, unit in units if rounded >= size), units[-1])
     return f"{_three_digits(value / size)} {unit}"
 
 
 def time_text(seconds: float | None) -> str:
+    """The time of one call, such as `117 us`."""
     units = ((1, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns"))
     return "" if seconds is None else _scaled(seconds, units)
 
 
 def compile_text(seconds: float | None) -> str:
+    """A compile time, always in seconds."""
     if seconds is None:
         return ""
-    return "<0.01 s" if seconds < 0.01 else f"{seconds:.{(seconds < 10) + (seconds < 1)}f} s"
+    if seconds < 0.01:
+        return "<0.01 s"
+    if seconds < 1:
+        return f"{seconds:.2f} s"
+    return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
 
 
 def size_text(size: float | None) -> str:
+    """A number of bytes, in MB or GB."""
     if size is None:
         return ""
     if size < 1e6:
@@ -36,30 +48,31 @@ def size_text(size: float | None) -> str:
 
 
 def rate_text(per_second: float | None, unit: str) -> str:
+    """A rate such as `12.3 GB/s`."""
     units = [(1e12, f"T{unit}/s"), (1e9, f"G{unit}/s"), (1e6, f"M{unit}/s"), (1e3, f"k{unit}/s")]
     return "" if per_second is None else _scaled(per_second, units)
 
 
 def ratio_text(ratio: float | None) -> str:
+    """A speed-up such as `2.03x`."""
     if ratio is None:
         return ""
     return f"{ratio:.2f}x" if 0.1 <= ratio < 10 else f"{_three_digits(ratio)}x"
 
 
 def interval_text(interval: Sequence[float] | None) -> str:
-    """Rounded outwards, so that the text never claims more than the interval."""
+    """An interval such as `1.95-2.11`, rounded outwards so that it never looks narrower."""
     if interval is None:
         return ""
     low, high = interval
-    digits = min(8, max(0, 2 - math.floor(math.log10(high))))
-    digits = 2 if 0.1 <= high < 10 else digits
-    scale = 10**digits
-    return (
-        f"{math.floor(low * scale) / scale:.{digits}f}-{math.ceil(high * scale) / scale:.{digits}f}"
-    )
+    decimals = 2 if 0.1 <= high < 10 else min(8, max(0, 2 - math.floor(math.log10(high))))
+    scale = 10**decimals
+    low, high = math.floor(low * scale) / scale, math.ceil(high * scale) / scale
+    return f"{low:.{decimals}f}-{high:.{decimals}f}"
 
 
 def duration_text(seconds: float) -> str:
+    """Elapsed or remaining time, such as `3m 05s`."""
     minutes, rest = divmod(round(seconds), 60)
     if minutes >= 60:
         return f"{minutes // 60}h {minutes % 60:02}m"
@@ -67,4 +80,5 @@ def duration_text(seconds: float) -> str:
 
 
 def count_text(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    """A count with its noun: `1 cell` or `1,200 cells`."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -1,4 +1,4 @@
-"""Looks at a function in the user's file without running the file."""
+"""Reads a function's signature from the user's file, without running the file."""
 
 from __future__ import annotations
 
@@ -15,7 +15,9 @@ from .reading.values import Value
 
 @dataclass(frozen=True)
 class Signature:
-    keys: tuple[str, ...] | None = None  # None where any keyword may be accepted
+    """The keywords that a function takes, as far as its source shows."""
+
+    keys: tuple[str, ...] | None = None  # None if it might accept any keyword
     required: tuple[str, ...] = ()
 
 
@@ -26,11 +28,15 @@ def _parse(source: bytes) -> ast.Module | None:
             warnings.simplefilter("ignore")
             return ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None  # the cell's own interpreter, which may be newer, has the last word
+        return None  # the cell's interpreter may be newer, and able to parse it
 
 
 def inspect_function(path: Path, name: str, reference: Value) -> Signature:
-    """Raises only for what is certainly a mistake."""
+    """Finds a function in a file and returns its signature.
+
+    This raises only if the function is certainly missing. If the file could define or change it
+    at run time, the signature accepts any keyword.
+    """
     if not path.is_file():
         raise reference.error(text.missing(path))
     try:
@@ -41,24 +47,35 @@ def inspect_function(path: Path, name: str, reference: Value) -> Signature:
     if tree is None:
         return Signature()
     defined = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
-    bound = [_bound_name(node) for node in ast.walk(tree)]
-    makes_names = "*" in bound or any(
+    bound_names = [_bound_name(node) for node in ast.walk(tree)]
+    defines_names_at_run_time = "*" in bound_names or any(
         word in source for word in (b"globals(", b"vars(", b"locals(", b"setattr(", b"exec(")
     )
-    if name not in bound and "__getattr__" not in bound and not makes_names:
+    if (
+        name not in bound_names
+        and "__getattr__" not in bound_names
+        and not defines_names_at_run_time
+    ):
         hint = nearest(name, [node.name for node in defined])
         raise reference.error(f"{text.shown(path)} has no function {name!r}; {hint}")
     function = next((node for node in defined if node.name == name), None)
-    if function is None or function.decorator_list or bound.count(name) > 1:
+    if function is None or function.decorator_list or bound_names.count(name) > 1:
         return Signature()
-    given = function.args
-    required = given.args[: max(0, len(given.args) - len(given.defaults))]
-    required += [arg for arg, default in zip(given.kwonlyargs, given.kw_defaults) if not default]
-    keys = None if given.kwarg else tuple(arg.arg for arg in (*given.args, *given.kwonlyargs))
+    arguments = function.args
+    required = arguments.args[: max(0, len(arguments.args) - len(arguments.defaults))]
+    required += [
+        arg for arg, default in zip(arguments.kwonlyargs, arguments.kw_defaults) if not default
+    ]
+    keys = (
+        None
+        if arguments.kwarg
+        else tuple(arg.arg for arg in (*arguments.args, *arguments.kwonlyargs))
+    )
     return Signature(keys, tuple(arg.arg for arg in required))
 
 
 def _bound_name(node: ast.AST) -> str | None:
+    """The name that this node defines, imports or assigns to, if any."""
     if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
         return node.name
     if isinstance(node, ast.alias):

@@ -1,4 +1,4 @@
-"""Resolves a benchmark's `model`, and fits shapes to it."""
+"""Resolves a benchmark's `model`, and checks shapes against it without running it."""
 
 from __future__ import annotations
 
@@ -13,52 +13,59 @@ from . import tbe
 from .functions import inspect_function
 from .reading.values import Value
 
-_GIVEN_BY_THE_CELL = ("device", "dtype")
+_GIVEN_BY_THE_CELL = ("device", "dtype")  # a factory may take these, but a shape cannot set them
 _BUILT_IN = {name.lower(): name for name in MODELS}
+# Checks of a whole shape, for the built-in models whose keys depend on each other. A check
+# returns the files that the shape names.
+_SHAPE_CHECKS = {"tbe:torch": tbe.check, "tbe:fbgemm": tbe.check}
 
 
 @dataclass(frozen=True)
 class Model:
-    reference: str  # with an absolute path, if it has one
-    name: str
-    folder: str = ""
-    keys: tuple[str, ...] | None = None
-    required: tuple[str, ...] = ()
-    entry: ModelEntry | None = None  # of a built-in model or a family
-    files: dict[str, str] = field(default_factory=dict)  # where each path that it was given leads
+    """What is known about a model before it is run."""
 
-    def fit(self, shape: Value) -> dict[str, Any]:
-        fitted = {}
+    reference: str  # how the child finds it; a path in it is absolute
+    name: str
+    folder: str = ""  # where the child looks for a `py:` model that is not on the import path
+    keys: tuple[str, ...] | None = None  # the shape keys that it takes; None if any might do
+    required: tuple[str, ...] = ()
+    entry: ModelEntry | None = None  # only for a built-in model or family
+    files: dict[str, str] = field(default_factory=dict)  # the absolute path of each file it names
+
+    def check_shape(self, shape: Value) -> dict[str, Any]:
+        """Returns the shape with the model's spelling of each key, and notes its files."""
+        checked = {}
         for written, value in shape.data.items():
             key = self._key(written, shape)
-            if key in fitted:
+            if key in checked:
                 raise shape[written].error(f"{key!r} is set twice")
-            fitted[key] = _typed(self.entry, key, shape[written]) if self.entry else value
+            checked[key] = _built_in_value(self.entry, key, shape[written]) if self.entry else value
         for key in self.required:
-            if key not in fitted and key not in _GIVEN_BY_THE_CELL:
+            if key not in checked and key not in _GIVEN_BY_THE_CELL:
                 raise shape.error(
                     f"{self.name} needs {key!r}; give it in `shapes`, or with --shape {key}=VALUE"
                 )
-        if self.entry and "tables" in self.entry.shape:
-            self.files.update(tbe.check(fitted, self.entry.shape, shape))
-        return fitted
+        if self.entry and (check := _SHAPE_CHECKS.get(self.reference)):
+            self.files.update(check(checked, self.entry.shape, shape))
+        return checked
 
     def _key(self, written: str, shape: Value) -> str:
+        """The model's key that `written` means. Case is ignored, unless that is ambiguous."""
         if written in _GIVEN_BY_THE_CELL:
             raise shape[written].error(f"this is an axis of its own; set `{written}s` instead")
         if self.keys is None or written in self.keys:
             return written
-        alike = [key for key in self.keys if key.lower() == written.lower()]
-        if len(alike) != 1:
+        matches = [key for key in self.keys if key.lower() == written.lower()]
+        if len(matches) != 1:
             valid = [key for key in self.keys if key not in _GIVEN_BY_THE_CELL]
             raise shape[written].error(
                 f"{self.name} has no shape key {written!r}; {nearest(written, valid)}"
             )
-        return alike[0]
+        return matches[0]
 
 
-def _typed(entry: ModelEntry, key: str, given: Value) -> Any:
-    """A built-in model's value must be of its default's kind."""
+def _built_in_value(entry: ModelEntry, key: str, given: Value) -> Any:
+    """Checks that a built-in model's shape value has the same type as its default."""
     value, default = given.data, entry.shape[key]
     if key in entry.choices:
         value = value.strip().lower() if isinstance(value, str) else value
@@ -71,10 +78,12 @@ def _typed(entry: ModelEntry, key: str, given: Value) -> Any:
     elif type(default) is float:
         if type(value) not in (int, float):
             raise given.error(f"{key} must be a number, not {value!r}")
-    elif key not in ("tables", "bags"):
+    elif key not in tbe.LIST_KEYS:
         if type(value) not in (int, float) or value < 1 or value != int(value):
-            hint = "; for every combination, make `shapes` a mapping" * isinstance(value, list)
-            raise given.error(f"{key} must be a whole number from 1, not {value!r}{hint}")
+            problem = f"{key} must be a whole number from 1, not {value!r}"
+            if isinstance(value, list):
+                problem += "; for every combination, make `shapes` a mapping"
+            raise given.error(problem)
         return int(value)
     return value
 
@@ -84,6 +93,7 @@ def is_built_in(name: str) -> bool:
 
 
 def resolve_model(model: Value) -> Model:
+    """Reads a built-in model's name, FAMILY:NAME, FILE.py:FUNCTION or py:MODULE:FUNCTION."""
     reference = ":".join(part.strip() for part in model.data.split(":"))
     family, _, rest = reference.partition(":")
     family = family.lower()
@@ -91,22 +101,24 @@ def resolve_model(model: Value) -> Model:
         return Model(name, name, keys=tuple(MODELS[name].shape), entry=MODELS[name])
     if family in FAMILIES and rest:
         entry, name = FAMILIES[family], f"{family}:{rest}"
-        config = model.source.find(f"{rest}/config.json") if family == "hf" else None
-        files = {rest: str(config.parent)} if config and config.exists() else {}
+        files = {}
+        if family == "hf" and (config := model.source.find(f"{rest}/config.json")).exists():
+            files[rest] = str(config.parent)  # a local folder, and not a name on the hub
         return Model(name, name, keys=tuple(entry.shape), entry=entry, files=files)
     if in_file := split_file_reference(reference):
         path, function = model.source.find(in_file[0]), in_file[1]
         signature = inspect_function(path, function, model)
-        return Model(f"{path}:{function}", function, "", signature.keys, signature.required)
+        return Model(
+            f"{path}:{function}", function, keys=signature.keys, required=signature.required
+        )
     if in_module := split_module_reference(f"{family}:{rest}"):
+        # The folder to import from, if the module turns out to be beside the manifest.
         parts = in_module[0].split(".")
-        beside = model.source.find("/".join(parts) + ".py")
-        folder = beside.parents[min(len(parts), len(beside.parents)) - 1]
+        module_file = model.source.find("/".join(parts) + ".py")
+        folder = module_file.parents[min(len(parts), len(module_file.parents)) - 1]
         return Model(f"py:{rest}", in_module[1], str(folder))
     if reference.endswith(".py"):
         raise model.error(f"name the factory too: {reference}:FUNCTION")
     valid = [*MODELS, *(f"{known}:{rest or 'NAME'}" for known in FAMILIES)]
-    hint = nearest(reference, valid)
-    if not hint.startswith("did"):
-        hint = "write FILE.py:FUNCTION or py:MODULE:FUNCTION, or see `benchcell list --models`"
-    raise model.error(f"there is no model {reference!r}; {hint}")
+    forms = "write FILE.py:FUNCTION or py:MODULE:FUNCTION, or see `benchcell list --models`"
+    raise model.error(f"there is no model {reference!r}; {nearest(reference, valid, forms)}")

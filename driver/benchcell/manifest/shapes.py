@@ -20,21 +20,22 @@ _RANGE_KEYS = ("from", "to", "times", "step")
 
 
 def expand(shapes: Value, model: Model, notice: text.Notice) -> list[Shape]:
-    found = []
-    for shape in _each(shapes, model, notice):
+    """Every shape that the setting describes, each checked against the model."""
+    checked = []
+    for shape in _unchecked_shapes(shapes, model, notice):
         if not isinstance(shape.data, dict):
             raise shape.error("a shape must be a mapping such as {batch: 8}")
-        found.append(model.fit(shape))
-    return found
+        checked.append(model.check_shape(shape))
+    return checked
 
 
-def _each(shapes: Value, model: Model, notice: text.Notice) -> Iterator[Value]:
+def _unchecked_shapes(shapes: Value, model: Model, notice: text.Notice) -> Iterator[Value]:
     if isinstance(shapes.data, str):
         yield from _from_file(shapes, model, notice)
     elif isinstance(shapes.data, list):
         yield from shapes.listed()
     else:
-        axes = [_axis(shapes[key]) for key in shapes.data]
+        axes = [_axis_values(shapes[key]) for key in shapes.data]
         if (count := math.prod(map(len, axes))) > limits.CELLS:
             raise shapes.error(f"{count:,} shapes is over the limit of {limits.CELLS:,} cells")
         for values in itertools.product(*axes):
@@ -56,15 +57,17 @@ def _from_file(shapes: Value, model: Model, notice: text.Notice) -> Iterator[Val
             yield Value(shape, Source(name, path.parent, Node("", line)))
 
 
-def _axis(axis: Value) -> list[Any]:
-    if isinstance(axis.data, dict) and any(key.lower() in _RANGE_KEYS[:2] for key in axis.data):
-        return _range(axis)
+def _axis_values(axis: Value) -> list[Any]:
+    """The values of one shape key, which are given as a range, a list or a single value."""
+    if isinstance(axis.data, dict) and any(key.lower() in ("from", "to") for key in axis.data):
+        return _range_values(axis)
     if axis.data == []:
         raise axis.error("an empty axis would drop every shape; write [[]] for an empty list")
     return axis.data if isinstance(axis.data, list) else [axis.data]
 
 
-def _range(axis: Value) -> list[Any]:
+def _range_values(axis: Value) -> list[Any]:
+    """Expands {from, to, times} or {from, to, step}, in fractions so that 0.1 + 0.2 is 0.3."""
     given = {}
     for key, number in axis.data.items():
         if key.lower() not in _RANGE_KEYS or key.lower() in given:
@@ -77,12 +80,13 @@ def _range(axis: Value) -> list[Any]:
     value, times, step = given["from"], given.get("times", 1), given.get("step", 0)
     if value > given["to"] or value * times + step <= value or times < 1:
         raise axis.error("a range must rise: from at most to, and times above 1 or step above 0")
-    whole = all(number.denominator == 1 for key, number in given.items() if key != "to")
+    is_whole = all(number.denominator == 1 for key, number in given.items() if key != "to")
     values: list[Any] = []
     while value <= given["to"]:
-        values.append(int(value) if whole else float(value))
+        values.append(int(value) if is_whole else float(value))
         value = value * times + step
-        value = value if whole else Fraction(f"{float(value):.15g}")
+        if not is_whole:  # round, or repeated multiplying would make the fraction ever longer
+            value = Fraction(f"{float(value):.15g}")
         if len(values) > limits.CELLS:
             raise axis.error(f"this range is over the limit of {limits.CELLS:,} cells")
     return values

@@ -1,4 +1,4 @@
-"""Reads PyTorch's dynamo skip lists, in the old schema and the new."""
+"""Reads PyTorch's dynamo skip lists, in both their old and their new format."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 from .reading import nodes, text
 from .reading.values import Node, Value
+
+Condition = tuple[str, ...]  # ("always",), ("device", "cpu"), ("test", "training"), ...
 
 _ALWAYS = ("all", "multiprocess")  # benchcell never runs a model in several processes
 _EXPORT = ("control_flow", "export_not_supported")
@@ -21,18 +23,23 @@ _TESTS = {
 
 @dataclass(frozen=True)
 class Entry:
-    condition: tuple[str, ...]  # ("always",), ("device", "cpu"), ("test", "training"), ...
+    """One mention of a model in a skip list: when to skip it, and why."""
+
+    condition: Condition
     reason: str
 
 
 @dataclass(frozen=True)
 class SkipList:
+    """One skip list file."""
+
     name: str
     entries: dict[str, list[Entry]]  # by the model's name
-    unused_keys: tuple[str, ...]
+    unused_keys: tuple[str, ...]  # keys that are not about skipping, such as batch_size
 
 
 def read_skip_list(path_value: Value, notice: text.Notice) -> SkipList:
+    """Reads the file that one entry of `skip_lists` names."""
     path = path_value.source.find(path_value.data)
     if not path.is_file():
         raise path_value.error(text.missing(path))
@@ -42,10 +49,11 @@ def read_skip_list(path_value: Value, notice: text.Notice) -> SkipList:
         raise path_value.error(f"{name} is not a skip list: it must be a mapping with the key skip")
     entries: dict[str, list[Entry]] = {}
     unused: dict[str, None] = {}
-    for keys, node in _lists(root, ()):
+    for keys, node in _leaves(root, ()):
         condition = _condition(tuple(key.lower() for key in keys))
         if condition is None:
-            unused[".".join(keys[: 2 if keys[0].lower() == "skip" else 1])] = None
+            depth = 2 if keys[0].lower() == "skip" else 1
+            unused[".".join(keys[:depth])] = None
             continue
         for item in _names(node):
             comment = _comment(lines, item.line, node.line)
@@ -54,25 +62,31 @@ def read_skip_list(path_value: Value, notice: text.Notice) -> SkipList:
     return SkipList(name, entries, tuple(unused))
 
 
-def _lists(node: Node, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Node]]:
+def _leaves(node: Node, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Node]]:
+    """Each value that is not a mapping, with the keys that lead to it."""
     if isinstance(node.value, dict):
         for key, inner in node.value.items():
-            yield from _lists(inner, (*keys, key))
+            yield from _leaves(inner, (*keys, key))
     else:
         yield keys, node
 
 
-def _condition(keys: tuple[str, ...]) -> tuple[str, ...] | None:
-    """The old schema has at the top what the new one has under `skip`."""
-    kind, *rest = (keys[1:] or ("all",)) if keys[0] == "skip" else keys
+def _condition(keys: tuple[str, ...]) -> Condition | None:
+    """The condition that a path of keys stands for, or None if it is not about skipping."""
+    if keys[0] == "skip":  # the old format has at the top what the new one has under `skip`
+        keys = keys[1:] or ("all",)
+    kind, *rest = keys
     if not rest and kind in (*_ALWAYS, *_EXPORT):
         return ("always",) if kind in _ALWAYS else ("export",)
     if len(rest) == 1 and kind in ("device", "freezing"):
         return kind, rest[0]
-    return ("test", _TESTS[rest[0]]) if kind == "test" and rest and rest[0] in _TESTS else None
+    if kind == "test" and rest and rest[0] in _TESTS:
+        return "test", _TESTS[rest[0]]
+    return None
 
 
 def _names(node: Node) -> Iterator[Node]:
+    """The model names in a list, without the empty entries."""
     if isinstance(node.value, list):  # an alias in a list makes a list in a list
         for item in node.value:
             yield from _names(item)
@@ -81,18 +95,23 @@ def _names(node: Node) -> Iterator[Node]:
 
 
 def _comment(lines: list[str], line: int, key_line: int) -> str:
-    """Beside the entry; or above it, or above its run of entries; or above its key."""
+    """Finds the comment that explains an entry.
+
+    It looks on the entry's line, then above the block of entries that it is in, then above the
+    list's key.
+    """
     if beside := re.search(r"\s#+\s*(.+)", lines[line - 1]):
         return beside[1].strip()
     top = line - 1
     while top > 0 and lines[top - 1].lstrip().startswith("-"):
         top -= 1
-    return _block_above(lines, top) or _block_above(lines, key_line - 1)
+    return _comment_above(lines, top) or _comment_above(lines, key_line - 1)
 
 
-def _block_above(lines: list[str], end: int) -> str:
+def _comment_above(lines: list[str], end: int) -> str:
+    """The comment lines directly above `lines[end]`, joined into one."""
     start = end
     while start > 0 and lines[start - 1].lstrip().startswith("#"):
         start -= 1
-    said = [line.strip().lstrip("#").strip() for line in lines[start:end]]
-    return " ".join(line for line in said if not line.startswith("- "))  # not a disabled entry
+    comments = [line.strip().lstrip("#").strip() for line in lines[start:end]]
+    return " ".join(line for line in comments if not line.startswith("- "))  # skip disabled entries

@@ -10,25 +10,23 @@ from ..errors import InputError
 from .reading import text
 from .reading.values import Value
 
-_SPELLING = "shapes: [{tables: [[1000, 16], [50000, 64]]}]"
+LIST_KEYS = ("tables", "bags")  # the shape keys whose values are lists, which `check` checks
+_EXAMPLE = "shapes: [{tables: [[1000, 16], [50000, 64]]}]"
 
 
 def _is_size(value: object) -> bool:
     return type(value) is int and value > 0
 
 
-def _are_pairs(tables: object) -> bool:
-    return (
-        isinstance(tables, list)
-        and bool(tables)
-        and all(isinstance(t, list) and len(t) >= 2 and all(map(_is_size, t[:2])) for t in tables)
-    )
+def _is_table(table: object) -> bool:
+    """Whether this is a list that starts with a number of rows and a dimension."""
+    return isinstance(table, list) and len(table) >= 2 and all(map(_is_size, table[:2]))
 
 
 def check(given: Mapping[str, Any], defaults: Mapping[str, Any], shape: Value) -> dict[str, str]:
-    """Returns the path behind `tables`, if it names a file."""
-    full, files = {**defaults, **given}, {}
-    tables = full["tables"]
+    """Checks one shape. If `tables` names a file, returns that name with its absolute path."""
+    values, files = {**defaults, **given}, {}
+    tables = values["tables"]
     if isinstance(tables, str):
         path = shape.source.find(tables)
         files[tables] = str(path)
@@ -36,12 +34,12 @@ def check(given: Mapping[str, Any], defaults: Mapping[str, Any], shape: Value) -
             tables = json.loads(text.read_text(path, lambda _: None))
         except (InputError, ValueError, RecursionError) as error:
             raise shape.error(f"tables: {text.shown(path)}: {error}") from None
-    if not _are_pairs(tables):
+    if not isinstance(tables, list) or not tables or not all(map(_is_table, tables)):
         raise shape.error(
             f"tables must be a list of [rows, dim] pairs, not {str(tables)[:60]}. A mapping of "
-            f"shapes splits every list, so use the list form, {_SPELLING}"
+            f"shapes splits every list, so use the list form, {_EXAMPLE}"
         )
-    bags = full["bags"]
+    bags = values["bags"]
     if bags is not None:
         if "bag" in given:
             raise shape.error("give `bag` (one number for every table) or `bags`, not both")
@@ -50,8 +48,8 @@ def check(given: Mapping[str, Any], defaults: Mapping[str, Any], shape: Value) -
                 f"bags must list one size for each of the {len(tables)} tables, not {bags}; "
                 "`bag` gives them all the same size"
             )
-    if full["pooling"] == "none" and len({table[1] for table in tables}) > 1:
+    if values["pooling"] == "none" and len({table[1] for table in tables}) > 1:
         raise shape.error("with pooling none, every table needs the same dim")
-    if full["weighted"] and full["pooling"] != "sum":
+    if values["weighted"] and values["pooling"] != "sum":
         raise shape.error("weighted lookups need pooling sum")
     return files

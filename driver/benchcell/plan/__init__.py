@@ -1,1 +1,1 @@
-"""Expands settings into cells and groups. Pure: it starts nothing and imports no model."""
+"""Turns benchmarks into cells and groups. It starts no process and imports no model."""

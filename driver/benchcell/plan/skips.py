@@ -1,4 +1,4 @@
-"""Which rule or skip list, if any, skips a cell."""
+"""Decides whether a skip rule or a skip list applies to a cell."""
 
 from __future__ import annotations
 
@@ -9,62 +9,82 @@ from typing import Any
 from ..cells import Cell, Side, Skip
 from ..manifest.benchmarks import Benchmark
 from ..manifest.kinds import SkipRule
+from ..manifest.skip_lists import Condition
 
 
 def matches(rule: SkipRule, identity: Mapping[str, Any], shape: Mapping[str, Any]) -> bool:
-    folded = {key.lower(): value for key, value in shape.items()}
-    return all(
-        any(_is(axis, identity[axis], value) for value in wanted)
-        for axis, wanted in rule.axes.items()
-    ) and all(
-        key.lower() in folded and _holds(wanted, shape.get(key, folded[key.lower()]))
-        for key, wanted in rule.shape.items()
-    )
+    """Whether a cell has one of the rule's values on every axis and shape key that it names."""
+    for axis, values in rule.axes.items():
+        if not any(_axis_matches(axis, identity[axis], wanted) for wanted in values):
+            return False
+    lower_case_shape = {key.lower(): value for key, value in shape.items()}
+    for key, wanted in rule.shape.items():
+        if key.lower() not in lower_case_shape:
+            return False
+        if not _value_matches(shape.get(key, lower_case_shape[key.lower()]), wanted):
+            return False
+    return True
 
 
-def _is(axis: str, actual: Any, wanted: Any) -> bool:
-    if axis == "device" and wanted == actual.partition(":")[0]:
+def _axis_matches(axis: str, actual: Any, wanted: Any) -> bool:
+    if axis == "device" and wanted == actual.partition(":")[0]:  # cuda also means cuda:1
         return True
     return bool(actual == wanted or (isinstance(wanted, str) and actual == wanted.lower()))
 
 
-def _holds(wanted: Any, actual: Any) -> bool:
+def _value_matches(actual: Any, wanted: Any) -> bool:
+    """A list in a rule's shape matches that same list, and also each of its items."""
     return bool(wanted == actual or (isinstance(wanted, list) and actual in wanted))
 
 
-def _listed_name(benchmark: Benchmark) -> str:
-    family, colon, name = benchmark.name.partition(":")
-    return name if colon and "." not in family else benchmark.name
-
-
-def _conditions(cell: Cell, side: Side) -> set[tuple[str, ...]]:
-    device, fuser = cell.workload.device.partition(":")[0], cell.fuser
-    test = "inference" if cell.workload.mode == "eval" else "training"
-    held: set[tuple[str, ...]] = {("always",), ("device", device), ("test", test)}
-    if device == "cpu" and platform.machine() in ("aarch64", "arm64"):
-        held.add(("device", "cpu_aarch64"))
-    if fuser.use == "aoti":
-        held.add(("export",))
-    by_variable = "inductor" in fuser.use and ("TORCHINDUCTOR_FREEZING", "1") in side.env
-    if fuser.options.get(
-        "freezing", fuser.options.get("freeze", by_variable or fuser.use == "onednn")
-    ):
-        held.add(("freezing", device))
-    return held
-
-
 def listed(benchmark: Benchmark, cell: Cell, side: Side) -> Skip | None:
+    """The skip from the first entry of the benchmark's skip lists that applies to this cell."""
     for skip_list in benchmark.skip_lists:
-        for entry in skip_list.entries.get(_listed_name(benchmark), ()):
-            if entry.condition in _conditions(cell, side):
+        for entry in skip_list.entries.get(_name_in_lists(benchmark), ()):
+            if entry.condition in _conditions_met(cell, side):
                 return Skip("skip-list", entry.reason)
     return None
 
 
+def _name_in_lists(benchmark: Benchmark) -> str:
+    """The benchmark's name without its family, since a list says `resnet18` for `timm:resnet18`."""
+    family, colon, name = benchmark.name.partition(":")
+    return name if colon and "." not in family else benchmark.name
+
+
+def _conditions_met(cell: Cell, side: Side) -> set[Condition]:
+    device = cell.workload.device.partition(":")[0]
+    test = "inference" if cell.workload.mode == "eval" else "training"
+    conditions: set[Condition] = {("always",), ("device", device), ("test", test)}
+    if device == "cpu" and platform.machine() in ("aarch64", "arm64"):
+        conditions.add(("device", "cpu_aarch64"))
+    if cell.fuser.use == "aoti":
+        conditions.add(("export",))
+    if _freezes_weights(cell, side):
+        conditions.add(("freezing", device))
+    return conditions
+
+
+def _freezes_weights(cell: Cell, side: Side) -> bool:
+    fuser = cell.fuser
+    for option in ("freezing", "freeze"):  # inductor's name for it, and TorchScript's
+        if option in fuser.options:
+            return bool(fuser.options[option])
+    if "inductor" in fuser.use:
+        return ("TORCHINDUCTOR_FREEZING", "1") in side.env
+    return fuser.use == "onednn"
+
+
 def remarks_on_lists(benchmarks: Sequence[Benchmark]) -> Iterator[str]:
-    used = [(one, _listed_name(b) in one.entries) for b in benchmarks for one in b.skip_lists]
-    for name, skip_list in {one.name: one for one, _ in used}.items():
+    """Notices about skip lists that have keys which benchcell ignores, or that match nothing."""
+    by_name, matched = {}, set()
+    for benchmark in benchmarks:
+        for skip_list in benchmark.skip_lists:
+            by_name[skip_list.name] = skip_list
+            if _name_in_lists(benchmark) in skip_list.entries:
+                matched.add(skip_list.name)
+    for name, skip_list in by_name.items():
         if keys := ", ".join(skip_list.unused_keys):
             yield f"{name}: a skip list never changes a workload, so these are not used: {keys}"
-        if not any(matched for one, matched in used if one.name == name):
+        if name not in matched:
             yield f"{name}: this skip list matches no benchmark"

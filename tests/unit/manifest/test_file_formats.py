@@ -82,6 +82,20 @@ def test_a_shape_table_reads_as_the_clean_one(planner, saved, model):
     assert shapes_of(planner, saved, model) == expected
 
 
+@pytest.mark.parametrize("padding", ["", "\x1a", "\0" * 100], ids=["none", "ctrl-z", "nul"])
+@pytest.mark.parametrize("encoding", ["utf-8", *ENCODINGS])
+@pytest.mark.parametrize("key", ["n", "BM", "MZ", "ID3", "aé"])
+def test_a_tiny_table_reads_even_if_it_starts_like_a_binary_file(planner, key, encoding, padding):
+    saved = f"{key}\n8\n{padding}".encode(encoding)
+    assert shapes_of(planner, saved, "'m.py:free'") == [{key: 8}]
+    assert planner.notices == []
+
+
+def test_windows_1252_is_read_with_a_notice(planner):
+    assert shapes_of(planner, "BM\nété".encode("cp1252"), "'m.py:free'") == [{"BM": "été"}]
+    assert planner.notices == ["shapes.csv:2: not UTF-8, so it is read as Windows-1252"]
+
+
 def test_headers_fold_to_the_factorys_keys_and_a_title_gets_a_notice(planner):
     assert shapes_of(planner, "Shapes\nBatch\n8\n", "'m.py:net'") == [{"batch": 8}]
     assert planner.notices == ["shapes.csv:1: read as a title, not as a shape"]

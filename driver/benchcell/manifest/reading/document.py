@@ -1,4 +1,8 @@
-"""A parsed file, read as its schema directs, that can name the place of any value."""
+"""Turns a parsed file into plain data that is valid under a JSON Schema.
+
+The schema also decides what type a scalar has: `no` is false where a boolean is expected, and
+`1.10` stays text where text is expected.
+"""
 
 from __future__ import annotations
 
@@ -14,76 +18,91 @@ _JSON_TYPES = {dict: "object", list: "array", str: "string", bool: "boolean"}
 
 
 def read(source: Source, schema: Schema) -> Value:
-    data = _plain(source.root, schema, source, ())
+    """Converts and validates a source. The first mistake is raised, with its file and line."""
+    data = _to_data(source.root, schema, source, ())
     for error in Draft7Validator(schema).iter_errors(data):
         raise _explain(error, source)
     return Value(data, source)
 
 
-def _types(schema: Schema) -> list[str]:
+def _allowed_types(schema: Schema) -> list[str]:
     if "anyOf" in schema:
-        return [kind for form in schema["anyOf"] for kind in _types(form)]
-    kinds = schema.get("type", [])
-    return [kinds] if isinstance(kinds, str) else list(kinds)
+        return [name for form in schema["anyOf"] for name in _allowed_types(form)]
+    names = schema.get("type", [])
+    return [names] if isinstance(names, str) else list(names)
 
 
-def _form(schema: Schema, kind: str) -> Schema:
-    return next((f for f in schema.get("anyOf", [schema]) if kind in _types(f)), {})
+def _form_for(schema: Schema, json_type: str) -> Schema:
+    """The schema's alternative for values of this type, or an empty schema if it has none."""
+    forms = schema.get("anyOf", [schema])
+    return next((form for form in forms if json_type in _allowed_types(form)), {})
 
 
-def _plain(node: Node, schema: Schema, source: Source, steps: Steps) -> Any:
+def _to_data(node: Node, schema: Schema, source: Source, steps: Steps) -> Any:
+    if isinstance(node.value, dict):
+        return _to_mapping(node.value, _form_for(schema, "object"), source, steps)
     if isinstance(node.value, list):
-        items = _form(schema, "array").get("items", {})
-        return [_plain(item, items, source, (*steps, i)) for i, item in enumerate(node.value)]
-    if isinstance(node.value, str):
-        try:
-            return _scalar(node.value, node.quoted, schema)
-        except Ambiguous as error:
-            raise InputError(f"{source.place(steps)}: {error}") from None
-    form = _form(schema, "object")
+        items = _form_for(schema, "array").get("items", {})
+        return [_to_data(item, items, source, (*steps, i)) for i, item in enumerate(node.value)]
+    try:
+        return _to_scalar(node.value, node.quoted, schema)
+    except Ambiguous as error:
+        raise InputError(f"{source.place(steps)}: {error}") from None
+
+
+def _to_mapping(
+    items: dict[str, Node], schema: Schema, source: Source, steps: Steps
+) -> dict[str, Any]:
+    known = schema.get("properties", {})
     data: dict[str, Any] = {}
-    for written, item in node.value.items():
-        key = (
-            normalized_key(written)
-            if normalized_key(written) in form.get("properties", ())
-            else written
-        )
+    for written, item in items.items():
+        key = normalized_key(written) if normalized_key(written) in known else written
         if key in data:
             raise InputError(f"{source.place((*steps, written))}: {key!r} is set twice")
-        if form.get("additionalProperties") and isinstance(item.value, str):
-            data[key] = item.value  # a variable's value is text, exactly as it was written
-        elif "properties" in form and key not in form["properties"]:
-            data[key] = None  # validation will name it
+        if schema.get("additionalProperties") and isinstance(item.value, str):
+            data[key] = item.value  # an environment variable keeps its exact spelling
+        elif known and key not in known:
+            data[key] = None  # validation will report the unknown key
         else:
-            data[key] = _plain(item, form.get("properties", {}).get(key, {}), source, (*steps, key))
+            data[key] = _to_data(item, known.get(key, {}), source, (*steps, key))
     return data
 
 
-def _scalar(text: str, quoted: bool, schema: Schema) -> Any:
-    kinds = set(_types(schema))
-    if not kinds:
+def _to_scalar(text: str, quoted: bool, schema: Schema) -> Any:
+    types = set(_allowed_types(schema))
+    if not types:
         return text if quoted else read_scalar(text)
     text = text.strip()
-    if "boolean" in kinds and text.lower() in YES_NO:
+    if "boolean" in types and text.lower() in YES_NO:
         return YES_NO[text.lower()]
-    value = read_scalar(text) if kinds & {"integer", "number", "boolean"} else text
-    if isinstance(value, float) and "integer" in kinds and value.is_integer():
+    value = read_scalar(text) if types & {"integer", "number", "boolean"} else text
+    if isinstance(value, float) and "integer" in types and value.is_integer():
         return int(value)
-    if "enum" in _form(schema, "string") and isinstance(value, str):
-        word, words = value.lower().removeprefix("torch."), _form(schema, "string")["enum"]
-        return (
-            word if word in words or word.replace("_", "-") not in words else word.replace("_", "-")
-        )
-    return None if not quoted and text.lower() in ("", "~", "null") else value
+    choices = _form_for(schema, "string").get("enum")
+    if choices and isinstance(value, str):
+        return _respelt(value, choices)
+    if not quoted and text.lower() in ("", "~", "null"):
+        return None
+    return value
+
+
+def _respelt(written: str, choices: list[str]) -> str:
+    """Accepts `torch.Float16` for `float16`, and `amp_bfloat16` for `amp-bfloat16`."""
+    word = written.lower().removeprefix("torch.")
+    hyphenated = word.replace("_", "-")
+    return hyphenated if word not in choices and hyphenated in choices else word
 
 
 def _explain(error: ValidationError, source: Source) -> InputError:
+    """Rewrites jsonschema's error as one line that gives the place, the problem and the fix."""
     schema: Any = error.schema
     value, steps = error.instance, tuple(error.absolute_path)
-    kind = _JSON_TYPES.get(type(value), "integer")
-    for inner in error.context or ():  # of the forms allowed, the one that the user meant
+    json_type = _JSON_TYPES.get(type(value), "integer")
+    # Where several forms are allowed, explain the one that has the value's type. A form that is
+    # a single word, as in `threads: all`, would hide the other forms from the user.
+    for inner in error.context or ():
         form = schema["anyOf"][inner.relative_schema_path[0]]
-        if kind in _types(form) and form.get("enum") != ["all"]:
+        if json_type in _allowed_types(form) and len(form.get("enum", ())) != 1:
             return _explain(inner, source)
     if isinstance(value, dict) and "properties" in schema:
         if unknown := [key for key in value if key not in schema["properties"]]:
@@ -96,6 +115,6 @@ def _explain(error: ValidationError, source: Source) -> InputError:
     elif value in (None, "", []):
         problem = "it is empty; give it a value, or remove it"
     else:
-        found = {"object": "a mapping", "array": "a list"}.get(kind, repr(value)[:60])
-        problem = f"it must be {schema['description']}, not {found}"
+        given = {"object": "a mapping", "array": "a list"}.get(json_type, repr(value)[:60])
+        problem = f"it must be {schema['description']}, not {given}"
     return InputError(f"{source.place(steps)}: {problem}")

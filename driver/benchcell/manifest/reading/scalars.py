@@ -1,4 +1,4 @@
-"""What an unquoted word means. A word that YAML versions read differently is refused."""
+"""Gives an unquoted word its type. A word that YAML versions read differently is refused."""
 
 from __future__ import annotations
 
@@ -14,26 +14,32 @@ _DECIMAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
 class Ambiguous(ValueError):
-    pass
+    """A word that has no single meaning. With `word`, the message suggests quoting it."""
+
+    def __init__(self, problem: str, word: str | None = None) -> None:
+        super().__init__(f'{problem} or "{word}"' if word else problem)
+        self.problem = problem
 
 
 def read_scalar(text: str) -> Scalar:
+    """Reads a word as a boolean, None, a number or text."""
     word = text.lower()
     if word in _WORDS:
         return _WORDS[word]
     if word in YES_NO:
         truth = str(YES_NO[word]).lower()
-        raise Ambiguous(f'{text} could be a word or {truth}; write {truth} or "{text}"')
+        raise Ambiguous(f"{text} could be a word or {truth}; write {truth}", text)
     if re.fullmatch(r"[-+]?0\d+", text):
         plain = text.lstrip("+0") or "0"
-        raise Ambiguous(f'{text} could be octal, decimal or text; write {plain} or "{text}"')
+        raise Ambiguous(f"{text} could be octal, decimal or text; write {plain}", text)
     if re.fullmatch(r"[-+]?\d+(:[0-5]?\d)+(\.\d*)?", text):
         raise Ambiguous(
             f"{text} could be a number in base 60, a time or text; "
-            f'write a duration with its unit (90s), or "{text}"'
+            "write a duration with its unit (90s)",
+            text,
         )
     if re.fullmatch(r"[-+]?\.(inf|nan)", word):
-        raise Ambiguous(f'{text} cannot be stored in JSON; write a finite number, or "{text}"')
+        raise Ambiguous(f"{text} cannot be stored in JSON; write a finite number", text)
     if re.fullmatch(r"0x[0-9a-f]{1,64}", word):
         return int(word, 16)
     if not _DECIMAL.fullmatch(text) and not _INTEGER.fullmatch(text):

@@ -1,70 +1,82 @@
-"""Finds and decodes the files that people save."""
+"""Finds the files that a manifest names, and reads them as text."""
 
 from __future__ import annotations
 
-import codecs
 import os
 import re
 import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 
-from ...errors import InputError, nearest
+from ...errors import InputError, closest_match
 from . import limits
 
 Notice = Callable[[str], None]
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+# Replaces the printable ASCII characters, which say nothing about the encoding, with `a`.
+_MASKED_BYTES = bytes(range(0x11, 0x80))
+_MASK = bytes.maketrans(_MASKED_BYTES, b"a" * len(_MASKED_BYTES))
 
 
 def locate(name: str, folder: Path) -> Path:
-    """An absolute path. An accent has two spellings, and Windows has another slash."""
-    forms = [name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD"))]
-    forms.append(name.replace("\\", "/"))
-    paths = [Path(os.path.abspath(folder / os.path.expanduser(form))) for form in forms]
+    """The absolute path of `name`, which is relative to `folder`.
+
+    If there is no such file, this tries Unicode's other way of spelling an accent, and reads
+    backslashes as Windows does.
+    """
+    spellings = [name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD"))]
+    spellings.append(name.replace("\\", "/"))
+    paths = [Path(os.path.abspath(folder / os.path.expanduser(each))) for each in spellings]
     return next((path for path in paths if os.path.exists(path)), paths[0])
 
 
 class PathResolver:
-    """Where the paths in a manifest lead. A comparison leads them into one side's tree."""
+    """Decides what the paths in a manifest refer to.
+
+    This class leaves them as they are. A comparison has a subclass that redirects them into the
+    source tree of one side.
+    """
 
     def manifest(self, path: Path) -> Path:
+        """Where to read the manifest itself from."""
         return path
 
     def file(self, path: Path) -> Path:
+        """Where to find a file that the manifest names."""
         return path
 
     def folder(self, path: Path) -> Path | None:
-        """None if there is no such folder."""
+        """Where to find a folder that the manifest names, or None if it does not exist."""
         return path if path.exists() else None
 
     def variable(self, value: str) -> str:
+        """The value to give an environment variable, which may contain paths."""
         return value
 
     def interpreter(self, name: str) -> str:
+        """The name or path under which to look for an interpreter."""
         return name
 
 
 def shown(path: Path) -> str:
+    """A path as messages show it: relative, if it is under the current folder."""
     return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else str(path)
 
 
 def missing(path: Path) -> str:
+    """The message for a file that does not exist. It suggests a similar name in that folder."""
     try:
-        neighbours = sorted(p.name for p in path.parent.iterdir() if p.suffix == path.suffix)
+        names = sorted(file.name for file in path.parent.iterdir() if file.suffix == path.suffix)
     except OSError:
-        neighbours = []
-    hint = nearest(path.name, neighbours)
-    return f"there is no file {shown(path)}" + (f"; {hint}" if hint.startswith("did") else "")
+        names = []
+    if match := closest_match(path.name, names):
+        return f"there is no file {shown(path)}; did you mean {match!r}?"
+    return f"there is no file {shown(path)}"
 
 
 def read_text(path: Path, notice: Notice) -> str:
+    """Reads a text file in any Unicode encoding or in Windows-1252, with any line endings."""
     try:
         with path.open("rb") as file:
             data = file.read(limits.FILE_BYTES + 1)
@@ -74,15 +86,34 @@ def read_text(path: Path, notice: Notice) -> str:
         raise InputError(f"cannot read {shown(path)}: {error.strerror}") from None
     if len(data) > limits.FILE_BYTES:
         raise InputError(f"{shown(path)} is over {limits.FILE_BYTES // 10**6} MB; split it")
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    if encoding is None and b"\0" in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    encoding = _encoding(data)
     try:
-        text = data.decode(encoding or "utf-8")
+        text = data.decode(encoding, errors="replace" if encoding == "cp1252" else "strict")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        if encoding or b"\0" in data:
-            raise InputError(f"{shown(path)}:{line}: this is not text; save it as UTF-8") from None
+        raise InputError(f"{shown(path)}:{line}: this is not text; save it as UTF-8") from None
+    if encoding == "cp1252":
+        lines = enumerate(text.split("\n"), 1)
+        line = next((number for number, content in lines if not content.isascii()), 1)
         notice(f"{shown(path)}:{line}: not UTF-8, so it is read as Windows-1252")
-        text = data.decode("cp1252", errors="replace")
-    return re.sub(r"\r+\n?", "\n", text.lstrip("\ufeff").rstrip("\x1a\0")).replace("\xa0", " ")
+    # Drop a byte-order mark, and the Ctrl-Z or NUL padding that some programs put at the end.
+    text = text.lstrip("\ufeff").rstrip("\x1a\0")
+    return re.sub(r"\r+\n?", "\n", text).replace("\xa0", " ")
+
+
+def _encoding(data: bytes) -> str:
+    """Asks chardet for a file's encoding."""
+    content = data.rstrip(b"\0")
+    if b"\0" in content:  # UTF-16 or UTF-32, where NULs may be part of the last character
+        content = data[: len(content) + -len(content) % 4]
+    elif content.isascii():
+        return "ascii"  # chardet takes 0.1 s to load, which would slow `list` by a third
+    import chardet
+
+    # chardet is shown a sample, because on the raw bytes it takes a table with the header `BM,BN`
+    # for a bitmap, NUL padding for binary data, and fewer than ten bytes for too few to judge.
+    sample = content.translate(_MASK) * (8 if len(content) < 64 else 2)
+    result = chardet.detect(
+        sample, include_encodings=_ENCODINGS, max_bytes=len(sample) + 1, compat_names=False
+    )
+    return result["encoding"] or "utf-8"

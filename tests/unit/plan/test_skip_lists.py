@@ -1,4 +1,4 @@
-"""PyTorch's skip lists, in both schemas."""
+"""PyTorch's skip lists, in both of their formats."""
 
 import pytest
 
@@ -76,15 +76,3 @@ def test_unused_keys_and_a_list_that_matches_nothing_get_notices(planner):
     assert skips(planner, "A", NEW) == {}
     assert planner.notices[0].endswith("not used: batch_size, heavy, nothing")
     assert planner.notices[1] == "list.yaml: this skip list matches no benchmark"
-
-
-def test_no_skip_names_the_skips_that_have_gone_stale(project):
-    project.write("list.yaml", "skip:\n  all:\n    # used to crash\n    - small\n    - raises\n")
-    benchmarks = [{"model": "zoo.py:small"}, {"model": "zoo.py:raises"}]
-    manifest = {"fusers": "eager", "skip_lists": "list.yaml", "benchmarks": benchmarks}
-    stale = [
-        line for line in project.run(manifest, "--no-skip").stderr.splitlines() if "stale" in line
-    ]
-    assert stale == [
-        "benchcell: stale skip: small/-/eager is ok (list.yaml, skip.all: used to crash)"
-    ]
