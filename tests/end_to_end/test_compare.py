@@ -116,15 +116,14 @@ def test_a_library_preloaded_from_pythonpath_does_not_hide_a_regression(regresse
 
 
 def test_one_installed_copy_for_both_sides_is_refused(regressed, tmp_path):
-    installed = tmp_path / "site-packages/mylib/__init__.py"
-    installed.parent.mkdir(parents=True)
-    installed.write_text(SLOW)
-    regressed.write(
-        "bench/nets.py", f"import sys; sys.path.append('{installed.parents[1]}')\n{MODEL}"
-    )
+    site_packages = tmp_path / "site-packages"
+    (site_packages / "mylib").mkdir(parents=True)
+    (site_packages / "mylib/__init__.py").write_text(SLOW)
+    (tmp_path / "nets.py").write_text(f"import sys; sys.path.append('{site_packages}')\n{MODEL}")
+    regressed.write("bench.json", {**MANIFEST, "benchmarks": {"model": f"{tmp_path}/nets.py:net"}})
     result = regressed.benchcell("compare", "--base", "HEAD~1")
     assert (result.code, result.comparisons) == (2, {})
-    assert str(installed) in result.stderr
+    assert f"{site_packages}/mylib" in result.stderr
 
 
 def test_code_loaded_from_the_working_tree_by_its_path_is_refused(regressed, tmp_path):

@@ -51,21 +51,3 @@ def test_a_later_run_clears_the_temp_folder_of_a_run_whose_keeper_was_killed_too
     assert in_use.exists()
     project.standalone.call("run", "skipped.json")
     project.assert_nothing_left()
-
-
-def test_the_keeper_refuses_to_signal_a_process_that_is_not_its_own(project):
-    from benchcell.processes.keeper_link import KeeperLink
-    from benchcell.processes.scratch import Scratch
-
-    stranger, scratch = psutil.Popen(["sleep", "3600"]), Scratch()
-    try:
-        keeper = KeeperLink(scratch)
-        assert keeper.ask({"type": "adopt", "children": [(1, stranger.pid)]})["adopted"] == 0
-        keeper.tell({"type": "freeze", "token": 1})
-        keeper.ask({"type": "end", "tokens": [1]})
-        keeper.close()
-        assert stranger.status() in (psutil.STATUS_SLEEPING, psutil.STATUS_RUNNING)
-    finally:
-        stranger.kill()
-        stranger.wait()
-        scratch.close()

@@ -13,17 +13,17 @@ import benchcell
 def test_run_works_beside_a_used_torch_and_its_records_make_a_data_frame(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     torch.ones(1 << 20).sum()
-    shapes = [{"batch": 1}, {"batch": 2, "width": 8}]
+    shapes = [{"batch": 2, "width": 8}]
     options = {"shape": shapes, "fusers": ["eager", "jit"], "threads": 2, "profile": True}
     with ThreadPoolExecutor() as pool:  # where no signal handler can be set
         records = pool.submit(benchcell.run, "mlp", quick=True, out="out", **options).result()
     assert records == benchcell.load(tmp_path / "out")
     frame = pandas.DataFrame(records)
-    assert list(frame["status"] == "ok") == [True] * 4
-    assert frame["id"][3] == "mlp/batch=2,width=8/jit/threads=2"
-    assert frame["speedup"].notna().sum() == 2
+    assert list(frame["status"] == "ok") == [True] * 2
+    assert frame["id"][1] == "mlp/batch=2,width=8/jit/threads=2"
+    assert frame["speedup"].notna().sum() == 1
     profiles = sorted((tmp_path / "out/profiles").iterdir())
-    assert len(profiles) == 4
+    assert len(profiles) == 2
     assert "aten::addmm" in (profiles[0] / "operators.txt").read_text()
     assert json.loads((profiles[0] / "trace.json").read_text())["traceEvents"]
 

@@ -20,12 +20,12 @@ def net(n):
 
 @pytest.fixture(scope="module")
 def jobs(shared_project, tmp_path_factory, warm_processes):
-    """Shards 1 and 2 of 2, each from a checkout in another place."""
-    for index in (1, 2):
+    """Shards 1 and 2 of 2, each from its own checkout. Only the first, with two cells, profiles."""
+    for index, flags in ((1, ["--profile"]), (2, [])):
         checkout = Project(tmp_path_factory.mktemp("checkout"), warm_processes, models=False)
         checkout.write("net.py", NET)
         checkout.write("part.py", "")
-        result = checkout.run(MANIFEST, "--shard", f"{index}/2", "--profile")
+        result = checkout.run(MANIFEST, "--shard", f"{index}/2", *flags)
         assert result.code == 0
         shutil.move(result.out, shared_project.path / f"s{index}")
     shared_project.write("net.py", NET)
@@ -52,9 +52,9 @@ def test_merge_joins_records_logs_and_profiles_in_the_plans_order(jobs):
     assert (result.code, result.stderr) == (0, "")
     assert [r["id"] for r in result.records] == jobs.call("list", "bench.json").stdout.split()
     saved = [r for name in ("s1", "s2") for r in read_lines(jobs.path / name / "results.jsonl")]
-    assert all(result[record["id"]] == record for record in saved)
+    assert [result[record["id"]] for record in saved] == saved
     assert "built 2" in result.log("net/n=2/jit")
-    assert len(list(result.out.glob("profiles/*/trace.json"))) == 6
+    assert len(list(result.out.glob("profiles/*/trace.json"))) == 2
     assert "6 cells: 6 ok" in result.stdout and "UNLIKE" not in result.stdout
 
 

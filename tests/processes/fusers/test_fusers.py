@@ -20,7 +20,11 @@ def run(shared_project):
         {"model": "zoo.py:resets_flags", "fusers": "old"},
         {"model": "zoo.py:changing_string", "fusers": aot},
         {"model": "zoo.py:graph_break", "fusers": aot},
-        {"model": "zoo.py:compiles_in_a_turn", "fusers": aot, "shapes": {"every": [True, False]}},
+        {
+            "model": "zoo.py:compiles_in_a_turn",
+            "fusers": ["eager", "dynamo:eager"],
+            "shapes": {"every": [True, False]},
+        },
         {"model": "zoo.py:compiles_itself", "fusers": "eager"},
         {
             "model": "zoo.py:small",
@@ -51,7 +55,7 @@ def test_te_without_llvm_is_skipped(run):
         ("nothing_to_fuse/-/old", "fallback", "nothing to fuse"),
         ("resets_flags/-/old", "fallback", "profiling_executor"),
         ("changing_string/-/aot_eager", "fallback", "recompile limit"),
-        ("compiles_in_a_turn/every=true/aot_eager", "fallback", "during timed turns"),
+        ("compiles_in_a_turn/every=true/dynamo:eager", "fallback", "during timed turns"),
         ("small/-/own_fusers.py:not_callable", "error", "must return the callable"),
     ],
 )
@@ -84,7 +88,7 @@ def test_a_graph_break_is_counted_with_its_cause(run):
 
 
 def test_a_turn_that_compiled_is_taken_again(run):
-    record = run["compiles_in_a_turn/every=false/aot_eager"]
+    record = run["compiles_in_a_turn/every=false/dynamo:eager"]
     assert (record["status"], record["evidence"]["recompiles"]) == ("ok", 1)
 
 

@@ -1,48 +1,53 @@
-"""Real inductor, in one run, because setting the compiler up is slow."""
+"""Real inductor. The runs share one template, because setting the compiler up is slow."""
 
 import pytest
-from project import codes
+from project import codes, variant
 
 
 @pytest.fixture(scope="module")
-def compiled(shared_project):
-    """The caller's cache variables name a folder that the run must neither use nor change."""
-    cache = shared_project.path / "callers-cache"
-    cache.mkdir()
-    (cache / "precious").write_text("kept")
-    frozen = {"name": "frozen", "use": "inductor", "options": {"freezing": True}}
+def replicated(shared_project):
+    """A full run, with the five replicates that an interval needs."""
+    manifest = {"budget": 0, "benchmarks": {"model": "zoo.py:chain"}}
+    return shared_project.run(manifest, quick=False)
+
+
+@pytest.fixture(scope="module")
+def compiled(shared_project, replicated):
+    """A quick run. It comes after the full one, and compiles that run's graph again."""
+    frozen = variant("frozen", "inductor", freezing=True)
     frozen |= {"compile_mode": "reduce-overhead", "fullgraph": True}
-    typo = {"name": "typo", "use": "inductor", "options": {"freezng": True}}
-    future = {"name": "future", "use": "inductor", "options": {"warp_drive": True}}
-    manifest = {
-        "fusers": "inductor",
-        "budget": 0,
-        "benchmarks": [
-            {"model": "zoo.py:chain", "fusers": ["eager", "inductor", typo, future]},
-            {"model": "zoo.py:chain", "name": "again"},
-            {"model": "zoo.py:small", "fusers": [frozen]},
-            {"model": "zoo.py:dropout", "modes": "backward"},
-        ],
-    }
-    env = {"TORCHINDUCTOR_CACHE_DIR": str(cache), "TRITON_CACHE_DIR": str(cache)}
-    return shared_project.standalone.run(manifest, quick=False, env=env)
+    typo = variant("typo", "inductor", freezng=True)
+    future = variant("future", "inductor", warp_drive=True)
+    benchmarks = [
+        {"model": "zoo.py:chain", "fusers": ["inductor", typo, future]},
+        {"model": "zoo.py:small", "fusers": [frozen]},
+        {"model": "zoo.py:dropout", "modes": "backward"},
+    ]
+    return shared_project.run({"fusers": "inductor", "benchmarks": benchmarks})
 
 
-def test_inductor_has_a_speedup_with_an_interval_and_its_evidence(compiled):
-    record = compiled["chain/-/inductor"]
+def test_inductor_has_a_speedup_with_an_interval_and_its_evidence(replicated):
+    record = replicated["chain/-/inductor"]
     assert (record["status"], record["baseline"]) == ("ok", "chain/-/eager")
     assert record["speedup"] and record["speedup_interval"]
     assert (record["evidence"]["graphs"], record["evidence"]["graph_breaks"]) == (1, 0)
     assert len({process["pid"] for process in record["processes"]}) == 5
+    assert record["compile_s"] > 0 and record["warm_compile_s"] is not None
 
 
-def test_a_first_child_is_cold_even_after_a_cell_with_the_same_graph(compiled, shared_project):
-    for cell in ("chain/-/inductor", "again/-/inductor"):
-        assert compiled[cell]["evidence"]["cache_hits"] == 0
-        assert compiled[cell]["compile_s"] > 0
-        assert compiled[cell]["warm_compile_s"] is not None
-    assert [p.name for p in (shared_project.path / "callers-cache").iterdir()] == ["precious"]
-    shared_project.assert_nothing_left()
+def test_a_first_child_is_cold_even_after_a_cell_with_the_same_graph(replicated, compiled):
+    for result in (replicated, compiled):
+        assert result["chain/-/inductor"]["evidence"]["cache_hits"] == 0
+
+
+@pytest.mark.slow
+def test_the_callers_cache_folder_is_not_touched_and_nothing_is_left(project):
+    kept = project.write("callers-cache/precious", "kept")
+    env = {"TORCHINDUCTOR_CACHE_DIR": str(kept.parent), "TRITON_CACHE_DIR": str(kept.parent)}
+    manifest = {"fusers": "inductor", "benchmarks": {"model": "zoo.py:chain"}}
+    assert project.standalone.run(manifest, env=env).records[0]["status"] == "ok"
+    assert list(kept.parent.iterdir()) == [kept]
+    project.assert_nothing_left()
 
 
 def test_a_mode_and_options_both_reach_the_compiler(compiled):

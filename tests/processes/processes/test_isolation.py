@@ -45,3 +45,27 @@ def test_a_template_with_a_thread_is_not_forked(project):
     result = project.run({**manifest, "benchmarks": {"model": "mlp"}})
     assert (result.records[0]["status"], result.records[0]["launch"]) == ("ok", "spawn")
     assert "2 threads" in result.stderr
+
+
+def test_each_cell_has_its_own_compile_cache_whatever_the_caller_has_set(project):
+    project.write(
+        "cache.py",
+        """
+        import os, pathlib, torch
+
+        def net(n):
+            for name in ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"):
+                folder = pathlib.Path(os.environ[name])
+                folder.mkdir(parents=True, exist_ok=True)
+                assert not list(folder.iterdir()), "the cache is not empty"
+                (folder / "kernel").touch()
+            return torch.sin, torch.ones(n)
+        """,
+    )
+    kept = project.write("callers-cache/precious", "kept")
+    env = {"TORCHINDUCTOR_CACHE_DIR": str(kept.parent), "TRITON_CACHE_DIR": str(kept.parent)}
+    benchmark = {"model": "cache.py:net", "shapes": {"n": [1, 2]}, "check": False}
+    result = project.standalone.run({"fusers": "eager", "benchmarks": benchmark}, env=env)
+    assert [(r["status"], r["reason"]) for r in result.records] == [("ok", None)] * 2
+    assert list(kept.parent.iterdir()) == [kept]
+    project.assert_nothing_left()
