@@ -17,6 +17,8 @@ from . import units
 
 
 class Direction(Enum):
+    """Which way a metric moves when a cell improves."""
+
     LOWER_IS_BETTER = auto()
     HIGHER_IS_BETTER = auto()
 
@@ -34,18 +36,36 @@ class Sampling(Enum):
 
 @dataclass(frozen=True, kw_only=True)
 class Metric:
+    """One row of the metric table."""
+
     name: str  # the title of its column in tables
     label: str  # its name in a sentence
     field: str  # of `Record`
     unit: str
     direction: Direction = Direction.LOWER_IS_BETTER
-    quantity: Quantity
+    quantity: Quantity  # the child's reading from which it is computed
     sampling: Sampling
     text: Callable[[float | None], str]  # formats a value; empty for None
-    in_tables: bool = True
+    in_tables: bool = True  # whether tables have a column for it
+    chart_note: str | None = None  # if set, the HTML report has a bar chart under this sentence
     # A change counts only if it is above both of these. None means that changes are not reported.
     threshold: float | None = None  # as a share of the old value
     smallest_change: float = 0.0  # in the metric's unit
+
+    def value_of(self, record: object) -> float | None:
+        """Returns this metric's value in a `Record`, or None if it was not measured."""
+        value: float | None = getattr(record, self.field)
+        return value
+
+    def text_of(self, record: object) -> str:
+        """Formats this metric's value in a `Record`."""
+        return self.text(self.value_of(record))
+
+    def is_notable_change(self, old: float | None, new: float | None) -> bool:
+        """Whether two readings differ, in either direction, by enough to be reported."""
+        if self.threshold is None or old is None or new is None:
+            return False
+        return abs(new - old) > max(self.smallest_change, self.threshold * old)
 
 
 TIME = Metric(
@@ -57,6 +77,19 @@ TIME = Metric(
     sampling=Sampling.EVERY_TURN,
     text=units.time_text,
     threshold=0.05,
+)
+
+COMPILE_TIME = Metric(
+    name="compile",
+    label="compile time",
+    field="compile_s",
+    unit="s",
+    quantity=Quantity.COMPILE_TIME,
+    sampling=Sampling.FIRST_PROCESS,
+    text=units.compile_text,
+    chart_note="From an empty cache, with the number of calls that it takes to earn it back.",
+    threshold=0.2,
+    smallest_change=1.0,
 )
 
 # In the order of the columns.
@@ -82,17 +115,7 @@ METRICS = (
         sampling=Sampling.PER_SECOND,
         text=functools.partial(units.rate_text, unit="FLOP"),
     ),
-    Metric(
-        name="compile",
-        label="compile time",
-        field="compile_s",
-        unit="s",
-        quantity=Quantity.COMPILE_TIME,
-        sampling=Sampling.FIRST_PROCESS,
-        text=units.compile_text,
-        threshold=0.2,
-        smallest_change=1.0,
-    ),
+    COMPILE_TIME,
     Metric(
         name="warm compile",
         label="compile time with a warm cache",
@@ -111,6 +134,7 @@ METRICS = (
         quantity=Quantity.PEAK_MEMORY,
         sampling=Sampling.FIRST_PROCESS,
         text=units.size_text,
+        chart_note="What each cell needed beyond an idle process.",
         threshold=0.2,
         smallest_change=5e6,
     ),

@@ -45,10 +45,12 @@ def record(fuser, interval=None, status="ok", name="net", **fields):
     if interval:
         speedup = sum(interval) / 2
         fields |= {"speedup": speedup, "speedup_interval": interval, "baseline": f"{name}/-/eager"}
+        fields["baseline_fuser"] = "eager"
     identity = {"shape": {}, "mode": "eval", "dtype": "native", "device": "cpu", "threads": 1}
     return Record(
         id=f"{name}/-/{fuser}",
         benchmark=name,
+        group=f"{name}/-",
         fuser=fuser,
         status=Status(status),
         **identity,

@@ -9,6 +9,7 @@ from typing import Any
 from benchcell_child.contract.outcomes import Phase, Status
 
 from ..cells import Member, Stopping
+from ..ids import AXIS_DEFAULTS
 from ..machine import description
 from ..metrics import METRICS, TIME, Metric, Sampling
 from ..processes.faults import Fault
@@ -61,7 +62,16 @@ def lost(member: Member, reason: str) -> Measured:
 
 def _planned_record(member: Member) -> Record:
     """Returns a record that holds only what is known before anything runs."""
-    record = Record(**member.cell.identity(), status=Status.OK)
+    cell = member.cell
+    axes = {axis: getattr(cell.workload, axis) for axis in AXIS_DEFAULTS}
+    if cell.all_threads:
+        axes["threads"] = "all"
+    record = Record(
+        **cell.identity(),
+        status=Status.OK,
+        group=cell.group,
+        axes={axis: str(value) for axis, value in axes.items() if value != AXIS_DEFAULTS[axis]},
+    )
     if skip := member.skip:
         return dataclasses.replace(
             record, status=Status.SKIPPED, reason=skip.reason, skipped_by=str(skip.by)

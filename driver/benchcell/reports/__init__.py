@@ -1,1 +1,1 @@
-"""What people read: tables and progress."""
+"""Turns results into what people read: tables, reports and the progress display."""

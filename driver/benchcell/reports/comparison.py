@@ -1,70 +1,93 @@
-"""Comparisons as a table for the terminal, and as Markdown for a pull request."""
+"""Renders comparisons as a table for the terminal, and as Markdown for a pull request."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
 
-from .. import units
+from .. import metrics, units
 from ..results.comparisons import REGRESSIONS, Comparison, Verdict
 from ..results.records import Record
+from .grids import aligned, markdown_table
 from .operators import change_text
-from .table import aligned
-from .text import WIDTH, escape_controls, escaped, shortened, wrapped
+from .text import WIDTH, escape_controls, escape_markdown, shortened, wrapped
 
-MARKDOWN_BYTES = 60_000  # GitHub takes 65,536 characters in a comment
-_TOLD_BY_THE_ROW = (Verdict.SLOWER, Verdict.FASTER)
+MARKDOWN_BYTES = 60_000  # GitHub allows 65,536 characters in a comment
+
+_LAST_LINE_BYTES = 300  # kept free for the line that counts the rows that did not fit
+_LONGEST_MARKDOWN_TEXT = 300
+_SHORTEST_ID = 20
+_TEXT_COLUMNS = ("cell", "verdict")
+_EVIDENCE_COUNTS = ("graph_breaks", "graphs", "fusion_groups")
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A comparison's numbers as text. Each is empty if it was not measured."""
+
+    base: str
+    head: str
+    change: str
+    interval: str
+
+
+def numbers_of(comparison: Comparison) -> Numbers:
+    """Formats the time on each side, and the change between them."""
+    base, head, ratio = comparison.base, comparison.head, comparison.time_ratio
+    interval = comparison.time_ratio_interval
+    return Numbers(
+        base=metrics.TIME.text_of(base) if base else "",
+        head=metrics.TIME.text_of(head) if head else "",
+        change="" if ratio is None else f"{ratio - 1:+.1%}",
+        interval=f"{interval[0] - 1:+.1%} to {interval[1] - 1:+.1%}" if interval else "",
+    )
 
 
 def worst_first(comparisons: Sequence[Comparison]) -> list[Comparison]:
+    """Sorts by verdict, and within a verdict puts the largest slow-down first."""
     order = list(Verdict)
-    return sorted(comparisons, key=lambda c: (order.index(c.verdict), -(c.time_ratio or 0)))
+    return sorted(
+        comparisons, key=lambda line: (order.index(line.verdict), -(line.time_ratio or 0))
+    )
 
 
 def other_changes(base: Record | None, head: Record | None) -> str:
+    """Describes what changed besides the time: the evidence, and metrics with a threshold."""
     if base is None or head is None:
         return ""
     changes = []
-    for key in ("graph_breaks", "graphs", "fusion_groups"):
-        old, new = ((record.evidence or {}).get(key) for record in (base, head))
+    for key in _EVIDENCE_COUNTS:
+        old, new = (base.evidence or {}).get(key), (head.evidence or {}).get(key)
         if old is not None and new is not None and old != new:
             changes.append(f"{key.replace('_', ' ')} {old} -> {new}")
-    # These are single readings, so only a large step is worth a mention.
-    for name, old, new, step, text in (
-        ("compile time", base.compile_s, head.compile_s, 1.0, units.compile_text),
-        ("peak memory", base.peak_memory_bytes, head.peak_memory_bytes, 5e6, units.size_text),
-    ):
-        if old is not None and new is not None and abs(new - old) > max(step, 0.2 * old):
-            changes.append(f"{name} {text(old)} -> {text(new)}")
+    for metric in metrics.METRICS:
+        old, new = metric.value_of(base), metric.value_of(head)
+        if metric is not metrics.TIME and metric.is_notable_change(old, new):
+            changes.append(f"{metric.label} {metric.text(old)} -> {metric.text(new)}")
     return ", ".join(changes)
 
 
-def row_of(comparison: Comparison, in_turns: bool) -> dict[str, str]:
-    base, head, ratio = comparison.base, comparison.head, comparison.time_ratio
-    interval = comparison.time_ratio_interval
-    return {
-        "cell": escape_controls(comparison.id),
-        "base": units.time_text(base.time_s if base else None),
-        "head": units.time_text(head.time_s if head else None),
-        "time" if in_turns else "time (advice)": "" if ratio is None else f"{ratio - 1:+.1%}",
-        "interval": f"{interval[0] - 1:+.1%} to {interval[1] - 1:+.1%}" if interval else "",
-        "verdict": comparison.verdict.value,
-    }
-
-
 def remarks(comparison: Comparison) -> list[str]:
-    reason = None if comparison.verdict in _TOLD_BY_THE_ROW else comparison.reason
-    operators = ", ".join(map(change_text, comparison.operators))
-    found = (reason, other_changes(comparison.base, comparison.head))
-    return [text for text in (*found, operators and f"by operator: {operators}") if text]
+    """Returns what a comparison has to say beyond its row."""
+    texts = []
+    # The reason for `slower` or `faster` only repeats the numbers in the row.
+    if comparison.reason and comparison.verdict not in (Verdict.SLOWER, Verdict.FASTER):
+        texts.append(comparison.reason)
+    if changes := other_changes(comparison.base, comparison.head):
+        texts.append(changes)
+    if comparison.operators:
+        texts.append(f"by operator: {', '.join(map(change_text, comparison.operators))}")
+    return texts
 
 
 def totals(comparisons: Sequence[Comparison], in_turns: bool) -> list[str]:
+    """Returns the count of each verdict, and the mean change in time."""
     counts = Counter(comparison.verdict for comparison in comparisons)
-    found = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in Verdict if counts[verdict])
-    lines = [f"{units.count_text(len(comparisons), 'cell')}: {found}"]
+    listed = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in Verdict if counts[verdict])
+    lines = [f"{units.count_text(len(comparisons), 'cell')}: {listed}"]
     if ratios := [comparison.time_ratio for comparison in comparisons if comparison.time_ratio]:
         lines.append(
             f"Time, geometric mean: {geometric_mean(ratios) - 1:+.1%}, over only the "
@@ -75,39 +98,85 @@ def totals(comparisons: Sequence[Comparison], in_turns: bool) -> list[str]:
     return lines
 
 
-def render(
-    comparisons: Sequence[Comparison], header: Sequence[str], folder: Path | None, in_turns: bool
-) -> str:
-    lines = [line for text in header for line in wrapped(text, rest="  ")]
-    if not comparisons:
-        return "\n".join([*lines, "No cell has finished.\n"])
-    ordered = worst_first(comparisons)
-    rows = [row_of(comparison, in_turns) for comparison in ordered]
-    excess = len(aligned(rows, ("cell", "verdict"))[1]) - WIDTH
-    room = max(len(row["cell"]) for row in rows) - max(excess, 0)
-    short = [{**row, "cell": shortened(row["cell"], max(room, 20))} for row in rows]
-    title, rule, *body = aligned(short, ("cell", "verdict"))
-    lines += ["", title, rule]
-    for comparison, row, line in zip(ordered, short, body):
-        lines.append(line)
-        if row["cell"] != escape_controls(comparison.id) and comparison.verdict is not Verdict.SAME:
-            lines.append(f"    {escape_controls(comparison.id)}")
-        lines += [part for remark in remarks(comparison) for part in wrapped(remark, "    ")]
-        for record in (comparison.base, comparison.head) if in_turns and folder else ():
-            if folder and record and record.status.failed and record.log:
-                lines.append(f"    log: {escape_controls(str(folder / record.log))}")
-    lines += ["", *(line for text in totals(comparisons, in_turns) for line in wrapped(text))]
-    return (
-        "\n".join([*lines, *([f"Results: {escape_controls(str(folder))}"] if folder else [])])
-        + "\n"
-    )
-
-
 def headline(comparisons: Sequence[Comparison]) -> str:
+    """Sums a comparison up in a few words."""
     if regressions := sum(comparison.verdict in REGRESSIONS for comparison in comparisons):
         return units.count_text(regressions, "regression")
     timed = any(comparison.time_ratio for comparison in comparisons)
     return "no regression" if timed else "nothing was comparable"
+
+
+def _row(comparison: Comparison, in_turns: bool) -> dict[str, str]:
+    numbers = numbers_of(comparison)
+    change_title = "time" if in_turns else "time (advice)"
+    return {
+        "cell": escape_controls(comparison.id),
+        "base": numbers.base,
+        "head": numbers.head,
+        change_title: numbers.change,
+        "interval": numbers.interval,
+        "verdict": comparison.verdict.value,
+    }
+
+
+def _with_shorter_ids(rows: Sequence[dict[str, str]]) -> list[dict[str, str]]:
+    """Shortens the longest ids by as much as the table is too wide."""
+    _, rule, *_ = aligned(rows, _TEXT_COLUMNS)
+    excess = max(len(rule) - WIDTH, 0)
+    width = max(max(len(row["cell"]) for row in rows) - excess, _SHORTEST_ID)
+    return [{**row, "cell": shortened(row["cell"], width)} for row in rows]
+
+
+def _failure_logs(comparison: Comparison, folder: Path) -> list[str]:
+    return [
+        f"    log: {escape_controls(str(folder / record.log))}"
+        for record in (comparison.base, comparison.head)
+        if record and record.status.failed and record.log
+    ]
+
+
+def render(
+    comparisons: Sequence[Comparison], header: Sequence[str], folder: Path | None, in_turns: bool
+) -> str:
+    """Renders comparisons for the terminal, worst first."""
+    lines = [line for text in header for line in wrapped(text, rest="  ")]
+    if not comparisons:
+        return "\n".join([*lines, "No cell has finished.\n"])
+    ordered = worst_first(comparisons)
+    rows = _with_shorter_ids([_row(comparison, in_turns) for comparison in ordered])
+    titles, rule, *body = aligned(rows, _TEXT_COLUMNS)
+    lines += ["", titles, rule]
+    for comparison, row, line in zip(ordered, rows, body):
+        lines.append(line)
+        whole_id = escape_controls(comparison.id)
+        if row["cell"] != whole_id and comparison.verdict is not Verdict.SAME:
+            lines.append(f"    {whole_id}")
+        for remark in remarks(comparison):
+            lines += wrapped(remark, "    ")
+        if folder and in_turns:  # the logs of a `diff` are in the folders of its two runs
+            lines += _failure_logs(comparison, folder)
+    lines.append("")
+    for text in totals(comparisons, in_turns):
+        lines += wrapped(text)
+    if folder:
+        lines.append(f"Results: {escape_controls(str(folder))}")
+    return "\n".join(lines) + "\n"
+
+
+def _as_markdown(text: str) -> str:
+    return escape_markdown(text[:_LONGEST_MARKDOWN_TEXT])
+
+
+def _markdown_table(comparisons: Sequence[Comparison], in_turns: bool) -> list[str]:
+    rows = []
+    for comparison in worst_first(comparisons):
+        plain = {**_row(comparison, in_turns), "notes": "; ".join(remarks(comparison))}
+        row = {title: _as_markdown(text) for title, text in plain.items()}
+        if comparison.verdict in REGRESSIONS:
+            row["verdict"] = f"**{row['verdict']}**"
+        rows.append(row)
+    titles = rows[0] if rows else ()
+    return markdown_table(rows, right=set(titles) - {*_TEXT_COLUMNS, "notes"})
 
 
 def markdown(
@@ -116,24 +185,16 @@ def markdown(
     in_turns: bool,
     most_bytes: int | None = MARKDOWN_BYTES,
 ) -> str:
-    title = headline(comparisons)
-    facts = [*header, *totals(comparisons, in_turns)]
-    lines = [f"### benchcell: {title}", "", *(f"- {escaped(fact[:300])}" for fact in facts), ""]
+    """Renders comparisons as Markdown, worst first. Rows beyond `most_bytes` are only counted."""
+    facts = [f"- {_as_markdown(fact)}" for fact in (*header, *totals(comparisons, in_turns))]
+    table = _markdown_table(comparisons, in_turns)
+    titles_and_rule, body = table[:2], table[2:]
+    lines = [f"### benchcell: {headline(comparisons)}", "", *facts, "", *titles_and_rule]
     size = sum(len(line.encode()) + 1 for line in lines)
-    for i, comparison in enumerate(worst_first(comparisons)):
-        row = {**row_of(comparison, in_turns), "notes": "; ".join(remarks(comparison))[:300]}
-        cells = {column: escaped(text[:300]) for column, text in row.items()}
-        if comparison.verdict in REGRESSIONS:
-            cells["verdict"] = f"**{cells['verdict']}**"
-        if i == 0:
-            lines += [f"| {' | '.join(row)} |", "|---|--:|--:|--:|--:|---|---|"]
-        line = f"| {' | '.join(cells.values())} |"
+    for shown, line in enumerate(body):
         size += len(line.encode()) + 1
-        if most_bytes and size > most_bytes - 300:
-            lines += [
-                "",
-                f"{len(comparisons) - i:,} more cells, none worse, are in comparison.jsonl.",
-            ]
+        if most_bytes and size > most_bytes - _LAST_LINE_BYTES:
+            lines += ["", f"{len(body) - shown:,} more cells, none worse, are in comparison.jsonl."]
             break
         lines.append(line)
     return "\n".join(lines) + "\n\n"

@@ -1,4 +1,4 @@
-"""What a bisect found."""
+"""Renders what a bisect found."""
 
 from __future__ import annotations
 
@@ -9,13 +9,17 @@ from .text import escape_controls, wrapped
 
 
 def reading_text(reading: Reading) -> str:
+    """Describes one cell at one step: its change in time, or else whether it works."""
+    if reading.ratio is None and reading.reason:
+        return reading.reason
     if reading.ratio is None or reading.interval is None:
-        return reading.reason if reading.ratio is None and reading.reason else "it works"
+        return "it works"
     low, high = reading.interval
     return f"{reading.ratio - 1:+.1%} ({low - 1:+.1%} to {high - 1:+.1%})"
 
 
 def render(search: Search, findings: Sequence[Finding]) -> str:
+    """Renders the two ends, and then each culprit or set of suspects."""
     title = search.history.title
     lines = [
         f"good: {escape_controls(title(search.good))}",
@@ -34,7 +38,8 @@ def render(search: Search, findings: Sequence[Finding]) -> str:
             continue
         culprit = finding.suspects[0]
         lines.append(f"Culprit: {escape_controls(culprit)}")
-        lines += [f"  {escape_controls(title(culprit))}"] if title(culprit) != culprit else []
+        if title(culprit) != culprit:
+            lines.append(f"  {escape_controls(title(culprit))}")
         lines.append(f"  against {escape_controls(title(finding.against or search.good))}:")
         for effect in finding.effects:
             share = "" if effect.share is None else f", {effect.share:.0%} of the whole gap"

@@ -10,7 +10,7 @@ from ..results.comparisons import OperatorChange
 from ..results.operators import OPERATORS_FILE, costs
 from ..results.operators import changes as changes
 from ..results.records import Measured
-from .table import aligned
+from .grids import aligned
 from .text import shortened
 
 _MOST_ROWS = 30

@@ -1,4 +1,4 @@
-"""What a run's records add up to."""
+"""Sums up a run's records: groups, winners, mean speed-ups and machines."""
 
 from __future__ import annotations
 
@@ -11,48 +11,61 @@ from ..ids import written
 from ..results.records import Record, Status
 
 
+def axis_labels(record: Record) -> list[str]:
+    """Names the axes that are not at their default, as in `["mode=train", "threads=all"]`."""
+    return [f"{axis}={value}" for axis, value in record.axes.items()]
+
+
 def heading(record: Record) -> str:
-    """A cell's identity without its fuser."""
+    """Returns the title of a record's group, as in `mlp batch=8 mode=train`."""
     shape = [f"{key}={written(value)}" for key, value in record.shape.items()]
-    return " ".join([record.benchmark, *shape, *record.id.split("/")[3:]])
+    return " ".join([record.benchmark, *shape, *axis_labels(record)])
 
 
 def by_group(records: Iterable[Record]) -> list[list[Record]]:
-    groups: dict[tuple[str, ...], list[Record]] = {}
+    """Collects the records that differ only in fuser, in order of first appearance."""
+    groups: dict[str, list[Record]] = {}
     for record in records:
-        parts = record.id.split("/")
-        groups.setdefault((*parts[:2], *parts[3:]), []).append(record)
+        groups.setdefault(record.group, []).append(record)
     return list(groups.values())
 
 
 def winner(group: Sequence[Record]) -> Record | None:
-    """The fastest cell, if its interval lies clear above every other one's."""
-    sound = [record for record in group if record.status is Status.OK]
-    baselines = {record.baseline for record in sound}
-    spans = [(1.0, 1.0) if r.id in baselines else r.speedup_interval for r in sound]
-    known = sorted(((span, i) for i, span in enumerate(spans) if span), reverse=True)
-    if len(sound) < 2 or len(known) < len(sound):
+    """Returns the fastest cell, if its speed-up's interval is above that of every other cell."""
+    ok = [record for record in group if record.status is Status.OK]
+    baseline_ids = {record.baseline for record in ok}
+    ranked = []
+    for record in ok:
+        interval = (1.0, 1.0) if record.id in baseline_ids else record.speedup_interval
+        if interval is None:
+            return None
+        ranked.append((interval, record))
+    if len(ranked) < 2:
         return None
-    (low, _), best = known[0]
-    return sound[best] if all(low > high for (_, high), _ in known[1:]) else None
+    ranked.sort(key=lambda entry: entry[0], reverse=True)
+    ((best_low, _), best), *others = ranked
+    return best if all(best_low > high for (_, high), _ in others) else None
 
 
 @dataclass(frozen=True)
 class Mean:
+    """The geometric mean of one fuser's speed-ups over one baseline fuser."""
+
     fuser: str
     baseline: str
     speedup: float
-    cells: int
-    planned: int
+    cells: int  # that have a speed-up
+    planned: int  # all of the fuser's cells, whatever their status
 
 
 def means(records: Sequence[Record]) -> list[Mean]:
-    fusers = {record.id: record.fuser for record in records}
-    planned = Counter(fusers.values())
+    """Returns a mean for each pair of fuser and baseline fuser."""
+    fuser_by_id = {record.id: record.fuser for record in records}
+    planned = Counter(fuser_by_id.values())
     speedups: dict[tuple[str, str], list[float]] = {}
     for record in records:
         if record.speedup and record.baseline:
-            baseline = fusers.get(record.baseline) or record.baseline.split("/")[2]
+            baseline = record.baseline_fuser or fuser_by_id.get(record.baseline, record.baseline)
             speedups.setdefault((record.fuser, baseline), []).append(record.speedup)
     return [
         Mean(fuser, baseline, geometric_mean(values), len(values), planned[fuser])
@@ -61,13 +74,22 @@ def means(records: Sequence[Record]) -> list[Mean]:
 
 
 def status_counts(records: Sequence[Record]) -> str:
+    """Counts the records by status, as in `6 ok, 1 skipped`."""
     counts = Counter(record.status for record in records)
     return ", ".join(f"{counts[status]:,} {status}" for status in Status if counts[status])
 
 
+def distinct(values: Iterable[object]) -> list[str]:
+    """Returns each value once, as text, in order of first appearance. Empty ones are left out."""
+    return list(dict.fromkeys(str(value) for value in values if value))
+
+
 def kinds_of_machine(records: Iterable[Record]) -> list[str]:
-    """The hardware behind the records that have a time. Two hosts alike are one kind."""
+    """Lists the hardware that timed the records. More than one entry means that it differs.
+
+    Two hosts with the same CPU are one kind. Accelerators are listed only if there are several.
+    """
     machines = [record.machine for record in records if record.machine and record.time_s]
-    kinds = {f"{one.get('cpu')}, {one.get('cpus')} CPUs": None for one in machines}
-    accelerators = {str(one["accelerator"]): None for one in machines if one.get("accelerator")}
-    return [*kinds, *(accelerators if len(accelerators) > 1 else ())]
+    cpus = distinct(f"{machine.get('cpu')}, {machine.get('cpus')} CPUs" for machine in machines)
+    accelerators = distinct(machine.get("accelerator") for machine in machines)
+    return cpus + accelerators if len(accelerators) > 1 else cpus

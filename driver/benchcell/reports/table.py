@@ -1,8 +1,9 @@
-"""The table that a run prints."""
+"""Renders the table that a run prints."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tabulate import tabulate
@@ -10,88 +11,97 @@ from tabulate import tabulate
 from .. import units
 from ..results.records import Record
 from . import summary
-from .summary import kinds_of_machine
+from .columns import SPEEDUP, number_columns
+from .grids import aligned
 from .text import WIDTH, escape_controls, shortened, wrapped
 
-_FAILURES_SPELLED_OUT = 3  # for each reason
+_MOST_FAILURES_LISTED = 3  # under each note
+_SHORTEST_FUSER_NAME = 14
+_TEXT_COLUMNS = ("fuser", "status")
+_INDENT = "  "
+
+
+@dataclass
+class _Note:
+    number: int
+    failures: list[Record] = field(default_factory=list)  # the cells that failed for this reason
 
 
 class Notes:
-    """Numbers each distinct remark, so that it is printed once."""
+    """The footnotes under a table. Each distinct reason or warning is printed once."""
 
     def __init__(self) -> None:
-        self.cells: dict[str, list[Record]] = {}
-        self._numbers: dict[str, int] = {}
+        self._notes: dict[str, _Note] = {}
 
-    def mark(self, remark: str, record: Record) -> str:
-        self.cells.setdefault(remark, []).append(record)
-        return f"[{self._numbers.setdefault(remark, len(self._numbers) + 1)}]"
+    def _note(self, text: str) -> _Note:
+        return self._notes.setdefault(text, _Note(len(self._notes) + 1))
 
-    def marks(self, record: Record) -> str:
-        remarks = [f"{warning.code}: {warning.message}" for warning in record.warnings]
-        if record.reason:
-            phase = f" in phase {record.phase}" if record.status.failed else ""
-            remarks.insert(0, f"{record.status}{phase}: {record.reason}")
-        return "".join(self.mark(remark, record) for remark in remarks)
+    def add(self, record: Record) -> str:
+        """Adds a record's reason and warnings, and returns their marks, as in `[1][3]`."""
+        notes = []
+        if record.reason and record.status.failed:
+            note = self._note(f"{record.status} in phase {record.phase}: {record.reason}")
+            note.failures.append(record)
+            notes.append(note)
+        elif record.reason:
+            notes.append(self._note(f"{record.status}: {record.reason}"))
+        notes += [self._note(f"{warning.code}: {warning.message}") for warning in record.warnings]
+        return "".join(f"[{note.number}]" for note in notes)
+
+    def texts(self) -> list[str]:
+        """Returns each note after its mark."""
+        return [f"[{note.number}] {text}" for text, note in self._notes.items()]
 
     def lines(self, folder: Path, rerun: Callable[[Record], str] | None) -> list[str]:
+        """Returns the notes for the terminal, with the logs of the first few failures."""
         lines = []
-        for number, (remark, records) in enumerate(self.cells.items(), 1):
-            lines += wrapped(remark, f"[{number}] ")
-            failed = [r for r in records if r.status.failed and remark.startswith(f"{r.status} ")]
-            for record in failed[:_FAILURES_SPELLED_OUT]:
-                lines += (
-                    [f"    log: {escape_controls(str(folder / record.log))}"] if record.log else []
-                )
-                lines += [f"    rerun: {escape_controls(rerun(record))}"] if rerun else []
-            if more := len(failed[_FAILURES_SPELLED_OUT:]):
+        for text, note in self._notes.items():
+            lines += wrapped(text, f"[{note.number}] ")
+            for record in note.failures[:_MOST_FAILURES_LISTED]:
+                if record.log:
+                    lines.append(f"    log: {escape_controls(str(folder / record.log))}")
+                if rerun:
+                    lines.append(f"    rerun: {escape_controls(rerun(record))}")
+            if more := len(note.failures[_MOST_FAILURES_LISTED:]):
                 lines.append(f"    and {more:,} more; their logs are in {folder / 'logs'}")
         return lines
 
 
 def rows_of(group: Sequence[Record], notes: Notes) -> Iterator[dict[str, str]]:
-    baselines, fastest = {record.baseline for record in group}, summary.winner(group)
+    """Yields a row for each record of a group, and adds its footnotes to `notes`."""
+    baseline_ids = {record.baseline for record in group}
+    fastest, columns = summary.winner(group), number_columns()
     for record in group:
+        numbers = {column.title: column.text(record) for column in columns}
+        if record.id in baseline_ids:
+            numbers[SPEEDUP.title] = "baseline"
         status = "ok, fastest" if record is fastest else record.status.value
         yield {
             "fuser": escape_controls(record.fuser),
-            "time": units.time_text(record.time_s),
-            "speed-up": "baseline" if record.id in baselines else units.ratio_text(record.speedup),
-            "95% interval": units.interval_text(record.speedup_interval),
-            "traffic": units.rate_text(record.bytes_per_s, "B"),
-            "compute": units.rate_text(record.flops_per_s, "FLOP"),
-            "compile": units.compile_text(record.compile_s),
-            "memory": units.size_text(record.peak_memory_bytes),
-            "status": f"{status} {notes.marks(record)}".rstrip(),
+            **numbers,
+            "status": f"{status} {notes.add(record)}".rstrip(),
         }
 
 
-def aligned(rows: Sequence[dict[str, str]], left: Iterable[str]) -> list[str]:
-    """The header, the rule, and a line for each row. Columns that hold nothing are left out."""
-    columns = [column for column in rows[0] if any(row[column] for row in rows)]
-    table = tabulate(
-        [[row[column] for column in columns] for row in rows],
-        columns,
-        disable_numparse=True,
-        colalign=["left" if column in left else "right" for column in columns],
-    )
-    return [line.rstrip() for line in table.split("\n")]
+def _with_shorter_fusers(rows: Sequence[dict[str, str]], excess: int) -> list[dict[str, str]]:
+    """Takes up to `excess` characters off the longest names, but keeps all names distinct."""
+    names = {row["fuser"] for row in rows}
+    width = max(_SHORTEST_FUSER_NAME, max(map(len, names)) - excess)
+    while len({shortened(name, width) for name in names}) < len(names):
+        width += 1
+    return [{**row, "fuser": shortened(row["fuser"], width)} for row in rows]
 
 
 def _grid(groups: Sequence[Sequence[Record]], notes: Notes) -> list[str]:
+    """Returns one table for all groups, with each group's heading above its rows."""
     rows = [row for group in groups for row in rows_of(group, notes)]
-    table = aligned(rows, ("fuser", "status"))
-    if (excess := len(table[1]) + 2 - WIDTH) > 0:
-        room = max(14, max(len(row["fuser"]) for row in rows) - excess)
-        names = {row["fuser"] for row in rows}
-        while len({shortened(name, room) for name in names}) < len(names):  # never two alike
-            room += 1
-        rows = [{**row, "fuser": shortened(row["fuser"], room)} for row in rows]
-        table = aligned(rows, ("fuser", "status"))
-    header, rule, *body = (f"  {line}" for line in table)
-    lines, rest = [header, rule], iter(body)
+    titles, rule, *body = aligned(rows, _TEXT_COLUMNS)
+    if (excess := len(_INDENT + rule) - WIDTH) > 0:
+        titles, rule, *body = aligned(_with_shorter_fusers(rows, excess), _TEXT_COLUMNS)
+    lines, remaining = [_INDENT + titles, _INDENT + rule], iter(body)
     for group in groups:
-        lines += [*wrapped(summary.heading(group[0]), rest="    "), *(next(rest) for _ in group)]
+        lines += wrapped(summary.heading(group[0]), rest="    ")
+        lines += [_INDENT + next(remaining) for _ in group]
     return lines
 
 
@@ -105,35 +115,51 @@ def _means(records: Sequence[Record]) -> list[str]:
         )
         for mean in summary.means(records)
     ]
+    if not rows:
+        return []
     table = tabulate(rows, tablefmt="plain", disable_numparse=True).splitlines()
-    return ["Geometric mean of the speed-ups:", *(f"  {line}" for line in table)] if rows else []
+    return ["Geometric mean of the speed-ups:", *(_INDENT + line for line in table)]
+
+
+def conditions(records: Sequence[Record]) -> str:
+    """Says what ran the cells: torch, hardware, threads and allocator. Empty if nothing ran."""
+    fusers_by_build: dict[str, list[str]] = {}
+    hardware, ran = [], []
+    for record in records:
+        if (machine := record.machine) and machine.get("torch"):
+            build = f"torch {machine['torch']} on Python {machine['python']}"
+            fusers_by_build.setdefault(build, []).append(record.fuser)
+            hardware += [machine.get("cpu"), machine.get("accelerator")]
+            ran.append(record)
+    if not ran:
+        return ""
+    parts = list(fusers_by_build)
+    if len(parts) > 1:
+        parts = [f"{build} ({_listed(fusers)})" for build, fusers in fusers_by_build.items()]
+    parts += [
+        _listed(hardware),
+        f"threads: {_listed([record.threads for record in ran])}",
+        f"allocator: {_listed([record.allocator for record in ran])}",
+    ]
+    if len(kinds := summary.kinds_of_machine(records)) > 1:
+        parts.append(f"TIMES FROM UNLIKE MACHINES ({' / '.join(kinds)}): compare only speed-ups")
+    return "; ".join(parts)
+
+
+def _listed(values: Sequence[object]) -> str:
+    return ", ".join(summary.distinct(values))
 
 
 def footer(records: Sequence[Record]) -> list[str]:
-    def distinct(values: Iterable[object]) -> str:
-        return ", ".join(dict.fromkeys(str(value) for value in values if value))
-
-    ran = [record for record in records if record.machine and record.machine.get("torch")]
-    builds: dict[str, list[str]] = {}
-    for record in ran:
-        machine = record.machine or {}
-        build = f"torch {machine['torch']} on Python {machine['python']}"
-        builds.setdefault(build, []).append(record.fuser)
-    parts = [b + (f" ({distinct(f)})" if len(builds) > 1 else "") for b, f in builds.items()]
-    parts += [
-        distinct((r.machine or {}).get(key) for r in ran for key in ("cpu", "accelerator")),
-        f"threads: {distinct(record.threads for record in ran)}",
-        f"allocator: {distinct(record.allocator for record in ran)}",
-    ]
+    """Returns the lines under a table: the conditions, and then the count of each status."""
     counts = f"{units.count_text(len(records), 'cell')}: {summary.status_counts(records)}"
-    if len(kinds := kinds_of_machine(records)) > 1:
-        parts.append(f"TIMES FROM UNLIKE MACHINES ({' / '.join(kinds)}): compare only speed-ups")
-    return [*(wrapped("; ".join(parts)) if ran else []), counts]
+    return [*wrapped(conditions(records)), counts]
 
 
 def render(
     records: Sequence[Record], folder: Path, rerun: Callable[[Record], str] | None = None
 ) -> str:
+    """Renders a run. `rerun` gives the command that runs a failed cell again."""
     if not records:
         return "No cell has finished.\n"
     notes = Notes()

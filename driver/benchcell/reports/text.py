@@ -1,4 +1,4 @@
-"""Keeps users' text from acting on the terminal, and lines within its width."""
+"""Makes users' text safe to show, and keeps lines within the terminal's width."""
 
 from __future__ import annotations
 
@@ -6,17 +6,27 @@ import re
 import textwrap
 
 WIDTH = 100
+
+# Markdown's punctuation, and the characters that make GitHub turn `http://` or `www.` into a link.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#@$!]|(?<=\w):(?=\S)|(?<=www)\.")
+# Control characters, line separators, changes of text direction, and what XML cannot hold.
 _CONTROL = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 
 
 def escape_controls(text: str) -> str:
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+    """Writes control characters as Python escapes, so that they cannot act on a terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def escape_markdown(text: str) -> str:
+    """Writes punctuation as HTML entities, so that it makes no markup, mention or link."""
+    return _MARKUP.sub(lambda match: f"&#{ord(match[0])};", escape_controls(text))
 
 
 def wrapped(text: str, first: str = "", rest: str | None = None) -> list[str]:
+    """Wraps text into lines. `first` starts the first line, and `rest` starts the others."""
     return textwrap.wrap(
         escape_controls(text),
         WIDTH,
@@ -27,10 +37,9 @@ def wrapped(text: str, first: str = "", rest: str | None = None) -> list[str]:
 
 
 def shortened(text: str, width: int) -> str:
+    """Replaces the middle of the text with two dots if it is longer than `width`."""
     text = escape_controls(text)
-    return text if len(text) <= width else text[: width // 2 - 1] + ".." + text[1 - width // 2 :]
-
-
-def escaped(text: str) -> str:
-    """For Markdown. Entities keep markup, mentions and links from coming alive."""
-    return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", escape_controls(text))
+    if len(text) <= width:
+        return text
+    kept = width // 2 - 1
+    return f"{text[:kept]}..{text[-kept:]}"

@@ -81,3 +81,9 @@ def test_a_log_outside_the_folder_is_not_copied_into_a_report(project):
     project.write("secret.txt", "hunter2")
     results.write_text(results.read_text().replace("logs/failed.log", "../secret.txt"))
     assert "hunter2" not in project.call("report", "run", "--format", "junit").stdout
+
+
+def test_csv_keeps_the_released_columns_in_their_places(report):
+    columns = report("csv", "run", "compared").partition("\n")[0].split(",")
+    assert columns[24:27] == ["log", "speedup_low", "speedup_high"]
+    assert columns.index("group") > columns.index("head_time_s") > columns.index("shape.batch")

@@ -1,11 +1,14 @@
 """Results that a released benchcell saved still open, whole."""
 
 import json
+from textwrap import dedent
 
 import pytest
 from project import ROOT, read_lines
 
 from benchcell.errors import InputError
+from benchcell.measure.outcome import lost
+from benchcell.results.decoding import record_from_json
 from benchcell.results.reading import read_records
 from benchcell.results.records import to_line
 
@@ -68,3 +71,19 @@ def test_text_from_a_file_name_that_is_not_utf_8_is_read_back(tmp_path):
     write_line(tmp_path, reason="caf\udce9", shape={"caf\udce9": "caf\udce9"})
     record = read_records(tmp_path, print)[1]
     assert (record.reason, record.shape) == ("caf\udce9", {"caf\udce9": "caf\udce9"})
+
+
+def test_a_new_record_has_the_group_and_axes_that_a_released_one_is_given(planner):
+    manifest = """
+        fusers: [eager, jit]
+        modes: [eval, train]
+        threads: [1, all]
+        benchmarks: {model: mlp}
+    """
+    members = [member for group in planner.groups(dedent(manifest)) for member in group.members]
+    records = [lost(member, "its worker died").record for member in members]
+    assert len({record.group for record in records}) == len(records) // 2
+    for record in records:
+        line = json.loads(to_line(record))
+        del line["group"], line["axes"]
+        assert record_from_json(line) == record

@@ -1,4 +1,44 @@
-"""The formats of `benchcell report`. Each is an entry here, and a file with `render(saved)`."""
+"""The formats of `benchcell report`.
 
-FORMATS = ("table", "markdown", "csv", "json", "junit", "html", "github-benchmark")
-SUFFIXES = {".md": "markdown", ".csv": "csv", ".json": "json", ".xml": "junit", ".html": "html"}
+A format is a row of `FORMATS`, and a module in this folder that has `render(saved)`.
+"""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ...results.saved import Saved
+
+
+@dataclass(frozen=True)
+class Format:
+    """One way to write a report."""
+
+    name: str  # the value of --format
+    suffix: str | None  # the ending of --output that selects it
+    module: str  # imported only when it is used, so that `--help` stays fast
+
+    def render(self, saved: Sequence[Saved]) -> str:
+        """Returns the report on some output folders."""
+        text: str = importlib.import_module(f".{self.module}", __name__).render(saved)
+        return text
+
+
+FORMATS = {
+    report_format.name: report_format
+    for report_format in (
+        Format("table", None, "table"),
+        Format("markdown", ".md", "markdown"),
+        Format("csv", ".csv", "csv"),
+        Format("json", ".json", "json"),
+        Format("junit", ".xml", "junit"),
+        Format("html", ".html", "html"),
+        Format("github-benchmark", None, "github_benchmark"),
+    )
+}
+
+SUFFIXES = {row.suffix: name for name, row in FORMATS.items() if row.suffix}  # to a format's name

@@ -1,8 +1,9 @@
-"""A row for each cell, for spreadsheets and data frames."""
+"""CSV with a row for each cell, for spreadsheets and data frames."""
 
 from __future__ import annotations
 
 import csv
+import dataclasses
 import io
 from collections.abc import Sequence
 from typing import Any
@@ -13,42 +14,64 @@ from ...results.records import Record
 from ...results.saved import Saved
 from ..text import escape_controls
 
-_NESTED = ("format", "shape", "warnings", "speedup_interval", "accuracy", "evidence", "machine")
+# Fields that are left out, or spread over columns of their own.
+_NOT_COPIED = (
+    "format",
+    "shape",
+    "warnings",
+    "speedup_interval",
+    "accuracy",
+    "evidence",
+    "machine",
+    "processes",
+    "axes",
+)
+_FIELDS = [field.name for field in dataclasses.fields(Record)]
+# The fields after `log` are newer than the other columns. They go last, so that a script that
+# reads columns by position keeps working.
+_NEWER_FIELDS = _FIELDS[_FIELDS.index("log") + 1 :]
+_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def _record(record: Record) -> dict[str, Any]:
-    row = {k: v for k, v in vars(record).items() if k not in (*_NESTED, "processes")}
+def _record_row(record: Record) -> dict[str, Any]:
+    row = {field: value for field, value in vars(record).items() if field not in _NOT_COPIED}
     row["speedup_low"], row["speedup_high"] = record.speedup_interval or (None, None)
     row["warnings"] = " ".join(warning.code for warning in record.warnings)
-    row |= {key: (record.machine or {}).get(key) for key in ("host", "cpu", "accelerator", "torch")}
+    for key in ("host", "cpu", "accelerator", "torch"):
+        row[key] = (record.machine or {}).get(key)
     return row | {f"shape.{key}": value for key, value in record.shape.items()}
 
 
-def _comparison(line: Comparison) -> dict[str, Any]:
-    row = {key: getattr(line, key) for key in ("id", "verdict", "reason", "time_ratio")}
-    row["time_ratio_low"], row["time_ratio_high"] = line.time_ratio_interval or (None, None)
-    for side, record in (("base", line.base), ("head", line.head)):
-        row |= {f"{side}_{key}": record and getattr(record, key) for key in ("status", "time_s")}
+def _comparison_row(comparison: Comparison) -> dict[str, Any]:
+    row = {key: getattr(comparison, key) for key in ("id", "verdict", "reason", "time_ratio")}
+    row["time_ratio_low"], row["time_ratio_high"] = comparison.time_ratio_interval or (None, None)
+    for side, record in (("base", comparison.base), ("head", comparison.head)):
+        row[f"{side}_status"] = record.status if record else None
+        row[f"{side}_time_s"] = record.time_s if record else None
     return row
 
 
-def _cell(value: Any) -> Any:
+def _safe(value: object) -> object:
+    """Returns a value that a spreadsheet will not run as a formula."""
     if value is None or type(value) in (int, float):
         return value
     text = escape_controls(str(value) if isinstance(value, str) else written(value))
-    # A spreadsheet would run these as formulas.
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
 
 
 def render(saved: Sequence[Saved]) -> str:
-    rows = [
-        {"run": str(one.folder), **row}
-        for one in saved
-        for row in (*map(_record, one.records), *map(_comparison, one.comparisons or ()))
-    ]
+    """Renders all folders as one table, whose first column names the folder."""
+    rows = []
+    for results in saved:
+        folder_rows = [
+            *map(_record_row, results.records),
+            *map(_comparison_row, results.comparisons or ()),
+        ]
+        rows += [{"run": str(results.folder), **row} for row in folder_rows]
     columns = list(dict.fromkeys(column for row in rows for column in row))
+    columns.sort(key=lambda column: column in _NEWER_FIELDS)
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_cell, columns))
-    writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+    writer.writerow(map(_safe, columns))
+    writer.writerows([_safe(row.get(column)) for column in columns] for row in rows)
     return text.getvalue()

@@ -1,4 +1,7 @@
-"""github-action-benchmark's customSmallerIsBetter. It has no place for a cell that is not `ok`."""
+"""The `customSmallerIsBetter` input of github-action-benchmark.
+
+That format cannot describe a failure, so only the cells that are `ok` appear.
+"""
 
 from __future__ import annotations
 
@@ -13,24 +16,32 @@ from ...results.saved import Saved
 
 
 def _entry(record: Record, time_s: float) -> dict[str, object]:
-    medians = [median(one.samples_s) for one in record.processes if one.samples_s] or [time_s]
+    medians = [median(process.samples_s) for process in record.processes if process.samples_s]
+    spread_s = max(medians) - min(medians) if medians else 0
     machine = record.machine or {}
     extra = [f"torch {machine.get('torch')} on {machine.get('cpu')}"]
     if record.speedup:
         extra.append(f"{units.ratio_text(record.speedup)} over {record.baseline}")
     return {
         "name": record.id,
-        "unit": "us",  # always the same, since the action compares bare numbers
+        "unit": "us",  # never scaled, because the action compares values without their units
         "value": time_s * 1e6,
-        "range": f"± {(max(medians) - min(medians)) / 2 * 1e6:.3g}",
+        "range": f"± {spread_s / 2 * 1e6:.3g}",
         "extra": "\n".join(extra),
     }
 
 
 def render(saved: Sequence[Saved]) -> str:
-    heads = [line.head for one in saved for line in one.comparisons or () if line.head]
-    latest = {r.id: r for r in (*(record for one in saved for record in one.records), *heads)}
-    entries = [_entry(r, r.time_s) for r in latest.values() if r.status is Status.OK and r.time_s]
+    """Renders one entry for each id: a comparison's head side, or else the last run's record."""
+    records = [record for results in saved for record in results.records]
+    for results in saved:
+        records += [line.head for line in results.comparisons or () if line.head]
+    last_by_id = {record.id: record for record in records}
+    entries = [
+        _entry(record, record.time_s)
+        for record in last_by_id.values()
+        if record.status is Status.OK and record.time_s
+    ]
     if not entries:
         raise InputError("no cell is ok, and github-action-benchmark refuses an empty list")
     return json.dumps(entries, indent=1) + "\n"

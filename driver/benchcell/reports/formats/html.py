@@ -1,4 +1,4 @@
-"""One file that opens offline. This gathers the facts; page/ draws them with Plotly."""
+"""One HTML file that opens offline. This module gathers the facts, and page/ draws them."""
 
 from __future__ import annotations
 
@@ -7,107 +7,135 @@ from collections.abc import Sequence
 from importlib import resources
 from typing import Any
 
-from ... import units
+from ... import metrics, units
 from ...errors import InputError
 from ...results.records import Record, to_json
 from ...results.saved import Saved
 from .. import comparison, history, summary, table
+from ..columns import number_columns
 
 _SCRIPTS = ("elements.js", "charts.js", "cells.js", "run.js", "comparison.js", "main.js")
 
 
-def _calls_to_earn_back(record: Record, group: Sequence[Record]) -> int | None:
-    """Only where the fuser is surely faster. The saving comes from the paired turns."""
-    low = (record.speedup_interval or (record.speedup or 0,))[0]
-    if low <= 1 or not (record.speedup and record.time_s) or record.compile_s is None:
+def _calls_to_repay(record: Record, group: Sequence[Record]) -> int | None:
+    """Returns the number of calls after which the time saved exceeds the extra compile time.
+
+    None unless the cell is clearly faster than its baseline. The saving is computed from the
+    speed-up, which was measured in turns, and not from the two cells' own times.
+    """
+    if not record.speedup or not record.time_s or record.compile_s is None:
         return None
-    anyway_s = next((r.compile_s for r in group if r.id == record.baseline), None) or 0
-    return math.ceil(max(0, record.compile_s - anyway_s) / (record.time_s * (record.speedup - 1)))
+    lowest_speedup = record.speedup_interval[0] if record.speedup_interval else record.speedup
+    if lowest_speedup <= 1:
+        return None
+    baseline = next((other for other in group if other.id == record.baseline), None)
+    baseline_compile_s = (baseline.compile_s or 0) if baseline else 0
+    saved_per_call_s = record.time_s * (record.speedup - 1)
+    return math.ceil(max(0, record.compile_s - baseline_compile_s) / saved_per_call_s)
+
+
+def _repayment_remark(record: Record, group: Sequence[Record]) -> str:
+    """Returns the words that follow a compile time in its chart."""
+    calls = _calls_to_repay(record, group)
+    if calls is None:
+        return ", no clear saving" if record.speedup else ""
+    if calls == 0:
+        return ", ahead from the first call"
+    two_digits = round(float(f"{calls:.2g}"))
+    return f", repaid in {units.count_text(two_digits, 'call')}"
 
 
 def _cell(record: Record, saved: Saved, group: Sequence[Record] = ()) -> dict[str, Any]:
-    shown = {
-        "time": units.time_text(record.time_s),
-        "speedup": units.ratio_text(record.speedup),
-        "interval": units.interval_text(record.speedup_interval),
-        "compile": units.compile_text(record.compile_s),
-        "memory": units.size_text(record.peak_memory_bytes),
-        "traffic": units.rate_text(record.bytes_per_s, "B"),
-        "compute": units.rate_text(record.flops_per_s, "FLOP"),
-    }
+    """Returns a record's fields, and its numbers as text by the title of their column."""
+    shown = {metric.name: metric.text_of(record) for metric in metrics.METRICS}
+    shown |= {column.title: column.text(record) for column in number_columns()}
     return {
         **vars(record),
         "processes": [process.samples_s for process in record.processes],
         "shown": shown,
-        "earn_back": _calls_to_earn_back(record, group),
+        "bar_remarks": {metrics.COMPILE_TIME.name: _repayment_remark(record, group)},
         "log": saved.log_end(record),
         "rerun": saved.rerun(record.id),
     }
 
 
-def _run(saved: Saved) -> dict[str, Any]:
-    groups = [
-        {
-            "title": summary.heading(group[0]),
-            "axes": " ".join(group[0].id.split("/")[3:]),
-            "winner": getattr(summary.winner(group), "fuser", None),
-            "cells": [_cell(record, saved, group) for record in group],
-        }
-        for group in summary.by_group(saved.records)
-    ]
-    means = [
-        {**vars(m), "shown": units.ratio_text(m.speedup)} for m in summary.means(saved.records)
-    ]
+def _group(records: Sequence[Record], saved: Saved) -> dict[str, Any]:
+    winner = summary.winner(records)
     return {
-        "groups": groups,
-        "means": means,
-        "facts": [" ".join(table.footer(saved.records)[:-1]), *saved.header],
+        "title": summary.heading(records[0]),
+        "axes": " ".join(summary.axis_labels(records[0])),
+        "winner": winner.fuser if winner else None,
+        "cells": [_cell(record, saved, records) for record in records],
+    }
+
+
+def _bar_chart(metric: metrics.Metric) -> dict[str, Any]:
+    better = "Lower" if metric.direction is metrics.Direction.LOWER_IS_BETTER else "Higher"
+    return {
+        "name": metric.name,
+        "title": metric.label,
+        "note": f"{metric.chart_note} {better} is better.",
+        "field": metric.field,
+        "unit": metric.unit,
+    }
+
+
+def _run(saved: Saved) -> dict[str, Any]:
+    return {
+        "groups": [_group(records, saved) for records in summary.by_group(saved.records)],
+        "means": [
+            {**vars(mean), "shown": units.ratio_text(mean.speedup)}
+            for mean in summary.means(saved.records)
+        ],
+        "facts": [table.conditions(saved.records), *saved.header],
+        "columns": [{"title": column.title, "field": column.field} for column in number_columns()],
+        "charts": [_bar_chart(metric) for metric in metrics.METRICS if metric.chart_note],
     }
 
 
 def _comparison(saved: Saved) -> dict[str, Any]:
-    found = saved.comparisons or []
+    comparisons, thresholds = saved.comparisons or [], saved.info.thresholds or {}
     lines = [
         {
             "id": line.id,
             "verdict": line.verdict,
             "ratio": line.time_ratio,
             "interval": line.time_ratio_interval,
-            "threshold": (saved.info.thresholds or {}).get(line.id),
-            "shown": list(comparison.row_of(line, saved.in_turns).values()),
+            "threshold": thresholds.get(line.id),
+            "shown": comparison.numbers_of(line),
             "remarks": comparison.remarks(line),
-            "base": line.base and _cell(line.base, saved),
-            "head": line.head and _cell(line.head, saved),
+            "base": _cell(line.base, saved) if line.base else None,
+            "head": _cell(line.head, saved) if line.head else None,
         }
-        for line in comparison.worst_first(found)
+        for line in comparison.worst_first(comparisons)
     ]
-    facts = [*saved.header, *comparison.totals(found, saved.in_turns)]
-    return {"lines": lines, "facts": facts, "title": comparison.headline(found)}
+    facts = [*saved.header, *comparison.totals(comparisons, saved.in_turns)]
+    return {"lines": lines, "facts": facts, "title": comparison.headline(comparisons)}
+
+
+def _folder(saved: Saved) -> dict[str, Any]:
+    return {
+        "name": str(saved.folder),
+        "started": saved.info.started,
+        "commit": saved.info.git_commit,
+        **(_run(saved) if saved.comparisons is None else _comparison(saved)),
+    }
 
 
 def render(saved: Sequence[Saved]) -> str:
+    """Renders a page that opens on the newest run, and has a menu of the other folders."""
     try:
         from plotly.offline import get_plotlyjs
     except ImportError:
         raise InputError("--format html needs Plotly (pip install plotly)") from None
     runs = history.in_order(saved)
-    newest_first = [*reversed(runs), *(one for one in saved if one.comparisons is not None)]
-    data: dict[str, Any] = {
-        "folders": [
-            {
-                "name": str(one.folder),
-                "started": one.info.started,
-                "commit": one.info.git_commit,
-                **(_run(one) if one.comparisons is None else _comparison(one)),
-            }
-            for one in newest_first
-        ]
-    }
+    comparisons = [results for results in saved if results.comparisons is not None]
+    data: dict[str, Any] = {"folders": list(map(_folder, [*reversed(runs), *comparisons]))}
     if len(runs) > 1:
         data["history"] = {"points": history.points(runs), "caveat": history.caveat(runs)}
     page = resources.files("benchcell.reports") / "page"
     before, _, after = (page / "page.html").read_text("utf-8").partition("<!-- content -->")
-    facts = to_json(data).replace("<", "\\u003c")  # so that no text can end the script
+    facts = to_json(data).replace("<", "\\u003c")  # so that no text can close the script element
     scripts = "\n".join((page / name).read_text("utf-8") for name in _SCRIPTS)
     return (
         f'{before}<script id="facts" type="application/json">{facts}</script>\n'

@@ -1,4 +1,4 @@
-"""One array of the saved lines, each with the folder that it came from."""
+"""One JSON array of all records and comparisons."""
 
 from __future__ import annotations
 
@@ -9,9 +9,10 @@ from ...results.saved import Saved
 
 
 def render(saved: Sequence[Saved]) -> str:
+    """Renders each saved line with one more key, `run`, which names its folder."""
     lines = [
-        to_json({**vars(line), "run": str(one.folder)})
-        for one in saved
-        for line in (*one.records, *(one.comparisons or ()))
+        to_json({**vars(line), "run": str(results.folder)})
+        for results in saved
+        for line in (*results.records, *(results.comparisons or ()))
     ]
     return "[\n" + ",\n".join(lines) + "\n]\n"

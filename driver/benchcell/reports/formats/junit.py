@@ -1,8 +1,12 @@
-"""JUnit XML: a suite for each folder, and a case for each cell. It fails where the command did."""
+"""JUnit XML, with a suite for each folder and a case for each cell.
+
+A case fails if its cell made the command fail.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from xml.etree import ElementTree
 
 from ...results.comparisons import REGRESSIONS, Verdict
@@ -10,42 +14,64 @@ from ...results.records import Record, Status
 from ...results.saved import Saved
 from ..text import escape_controls
 
-_NOT_JUDGED = (Verdict.SKIPPED, Verdict.FAILING, Verdict.INCONCLUSIVE)
-_RESULTS = {
+# The element inside a case that did not pass. A status that is not listed is an "error".
+_TAG_BY_STATUS = {
     Status.OK: None,
     Status.SKIPPED: "skipped",
     Status.FALLBACK: "skipped",
     Status.WRONG: "failure",
 }
+# A verdict that is not listed passes.
+_TAG_BY_VERDICT = {
+    **dict.fromkeys(REGRESSIONS, "failure"),
+    **dict.fromkeys((Verdict.SKIPPED, Verdict.FAILING, Verdict.INCONCLUSIVE), "skipped"),
+}
+_COUNT_ATTRIBUTES = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 
 
-def _cases(saved: Saved) -> Iterator[tuple[str, Record | None, str | None, str]]:
-    """The id, the record, the kind of result, and its message."""
+@dataclass(frozen=True)
+class _Case:
+    cell_id: str
+    record: Record | None
+    tag: str | None  # None if it passed
+    message: str
+
+
+def _cases(saved: Saved) -> Iterator[_Case]:
     for record in saved.records:
-        result = _RESULTS.get(record.status, "error")
-        yield record.id, record, result, f"{record.status}: {record.reason}"
+        tag = _TAG_BY_STATUS.get(record.status, "error")
+        yield _Case(record.id, record, tag, f"{record.status}: {record.reason}")
     for line in saved.comparisons or ():
-        result = "skipped" if line.verdict in _NOT_JUDGED else None
-        result = "failure" if line.verdict in REGRESSIONS else result
-        yield line.id, line.head or line.base, result, f"{line.verdict}: {line.reason}"
+        tag = _TAG_BY_VERDICT.get(line.verdict)
+        yield _Case(line.id, line.head or line.base, tag, f"{line.verdict}: {line.reason}")
+
+
+def _case_element(case: _Case, saved: Saved) -> ElementTree.Element:
+    record = case.record
+    element = ElementTree.Element("testcase", name=escape_controls(case.cell_id))
+    element.set("classname", escape_controls(record.benchmark if record else ""))
+    if record and record.time_s is not None:
+        element.set("time", f"{record.time_s:.9f}")
+    if case.tag:
+        detail = ElementTree.SubElement(element, case.tag, message=escape_controls(case.message))
+        if record and record.status.failed:
+            detail.text = "\n".join(map(escape_controls, saved.log_end(record).splitlines()))
+    return element
+
+
+def _suite_element(saved: Saved) -> ElementTree.Element:
+    suite = ElementTree.Element("testsuite", name=escape_controls(str(saved.folder)))
+    suite.extend([_case_element(case, saved) for case in _cases(saved)])
+    suite.set("tests", str(len(suite)))
+    for tag, attribute in _COUNT_ATTRIBUTES.items():
+        suite.set(attribute, str(len(suite.findall(f"testcase/{tag}"))))
+    return suite
 
 
 def render(saved: Sequence[Saved]) -> str:
+    """Renders one XML document, in ASCII so that no reader can mistake its encoding."""
     root = ElementTree.Element("testsuites")
-    for one in saved:
-        suite = ElementTree.SubElement(root, "testsuite", name=escape_controls(str(one.folder)))
-        for cell_id, record, result, message in _cases(one):
-            case = ElementTree.SubElement(suite, "testcase", name=escape_controls(cell_id))
-            case.set("classname", escape_controls(record.benchmark if record else ""))
-            if record and record.time_s is not None:
-                case.set("time", f"{record.time_s:.9f}")
-            if result:
-                detail = ElementTree.SubElement(case, result, message=escape_controls(message))
-                log = one.log_end(record) if record and record.status.failed else ""
-                detail.text = "\n".join(map(escape_controls, log.splitlines()))
-        suite.set("tests", str(len(suite)))
-        for tag, count in (("failure", "failures"), ("error", "errors"), ("skipped", "skipped")):
-            suite.set(count, str(len(suite.findall(f"testcase/{tag}"))))
+    root.extend([_suite_element(results) for results in saved])
     ElementTree.indent(root)
     document: bytes = ElementTree.tostring(root, "us-ascii", xml_declaration=True)
     return document.decode() + "\n"

@@ -1,4 +1,4 @@
-"""GitHub-flavoured Markdown, with every cell."""
+"""GitHub-flavoured Markdown, with a row for every cell."""
 
 from __future__ import annotations
 
@@ -7,43 +7,45 @@ from collections.abc import Sequence
 from ... import units
 from ...results.saved import Saved
 from .. import comparison, history, summary, table
-from ..text import escaped
+from ..grids import Row, markdown_table, without_empty_columns
+from ..text import escape_markdown
 
 
-def _table(rows: Sequence[dict[str, str]]) -> list[str]:
-    columns = [column for column in (rows[0] if rows else ()) if any(row[column] for row in rows)]
-    body = [[escaped(row[column]) for column in columns] for row in rows]
-    return [
-        f"| {' | '.join(cells)} |" for cells in (columns, ["---"] * len(columns), *body) if cells
-    ]
+def _table(rows: Sequence[Row]) -> list[str]:
+    escaped = [{title: escape_markdown(text) for title, text in row.items()} for row in rows]
+    return markdown_table(without_empty_columns(escaped))
 
 
-def _run(saved: Saved) -> str:
+def _run(run: Saved) -> str:
     notes, rows = table.Notes(), []
-    for group in summary.by_group(saved.records):
+    for group in summary.by_group(run.records):
         rows += [{"cell": summary.heading(group[0]), **row} for row in table.rows_of(group, notes)]
     facts = [
         f"{mean.fuser}: {units.ratio_text(mean.speedup)} over {mean.baseline}, geometric mean of "
         f"{mean.cells:,} of its {units.count_text(mean.planned, 'cell')}"
-        for mean in summary.means(saved.records)
+        for mean in summary.means(run.records)
     ]
-    facts += [f"[{number}] {remark}" for number, remark in enumerate(notes.cells, 1)]
-    facts += [" ".join(table.footer(saved.records)), *saved.header]
-    title = f"### benchcell: {escaped(str(saved.folder))}"
-    return "\n".join(
-        [title, "", *_table(rows), "", *(f"- {escaped(fact)}" for fact in facts), "", ""]
-    )
+    facts += [*notes.texts(), " ".join(table.footer(run.records)), *run.header]
+    title = f"### benchcell: {escape_markdown(str(run.folder))}"
+    bullets = [f"- {escape_markdown(fact)}" for fact in facts]
+    return "\n".join([title, "", *_table(rows), "", *bullets]) + "\n\n"
+
+
+def _folder(saved: Saved) -> str:
+    if saved.comparisons is None:
+        return _run(saved)
+    return comparison.markdown(saved.comparisons, saved.header, saved.in_turns, most_bytes=None)
+
+
+def _history(runs: Sequence[Saved]) -> str:
+    title = "### History, over the cells that are ok in every run"
+    caveat = escape_markdown(history.caveat(runs))
+    return "\n".join([title, "", *_table(history.rows(runs)), "", caveat]) + "\n"
 
 
 def render(saved: Sequence[Saved]) -> str:
-    parts = [
-        _run(one)
-        if one.comparisons is None
-        else comparison.markdown(one.comparisons, one.header, one.in_turns, most_bytes=None)
-        for one in saved
-    ]
+    """Renders each folder, and then the history if there are several runs."""
+    parts = list(map(_folder, saved))
     if len(runs := history.in_order(saved)) > 1:
-        lines = ["### History, over the cells that are ok in every run", ""]
-        lines += [*_table(history.rows(runs)), "", escaped(history.caveat(runs)), ""]
-        parts.append("\n".join(lines))
+        parts.append(_history(runs))
     return "".join(parts)

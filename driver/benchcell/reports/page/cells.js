@@ -1,4 +1,4 @@
-// The table of every cell, and what a row opens onto.
+// The table of every cell, and the details that appear when a row is clicked.
 
 function details(parent, cell, title = "") {
   const block = (name, text) => text && parent.append(make("b", {}, name), make("pre", {}, text));
@@ -24,7 +24,8 @@ function details(parent, cell, title = "") {
   block("Rerun", cell.rerun);
 }
 
-// A column is its title, what it shows, and what it sorts by.
+// Draws a sortable table. A column is { title, show(row), sortKey(row) }.
+// `textOf` gives the text that the filter searches, and `open` draws a clicked row's details.
 function cellTable(parent, rows, columns, textOf, open) {
   const items = [...rows];
   let sorted = null;
@@ -33,16 +34,17 @@ function cellTable(parent, rows, columns, textOf, open) {
   function sortBy(column) {
     direction = sorted === column ? -direction : 1;
     sorted = column;
-    items.sort((one, other) => {
-      const [a, b] = [column[2](one), column[2](other)];
-      if (a === null || b === null) return (a === null) - (b === null);
+    items.sort((first, second) => {
+      const [a, b] = [column.sortKey(first), column.sortKey(second)];
+      if (a === b) return 0;
+      if (a === null || b === null) return a === null ? 1 : -1; // empty values go last
       return direction * (typeof a === "string" ? a.localeCompare(b, "en", { numeric: true }) : a - b);
     });
     refresh();
   }
 
   function row(item) {
-    const line = make("tr", { className: "opens", tabIndex: 0 }, columns.map(([, show]) => make("td", {}, show(item))));
+    const line = make("tr", { className: "opens", tabIndex: 0 }, columns.map((column) => make("td", {}, column.show(item))));
     line.onkeydown = (event) => event.key === "Enter" && line.click();
     line.onclick = () => {
       if (line.nextSibling?.className === "detail") return line.nextSibling.remove();
@@ -56,7 +58,7 @@ function cellTable(parent, rows, columns, textOf, open) {
   const refresh = paged(parent, items, 50, textOf, (body, page) => {
     const arrow = (column) => (column !== sorted ? "" : direction > 0 ? " ▲" : " ▼");
     const titles = columns.map((column) =>
-      make("th", {}, make("button", { onclick: () => sortBy(column) }, column[0] + arrow(column))));
+      make("th", {}, make("button", { onclick: () => sortBy(column) }, column.title + arrow(column))));
     body.append(make("table", { className: "cells" }, make("tr", {}, titles), page.map(row)));
   }, true);
 }

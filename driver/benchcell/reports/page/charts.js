@@ -1,7 +1,9 @@
+// Helpers that draw Plotly charts.
+
 const PALETTE = ["#6b7686", "#2a6fdb", "#e08214", "#1b9e77", "#c23b8f", "#7b52c7", "#a6761d", "#12a4b8"];
 const colourOf = (names, name) => PALETTE[names.indexOf(name) % PALETTE.length];
 
-// Plotly reads a few HTML tags, links among them, in any label.
+// Escapes a label, because Plotly interprets some HTML tags in it, including links.
 const label = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;");
 const clipped = (text, most = 46) =>
   label(text.length > most ? `${text.slice(0, most / 2 - 1)}…${text.slice(-most / 2)}` : text);
@@ -24,7 +26,7 @@ function plot(parent, traces, layout) {
   );
 }
 
-const upright = (x, line) => ({ type: "line", x0: x, x1: x, y0: 0, y1: 1, yref: "paper", line });
+const verticalLine = (x, line) => ({ type: "line", x0: x, x1: x, y0: 0, y1: 1, yref: "paper", line });
 
 // Rows are placed by number, so that two clipped titles that look alike stay two rows.
 function rowLayout(titles, rowHeight) {
@@ -42,7 +44,7 @@ function rowLayout(titles, rowHeight) {
   };
 }
 
-function whiskers(values, intervals) {
+function errorBars(values, intervals) {
   return {
     array: values.map((value, i) => (intervals[i] ? intervals[i][1] - value : 0)),
     arrayminus: values.map((value, i) => (intervals[i] ? value - intervals[i][0] : 0)),
@@ -50,20 +52,20 @@ function whiskers(values, intervals) {
   };
 }
 
-// One row a group, and in it one mark for each fuser that has a value.
+// Draws a row for each group, with a mark in it for each fuser that has a value.
 function byFuser(parent, groups, fusers, valueOf, mark, xaxis, shapes = []) {
   const has = (cell) => valueOf(cell) !== null;
   const shown = distinct(groups.flatMap((group) => group.cells.filter(has).map((cell) => cell.fuser)));
   if (!shown.length) return parent.append(quiet("None of these cells has this figure."));
   const step = 0.8 / shown.length;
   const traces = shown.map((fuser, k) => {
-    const found = groups.flatMap((group, i) =>
+    const marks = groups.flatMap((group, i) =>
       group.cells.filter((cell) => cell.fuser === fuser && has(cell)).map((cell) => ({ cell, i })));
-    const cells = found.map(({ cell }) => cell);
+    const cells = marks.map(({ cell }) => cell);
     return {
-      name: label(fuser), x: cells.map(valueOf), y: found.map(({ i }) => i - 0.4 + step * (k + 0.5)),
+      name: label(fuser), x: cells.map(valueOf), y: marks.map(({ i }) => i - 0.4 + step * (k + 0.5)),
       marker: { color: colourOf(fusers, fuser), size: 8 }, hoverinfo: "text",
-      hovertext: cells.map((cell) => label(`${cell.id}: ${cell.shown.speedup} ${cell.shown.interval} ${cell.shown.time}`)),
+      hovertext: cells.map((cell) => label(`${cell.id}: ${cell.shown["speed-up"]} ${cell.shown["95% interval"]} ${cell.shown.time}`)),
       ...mark(cells, step),
     };
   });

@@ -1,13 +1,15 @@
+// The sections of a comparison's page.
+
 function drawComparison(parent, { title, facts, lines }) {
   const textOf = (line) => `${line.id} ${line.verdict}`;
-  parent.append(make("h1", {}, title[0].toUpperCase() + title.slice(1)), ...facts.map(quiet));
+  parent.append(make("h1", {}, capitalised(title)), ...facts.map(quiet));
 
   const notable = lines.filter((line) => !["same", "skipped"].includes(line.verdict));
   if (notable.length) {
     paged(section(parent, "What changed"), notable, 8, textOf, (body, page) => {
       for (const line of page) {
         body.append(make("div", { className: "problem" }, tag(line.verdict), ` ${line.id} `,
-          make("b", {}, line.shown[3]), line.remarks.map((text) => make("div", { className: "quiet" }, text))));
+          make("b", {}, line.shown.change), line.remarks.map((text) => make("div", { className: "quiet" }, text))));
       }
     });
   }
@@ -17,26 +19,26 @@ function drawComparison(parent, { title, facts, lines }) {
   const holder = section(parent, "Ratios", timed.some((line) => line.threshold) ? note : "These are only advice.");
   paged(holder, timed, 25, textOf, (body, page) => {
     const colours = { bad: "#c62f23", good: "#1b9e77", odd: "#e08214", "": PALETTE[0] };
-    const traces = [...groupBy(page, (line) => line.verdict)].map(([verdict, own]) => ({
-      name: verdict, mode: "markers", x: own.map((line) => line.ratio - 1), y: own.map((line) => page.indexOf(line)),
+    const traces = [...groupBy(page, (line) => line.verdict)].map(([verdict, matching]) => ({
+      name: verdict, mode: "markers", x: matching.map((line) => line.ratio - 1), y: matching.map((line) => page.indexOf(line)),
       marker: { color: colours[toneOf(verdict)], size: 8 }, hoverinfo: "x",
-      error_x: whiskers(own.map((line) => line.ratio), own.map((line) => line.interval)),
+      error_x: errorBars(matching.map((line) => line.ratio), matching.map((line) => line.interval)),
     }));
     const layout = rowLayout(page.map((line) => line.id), 24);
     const dashed = { color: "#c62f23", width: 1, dash: "dot" };
     const bounds = page.flatMap(({ threshold }, i) => (threshold ? [threshold, 1 / (1 + threshold) - 1] : [])
       .map((x) => ({ type: "line", x0: x, x1: x, y0: i - 0.5, y1: i + 0.5, line: dashed })));
-    const shapes = [...layout.shapes, ...bounds, upright(0, { color: "#1c2430", width: 1 })];
+    const shapes = [...layout.shapes, ...bounds, verticalLine(0, { color: "#1c2430", width: 1 })];
     plot(body, traces, { ...layout, shapes, xaxis: { tickformat: "+.1~%" } });
   });
 
-  const order = [
-    ["cell", (line) => line.id], ["base", (line) => line.base?.time_s ?? null],
-    ["head", (line) => line.head?.time_s ?? null], ["time", (line) => line.ratio], ["interval", (line) => line.ratio],
-  ];
   const columns = [
-    ...order.map(([name, key], i) => [name, (line) => line.shown[i], key]),
-    ["verdict", (line) => tag(line.verdict), (line) => line.verdict],
+    { title: "cell", show: (line) => line.id, sortKey: (line) => line.id },
+    { title: "base", show: (line) => line.shown.base, sortKey: (line) => line.base?.time_s ?? null },
+    { title: "head", show: (line) => line.shown.head, sortKey: (line) => line.head?.time_s ?? null },
+    { title: "time", show: (line) => line.shown.change, sortKey: (line) => line.ratio },
+    { title: "interval", show: (line) => line.shown.interval, sortKey: (line) => line.ratio },
+    { title: "verdict", show: (line) => tag(line.verdict), sortKey: (line) => line.verdict },
   ];
   cellTable(section(parent, "Every cell", "Click a row for both sides."), lines, columns, textOf, (box, line) => {
     for (const side of ["base", "head"]) if (line[side]) details(box, line[side], side);

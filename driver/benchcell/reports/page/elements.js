@@ -1,5 +1,5 @@
 "use strict";
-// Users' text only ever becomes text nodes; nothing on this page assigns HTML.
+// Helpers that build the page's elements. Users' text only ever becomes text nodes, never HTML.
 
 function make(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
@@ -9,6 +9,7 @@ function make(tag, properties = {}, ...children) {
 
 const quiet = (text) => make("p", { className: "quiet" }, text);
 const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 const distinct = (values) => [...new Set(values)];
 
 const TONES = {
