@@ -3,8 +3,23 @@
 `run`, `load` and the `Record`s that they return are public. Every other name is private.
 """
 
-from .api import load, run
-from .results.records import Record
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 __all__ = ["Record", "load", "run"]
+
+if TYPE_CHECKING:
+    from .api import load, run
+    from .results.records import Record
+else:
+
+    def __getattr__(name: str) -> object:
+        """Imports the Python API on first use, so that the command line starts without it."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from . import api
+
+        return getattr(api, name)
+
+    def __dir__() -> list[str]:
+        return sorted([*globals(), *__all__])

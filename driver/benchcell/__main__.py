@@ -1,3 +1,5 @@
-from .cli.dispatch import main
+"""Makes `python -m benchcell` do what the `benchcell` command does."""
+
+from .cli import main
 
 main()

@@ -1,17 +1,22 @@
-"""benchcell from Python. docs/python.md describes it."""
+"""The Python API. docs/python.md describes it."""
 
 from __future__ import annotations
 
-import contextlib
-import json
+import inspect
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from .errors import InputError
+from .manifest.overrides import Overrides
+from .manifest.settings import settings_with_flags
+from .reports.console import Console
+from .results.reading import read_records
 from .results.records import Record
+from .workflows.requests import DEFAULT_LAUNCH, Launch, Selection
+from .workflows.session import WINDOWS_IS_UNSUPPORTED, Session
 
 StrPath = str | os.PathLike[str]
 
@@ -20,16 +25,6 @@ def run(
     target: StrPath | Sequence[StrPath] = "default",
     *,
     out: StrPath | None = None,
-    shape: str | Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None,
-    fusers: str | Sequence[str] | None = None,
-    modes: str | Sequence[str] | None = None,
-    dtypes: str | Sequence[str] | None = None,
-    devices: str | Sequence[str] | None = None,
-    threads: int | str | Sequence[int | str] | None = None,
-    dynamic: str | Sequence[str] | None = None,
-    timeout: float | str | None = None,
-    precision: float | str | None = None,
-    budget: float | str | None = None,
     python: StrPath | None = None,
     launch: str | None = None,
     k: str | Sequence[str] | None = None,
@@ -42,48 +37,102 @@ def run(
     dump_code: bool = False,
     shard: str | None = None,
     cluster: str | None = None,
+    **settings: Any,
 ) -> list[Record]:
     """Does what `benchcell run` does, and returns a record for each planned cell.
 
-    Each keyword is the option of that name. A cell that fails is a record, not an exception; bad
-    input raises ValueError before anything runs. Progress goes to stderr.
+    Each keyword is the command's option of that name, including the settings such as `shape` and
+    `fusers`. A cell that fails is a record, not an exception. Bad input raises ValueError before
+    anything runs. Progress goes to stderr.
     """
-    options = {name: value for name, value in locals().items() if name != "target"}
     if sys.platform == "win32":
-        raise OSError("Windows cannot freeze processes as benchcell needs; use WSL")
-    from .cli.dispatch import parse
-    from .cli.sweep import Sweep
-    from .reports.console import Console
+        raise OSError(WINDOWS_IS_UNSUPPORTED)
+    from .workflows import run as workflow  # it needs modules that Windows does not have
 
-    if shape is not None and not isinstance(shape, str):
-        options["shape"] = json.dumps(shape)
-    words = ["run", *map(str, _listed(target))]
-    for name, value in options.items():
-        flag = f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}"
-        if isinstance(value, bool):
-            words += [flag] * value
-        elif value is not None:
-            if not _listed(value):
-                raise InputError(f"{name} is empty; give it a value, or leave it out")
-            words += [f"{flag}={one}" for one in _listed(value)]
-    _, args = parse(words)
+    # As for every other keyword, False means the same as leaving it out.
+    settings = {name: None if value is False else value for name, value in settings.items()}
+    out_folder = _text("out", out)
+    request = workflow.RunRequest(
+        selection=Selection(
+            targets=_as_texts(target),
+            overrides=Overrides.from_keywords(settings),
+            keep=_texts("k", k),
+            drop=_texts("x", x),
+            cells=_texts("cell", cell),
+            no_skip=_switch("no_skip", no_skip),
+        ),
+        out=None if out_folder is None else Path(out_folder),
+        python=_text("python", python),
+        launch=_launch(_text("launch", launch)),
+        quick=_switch("quick", quick),
+        resume=_switch("resume", resume),
+        profile=_switch("profile", profile),
+        dump_code=_switch("dump_code", dump_code),
+        shard=_text("shard", shard),
+        cluster=_text("cluster", cluster),
+    )
     console = Console()
-    with contextlib.closing(Sweep(args, console)) as sweep:
-        try:
-            sweep.measure()
-        finally:
-            console.clear()
-        saved = {record.id: record for record in load(sweep.folder.path)}
-        return [saved[record.id] for record in sweep.records()]
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]
+    try:
+        result = workflow.run(request, Session(console))
+    finally:
+        console.clear()
+    # The workflow drops each record's samples once they are saved, so read them back.
+    saved = {record.id: record for record in load(result.folder)}
+    return [saved[record.id] for record in result.records]
 
 
 def load(directory: StrPath) -> list[Record]:
-    """The records of a saved run. Raises ValueError if the folder holds none."""
-    from .reports.console import Console
-    from .results.reading import read_records
-
+    """Returns the records of a saved run. Raises ValueError if the folder holds none."""
     return read_records(Path(directory), Console().notice)
+
+
+def _as_texts(value: object) -> tuple[str, ...]:
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return tuple(str(item) for item in value)
+    return (str(value),)
+
+
+def _texts(keyword: str, value: object) -> tuple[str, ...]:
+    """Reads a keyword that takes one value or a list of them."""
+    if value is None or value is False:
+        return ()
+    if value is True:
+        raise InputError(f"{keyword} needs a value, not True")
+    texts = _as_texts(value)
+    if not texts:
+        raise InputError(f"{keyword} is empty; give it a value, or leave it out")
+    return texts
+
+
+def _text(keyword: str, value: object) -> str | None:
+    """Reads a keyword that takes one value. As with a repeated flag, the last of a list counts."""
+    texts = _texts(keyword, value)
+    return texts[-1] if texts else None
+
+
+def _switch(keyword: str, value: object) -> bool:
+    if value is not None and not isinstance(value, bool):
+        raise InputError(f"{keyword} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def _launch(name: str | None) -> Launch:
+    try:
+        return DEFAULT_LAUNCH if name is None else Launch(name)
+    except ValueError:
+        raise InputError(f"launch must be {' or '.join(Launch)}, not {name!r}") from None
+
+
+def _signature_with_settings() -> inspect.Signature:
+    """Returns the signature of `run` with a keyword for each setting in place of `**settings`."""
+    signature = inspect.signature(run)
+    target, out, *options, _ = signature.parameters.values()
+    settings = [
+        inspect.Parameter(setting.keyword, inspect.Parameter.KEYWORD_ONLY, default=None)
+        for setting, _ in settings_with_flags(comparing=False)
+    ]
+    return signature.replace(parameters=[target, out, *settings, *options])
+
+
+# This is what help() and a notebook's completion show.
+run.__signature__ = _signature_with_settings()  # type: ignore[attr-defined]

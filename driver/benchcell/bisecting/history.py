@@ -1,28 +1,39 @@
-"""What a bisect walks through: commits, or a list of interpreters."""
+"""What a bisect searches through: a repository's commits, or a list of interpreters."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Protocol
 
-from ..comparing.sides import Point
 from ..revisions.git import Repository
+from ..revisions.side_spec import SideSpec
 
 
 class History(Protocol):
+    """Versions that come one after another. Each is named by a string, such as a commit's hash."""
+
     def suspects(self, good: Sequence[str], bad: str) -> list[str]:
-        """Those that may be the first bad one, the best to try first. `bad` is among them."""
+        """Returns the versions that may be the first bad one, including `bad` itself.
 
-    def parent(self, name: str) -> str | None: ...
+        Those that split the others most evenly come first, as they are the best to try.
+        """
 
-    def holds(self, name: str, earlier: str) -> bool: ...
+    def parent(self, name: str) -> str | None:
+        """Returns the version just before this one. For a merge, that is its first parent."""
 
-    def point(self, name: str) -> Point: ...
+    def contains(self, name: str, earlier: str) -> bool:
+        """Whether the version `name` includes the change that `earlier` made."""
 
-    def title(self, name: str) -> str: ...
+    def side(self, name: str) -> SideSpec:
+        """Returns what to run in order to measure this version."""
+
+    def title(self, name: str) -> str:
+        """Returns the text that shows this version to the user."""
 
 
 class Commits:
+    """The history of a git repository, with every commit run by the same interpreter."""
+
     def __init__(self, repository: Repository, python: str) -> None:
         self._repository, self._python = repository, python
 
@@ -32,33 +43,37 @@ class Commits:
     def parent(self, name: str) -> str | None:
         return self._repository.find(f"{name}^")
 
-    def holds(self, name: str, earlier: str) -> bool:
+    def contains(self, name: str, earlier: str) -> bool:
         return self._repository.is_ancestor(earlier, name)
 
-    def point(self, name: str) -> Point:
-        return Point(name, self._python)
+    def side(self, name: str) -> SideSpec:
+        return SideSpec(commit=name, python=self._python)
 
     def title(self, name: str) -> str:
         return self._repository.title(name)
 
 
 class Interpreters:
+    """A list of interpreters, oldest first, each of which runs the working tree."""
+
     def __init__(self, pythons: Sequence[str]) -> None:
         self._pythons = list(pythons)
 
     def suspects(self, good: Sequence[str], bad: str) -> list[str]:
-        first, last = max(map(self._pythons.index, good)) + 1, self._pythons.index(bad)
-        places = sorted(range(first, last + 1), key=lambda i: abs(2 * i + 1 - first - last))
-        return [self._pythons[i] for i in places]
+        last_good, first_bad = max(map(self._pythons.index, good)), self._pythons.index(bad)
+        middle = (last_good + first_bad) / 2
+        positions = range(last_good + 1, first_bad + 1)
+        nearest_first = sorted(positions, key=lambda position: abs(position - middle))
+        return [self._pythons[position] for position in nearest_first]
 
     def parent(self, name: str) -> str | None:
         return self._pythons[self._pythons.index(name) - 1]
 
-    def holds(self, name: str, earlier: str) -> bool:
+    def contains(self, name: str, earlier: str) -> bool:
         return self._pythons.index(earlier) <= self._pythons.index(name)
 
-    def point(self, name: str) -> Point:
-        return Point(None, name)
+    def side(self, name: str) -> SideSpec:
+        return SideSpec(commit=None, python=name)
 
     def title(self, name: str) -> str:
         return name

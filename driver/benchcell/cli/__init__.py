@@ -1,4 +1,7 @@
-"""The command line: it parses options, calls a workflow, prints the result and exits."""
+"""The command line: it parses options, calls a workflow, prints the result and exits.
+
+A command imports its workflow inside `execute`, so that `--help` does not wait for that import.
+"""
 
 from .dispatch import main
 

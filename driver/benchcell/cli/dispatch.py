@@ -1,21 +1,25 @@
-"""The command line. Only this file exits."""
+"""Picks the command, runs it, and turns its result or its error into an exit code.
+
+This is the only module that exits.
+"""
 
 from __future__ import annotations
 
 import argparse
-import contextlib
 import importlib
 import os
 import signal
 import sys
 import textwrap
-import traceback
 from types import ModuleType
 from typing import NoReturn
 
-from .. import __version__
+from .. import __version__, signals
 from ..errors import ExitCode, InputError, Interrupted, MachineError, nearest
+from ..reports.console import Console, write_result
+from ..workflows.session import WINDOWS_IS_UNSUPPORTED, HostFactory, Session, process_host
 
+# Each command is a module of this package with USAGE, EXAMPLES, add_arguments and execute.
 COMMANDS = {
     "run": "time the cells and print the table",
     "list": "show the planned cells and declared skips, without torch",
@@ -30,11 +34,17 @@ COMMANDS = {
 
 
 class _Parser(argparse.ArgumentParser):
+    """A parser that raises InputError where argparse would print and exit."""
+
     def error(self, message: str) -> NoReturn:
-        if message.startswith("unrecognized arguments: -"):
-            word = message.split()[2].partition("=")[0]
-            message = f"unknown option {word}; {nearest(word, self._option_string_actions)}"
         raise InputError(f"{message} (see {self.prog} --help)")
+
+    def reject(self, leftovers: list[str]) -> NoReturn:
+        """Raises for words that no option took, with a hint if the first is a misspelt option."""
+        if not leftovers[0].startswith("-"):
+            self.error(f"unrecognized arguments: {' '.join(leftovers)}")
+        option = leftovers[0].partition("=")[0]
+        self.error(f"unknown option {option}; {nearest(option, self._option_string_actions)}")
 
 
 def _overview() -> str:
@@ -49,23 +59,27 @@ def _overview() -> str:
 
 
 def parse(argv: list[str]) -> tuple[ModuleType, argparse.Namespace]:
-    command = importlib.import_module(f".{argv[0].replace('-', '_')}", __package__)
+    """Returns the command's module and its options. `argv` starts with the command's name."""
+    name, summary = argv[0], COMMANDS[argv[0]]
+    command = importlib.import_module(f".{name.replace('-', '_')}", __package__)
     parser = _Parser(
-        prog=f"benchcell {argv[0]}",
-        usage=f"%(prog)s {getattr(command, 'USAGE', '[TARGET...] [options]')}",
-        description=COMMANDS[argv[0]][0].upper() + COMMANDS[argv[0]][1:] + ".",
+        prog=f"benchcell {name}",
+        usage=f"%(prog)s {command.USAGE}",
+        description=f"{summary[0].upper()}{summary[1:]}.",
         epilog="examples:\n" + textwrap.indent(command.EXAMPLES, "  "),
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,  # an abbreviation would break when an option is added
     )
     command.add_arguments(parser)
-    return command, parser.parse_intermixed_args(argv[1:], argparse.Namespace(argv=argv))
+    args, leftovers = parser.parse_known_intermixed_args(argv[1:], argparse.Namespace(argv=argv))
+    if leftovers:
+        parser.reject(leftovers)
+    return command, args
 
 
-def _dispatch(argv: list[str]) -> int:
-    from .. import signals
-    from ..reports.console import Console, write_result
-
+def _execute(argv: list[str], make_host: HostFactory) -> int:
+    if sys.platform == "win32":
+        raise InputError(WINDOWS_IS_UNSUPPORTED)
     if not argv:
         raise InputError(f"name a command\n\n{_overview()}")
     if argv[0] in ("-h", "--help", "--version"):
@@ -77,44 +91,61 @@ def _dispatch(argv: list[str]) -> int:
     with signals.raising():
         command, args = parse(argv)
         try:
-            return int(command.execute(args, console))
+            return int(command.execute(args, console, Session(console, make_host)))
         finally:
             console.clear()
 
 
-def _outcome(argv: list[str]) -> tuple[int, str]:
-    if sys.platform == "win32":
-        return ExitCode.BAD_INPUT, "Windows cannot freeze processes as benchcell needs; use WSL"
+def _outcome(argv: list[str], make_host: HostFactory = process_host) -> tuple[int, str]:
+    """Runs a command. Returns its exit code and, if an error ended it, the message to show."""
     try:
-        return _dispatch(argv), ""
+        return _execute(argv, make_host), ""
     except InputError as error:
         return ExitCode.BAD_INPUT, str(error)
     except (MachineError, OSError) as error:
         return ExitCode.INTERNAL, str(error)
     except (Interrupted, KeyboardInterrupt) as stop:
-        number = getattr(stop, "signal_number", signal.SIGINT)
+        number = stop.signal_number if isinstance(stop, Interrupted) else signal.SIGINT
         return 128 + number, f"stopped by {signal.Signals(number).name}"
     except Exception:
+        import traceback
+
         return ExitCode.INTERNAL, f"internal error; please report it\n{traceback.format_exc()}"
 
 
-def main() -> NoReturn:
-    # A closed stdin, stdout or stderr would hand its number to one of our pipes.
-    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
-        os.set_inheritable(spare, True)
-    code, message = _outcome(sys.argv[1:])
-    # git reads 2 and 4 as "bad". That goes for a misspelt command too.
-    for_git = any(word.startswith(("bisect-", "bisect_")) for word in sys.argv[1:2])
-    if for_git and code in (ExitCode.BAD_INPUT, ExitCode.INTERNAL):
-        code = ExitCode.ABORT_BISECT
+def run_command(argv: list[str], make_host: HostFactory = process_host) -> int:
+    """Runs a command line, prints any error, and returns the exit code without exiting."""
+    code, message = _outcome(argv, make_host)
     if message:
-        from ..reports.console import Console
-
         Console().notice(message.rstrip())
-    for number, stream in ((1, sys.stdout), (2, sys.stderr)):
-        with contextlib.suppress(AttributeError):
-            try:
+    # `git bisect run` would take exit codes 2 and 4 to mean that the commit is bad, so it is told
+    # to abort instead. Only the start of the name is tested, to cover a misspelt bisect-step too.
+    is_run_by_git = bool(argv) and argv[0].startswith(("bisect-", "bisect_"))
+    if is_run_by_git and code in (ExitCode.BAD_INPUT, ExitCode.INTERNAL):
+        return ExitCode.ABORT_BISECT
+    return code
+
+
+def _open_null_device() -> int:
+    """Opens /dev/null, after putting it in place of a closed stdin, stdout or stderr.
+
+    Otherwise one of benchcell's own pipes would get the closed stream's file descriptor.
+    """
+    descriptor = os.open(os.devnull, os.O_RDWR)
+    while descriptor <= 2:
+        os.set_inheritable(descriptor, True)
+        descriptor = os.open(os.devnull, os.O_RDWR)
+    return descriptor
+
+
+def main() -> NoReturn:
+    """The entry point of the `benchcell` command."""
+    null_device = _open_null_device()
+    code = run_command(sys.argv[1:])
+    for descriptor, stream in ((1, sys.stdout), (2, sys.stderr)):
+        try:
+            if stream is not None:
                 stream.flush()
-            except OSError:  # Python would try again as it exits, and change the code to 120
-                os.dup2(spare, number)
+        except OSError:  # Python would flush again as it exits, fail, and change the code to 120
+            os.dup2(null_device, descriptor)
     sys.exit(int(code))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from argparse import ArgumentParser, Namespace
 
@@ -13,8 +14,10 @@ from ..ids import written
 from ..reports.console import Console, StdoutClosed, write_result
 from ..reports.text import escape_controls
 from ..units import count_text
+from ..workflows.session import Session
 from . import options
 
+USAGE = "[TARGET...] [options]"
 EXAMPLES = """\
 benchcell list
 benchcell list bench.yaml -k inductor --json
@@ -23,38 +26,47 @@ benchcell list --models"""
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_targets(parser)
-    parser.add_argument("--json", action="store_true", help="the id and identity, a cell a line")
-    parser.add_argument("--models", action="store_true", help="the built-in models instead")
+    parser.add_argument("--json", action="store_true", help="print a line of JSON for each cell")
+    parser.add_argument("--models", action="store_true", help="list the built-in models instead")
     options.add_shard(parser)
     options.add_interpreter(parser)
     options.add_selection(parser)
 
 
-def execute(args: Namespace, console: Console) -> int:
-    try:
+def execute(args: Namespace, console: Console, session: Session) -> int:
+    with contextlib.suppress(StdoutClosed):  # as in `benchcell list | head`
         if args.models:
             write_result(_models(args.json))
-            return ExitCode.OK
-        groups = options.plan_of(args, console.notice).groups
-        members = [member for group in groups for member in group.members]
-        write_result("".join(map(_json_line if args.json else _line, members)))
-    except StdoutClosed:  # as in `benchcell list | head`
-        return ExitCode.OK
-    if not args.json:
-        skipped = sum(member.skip is not None for member in members)
-        counts = f"{count_text(len(members), 'cell')} in {count_text(len(groups), 'group')}"
-        console.line(counts + (f", {skipped:,} skipped" if skipped else ""))
+        else:
+            _list_cells(args, console)
     return ExitCode.OK
 
 
-def _line(member: Member) -> str:
+def _list_cells(args: Namespace, console: Console) -> None:
+    from ..workflows.planning import make_plan
+
+    plan = make_plan(options.selection(args), console.notice, python=args.python, shard=args.shard)
+    members = plan.members
+    if args.json:
+        write_result("".join(map(_json_line, members)))
+        return
+    write_result("".join(map(_text_line, members)))
+    summary = f"{count_text(len(members), 'cell')} in {count_text(len(plan.groups), 'group')}"
+    if skipped := [member for member in members if member.skip]:
+        summary += f", {len(skipped):,} skipped"
+    console.line(summary)
+
+
+def _text_line(member: Member) -> str:
     skip = f"  skipped: {member.skip.reason}" if member.skip else ""
     return escape_controls(member.cell.id + skip) + "\n"
 
 
 def _json_line(member: Member) -> str:
-    skip = {"skipped_by": member.skip.by, "reason": member.skip.reason} if member.skip else {}
-    return json.dumps({**member.cell.identity(), "skipped_by": None, "reason": None, **skip}) + "\n"
+    fields = member.cell.identity()
+    fields["skipped_by"] = member.skip.by if member.skip else None
+    fields["reason"] = member.skip.reason if member.skip else None
+    return json.dumps(fields) + "\n"
 
 
 def _models(as_json: bool) -> str:
@@ -66,9 +78,9 @@ def _models(as_json: bool) -> str:
         )
     from tabulate import tabulate
 
-    rows = [
-        (name, " ".join(f"{k}={written(v)}" for k, v in entry.shape.items()), entry.summary)
-        for name, entry in models.items()
-    ]
+    rows = []
+    for name, entry in models.items():
+        shape = " ".join(f"{key}={written(value)}" for key, value in entry.shape.items())
+        rows.append((name, shape, entry.summary))
     headers = ("model", "shape keys, with their defaults", "what it is")
     return tabulate(rows, headers, maxcolwidths=[None, 38, None]) + "\n"

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import importlib
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import ExitCode
 from ..reports import formats
 from ..reports.console import Console, write_result
-from ..results.folder import write_file
+from ..workflows.session import Session
 
 USAGE = "DIR... [options]"
 EXAMPLES = """\
@@ -20,22 +21,33 @@ benchcell report monday tuesday --format markdown"""
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="runs or comparisons")
     parser.add_argument(
-        "--format", choices=formats.FORMATS, help="default: by the ending of --output, or table"
+        "--format", choices=formats.FORMATS, help="default: by the suffix of --output, or table"
     )
     parser.add_argument("--output", type=Path, metavar="FILE", help="default: stdout")
 
 
-def execute(args: Namespace, console: Console) -> int:
+def execute(args: Namespace, console: Console, session: Session) -> int:
+    from ..results.folder import write_file
     from ..results.saved import read_saved
 
-    by_ending = formats.SUFFIXES.get(args.output.suffix.lower()) if args.output else None
-    name = (args.format or by_ending or "table").replace("-", "_")
-    # A wildcard over bench-results/ names the latest run twice.
-    folders = {folder.resolve(): folder for folder in reversed(args.folders)}
-    saved = [read_saved(folder, console.notice) for folder in reversed(folders.values())]
-    text = importlib.import_module(f".{name}", formats.__name__).render(saved)
+    format_of_suffix = formats.SUFFIXES.get(args.output.suffix.lower()) if args.output else None
+    module_name = (args.format or format_of_suffix or "table").replace("-", "_")
+    saved = [read_saved(folder, console.notice) for folder in _without_repeats(args.folders)]
+    text = importlib.import_module(f".{module_name}", formats.__name__).render(saved)
     if args.output:
         write_file(args.output, text)
     else:
         write_result(text)
     return ExitCode.OK
+
+
+def _without_repeats(folders: Sequence[Path]) -> list[Path]:
+    """Keeps each folder once, under its first name and at its last position.
+
+    `bench-results/*` names the latest run twice: by its own name, and as the link `latest`.
+    """
+    by_real_path: dict[Path, Path] = {}
+    for folder in folders:
+        first_name = by_real_path.pop(folder.resolve(), folder)
+        by_real_path[folder.resolve()] = first_name
+    return list(by_real_path.values())

@@ -5,14 +5,19 @@ from __future__ import annotations
 import contextlib
 import shlex
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from ..errors import ExitCode, InputError, Interrupted, MachineError
+from benchcell_child.contract.outcomes import SkippedBy, Status
+
+from ..errors import ExitCode, MachineError
 from ..reports.console import Console, write_result
-from ..results.records import Record, Status
-from . import options
-from .sweep import Sweep
+from ..workflows.session import Session
+from . import hints, options
 
+if TYPE_CHECKING:
+    from ..workflows.run import RunRequest, RunResult
+
+USAGE = "[TARGET...] [options]"
 EXAMPLES = """\
 benchcell run
 benchcell run bench.yaml -k encoder --quick
@@ -24,8 +29,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_targets(parser)
     options.add_out(parser)
     for flag, text in (
-        ("--quick", "one replicate, so no interval"),
-        ("--resume", "keep the groups in --out that still stand, and run the others"),
+        ("--quick", "time one replicate only, which gives no interval"),
+        ("--resume", "keep the groups in --out that are still valid, and run the others"),
         ("--profile", "save each cell's Chrome trace and top operators under profiles/ in --out"),
         ("--dump-code", "save each cell's optimised graph and kernels under code/ in --out"),
         ("--strict", "also fail on a fallback, or a cell that this machine cannot run"),
@@ -37,50 +42,73 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_selection(parser)
 
 
-def execute(args: Namespace, console: Console) -> int:
-    with contextlib.closing(Sweep(args, console)) as sweep:
-        try:
-            sweep.measure()
-        except (Interrupted, MachineError, InputError) as error:
-            if sweep.records() or not isinstance(error, InputError):  # a late worker may not fit
-                with contextlib.suppress(MachineError):
-                    _show(sweep, args, console)
-                console.notice(f"to go on: {options.resume_command(args, sweep.folder.path)}")
-            raise
-        if sweep.plan.shard and not sweep.plan.groups:
-            console.notice(f"shard {sweep.plan.shard} is empty: there are more shards than groups")
-            return ExitCode.OK
-        try:
-            _show(sweep, args, console)
-        except MachineError as error:
-            raise MachineError(f"{error}; the results are whole, in {sweep.folder.path}") from None
-        return ExitCode.OK if _dealt_only_skips(sweep) else exit_code(sweep.records(), args.strict)
+def execute(args: Namespace, console: Console, session: Session) -> int:
+    from ..workflows.run import RunRequest, run
 
-
-def _dealt_only_skips(sweep: Sweep) -> bool:
-    """Which shard the skipped cells fall to is chance, and must not fail its job."""
-    shard, everyone = sweep.plan.shard, (m for g in sweep.plan.unfiltered for m in g.members)
-    return (
-        shard is not None
-        and all(r.skipped_by in ("rule", "skip-list", "model") for r in sweep.records())
-        and any(not m.skip and m.cell.id not in shard.cells for m in everyone)
+    request = RunRequest(
+        **options.measure_fields(args),
+        quick=args.quick,
+        resume=args.resume,
+        profile=args.profile,
+        dump_code=args.dump_code,
+        shard=args.shard,
+        cluster=args.cluster,
+        typed_command=tuple(args.argv),
     )
 
+    def show_partial_result(partial: RunResult) -> None:
+        with contextlib.suppress(MachineError):  # a closed stdout must not hide the first error
+            _show(request, partial, console)
+        console.notice(hints.how_to_resume(args, partial.folder))
 
-def _show(sweep: Sweep, args: Namespace, console: Console) -> None:
+    result = run(request, session, on_early_stop=show_partial_result)
+    if result.plan.shard and not result.plan.groups:
+        console.notice(f"shard {result.plan.shard} is empty: there are more shards than groups")
+        return ExitCode.OK
+    try:
+        _show(request, result, console)
+    except MachineError as error:
+        raise MachineError(f"{error}; the results are complete, in {result.folder}") from None
+    return _exit_code(result, args.strict)
+
+
+def _show(request: RunRequest, result: RunResult, console: Console) -> None:
     from ..reports.table import render
 
-    records, words = sweep.records(), [*options.program(), *options.rerun_words(args)]
+    rerun = [*hints.program(), *request.rerun_words()]
     console.clear()
-    write_result(render(records, sweep.folder.path, lambda r: shlex.join([*words, "--cell", r.id])))
-    for record in records:
-        if record.status is Status.OK and (reason := sweep.plan.lifted.get(record.id)):
-            console.notice(f"stale skip: {record.id} is ok ({reason})")
+    write_result(
+        render(
+            result.records, result.folder, lambda record: shlex.join([*rerun, "--cell", record.id])
+        )
+    )
+    for record in result.records:
+        skip_reason = result.plan.lifted_skips.get(record.id)
+        if skip_reason and record.status is Status.OK:
+            console.notice(f"stale skip: {record.id} is ok ({skip_reason})")
 
 
-def exit_code(records: Sequence[Record], strict: bool) -> ExitCode:
-    for record in records:
-        lax = record.status is Status.FALLBACK or record.skipped_by == "machine"
-        if record.status.failed or (strict and lax):
+def _exit_code(result: RunResult, strict: bool) -> ExitCode:
+    if _is_shard_with_only_skips(result):
+        return ExitCode.OK
+    for record in result.records:
+        fails_if_strict = record.status is Status.FALLBACK or record.skipped_by == SkippedBy.MACHINE
+        if record.status.failed or (strict and fails_if_strict):
             return ExitCode.FAILED
-    return ExitCode.OK if any(record.time_s for record in records) else ExitCode.NO_ANSWER
+    return ExitCode.OK if any(record.time_s for record in result.records) else ExitCode.NO_ANSWER
+
+
+def _is_shard_with_only_skips(result: RunResult) -> bool:
+    """Whether this shard got only skipped cells, while the plan has other cells that can run.
+
+    Which shard gets the skipped cells is a matter of chance, so it must not fail that shard's job.
+    """
+    shard = result.plan.shard
+    if shard is None:
+        return False
+    if any(record.skipped_by in (None, SkippedBy.MACHINE) for record in result.records):
+        return False
+    return any(
+        member.skip is None and member.cell.id not in shard.cells
+        for member in result.plan.unfiltered_members
+    )

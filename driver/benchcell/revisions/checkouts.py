@@ -1,4 +1,4 @@
-"""Checks revisions out, away from the working tree, and builds each once."""
+"""Checks out commits into folders of their own, and builds each one once."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from ..processes.scratch import remove_tree
 from . import git
 
 _CANDIDATES_KEPT = 4
+_BUILD_LOG_LINES = 15
 
 
 class Untestable(InputError):
@@ -22,6 +23,8 @@ class Untestable(InputError):
 
 
 class Checkouts:
+    """The trees of a comparison or a bisect. They are temporary unless there is a `work_dir`."""
+
     def __init__(
         self,
         repository: git.Repository | None,
@@ -33,18 +36,18 @@ class Checkouts:
         self._repository, self._host = repository, host
         self._build, self._notice = build, notice
         self.origin = repository.root if repository else Path.cwd()
-        self._temporary = host.new_folder()
-        self._shelf = work_dir.resolve() / "trees" if work_dir else self._temporary
+        self._temp_dir = host.new_folder()
+        self._checkout_dir = work_dir.resolve() / "trees" if work_dir else self._temp_dir
         self._working_tree_built = False
         self._retired: list[str] = []
         try:
-            self._shelf.mkdir(parents=True, exist_ok=True)
-            (self._shelf / ".gitignore").write_text("*\n")
+            self._checkout_dir.mkdir(parents=True, exist_ok=True)
+            (self._checkout_dir / ".gitignore").write_text("*\n")
         except OSError as error:
             raise InputError(f"--work-dir: cannot write to {work_dir}: {error.strerror}") from None
 
     def tree(self, commit: str | None) -> Tree:
-        """The built tree of a commit, or the working tree."""
+        """Returns the built tree of a commit, or for None the built working tree."""
         if commit is not None:
             root = self._checkout(commit, commit, self._build)
         else:
@@ -52,22 +55,27 @@ class Checkouts:
             if not self._working_tree_built:
                 self._run_build(root, "the working tree", self._build)
             self._working_tree_built = True
-        return Tree(str(root), str(self.origin), (str(self._shelf), str(self._temporary)))
+        return Tree(str(root), str(self.origin), (str(self._checkout_dir), str(self._temp_dir)))
 
     def sources(self, commit: str) -> Path:
-        """A commit's files, to be read and not built."""
+        """Returns a folder with a commit's files, without building them."""
         return self._checkout(commit, f"{commit}-sources", None)
 
     def retire(self, commit: str) -> None:
-        """Without --work-dir, only the latest few candidates stay, for the final confirmation."""
+        """Notes that a bisect has tried a commit, and removes older checkouts to save disk space.
+
+        The latest few stay, because the culprit and its parent are probably among them and will
+        be compared again. Nothing is removed from a --work-dir.
+        """
         self._retired.append(commit)
-        if self._shelf == self._temporary and len(self._retired) > _CANDIDATES_KEPT:
-            remove_tree(self._shelf / self._retired.pop(0))
+        if self._checkout_dir == self._temp_dir and len(self._retired) > _CANDIDATES_KEPT:
+            remove_tree(self._checkout_dir / self._retired.pop(0))
 
     def _checkout(self, commit: str, name: str, build: str | None) -> Path:
+        """Checks out and builds a commit, unless that was already done with the same command."""
         assert self._repository is not None
-        root, stamp = self._shelf / name, f"built with: {build}\n"
-        with (self._shelf / f"{name}.ready").open("a+") as ready:
+        root, stamp = self._checkout_dir / name, f"built with: {build}\n"
+        with (self._checkout_dir / f"{name}.ready").open("a+") as ready:
             fcntl.flock(ready, fcntl.LOCK_EX)  # jobs may share a --work-dir
             ready.seek(0)
             if ready.read() != stamp or not root.is_dir():
@@ -86,8 +94,8 @@ class Checkouts:
             return
         self._notice(f"building {name}")
         log = Log()
-        if code := self._host.run_command(
-            build, root, {**git.environment(), "PWD": str(root)}, log
-        ):
-            ending = "".join(f"\n  {line}" for line in log.text().splitlines()[-15:])
+        code = self._host.run_command(build, root, {**git.environment(), "PWD": str(root)}, log)
+        if code != 0:
+            last_lines = log.text().splitlines()[-_BUILD_LOG_LINES:]
+            ending = "".join(f"\n  {line}" for line in last_lines)
             raise Untestable(f"--build failed in {name}, with code {code}{ending}")

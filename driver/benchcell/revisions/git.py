@@ -13,19 +13,28 @@ from pathlib import Path
 from ..errors import InputError
 
 # A hook or `git bisect run` may have set these, and they would send git to the wrong repository.
-_LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
-_PLAIN_CHECKOUT = ("core.sparseCheckout", "core.splitIndex", "core.fsmonitor", "submodule.recurse")
+_LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+# These settings of the user's would make a checkout incomplete, or touch their repository.
+_SETTINGS_TURNED_OFF = (
+    "core.sparseCheckout",
+    "core.splitIndex",
+    "core.fsmonitor",
+    "submodule.recurse",
+)
+_SUBMODULE_MODE = "160000"  # the file mode that marks a submodule in git's index
 
 
 class GitError(InputError):
-    pass
+    """A git command failed. The message ends with what git printed."""
 
 
 def environment() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in _LOCATING}
+    """Returns this process's environment, without the variables that locate a repository."""
+    return {name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES}
 
 
 def git(folder: Path, *words: str | Path, **env: str) -> str:
+    """Runs git in a folder and returns its output. Raises GitError if it fails."""
     try:
         done = subprocess.run(
             ["git", "--no-optional-locks", *words],
@@ -41,52 +50,70 @@ def git(folder: Path, *words: str | Path, **env: str) -> str:
     return os.fsdecode(done.stdout).rstrip("\n")
 
 
-def _maybe(folder: Path, *words: str | Path) -> str | None:
+def _git_or_none(folder: Path, *words: str | Path) -> str | None:
     try:
         return git(folder, *words)
     except GitError:
         return None
 
 
+def head_commit(folder: Path) -> str | None:
+    """Returns the commit that is checked out in a folder, or None if git cannot say."""
+    try:
+        return git(folder, "rev-parse", "HEAD")
+    except (InputError, OSError):
+        return None
+
+
 @dataclass(frozen=True)
 class Repository:
+    """The user's git repository. `root` is the top of its working tree."""
+
     root: Path
 
     @staticmethod
     def around(folders: Sequence[Path]) -> Repository | None:
+        """Returns the repository of the first of these folders that is inside one."""
         for folder in filter(Path.is_dir, folders):
             try:
                 return Repository(Path(git(folder, "rev-parse", "--show-toplevel")).resolve())
             except GitError as error:
-                if "safe.directory" in str(error):  # git's own text has the fix
+                # git uses one exit code for "no repository" and "owned by another user". For the
+                # second it names this setting, in every language, and says how to fix it.
+                if "safe.directory" in str(error):
                     raise
         return None
 
-    def _inner(self, name: str) -> Path:
+    def _git_file(self, name: str) -> Path:
         return self.root / git(self.root, "rev-parse", "--git-path", name)
 
     def find(self, revision: str) -> str | None:
+        """Returns the hash of the commit that a revision names, or None if there is none."""
         words = ("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
-        return _maybe(self.root, *words)
+        return _git_or_none(self.root, *words)
 
     def commit(self, revision: str, option: str) -> str:
-        if found := self.find(revision):
-            return found
-        shallow = self._inner("shallow").exists()
+        """Does what `find` does, but raises an error that names `option` if there is none."""
+        if commit := self.find(revision):
+            return commit
+        shallow = self._git_file("shallow").exists()
         what = "this shallow clone lacks" if shallow else "this repository has no commit"
         raise InputError(f"{option}: {what} {revision!r}; {self._how_to_fetch(revision, shallow)}")
 
     def _how_to_fetch(self, revision: str, shallow: bool) -> str:
+        """Returns the advice for a missing revision, which depends on how it was written."""
         remotes = git(self.root, "remote").split()
         if not remotes or (not shallow and re.search(r"[~^]", revision)):
             return "check its spelling"
         remote, _, branch = revision.partition("/")
         depth = " --depth=1" if shallow else ""
-        if back := re.fullmatch(r"HEAD(?:~(\d*)|\^)", revision):
-            command = f"--deepen={back[1] or 1}"
+        if ancestor_of_head := re.fullmatch(r"HEAD(?:~(\d*)|\^)", revision):
+            command = f"--deepen={ancestor_of_head[1] or 1}"
         elif re.search(r"[~^]", revision) or re.fullmatch(r"[0-9a-f]{7,39}", revision):
+            # A relative revision or a short hash cannot be fetched by name.
+            unshallow = "--unshallow" if shallow else ""
             branches = f"'+refs/heads/*:refs/remotes/{remotes[0]}/*'"
-            command = f"{'--unshallow' * shallow} {remotes[0]} {branches}"
+            command = f"{unshallow} {remotes[0]} {branches}"
         elif remote in remotes:
             command = f"{depth} {remote} {branch}:refs/remotes/{remote}/{branch}"
         elif re.fullmatch(r"[0-9a-f]{40,}", revision):
@@ -96,27 +123,30 @@ class Repository:
         return f"fetch it with: git fetch {command.strip()}"
 
     def title(self, commit: str) -> str:
+        """Returns the commit's short hash and subject."""
         return git(self.root, "log", "-1", "--no-show-signature", "--format=%h %s", commit, "--")
 
     def is_ancestor(self, earlier: str, later: str) -> bool:
-        return _maybe(self.root, "merge-base", "--is-ancestor", earlier, later) is not None
+        return _git_or_none(self.root, "merge-base", "--is-ancestor", earlier, later) is not None
 
     def has_stale_submodules(self) -> bool:
-        lines = (_maybe(self.root, "submodule", "status", "--recursive") or "").splitlines()
+        """Whether a submodule is checked out at another commit than the one that is recorded."""
+        lines = (_git_or_none(self.root, "submodule", "status", "--recursive") or "").splitlines()
         return any(line.startswith("+") for line in lines)
 
     def bisect_start(self) -> str | None:
-        """The commit that was checked out when `git bisect` began."""
-        note = self._inner("BISECT_START")
-        return self.find(note.read_text().strip()) if note.exists() else None
+        """Returns the commit that was checked out when `git bisect` began."""
+        path = self._git_file("BISECT_START")
+        return self.find(path.read_text().strip()) if path.exists() else None
 
     def suspects(self, good: Sequence[str], bad: str) -> list[str]:
-        """The commits that may be the first bad one, those that halve the rest best first."""
+        """Returns the commits that may be the first bad one, starting with the best to try."""
         lines = git(self.root, "rev-list", "--bisect-all", bad, "--not", *good, "--").splitlines()
         return [line.split()[0] for line in lines]
 
     def require_history(self, good: str, bad: str) -> None:
-        suspects, shallow = self.suspects([good], bad), self._inner("shallow")
+        """Raises unless there are commits between `good` and `bad`, and this clone has them."""
+        suspects, shallow = self.suspects([good], bad), self._git_file("shallow")
         if shallow.exists() and set(shallow.read_text().split()) & set(suspects):
             raise InputError(
                 "this shallow clone lacks commits between --good and --bad; "
@@ -126,13 +156,16 @@ class Repository:
             raise InputError("--bad is --good, or comes before it; --good must be the older one")
 
     def check_out(self, commit: str, target: Path) -> None:
-        _check_out(
-            Path(git(self.root, "rev-parse", "--absolute-git-dir")), self.root, commit, target
-        )
+        """Writes a commit's files, and those of its submodules, into the folder `target`."""
+        git_dir = Path(git(self.root, "rev-parse", "--absolute-git-dir"))
+        _check_out(git_dir, self.root, commit, target)
 
 
 def _check_out(git_dir: Path, working_tree: Path, commit: str, target: Path) -> None:
-    """Makes a repository that borrows the objects. `git worktree` would leave notes behind."""
+    """Checks out a commit as a new repository that shares the objects of the user's.
+
+    `git worktree` is not used, because it would leave files behind in the user's .git folder.
+    """
     target.mkdir(parents=True, exist_ok=True)
     source = (target, f"--git-dir={git_dir}", f"--work-tree={target}")
     common = target / git(*source, "rev-parse", "--git-common-dir")
@@ -141,30 +174,37 @@ def _check_out(git_dir: Path, working_tree: Path, commit: str, target: Path) -> 
     (target / ".git/objects/info/alternates").write_text(f"{common / 'objects'}\n")
     if (common / "shallow").exists():
         shutil.copyfile(common / "shallow", target / ".git/shallow")
-    # The user's repository does the writing: it has their filters, and can fetch missing blobs.
-    plain = [word for setting in _PLAIN_CHECKOUT for word in ("-c", f"{setting}=false")]
+    # The files are written through the user's repository, because it has their filters (such as
+    # Git LFS) and can fetch the objects that a partial clone lacks.
+    settings = [word for name in _SETTINGS_TURNED_OFF for word in ("-c", f"{name}=false")]
     index = str(target / ".git/index")
-    git(*source, *plain, "read-tree", "--reset", "-u", commit, GIT_INDEX_FILE=index)
+    git(*source, *settings, "read-tree", "--reset", "-u", commit, GIT_INDEX_FILE=index)
     git(target, "update-ref", "--no-deref", "HEAD", commit)
     tags = git(*source, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
-    (target / ".git/packed-refs").write_bytes(os.fsencode(tags + "\n" * bool(tags)))  # for describe
-    if url := _maybe(*source, "config", "remote.origin.url"):
-        git(target, "config", "remote.origin.url", url)  # a submodule's may be relative to it
+    if tags:  # many builds get their version from `git describe`
+        (target / ".git/packed-refs").write_bytes(os.fsencode(tags + "\n"))
+    if url := _git_or_none(*source, "config", "remote.origin.url"):
+        git(target, "config", "remote.origin.url", url)  # a submodule's URL may be relative to it
     _check_out_submodules(common, working_tree, target)
 
 
 def _check_out_submodules(git_dir: Path, working_tree: Path, target: Path) -> None:
-    listed = _maybe(target, "config", "-z", "--file=.gitmodules", "--get-regexp", r"\.path$") or ""
-    for key, _, path in (entry.partition("\n") for entry in listed.split("\0") if entry):
-        mode, commit, *_ = [*git(target, "ls-files", "--stage", "--", path).split(), "", ""]
-        if mode != "160000":
-            continue
+    """Checks out each submodule from the user's own copy if that has its commit, or clones it."""
+    listed = (
+        _git_or_none(target, "config", "-z", "--file=.gitmodules", "--get-regexp", r"\.path$") or ""
+    )
+    for entry in filter(None, listed.split("\0")):
+        key, _, path = entry.partition("\n")
+        index_entry = git(target, "ls-files", "--stage", "--", path).split()
+        if not index_entry or index_entry[0] != _SUBMODULE_MODE:
+            continue  # .gitmodules still lists a submodule that has been removed
+        commit = index_entry[1]
         stores = [git_dir / "modules" / key.removeprefix("submodule.").removesuffix(".path")]
         if (working_tree / path / ".git").exists():
             stores += [Path(git(working_tree / path, "rev-parse", "--absolute-git-dir"))]
         for store in stores:
             where = (f"--git-dir={store}", f"--work-tree={target}")
-            if _maybe(target, *where, "cat-file", "-e", commit) is not None:
+            if _git_or_none(target, *where, "cat-file", "-e", commit) is not None:
                 _check_out(store, working_tree / path, commit, target / path)
                 break
         else:

@@ -1,4 +1,4 @@
-"""What two records of one cell say. Pure."""
+"""Gives a cell its verdict from its base and head records, and a comparison its exit code."""
 
 from __future__ import annotations
 
@@ -13,62 +13,89 @@ from ..results.records import Record, Status
 
 
 def _exists(record: Record | None) -> bool:
+    """Whether the side has this cell. It does not if the model's function was not found."""
     return record is not None and record.reason_code != ReasonCode.NOT_FOUND
 
 
-def _state(record: Record) -> str:
+def _status_text(record: Record) -> str:
     return f"{record.status}: {record.reason}"
 
 
 def _by_status(base: Record | None, head: Record | None) -> tuple[Verdict, str] | None:
-    """None where both are `ok`."""
+    """Returns the verdict and reason that the statuses give, or None if both sides are `ok`."""
     if base is None or (_exists(head) and not _exists(base)):
-        failure = f", and is {_state(head)}" if head and head.status.failed else ""
+        failure = f", and is {_status_text(head)}" if head and head.status.failed else ""
         return Verdict.ADDED, f"it exists only on the head side{failure}"
     if head is None or (_exists(base) and not _exists(head)):
         return Verdict.REMOVED, "it exists only on the base side"
+    if base.status is Status.OK and head.status is Status.OK:
+        return None
     if base.status is Status.OK:
-        return None if head.status is Status.OK else (Verdict.BROKEN, f"it is now {_state(head)}")
+        return Verdict.BROKEN, f"it is now {_status_text(head)}"
     if head.status is Status.OK:
-        return Verdict.FIXED, f"it was {_state(base)}"
+        return Verdict.FIXED, f"it was {_status_text(base)}"
     verdict = Verdict.FAILING if base.status.failed or head.status.failed else Verdict.SKIPPED
     if base.status is head.status:
-        return verdict, f"on both sides it is {_state(head)}"
-    return verdict, f"it was {base.status}, and is now {_state(head)}"
+        return verdict, f"on both sides it is {_status_text(head)}"
+    return verdict, f"it was {base.status}, and is now {_status_text(head)}"
 
 
 def by_ratio(ratio: float, interval: tuple[float, float] | None, threshold: float) -> Verdict:
-    if interval is not None:
-        (low, high), bound = interval, 1 + threshold
-        if ratio > bound and low > 1:
-            return Verdict.SLOWER
-        if ratio < 1 / bound and high < 1:
-            return Verdict.FASTER
-        if low >= 1 / bound and high <= bound:
-            return Verdict.SAME
+    """Returns the verdict for the head's time over the base's.
+
+    `slower` and `faster` need a ratio beyond the threshold, and an interval that excludes 1.
+    `same` needs the whole interval to be within the threshold.
+    """
+    if interval is None:
+        return Verdict.INCONCLUSIVE
+    low, high = interval
+    bound = 1 + threshold
+    if ratio > bound and low > 1:
+        return Verdict.SLOWER
+    if ratio < 1 / bound and high < 1:
+        return Verdict.FASTER
+    if low >= 1 / bound and high <= bound:
+        return Verdict.SAME
     return Verdict.INCONCLUSIVE
+
+
+def _ratio_reason(
+    verdict: Verdict, ratio: float, interval: tuple[float, float] | None, threshold: float
+) -> str | None:
+    threshold_text = f"{threshold * 100:.3g}%"
+    if interval is None:
+        return "it works on both sides; one replicate cannot show whether its time changed"
+    if verdict is Verdict.SLOWER:
+        return f"it takes {ratio - 1:.1%} more time; the threshold is {threshold_text}"
+    if verdict is Verdict.FASTER:
+        return f"it takes {1 - ratio:.1%} less time"
+    if verdict is Verdict.INCONCLUSIVE:
+        return f"the interval crosses the {threshold_text} threshold; raise it or `budget`"
+    return None
 
 
 def in_turns(
     cell_id: str, base: Record | None, head: Record | None, threshold: float
 ) -> Comparison:
-    """The head was measured with the base as its baseline."""
-    speedup, span = (head.speedup, head.speedup_interval) if head else (None, None)
-    head = head and dataclasses.replace(head, baseline=None, speedup=None, speedup_interval=None)
-    if found := _by_status(base, head):
-        return Comparison(id=cell_id, verdict=found[0], reason=found[1], base=base, head=head)
+    """Compares two records that were timed in turns, with the base as the head's baseline."""
+    speedup, speedup_interval = None, None
+    if head is not None:
+        # The comparison holds this as a time ratio, so the head's record does not repeat it.
+        speedup, speedup_interval = head.speedup, head.speedup_interval
+        head = dataclasses.replace(head, baseline=None, speedup=None, speedup_interval=None)
+    if decided := _by_status(base, head):
+        verdict, reason = decided
+        return Comparison(id=cell_id, verdict=verdict, reason=reason, base=base, head=head)
     assert speedup is not None
-    ratio, interval = 1 / speedup, span and (1 / span[1], 1 / span[0])
-    verdict, limit = by_ratio(ratio, interval, threshold), f"{threshold * 100:.3g}%"
-    reasons = {
-        Verdict.SLOWER: f"it takes {ratio - 1:.1%} more time; the threshold is {limit}",
-        Verdict.FASTER: f"it takes {1 - ratio:.1%} less time",
-        Verdict.INCONCLUSIVE: f"the interval crosses the {limit} threshold; raise it or `budget`",
-    }
+    ratio, interval = 1 / speedup, None
+    if speedup_interval is not None:
+        low_speedup, high_speedup = speedup_interval
+        interval = (1 / high_speedup, 1 / low_speedup)
+    verdict = by_ratio(ratio, interval, threshold)
     return Comparison(
         id=cell_id,
         verdict=verdict,
-        reason=reasons.get(verdict),
+        reason=_ratio_reason(verdict, ratio, interval, threshold),
         time_ratio=ratio,
         time_ratio_interval=interval,
         base=base,
@@ -76,37 +103,53 @@ def in_turns(
     )
 
 
+def _graph_breaks(record: Record) -> int:
+    return (record.evidence or {}).get("graph_breaks") or 0
+
+
 def compare_saved(cell_id: str, base: Record | None, head: Record | None) -> Comparison:
-    """For saved runs. Their times were not taken in turns, so the ratio decides nothing."""
-    if found := _by_status(base, head):
-        return Comparison(id=cell_id, verdict=found[0], reason=found[1], base=base, head=head)
+    """Compares the statuses and graph breaks of two records from separate runs.
+
+    Their times were not taken in turns, so the time ratio is reported but decides nothing.
+    """
+    if decided := _by_status(base, head):
+        verdict, reason = decided
+        return Comparison(id=cell_id, verdict=verdict, reason=reason, base=base, head=head)
     assert base is not None and head is not None
-    old, new = ((record.evidence or {}).get("graph_breaks") or 0 for record in (base, head))
-    verdict = Verdict.SAME if old == new else Verdict.BROKEN if new > old else Verdict.FIXED
-    return Comparison(
-        id=cell_id,
-        verdict=verdict,
-        reason=None if old == new else f"its graph breaks went from {old} to {new}",
-        time_ratio=head.time_s / base.time_s if head.time_s and base.time_s else None,
-        base=base,
-        head=head,
+    time_ratio = head.time_s / base.time_s if head.time_s and base.time_s else None
+    same = Comparison(id=cell_id, verdict=Verdict.SAME, time_ratio=time_ratio, base=base, head=head)
+    base_breaks, head_breaks = _graph_breaks(base), _graph_breaks(head)
+    if base_breaks == head_breaks:
+        return same
+    return dataclasses.replace(
+        same,
+        verdict=Verdict.BROKEN if head_breaks > base_breaks else Verdict.FIXED,
+        reason=f"its graph breaks went from {base_breaks} to {head_breaks}",
     )
 
 
 def exit_code(comparisons: Sequence[Comparison], strict: bool) -> ExitCode:
-    found = {comparison.verdict for comparison in comparisons}
-    if found & {*REGRESSIONS, *[Verdict.FAILING] * strict}:
+    """Returns the exit code of `compare` or `diff`."""
+    verdicts = {comparison.verdict for comparison in comparisons}
+    if verdicts.intersection(REGRESSIONS) or (strict and Verdict.FAILING in verdicts):
         return ExitCode.FAILED
     if not any(comparison.time_ratio for comparison in comparisons):
         return ExitCode.NO_ANSWER
-    return ExitCode.NO_ANSWER if strict and Verdict.INCONCLUSIVE in found else ExitCode.OK
+    if strict and Verdict.INCONCLUSIVE in verdicts:
+        return ExitCode.NO_ANSWER
+    return ExitCode.OK
 
 
-def step_code(comparisons: Sequence[Comparison], fault: Verdict) -> ExitCode:
-    """What git is told. A commit is good only if every cell that could show the fault is clear."""
-    found = {comparison.verdict for comparison in comparisons}
-    if fault in found:
+def step_code(comparisons: Sequence[Comparison], regression: Verdict) -> ExitCode:
+    """Returns the exit code of `bisect-step`, which tells git whether the commit is good.
+
+    A commit is good only if every cell that could have shown the regression did not show it.
+    """
+    verdicts = {comparison.verdict for comparison in comparisons}
+    if regression in verdicts:
         return ExitCode.FAILED
-    doubts = {Verdict.BROKEN, Verdict.REMOVED}
-    doubts |= {Verdict.INCONCLUSIVE} if fault is Verdict.SLOWER else set()
-    return ExitCode.CANNOT_JUDGE if found & doubts else ExitCode.OK
+    if Verdict.BROKEN in verdicts or Verdict.REMOVED in verdicts:
+        return ExitCode.CANNOT_JUDGE
+    if regression is Verdict.SLOWER and Verdict.INCONCLUSIVE in verdicts:
+        return ExitCode.CANNOT_JUDGE
+    return ExitCode.OK

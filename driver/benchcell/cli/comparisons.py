@@ -1,0 +1,31 @@
+"""Prints the result of compare or diff."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from ..reports.console import Console, write_result
+
+if TYPE_CHECKING:
+    from ..workflows.saving import ComparisonResult
+
+
+def show(result: ComparisonResult, console: Console) -> None:
+    """Prints the table of verdicts."""
+    from ..reports.comparison import render
+
+    console.clear()
+    write_result(render(result.comparisons, result.header, result.folder, result.in_turns))
+
+
+def add_to_github_summary(result: ComparisonResult, console: Console) -> None:
+    """Appends the Markdown summary to the job's page, when this runs in GitHub Actions."""
+    path = os.environ.get("GITHUB_STEP_SUMMARY")
+    if not path:
+        return
+    try:
+        with open(path, "a", encoding="utf-8") as file:
+            file.write(result.summary())
+    except OSError as error:
+        console.notice(f"cannot append to GITHUB_STEP_SUMMARY ({path}): {error.strerror}")

@@ -1,1 +1,0 @@
-"""Sets two sides against each other, for compare, diff and the bisect commands."""

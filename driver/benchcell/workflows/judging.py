@@ -1,0 +1,76 @@
+"""Turns the results of a measured pair into its comparison."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+
+from ..cells import PROFILE
+from ..errors import InputError
+from ..results import operators
+from ..results.comparisons import Comparison, Verdict
+from ..results.records import Measured, Record
+from ..statistics import verdicts
+from .pairs import Pair
+
+
+def judge(pair: Pair, results: Sequence[Measured]) -> Comparison:
+    """Gives a pair its verdict. There is one result for each of the pair's members."""
+    _require_each_side_ran_its_own_code(pair, results)
+    base = _with_modules(results[0]) if pair.base else None
+    head = _with_modules(results[-1]) if pair.head else None
+    comparison = verdicts.in_turns(pair.id, base, head, pair.threshold)
+    if comparison.verdict in (Verdict.ADDED, Verdict.REMOVED) and pair.why_missing:
+        return dataclasses.replace(comparison, reason=f"{comparison.reason} ({pair.why_missing})")
+    if comparison.verdict is Verdict.SAME and _ran_no_code_from_the_trees(pair, results):
+        reason = "neither side imported any code from its own tree"
+        return dataclasses.replace(comparison, reason=reason)
+    if comparison.verdict is Verdict.SLOWER:
+        return _with_operator_changes(comparison, results[0], results[1])
+    return comparison
+
+
+def _with_modules(result: Measured) -> Record:
+    """Returns the record, with the paths of the project's imported modules in its evidence."""
+    record = result.record
+    if record.evidence is None or result.provenance is None:
+        return record
+    evidence = {**record.evidence, "modules": result.provenance.modules}
+    return dataclasses.replace(record, evidence=evidence)
+
+
+def _with_operator_changes(comparison: Comparison, base: Measured, head: Measured) -> Comparison:
+    """Adds the operators whose time changed most. There are none unless both were profiled."""
+    base_s = base.record.time_s or 0.0
+    head_s = base_s * (comparison.time_ratio or 1)
+    base_profile, head_profile = base.files.get(PROFILE, {}), head.files.get(PROFILE, {})
+    changes = operators.changes(base_profile, base_s, head_profile, head_s)
+    return dataclasses.replace(comparison, operators=changes)
+
+
+def _ran_no_code_from_the_trees(pair: Pair, results: Sequence[Measured]) -> bool:
+    if len({member.side.python for member in pair.members}) > 1:
+        return False  # it is the interpreters that are being compared
+    return not any(result.provenance and result.provenance.own_code for result in results)
+
+
+def _require_each_side_ran_its_own_code(pair: Pair, results: Sequence[Measured]) -> None:
+    """Raises if the sides shared project code, which would hide any change in that code."""
+    provenances = [result.provenance for result in results if result.provenance]
+    for provenance in provenances:
+        if provenance.foreign:
+            raise InputError(
+                f"a side loaded {provenance.foreign[0]}, which belongs to another tree; load it "
+                "by `import` or by a path relative to __file__, or name its package under `preload`"
+            )
+    roots = {member.side.tree.root for member in pair.members if member.side.tree}
+    if len(provenances) < 2 or len(roots) < 2:
+        return
+    base, head = provenances
+    for name, path in base.installed.items():
+        if head.installed.get(name) == path:
+            raise InputError(
+                f"both sides imported {name} from one installed copy, {path}, and not from "
+                "their own trees; put the folder that holds it under `pythonpath`, or give "
+                "each side an environment with --build and --python '{tree}/.venv/bin/python'"
+            )

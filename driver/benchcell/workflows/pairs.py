@@ -1,0 +1,180 @@
+"""Plans the same manifest for a base side and a head side, and pairs their cells by id."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchcell_child.contract.paths import is_inside
+from benchcell_child.contract.workload import Tree
+
+from ..cells import Group, Member, Stopping
+from ..errors import InputError
+from ..machine.cpus import usable_count
+from ..manifest.benchmarks import Benchmark
+from ..manifest.targets import read_targets
+from ..manifest.variants import find_python
+from ..plan import expansion, filters
+from ..revisions.checkouts import Checkouts, Untestable
+from ..revisions.paths import SidePathResolver
+from ..revisions.side_spec import SideSpec
+from .requests import Regression, Selection
+
+
+@dataclass(frozen=True)
+class Pair:
+    """One cell on both sides. A side that does not have the cell has None."""
+
+    id: str
+    base: Member | None
+    head: Member | None
+    stopping: Stopping
+    why_missing: str | None  # the error that a side gave when it read the cell's benchmark
+
+    @property
+    def members(self) -> tuple[Member, ...]:
+        return tuple(member for member in (self.base, self.head) if member)
+
+    @property
+    def threshold(self) -> float:
+        return self.stopping.threshold or 0.0
+
+    def looking_for(self, regression: Regression, threshold: float | None = None) -> Pair:
+        """Returns the pair as a bisect measures it, with another threshold if one is given."""
+        stopping = dataclasses.replace(
+            self.stopping,
+            quick=regression is Regression.BROKEN,  # one replicate shows whether a cell works
+            threshold=threshold or self.stopping.threshold,
+        )
+        return dataclasses.replace(self, stopping=stopping)
+
+
+@dataclass(frozen=True)
+class _SidePlan:
+    members: dict[str, Member]  # by cell id
+    benchmark_of: dict[str, Benchmark]  # by cell id
+    benchmarks: list[Benchmark | InputError]  # in the manifest's order, so alike on both sides
+
+
+class PairPlanner:
+    """Checks out and builds sides, and plans their cells.
+
+    Both sides use one manifest. `manifest_roots` are the trees to look for it in, in order.
+    """
+
+    def __init__(
+        self,
+        selection: Selection,
+        checkouts: Checkouts,
+        manifest_roots: Sequence[Path],
+        notice: Callable[[str], None],
+    ) -> None:
+        self._selection, self._checkouts = selection, checkouts
+        self._manifest_roots, self._notice = manifest_roots, notice
+        self._notices_shown: set[str] = set()
+
+    def require_testable(self, side: SideSpec) -> None:
+        """Raises Untestable if the side cannot be checked out or built, or has no interpreter."""
+        self._plan_side(side)
+
+    def pairs(
+        self, base: SideSpec, head: SideSpec, cell_ids: Collection[str] | None = None
+    ) -> list[Pair]:
+        """Returns a pair for each of `cell_ids`, or by default for each selected cell."""
+        base_plan, head_plan = self._plan_side(base), self._plan_side(head)
+        self._report_unreadable_benchmarks(base_plan, head_plan, may_raise=cell_ids is None)
+        members = head_plan.members | base_plan.members
+        if cell_ids is None:
+            cell_ids = self._selected_ids(members.values())
+        return [
+            _pair(cell_id, base_plan, head_plan, cells_judged=len(cell_ids))
+            for cell_id in members
+            if cell_id in cell_ids
+        ]
+
+    def _notice_once(self, text: str) -> None:
+        """Shows a notice unless it was shown before, as the manifest is read for every side."""
+        if text not in self._notices_shown:
+            self._notices_shown.add(text)
+            self._notice(text)
+
+    def _read_benchmarks(self, paths: SidePathResolver) -> list[Benchmark | InputError]:
+        selection = self._selection
+        return read_targets(selection.targets, selection.overrides, self._notice_once, paths)
+
+    def _plan_side(self, spec: SideSpec) -> _SidePlan:
+        tree = self._checkouts.tree(spec.commit)
+        paths = SidePathResolver(tree, self._manifest_roots, self._notice_once)
+        try:
+            python = find_python(paths.interpreter(spec.python), Path.cwd(), "a side's python")
+        except InputError as error:
+            raise Untestable(str(error)) from None
+        benchmarks = self._read_benchmarks(paths)
+        readable = [benchmark for benchmark in benchmarks if isinstance(benchmark, Benchmark)]
+        tree = dataclasses.replace(tree, borrowed=paths.borrowed)
+        holds_torch = _may_hold_torch(tree)
+        members, benchmark_of = {}, {}
+        groups = expansion.expand_each(readable, python, usable_count(), self._notice_once)
+        for benchmark, group in groups:
+            for member in group.members:
+                side = dataclasses.replace(member.side, tree=tree, tree_holds_torch=holds_torch)
+                skip = None if self._selection.no_skip else member.skip
+                members[member.cell.id] = Member(member.cell, side, skip)
+                benchmark_of[member.cell.id] = benchmark
+        return _SidePlan(members, benchmark_of, benchmarks)
+
+    def _report_unreadable_benchmarks(
+        self, base: _SidePlan, head: _SidePlan, may_raise: bool
+    ) -> None:
+        """Gives a notice for each benchmark that neither side can read, or raises its error.
+
+        A benchmark that can be read in the manifest's own tree is only newer than both sides, and
+        gets a notice. One that cannot be read there either is a mistake in the manifest.
+        """
+        both = zip(base.benchmarks, head.benchmarks, strict=True)
+        for position, (on_base, on_head) in enumerate(both):
+            if isinstance(on_base, InputError) and isinstance(on_head, InputError):
+                if may_raise and isinstance(self._read_in_manifest_tree()[position], InputError):
+                    raise on_head
+                self._notice_once(f"a benchmark is on neither side: {on_head}")
+
+    def _read_in_manifest_tree(self) -> list[Benchmark | InputError]:
+        tree = Tree(str(self._manifest_roots[0]), str(self._checkouts.origin), ())
+        return self._read_benchmarks(SidePathResolver(tree, self._manifest_roots, lambda _: None))
+
+    def _selected_ids(self, members: Collection[Member]) -> set[str]:
+        # Each cell is a group of its own, so that the filters do not keep its fuser's baseline.
+        groups, selection = [Group((member,)) for member in members], self._selection
+        selected = filters.select(groups, selection.keep, selection.drop, selection.cells)
+        return {group.members[0].cell.id for group in selected}
+
+
+def _may_hold_torch(tree: Tree) -> bool:
+    """Whether torch, or a shared library that it may load, comes from the repository.
+
+    A template loads those before its children can be pointed at a tree, so the sides cannot share
+    a template.
+    """
+    library_folders = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
+    return Path(tree.root, "torch/__init__.py").exists() or any(
+        is_inside(folder, tree.origin) for folder in library_folders
+    )
+
+
+def _pair(cell_id: str, base: _SidePlan, head: _SidePlan, cells_judged: int) -> Pair:
+    owner, other = (base, head) if cell_id in base.members else (head, base)
+    benchmark = owner.benchmark_of[cell_id]
+    why_missing = None
+    if cell_id not in other.members:
+        counterpart = other.benchmarks[owner.benchmarks.index(benchmark)]
+        if isinstance(counterpart, InputError):
+            why_missing = str(counterpart)
+    stopping = dataclasses.replace(
+        benchmark.stopping, threshold=benchmark.threshold, cells=cells_judged
+    )
+    return Pair(
+        cell_id, base.members.get(cell_id), head.members.get(cell_id), stopping, why_missing
+    )

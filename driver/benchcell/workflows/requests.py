@@ -1,0 +1,86 @@
+"""The parts that several workflows' requests have in common."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from benchcell_child.contract.outcomes import Word
+
+from ..manifest.overrides import Overrides
+
+
+class Launch(Word):
+    """How children are started."""
+
+    FORK = "fork"  # from a template process that has already imported torch
+    SPAWN = "spawn"  # each in a new interpreter
+
+
+DEFAULT_LAUNCH = Launch.FORK if sys.platform == "linux" else Launch.SPAWN
+
+
+class Regression(Word):
+    """The kind of change that a bisect looks for. Each value is also the name of a verdict."""
+
+    SLOWER = "slower"
+    BROKEN = "broken"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """Which cells to work on, and the settings that replace their manifest's."""
+
+    targets: tuple[str, ...] = ()  # none means the manifest called `default`
+    overrides: Overrides = field(default_factory=Overrides)
+    keep: tuple[str, ...] = ()  # the patterns of -k
+    drop: tuple[str, ...] = ()  # the patterns of -x
+    cells: tuple[str, ...] = ()  # the ids of --cell
+    no_skip: bool = False
+
+    def pattern_flags(self) -> list[str]:
+        """Returns the command-line words for `keep` and `drop`."""
+        return flag_words("-k", *self.keep) + flag_words("-x", *self.drop)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeasureRequest:
+    """The fields of every request that measures a manifest's cells."""
+
+    selection: Selection = field(default_factory=Selection)
+    out: Path | None = None  # None means a new folder under bench-results/
+    python: str | None = None  # as the user wrote it; None means the one that runs benchcell
+    launch: Launch = DEFAULT_LAUNCH
+
+    def shared_flags(self, comparing: bool = False) -> list[str]:
+        """Returns the command-line words for the settings, the interpreter and --no-skip."""
+        words = self.selection.overrides.as_flags(comparing) + flag_words("--python", self.python)
+        if self.launch is Launch.SPAWN:
+            words += flag_words("--launch", self.launch)
+        return words + switch_words([("--no-skip", self.selection.no_skip)])
+
+
+@dataclass(frozen=True, kw_only=True)
+class TwoSidedRequest(MeasureRequest):
+    """The fields of every request that times a base side against a head side."""
+
+    build: str | None = None  # a shell command to run once in each side's tree
+    work_dir: Path | None = None  # where checkouts are kept from one command to the next
+
+
+def flag_words(flag: str, *values: object) -> list[str]:
+    """Writes a flag once for each of its values, leaving out any value that is None."""
+    words = []
+    for text in (str(value) for value in values if value is not None):
+        if text.startswith("-"):  # as a word of its own, it would be read as another flag
+            words.append(f"{flag}={text}")
+        else:
+            words += [flag, text]
+    return words
+
+
+def switch_words(switches: Iterable[tuple[str, bool]]) -> list[str]:
+    """Returns the flags that are switched on."""
+    return [flag for flag, is_on in switches if is_on]

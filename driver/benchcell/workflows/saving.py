@@ -1,0 +1,42 @@
+"""Writes the parts of an output folder that several workflows have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..manifest.benchmarks import Benchmark
+from ..reports.comparison import markdown
+from ..reports.operators import with_operator_table
+from ..results.comparisons import Comparison
+from ..results.folder import Folder
+from ..results.records import Measured, Record
+from ..results.run_info import RunInfo
+from ..revisions.git import head_commit
+
+SUMMARY = "summary.md"
+
+
+@dataclass(frozen=True)
+class ComparisonResult:
+    """The result of compare or diff."""
+
+    folder: Path
+    header: tuple[str, ...]  # the lines that name the two sides
+    comparisons: list[Comparison]
+    in_turns: bool  # whether the sides were timed in turns; two saved runs were not
+
+    def summary(self) -> str:
+        """Returns the Markdown summary for a pull request."""
+        return markdown(self.comparisons, self.header, self.in_turns)
+
+
+def describe_start(command: Sequence[str], benchmarks: Sequence[Benchmark] = ()) -> RunInfo:
+    """Returns what run.json says about a command that starts now, in the current folder."""
+    return RunInfo.starting_now(command, head_commit(Path.cwd()), benchmarks)
+
+
+def save_files(folder: Folder, name: str, result: Measured) -> Record:
+    """Saves a cell's log, profile and code. Returns its record, which now points at the log."""
+    return folder.save_files(name, with_operator_table(result))
