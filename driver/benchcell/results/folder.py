@@ -166,12 +166,6 @@ class Folder:
                 self._write_text(f"{kind}/{stem}/{Path(file).name}", text)
         return dataclasses.replace(result.record, log=log)
 
-    def keep(self, name: str, result: Measured) -> Record:
-        """The older form of `save_files`, which also adds the table of operators."""
-        from ..reports.operators import with_operator_table
-
-        return self.save_files(name, with_operator_table(result))
-
     def _write_text(self, name: str, text: str) -> None:
         path = self.path / name
         with _writing(path):

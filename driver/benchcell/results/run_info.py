@@ -6,7 +6,6 @@ import contextlib
 import dataclasses
 import datetime
 import json
-import subprocess
 import typing
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ from ..machine import description
 from ..machine.environment import is_recordable, torch_variables
 from ..plan.shards import Shard
 from .folder import RUN
-from .records import FORMAT, to_json
+from .records import FORMAT
 
 if TYPE_CHECKING:
     from ..manifest.benchmarks import Benchmark
@@ -92,13 +91,6 @@ class RunInfo:
             if value is not None or key == "git_commit"
         }
 
-    # The older form, in which run.json was a dict.
-    def items(self) -> Any:
-        return json.loads(to_json(self.to_dict())).items()
-
-    def get(self, key: str) -> Any:
-        return dict(self.items()).get(key)
-
 
 def read_info(folder: Path) -> RunInfo:
     """Reads a folder's run.json. It never fails, because the results are valid without it."""
@@ -134,12 +126,3 @@ def _without_secrets(benchmark: Benchmark) -> dict[str, Any]:
             for name, value in dict(holder["env"]).items()
         }
     return data
-
-
-def describe_run(command: Sequence[str], benchmarks: Sequence[Benchmark] = ()) -> dict[str, Any]:
-    """The older form of `RunInfo.starting_now`, which finds the commit and returns a dict."""
-    commit = None
-    with contextlib.suppress(OSError, subprocess.CalledProcessError):
-        words = ["git", "rev-parse", "HEAD"]
-        commit = subprocess.check_output(words, stderr=subprocess.DEVNULL, text=True).strip()
-    return RunInfo.starting_now(command, commit, benchmarks).to_dict()

@@ -12,8 +12,7 @@ from .comparisons import Comparison
 from .folder import COMPARISON, RESULTS
 from .reading import read_comparisons, read_records
 from .records import Record
-from .run_info import RunInfo, info_from_json
-from .run_info import read_info as read_info
+from .run_info import RunInfo, read_info
 
 _LOG_BYTES = 6000
 
@@ -26,15 +25,6 @@ class Saved:
     info: RunInfo
     records: list[Record]
     comparisons: list[Comparison] | None = None  # None for a run
-
-    # The older form, in which run.json was a dict.
-    def __post_init__(self) -> None:
-        if not isinstance(self.info, RunInfo):
-            object.__setattr__(self, "info", info_from_json(self.info))
-
-    @property
-    def shard(self) -> object:
-        return self.info.shard
 
     @property
     def header(self) -> list[str]:
