@@ -5,7 +5,8 @@
 
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from .version import __version__ as __version__
+
 __all__ = ["Record", "load", "run"]
 
 if TYPE_CHECKING:

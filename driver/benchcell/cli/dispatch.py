@@ -14,9 +14,10 @@ import textwrap
 from types import ModuleType
 from typing import NoReturn
 
-from .. import __version__, signals
+from .. import signals
 from ..errors import ExitCode, InputError, Interrupted, MachineError, nearest
 from ..reports.console import Console, write_result
+from ..version import __version__
 from ..workflows.session import WINDOWS_IS_UNSUPPORTED, HostFactory, Session, process_host
 
 # Each command is a module of this package with USAGE, EXAMPLES, add_arguments and execute.

@@ -20,6 +20,7 @@ from ..errors import InputError, MachineError
 from ..machine.environment import torch_variables
 from ..measure.outcome import lost
 from ..results.records import Measured
+from ..results.run_info import WorkerFacts
 from . import file_bundle, identity
 from .job import TOPIC, Job, fingerprinted, travels
 
@@ -52,7 +53,7 @@ class Cluster:
             {name: value for name, value in torch_variables().items() if travels(name, value)},
             file_bundle.pack(groups, notice),
         )
-        self.workers: dict[str, dict[str, Any]] = {}  # all that have been seen, by address
+        self.workers: dict[str, WorkerFacts] = {}  # all that have been seen, by address
         self._unwelcomed: set[str] = set()
         self._live: list[str] = []
         self._called_at = self._manned_at = time.monotonic()
@@ -136,7 +137,7 @@ class Cluster:
             if problem := identity.mismatch(self._identity, theirs):
                 raise InputError(f"--cluster: worker {address} {problem}")
         for address, facts in self._on_each(list(identities), worker.receive, self._job).items():
-            self.workers[address] = facts
+            self.workers[address] = WorkerFacts(**facts)
             own = facts["environment"].items() - self._job.variables.items()
             if names := sorted(name for name, value in own if travels(name, value)):
                 self._say_once(f"a worker sets {', '.join(names)}, and its cells run with that")

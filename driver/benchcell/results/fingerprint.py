@@ -10,10 +10,10 @@ from typing import Any
 from benchcell_child.contract.catalogue import split_file_reference
 from benchcell_child.contract.paths import file_digest
 
-from .. import __version__
 from ..cells import Cell, Member, Stopping
 from ..machine.environment import torch_variables
 from ..plan.hashing import HashedFields
+from ..version import __version__
 
 # A fingerprint is three hashes joined by "-", so that a message can say which one changed.
 _PARTS = ("the settings", "the model's source", "a library, torch or Python")

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .. import __version__
 from ..machine import description
 from ..machine.environment import is_recordable, torch_variables
 from ..plan.shards import Shard
+from ..version import __version__
 from .folder import RUN
 from .records import FORMAT
 
