@@ -24,7 +24,7 @@ def test_a_verdict_needs_the_ratio_and_its_interval(ratio, interval, verdict):
 
 
 @pytest.mark.parametrize(
-    ("found", "lax", "strict", "step"),
+    ("words", "code", "strict_code", "step_code"),
     [
         ("same added fixed skipped faster", 0, 0, 0),
         ("same inconclusive", 0, 3, 125),
@@ -35,23 +35,23 @@ def test_a_verdict_needs_the_ratio_and_its_interval(ratio, interval, verdict):
         ("added skipped", 3, 3, 0),
     ],
 )
-def test_exit_codes(found, lax, strict, step):
+def test_exit_codes(words, code, strict_code, step_code):
     timed = ("same", "faster", "slower", "inconclusive")
     lines = [
         Comparison(id="", verdict=Verdict(word), time_ratio=1.0 if word in timed else None)
-        for word in found.split()
+        for word in words.split()
     ]
-    assert [verdicts.exit_code(lines, flag) for flag in (False, True)] == [lax, strict]
-    assert verdicts.step_code(lines, Verdict.SLOWER) == step
+    assert [verdicts.exit_code(lines, flag) for flag in (False, True)] == [code, strict_code]
+    assert verdicts.step_code(lines, Verdict.SLOWER) == step_code
 
 
-def test_what_else_changed_is_shown_and_small_wobbles_are_not():
+def test_what_else_changed_is_shown_and_small_changes_are_not():
     base = record("a", evidence={"graph_breaks": 0}, compile_s=3.0, peak_memory_bytes=10**8)
     head = record("a", evidence={"graph_breaks": 2}, compile_s=3.4, peak_memory_bytes=2 * 10**8)
     assert other_changes(base, head) == "graph breaks 0 -> 2, peak memory 100 MB -> 200 MB"
 
 
-def test_the_summary_is_capped_leads_with_the_worst_and_keeps_text_inert():
+def test_the_summary_is_capped_leads_with_the_worst_and_escapes_text():
     lines = [Comparison(id=f"cell{i}", verdict=Verdict.SAME, time_ratio=1.0) for i in range(9000)]
     lines.append(Comparison(id="a|b", verdict=Verdict.BROKEN, reason="<img src=x> @someone\n# hi"))
     text = markdown(lines, [], in_turns=True)
