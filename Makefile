@@ -15,13 +15,13 @@ bench: $(VENV)/.run
 compare: $(VENV)/.run
 	@$(BIN)/benchcell compare $(MANIFEST) --base $(BASE) $(ARGS)
 
-# The tests that start no torch process.
-test-unit: bytecode
-	$(BIN)/pytest tests/unit tests/promises $(ARGS)
-
 # Each file stays on one worker, because its tests share a run. The files are handed out in
 # alphabetical order, which puts the long end-to-end ones first and the short unit ones last.
 IN_PARALLEL := -n 2 --dist loadfile --no-loadscope-reorder
+
+# The tests that start no torch child.
+test-unit: bytecode
+	$(BIN)/pytest $(IN_PARALLEL) tests/unit tests/promises $(ARGS)
 
 test: bytecode
 	$(BIN)/pytest $(IN_PARALLEL) -m "not slow" $(ARGS)

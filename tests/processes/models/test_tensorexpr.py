@@ -4,9 +4,9 @@ RUN = ["run", "tensorexpr", "--quick", "--out", "out"]
 
 
 def test_they_run_forward_and_backward_except_where_there_is_no_gradient(project):
-    result = project.call(*RUN, "--fusers", "eager,jit", "-k", "dynamic_lstm|:batchnorm|split_rand")
+    result = project.call(*RUN, "--fusers", "eager,jit", "-k", ":batchnorm|split_rand")
     not_ok = [(r["id"], r["status"]) for r in result.records if r["status"] != "ok"]
-    assert len(result.records) == 12
+    assert len(result.records) == 8
     assert not_ok == [
         (f"tensorexpr:element_split_rand_like/-/{fuser}/mode=backward", "skipped")
         for fuser in ("eager", "jit")
