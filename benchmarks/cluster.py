@@ -1,4 +1,4 @@
-"""What a Dask cluster adds to a run, and how fast the one writer can take groups."""
+"""Measures the overhead of a Dask cluster, and how fast the driver can save results."""
 
 from __future__ import annotations
 
@@ -28,23 +28,26 @@ def _cpu_s(process: psutil.Process) -> float:
     return float(sum(process.cpu_times()[:2]))
 
 
-def _after_start_up(folder: Path, dask: Loopback, *flags: str) -> tuple[list[float], Path]:
-    """From the first group's end to the last one's, for each group: wall time, the driver's CPU
-    time and the scheduler's."""
+def _costs_per_group(folder: Path, dask: Loopback, *flags: str) -> tuple[list[float], Path]:
+    """Runs the manifest, and returns the costs of one group and the results folder.
+
+    The costs are wall time, the driver's CPU time and the scheduler's CPU time. They are measured
+    from the end of the first group to the end of the last, which leaves start-up out.
+    """
     path, out = write_manifest(folder, _MANIFEST)
     command = [*dask.inside, *BENCHCELL, "run", str(path), "--quick", "--out", str(out), *flags]
     driver = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-    scheduler, marks = psutil.Process(dask.scheduler.pid), []
+    scheduler, readings = psutil.Process(dask.scheduler.pid), []
     for line in driver.stderr:
         if line.startswith(("[2/", f"[{_CELLS}/")) and ": ok" in line:
-            marks.append((time.perf_counter(), _cpu_s(driver), _cpu_s(scheduler)))
-    if driver.wait() or len(marks) != 2:
+            readings.append((time.perf_counter(), _cpu_s(driver), _cpu_s(scheduler)))
+    if driver.wait() or len(readings) != 2:
         raise RuntimeError(f"{command} exited {driver.returncode}")
-    return [(last - first) / (_CELLS // 2 - 1) for first, last in zip(*marks)], out
+    return [(last - first) / (_CELLS // 2 - 1) for first, last in zip(*readings)], out
 
 
 def _writer_s(folder: Path, saved: Path) -> float:
-    """For a group, with its logs and its fsync."""
+    """Returns the seconds that saving one group takes, with its logs and its fsync."""
     lines = (saved / RESULTS).read_text().splitlines()
     results = [
         Measured(record_from_json(json.loads(line)), "a line of log\n" * 5) for line in lines
@@ -57,16 +60,16 @@ def _writer_s(folder: Path, saved: Path) -> float:
 
 
 def cluster(folder: Path) -> list[Row]:
-    """`--quick`, since the cheaper a group is, the more the cluster's share shows."""
+    """Compares one worker with a local run. It uses `--quick`, where overhead shows most."""
     local, remote = [], []
     with Loopback(folder, os.environ) as dask:
         for _ in range(_PAIRS):
-            local.append(_after_start_up(folder, dask)[0])
+            local.append(_costs_per_group(folder, dask)[0])
             worker = dask.worker()
-            costs, out = _after_start_up(folder, dask, "--cluster", dask.address)
+            costs, out = _costs_per_group(folder, dask, "--cluster", dask.address)
             remote.append(costs)
             dask.end(worker)
-    added = median(far[0] / near[0] for near, far in zip(local, remote)) - 1
+    added = median(on_worker[0] / on_driver[0] for on_driver, on_worker in zip(local, remote)) - 1
     wall_s, driver_s, scheduler_s = map(median, zip(*remote))
     local_s, writer_s = median(costs[0] for costs in local), _writer_s(folder, out)
     result = f"{added:+.1%} ({wall_s * 1e3:.0f} ms a group against {local_s * 1e3:.0f} ms)"

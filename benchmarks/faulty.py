@@ -1,18 +1,20 @@
-"""The soak's model: it goes wrong in the way and in the phase that its shape says."""
+"""The soak test's model. Its shape says how it fails, and in which phase."""
 
 from __future__ import annotations
 
 import ctypes
+import inspect
 import itertools
 import os
-import sys
 import time
+import traceback
 from typing import Any
 
 import torch
 
 
 def _escape() -> None:
+    """Leaves a detached grandchild behind, and exits."""
     if os.fork() == 0:
         os.setsid()
         time.sleep(3600)
@@ -29,12 +31,24 @@ _FAULTS = {
 }
 
 
+_PHASE_OF_CALL = {1: "compile", 4: "check", 5: "warmup"}
+
+
+def _is_being_timed() -> bool:
+    """Returns whether the caller runs inside the `turn` method of benchcell's timer."""
+    return any(
+        frame.f_code.co_name == "turn" for frame, _ in traceback.walk_stack(inspect.currentframe())
+    )
+
+
 def net(n: int, fault: str, phase: str) -> tuple[Any, ...]:
     calls = itertools.count(1)
 
     def forward(x: torch.Tensor) -> torch.Tensor:
-        now = {1: "compile", 4: "check", 5: "warmup"}.get(next(calls))
-        if phase == ("measure" if sys._getframe(3).f_code.co_name == "turn" else now):
+        current = _PHASE_OF_CALL.get(next(calls))
+        if _is_being_timed():
+            current = "measure"
+        if phase == current:
             _FAULTS[fault]()
         return x.sin()
 

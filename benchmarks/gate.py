@@ -1,4 +1,4 @@
-"""compare and bisect beside three neighbours, and asv on the same histories."""
+"""Measures how often `compare` and `bisect` are right on a busy machine, and asv likewise."""
 
 from __future__ import annotations
 
@@ -34,6 +34,7 @@ class Net:
 
 
 def _benchcell(history: History, command: str, *flags: str) -> tuple[Path, float]:
+    """Runs a command in the repository. Returns its results folder and its wall time."""
     out, start = Path(tempfile.mkdtemp(dir=history.root.parent)), time.perf_counter()
     words = [*BENCHCELL, command, "bench.json", "--out", str(out), *flags]
     done = subprocess.run(words, cwd=history.root, capture_output=True, text=True)
@@ -47,56 +48,75 @@ def _compare(history: History, base: str, head: str, *flags: str) -> tuple[list[
     return read_lines(out / "comparison.jsonl"), seconds
 
 
-def _only(cell: int) -> list[str]:
+def _select_cell(cell: int) -> list[str]:
+    """Returns the flags that select one cell. The index wraps around."""
     return ["--cell", "net/kind={},size={}/eager".format(*CELLS[cell % len(CELLS)])]
 
 
 def unchanged(folder: Path) -> list[Row]:
+    """Counts the false alarms in comparisons of commits that do the same work."""
     history = History(folder / "repo")
     commits = [history.commit(STEPS) for _ in range(41)]
     with neighbours():
         jobs = [_compare(history, *pair) for pair in itertools.pairwise(commits)]
     lines = [line for job, _ in jobs for line in job]
-    alarms = sum(any(c["verdict"] not in ("same", "inconclusive") for c in job) for job, _ in jobs)
-    open_share = sum(line["verdict"] == "inconclusive" for line in lines) / len(lines)
+    alarms = sum(
+        any(line["verdict"] not in ("same", "inconclusive") for line in job) for job, _ in jobs
+    )
+    inconclusive_share = sum(line["verdict"] == "inconclusive" for line in lines) / len(lines)
     worst = max(abs(line["time_ratio"] - 1) for line in lines)
     return [
         Row("False alarms, 40 comparisons of 6 unchanged cells", str(alarms), "0", alarms == 0),
-        Row("Cells `inconclusive`", f"{open_share:.1%}", "5%", open_share <= 0.05),
+        Row("Cells `inconclusive`", f"{inconclusive_share:.1%}", "5%", inconclusive_share <= 0.05),
         Row("Largest error of a ratio", f"{worst:.1%}"),
         Row("Wall time a comparison", f"{sum(seconds for _, seconds in jobs) / len(jobs):.0f} s"),
     ]
 
 
 def planted(folder: Path) -> list[Row]:
-    """Each job times one cell, so that a catch in one cell cannot cover a miss in another."""
+    """Counts how often a known slow-down is caught.
+
+    For 10%, each job times one cell, so that a catch in one cell cannot hide a miss in another.
+    """
     history, rows = History(folder / "repo"), []
     base = history.commit(STEPS)
     with neighbours():
         head = history.commit(STEPS * 110 // 100)
-        found = [_compare(history, base, head, *_only(i))[0][0]["verdict"] for i in range(20)]
-        caught = found.count("slower")
+        verdicts = [
+            _compare(history, base, head, *_select_cell(i))[0][0]["verdict"] for i in range(20)
+        ]
+        caught = verdicts.count("slower")
         rows.append(Row("A planted 10%, caught", f"{caught} of 20", "19 of 20", caught >= 19))
         for percent in (8, 6):
             head = history.commit(STEPS * (100 + percent) // 100)
-            found = [c["verdict"] for _ in range(2) for c in _compare(history, base, head)[0]]
-            result = f"{found.count('slower')} of {len(found)} cells"
+            verdicts = [
+                line["verdict"] for _ in range(2) for line in _compare(history, base, head)[0]
+            ]
+            result = f"{verdicts.count('slower')} of {len(verdicts)} cells"
             rows.append(Row(f"A planted {percent}%, caught at the 5% threshold", result))
     return rows
 
 
-def _stepped(history: History, seed: int) -> tuple[list[str], str]:
-    """32 commits with a 10% step. Two, anywhere but at the step, cannot be imported."""
-    chance = random.Random(seed)
-    step = chance.randrange(1, 32)
-    holes = chance.sample([i for i in range(1, 31) if i not in (step - 1, step)], 2)
-    work = [None if i in holes else STEPS if i < step else STEPS * 11 // 10 for i in range(32)]
-    commits = [history.commit(steps) for steps in work]
-    return commits, commits[step]
+def _commit_slowdown(history: History, seed: int) -> tuple[list[str], str]:
+    """Makes 32 commits, one of which adds 10% more work. Returns them all, and that one.
+
+    Two of the commits cannot be imported. They are never the culprit or its parent.
+    """
+    generator = random.Random(seed)
+    culprit = generator.randrange(1, 32)
+    broken = generator.sample([i for i in range(1, 31) if i not in (culprit - 1, culprit)], 2)
+    commits = []
+    for i in range(32):
+        steps = STEPS if i < culprit else STEPS * 11 // 10
+        commits.append(history.commit(None if i in broken else steps))
+    return commits, commits[culprit]
 
 
 def _set_up_asv(history: History) -> dict[str, str]:
-    """Its environment borrows our torch, and a commit is installed by copying one file."""
+    """Sets asv up in the repository, and returns the variables to run it with.
+
+    Its virtual environment borrows our torch, and it installs a commit by copying one file.
+    """
     env = asv_project(history.root, _ASV_SUITE)
     settings = {name: [value] for name, value in PEER_ENV.items() if name != "PYTHONPATH"}
     site = sysconfig.get_path("purelib", vars={"base": "{env_dir}"})
@@ -114,6 +134,7 @@ def _set_up_asv(history: History) -> dict[str, str]:
 
 
 def _asv(history: History, env: dict[str, str], *words: str) -> tuple[str, float]:
+    """Runs asv. Returns what it printed, and its wall time."""
     start = time.perf_counter()
     command = [sys.executable, "-m", "asv", *words, "--launch-method", "forkserver"]
     done = subprocess.run(command, cwd=history.root, env=env, capture_output=True, text=True)
@@ -121,15 +142,16 @@ def _asv(history: History, env: dict[str, str], *words: str) -> tuple[str, float
 
 
 def bisects(folder: Path) -> list[Row]:
+    """Counts how often `bisect` and `asv find` name the commit that is slower."""
     history = History(folder / "repo")
-    cases = [_stepped(history, seed) for seed in range(10)]
+    cases = [_commit_slowdown(history, seed) for seed in range(10)]
     env = _set_up_asv(history)
     right, seconds = {"ours": 0, "asv": 0}, {"ours": 0.0, "asv": 0.0}
     with neighbours():
         for i, (commits, culprit) in enumerate(cases):
             # asv find takes one benchmark, so both tools are given the same single cell.
             ends = ["--good", commits[0], "--bad", commits[-1]]
-            out, spent = _benchcell(history, "bisect", *ends, *_only(i))
+            out, spent = _benchcell(history, "bisect", *ends, *_select_cell(i))
             right["ours"] += json.loads((out / "bisect.json").read_text())["culprits"] == [culprit]
             seconds["ours"] += spent / len(cases)
             span = f"{commits[0]}^..{commits[-1]}" if i else commits[-1]
@@ -147,6 +169,7 @@ def bisects(folder: Path) -> list[Row]:
 
 
 def continuous(folder: Path) -> list[Row]:
+    """Counts the cells that `asv continuous` calls slower, with and without a slow-down."""
     history, rows = History(folder / "repo"), []
     base, same, slower = (history.commit(steps) for steps in (STEPS, STEPS, STEPS * 11 // 10))
     env = _set_up_asv(history)
@@ -154,10 +177,9 @@ def continuous(folder: Path) -> list[Row]:
         for name, head in (("unchanged code", same), ("a planted 10%", slower)):
             words = ("continuous", "--factor", "1.05", base, head)
             jobs = [_asv(history, env, *words) for _ in range(_ASV_JOBS)]
-            if failed := [
-                text for text, _ in jobs if "SIGNIFICANTLY" not in text or "failed" in text
-            ]:
-                raise RuntimeError(failed[0])
+            for text, _ in jobs:
+                if "SIGNIFICANTLY" not in text or "failed" in text:
+                    raise RuntimeError(text)
             counts = [len(re.findall(r"^\| \+ ", text, re.MULTILINE)) for text, _ in jobs]
             result = (
                 f"{sum(counts)} of {len(jobs) * len(CELLS)} cells, in {sum(map(bool, counts))} of "

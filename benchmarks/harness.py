@@ -1,8 +1,9 @@
-"""What every benchmark here needs: the yardstick, a way to run benchcell, and a table."""
+"""What the sections share: shapes, ways to run and time commands, and the table of results."""
 
 from __future__ import annotations
 
 import json
+import math
 import subprocess
 import sys
 import time
@@ -31,6 +32,8 @@ SHAPES = [
 
 @dataclass(frozen=True)
 class Row:
+    """One measured figure. `met` is None if it has no target."""
+
     measure: str
     result: str
     target: str = ""
@@ -44,6 +47,7 @@ def table(rows: Sequence[Row]) -> str:
 
 
 def timed(command: Sequence[str | Path], **options: Any) -> float:
+    """Runs a command, and returns its wall time. Raises if it fails."""
     start = time.perf_counter()
     done = subprocess.run(command, capture_output=True, text=True, **options)
     if done.returncode:
@@ -52,7 +56,10 @@ def timed(command: Sequence[str | Path], **options: Any) -> float:
 
 
 def import_torch_s(repeats: int = 3) -> float:
-    """The floor of any driver that starts an interpreter for each cell."""
+    """Returns the seconds that starting Python and importing torch take.
+
+    A driver that starts an interpreter for each cell pays at least this much for each.
+    """
     return median(timed([sys.executable, "-c", "import torch"]) for _ in range(repeats))
 
 
@@ -61,13 +68,14 @@ def read_lines(path: Path) -> list[dict[str, Any]]:
 
 
 def write_manifest(folder: Path, manifest: dict[str, Any]) -> tuple[Path, Path]:
-    """The manifest's path, and an unused one for its results."""
+    """Writes a manifest. Returns its path, and an unused path for its results."""
     path = folder / f"manifest-{len(list(folder.glob('manifest-*.json')))}.json"
     path.write_text(json.dumps(manifest))
     return path, path.with_suffix("")
 
 
 def run(folder: Path, manifest: dict[str, Any], *flags: str) -> tuple[list[dict[str, Any]], float]:
+    """Runs a manifest, and returns its records and the wall time. Every cell must be `ok`."""
     path, out = write_manifest(folder, manifest)
     seconds = timed([*BENCHCELL, "run", path, "--out", out, *flags])
     records = read_lines(out / "results.jsonl")
@@ -77,9 +85,11 @@ def run(folder: Path, manifest: dict[str, Any], *flags: str) -> tuple[list[dict[
 
 
 def copies(shapes: Sequence[dict[str, Any]], count: int) -> list[dict[str, Any]]:
+    """Returns `count` distinct shapes, by repeating these with a different `copy` key."""
     return [{**shapes[i % len(shapes)], "copy": i} for i in range(count)]
 
 
 def error_p90(ratios: Sequence[float]) -> float:
+    """Returns the 90th percentile of the ratios' distances from 1."""
     errors = sorted(abs(ratio - 1) for ratio in ratios)
-    return errors[-(-9 * len(errors) // 10) - 1]
+    return errors[math.ceil(9 * len(errors) / 10) - 1]

@@ -1,4 +1,4 @@
-"""Real git histories of a small torch library, whose work a commit can raise by a known share."""
+"""Builds git repositories of a small torch library, in which a commit can add known work."""
 
 from __future__ import annotations
 
@@ -29,6 +29,8 @@ _MODEL = "import tinylib\n\ndef net(kind, size):\n    return tinylib.build(kind,
 
 
 class History:
+    """A repository with the library, a model that uses it, and a manifest."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self._count = 0
@@ -44,7 +46,10 @@ class History:
         return subprocess.check_output(["git", *identity, *words], cwd=self.root, text=True).strip()
 
     def commit(self, steps: int | None) -> str:
-        """Always changes the README. With None, the library cannot be imported."""
+        """Commits a library that does this many steps, and returns the commit's hash.
+
+        With None, the library cannot be imported. The README always changes, so no commit is empty.
+        """
         self._count += 1
         (self.root / "README").write_text(f"Commit {self._count}\n")
         library = "import a_missing_module\n" if steps is None else _LIBRARY.format(steps=steps)

@@ -1,4 +1,4 @@
-"""A real Dask cluster on 127.0.0.1, in a network namespace of its own where one can be made.
+"""Runs a real Dask cluster on 127.0.0.1, in its own network namespace where that is possible.
 
 The tests use it too.
 """
@@ -17,6 +17,7 @@ from pathlib import Path
 
 # Dask serves HTTP on every interface even with no dashboard, unless it is given an address.
 _PRIVATE = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+# This program brings the namespace's loopback interface up, and keeps the namespace alive.
 _HOLD = """
 import fcntl, socket, struct, sys
 SIOCSIFFLAGS, UP = 0x8914, 1
@@ -35,11 +36,13 @@ def _wait(ready: Callable[[], object], log: Path) -> None:
 
 
 class Loopback(contextlib.ExitStack):
+    """A scheduler, and any workers that are added. Leaving the `with` block kills them all."""
+
     def __init__(self, folder: Path, env: Mapping[str, str], *flags: str) -> None:
         super().__init__()
         self._folder, self._env, self._flags = folder, env, flags
         self._started = 0
-        self.inside: list[str] = []  # put before a command that must reach the cluster
+        self.inside: list[str] = []  # the prefix for a command that must reach the cluster
         try:
             self._isolate()
             file = folder / "scheduler.json"
@@ -53,8 +56,11 @@ class Loopback(contextlib.ExitStack):
             raise
 
     def _isolate(self) -> None:
+        """Creates the network namespace, if the system allows it, and sets `inside`."""
         as_root = os.geteuid() == 0
-        unshare = ["unshare", "--net", *["--map-root-user"] * (not as_root)]
+        unshare = ["unshare", "--net"]
+        if not as_root:
+            unshare.append("--map-root-user")
         pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
         with contextlib.suppress(FileNotFoundError):
             command = [*unshare, sys.executable, "-c", _HOLD]
@@ -63,7 +69,8 @@ class Loopback(contextlib.ExitStack):
             )
             if holder.stdout and holder.stdout.readline():
                 self.inside = ["nsenter", "--target", str(holder.pid), "--net"]
-                self.inside += ["--user", "--preserve-credentials"] * (not as_root)
+                if not as_root:
+                    self.inside += ["--user", "--preserve-credentials"]
 
     def _start(self, *words: str, **env: str) -> tuple[subprocess.Popen[bytes], Path]:
         self._started += 1
@@ -82,13 +89,14 @@ class Loopback(contextlib.ExitStack):
         return process, log
 
     def worker(self, *flags: str, **env: str) -> subprocess.Popen[bytes]:
+        """Starts a worker, and waits until the scheduler has registered it."""
         process, log = self._start("worker", self.address, *flags, **env)
         _wait(lambda: "Registered to" in log.read_text(), log)
         return process
 
     @staticmethod
     def end(process: subprocess.Popen[bytes]) -> None:
-        """A nanny's worker is in its process group. benchcell's keeper is not."""
+        """Kills a Dask process and its process group, which does not include benchcell's keeper."""
         if process.returncode is None:
             os.killpg(process.pid, signal.SIGKILL)
             process.wait()

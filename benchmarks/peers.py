@@ -1,7 +1,8 @@
-"""Has each tool time the same code twice, as two benchmarks, and reads the ratio.
+"""Compares benchcell's error with that of pyperf, asv and torch.utils.benchmark.
 
-Every peer times with one thread, without gradients, after warm-up calls, on one pinned CPU, and
-under the same allocator settings as benchcell's children.
+Each tool times the same code twice, as two benchmarks, so the true ratio is 1. Every tool times
+with one thread, without gradients, after warm-up calls, on one pinned CPU, and under the same
+allocator settings as benchcell's children.
 """
 
 from __future__ import annotations
@@ -23,7 +24,7 @@ PEER_ENV = {
 }
 CPU = max(os.sched_getaffinity(0))
 _CELLS = [(shape["kind"], shape["size"]) for shape in copies(SHAPES, 20)]
-# pyperf's default of 20 workers would take an hour here; five is benchcell's fewest.
+# pyperf's default of 20 workers would take an hour here; benchcell uses at least five.
 _PYPERF_WORKERS = int(os.environ.get("PYPERF_WORKERS", "5"))
 
 _BUILD = """
@@ -65,16 +66,21 @@ json.dump([time(cell) for cell in {_CELLS!r} for _ in "ab"], open(sys.argv[1], "
 
 
 def _pyperf(folder: Path) -> tuple[list[float], float]:
+    """Returns pyperf's time for each benchmark, and its wall time."""
     (folder / "by_pyperf.py").write_text(_PYPERF)
     command = [sys.executable, "by_pyperf.py", "-p", str(_PYPERF_WORKERS), "-o", "pyperf.json"]
     command += ["--affinity", str(CPU), "--inherit-environ", ",".join(PEER_ENV)]
     seconds = timed(command, cwd=folder, env={**os.environ, **PEER_ENV})
-    found = json.loads((folder / "pyperf.json").read_text())["benchmarks"]
-    return [median(v for r in b["runs"] for v in r.get("values", ())) for b in found], seconds
+    benchmarks = json.loads((folder / "pyperf.json").read_text())["benchmarks"]
+    times = [
+        median(value for worker in benchmark["runs"] for value in worker.get("values", ()))
+        for benchmark in benchmarks
+    ]
+    return times, seconds
 
 
 def asv_project(root: Path, benchmark: str) -> dict[str, str]:
-    """Sets asv up in a git repository, with a home of its own. Returns its environment."""
+    """Sets asv up in a git repository, and returns the variables to run it with."""
     (root / "asv_benchmarks").mkdir(parents=True)
     (root / "asv_benchmarks/__init__.py").touch()
     (root / "asv_benchmarks/suite.py").write_text(benchmark)
@@ -87,6 +93,7 @@ def asv_project(root: Path, benchmark: str) -> dict[str, str]:
 
 
 def _asv(folder: Path) -> tuple[list[float], float]:
+    """Returns asv's time for each benchmark, and its wall time."""
     root = folder / "asv"
     env = asv_project(root, _ASV)
     timed(["git", "init", "-q"], cwd=root)
@@ -101,17 +108,22 @@ def _asv(folder: Path) -> tuple[list[float], float]:
 
 
 def _timer(folder: Path) -> tuple[list[float], float]:
+    """Returns torch.utils.benchmark's time for each benchmark, and its wall time."""
     out = folder / "timer.json"
     seconds = timed([sys.executable, "-c", _TIMER, out], env={**os.environ, **PEER_ENV})
     return json.loads(out.read_text()), seconds
 
 
 def peers(folder: Path) -> list[Row]:
-    floor, rows, errors = import_torch_s(), [], []
+    """Measures each tool's error and its time for a cell."""
+    import_s = import_torch_s()
+    rows, errors = [], []
 
     def report(name: str, ratios: list[float], seconds: float) -> float:
         error, cell_s = error_p90(ratios), seconds / 2 / len(ratios)
-        result = f"{error:.2%}, at {cell_s:.2f} s a cell ({cell_s / floor:.2f} imports)"
+        result = (
+            f"{error:.2%}, at {cell_s:.2f} s a cell ({cell_s / import_s:.0%} of `import torch`)"
+        )
         rows.append(Row(f"Error over the same {len(ratios)} pairs: {name}", result))
         return error
 
@@ -130,5 +142,5 @@ def peers(folder: Path) -> list[Row]:
     return [
         *rows,
         Row("benchcell's error over the best peer's", f"{share:.2f}", "0.1", share <= 0.1),
-        Row('`python -c "import torch"`', f"{floor:.2f} s"),
+        Row('`python -c "import torch"`', f"{import_s:.2f} s"),
     ]

@@ -1,4 +1,4 @@
-"""Times eager against twins of itself. The true speed-up is 1, so all that differs is error."""
+"""Times eager against copies of itself. The true speed-up is 1, so any difference is error."""
 
 from __future__ import annotations
 
@@ -14,10 +14,15 @@ _TWINS = 5
 def _twins(
     folder: Path, groups: int, twins: int, own_templates: int = 0, **settings: Any
 ) -> tuple[list[dict[str, Any]], float]:
-    """The twins' records, and the wall time a cell."""
+    """Times eager against `twins` copies. Returns their records, and the wall time for a cell.
+
+    If `own_templates` is above 0, each copy gets a template of its own, by way of an environment
+    variable. The number changes that variable's length, and with it the memory layout.
+    """
     fusers: list[Any] = [{"name": f"twin{i}", "use": "eager"} for i in range(twins)]
-    for i, twin in enumerate(fusers if own_templates else ()):
-        twin["env"] = {"IDLE": "x" * (own_templates * twins + i)}
+    if own_templates:
+        for i, twin in enumerate(fusers):
+            twin["env"] = {"IDLE": "x" * (own_templates * twins + i)}
     benchmarks = [{"model": NET, "shapes": copies(SHAPES, groups)}]
     manifest = {"fusers": ["eager", *fusers], "benchmarks": benchmarks, **settings}
     records, seconds = run(folder, manifest)
@@ -38,6 +43,7 @@ def _coverage(case: str, twins: list[dict[str, Any]]) -> Row:
 
 
 def default(folder: Path) -> list[Row]:
+    """Measures the error, the intervals and the wall time with the default settings."""
     before = import_torch_s()
     twins, cell_s = _twins(folder, 40, _TWINS)
     share = cell_s / ((before + import_torch_s()) / 2)
@@ -45,23 +51,31 @@ def default(folder: Path) -> list[Row]:
     return [
         _error("default settings", twins, 0.01),
         _coverage("default settings", twins),
-        Row("Wall time a cell", f"{share:.2f} of an import ({cell_s:.2f} s)", "0.4", share <= 0.4),
+        Row(
+            "Wall time a cell",
+            f"{cell_s:.2f} s, {share:.0%} of `import torch`",
+            "40%",
+            share <= 0.4,
+        ),
         Row("Intervals within 2%", f"{narrow:.1%}", "90%", narrow >= 0.9),
     ]
 
 
 def busy(folder: Path) -> list[Row]:
+    """Measures the error on a busy machine."""
     with neighbours():
         twins, _ = _twins(folder, 8, 3)
     return [_error("beside three neighbours", twins, 0.02)]
 
 
 def threads(folder: Path) -> list[Row]:
+    """Measures the error and the intervals with two threads."""
     twins, _ = _twins(folder, 40, _TWINS, threads=2)
     return [_error("2 threads", twins, 0.025), _coverage("2 threads", twins)]
 
 
 def templates(folder: Path) -> list[Row]:
+    """Measures the error and the intervals when each copy has its own template."""
     # Several runs, because the error of a template is shared by all of its cells.
-    twins = [twin for run in range(1, 6) for twin in _twins(folder, 8, _TWINS, run)[0]]
+    twins = [twin for number in range(1, 6) for twin in _twins(folder, 8, _TWINS, number)[0]]
     return [_error("a template each", twins, 0.025), _coverage("a template each", twins)]

@@ -1,4 +1,4 @@
-"""Measures benchcell itself. Name sections to run only those. Nothing else should be running."""
+"""Measures benchcell itself, on an otherwise idle machine. Name sections to run only those."""
 
 from __future__ import annotations
 
@@ -47,12 +47,13 @@ def main() -> int:
     rows = []
     for name in names:
         with tempfile.TemporaryDirectory(prefix="selfbench-") as folder:
-            found = SECTIONS[name](Path(folder))
-        for row in found:
+            section_rows = SECTIONS[name](Path(folder))
+        for row in section_rows:
             print(f"{name}: {row.measure}: {row.result}", file=sys.stderr, flush=True)
-        rows += found
+        rows += section_rows
     print(table(rows))
-    return int(any(row.met is False for row in rows))
+    missed_a_target = any(row.met is False for row in rows)
+    return 1 if missed_a_target else 0
 
 
 if __name__ == "__main__":

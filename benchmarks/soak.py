@@ -1,4 +1,4 @@
-"""1,000 cells, a fifth of them faulting, with the driver killed and resumed along the way."""
+"""Runs 1,000 cells, a fifth of which fail, while the driver is killed and resumed."""
 
 from __future__ import annotations
 
@@ -20,40 +20,44 @@ _KILLS = 6
 
 
 def _left_running(mark: str) -> int:
+    """Counts the processes that have inherited this run's marker variable."""
     count = 0
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
-            count += process.environ().get("SOAK_MARK") == mark
+            if process.environ().get("SOAK_MARK") == mark:
+                count += 1
     return count
 
 
 def soak(folder: Path) -> list[Row]:
-    chance = random.Random(0)
+    """Checks that each cell ends with the right record, and that nothing is left behind."""
+    generator = random.Random(0)
     shapes = [{"n": n, "fault": "none", "phase": "none"} for n in range(1000)]
-    for shape in chance.sample(shapes, 200):
-        fault = chance.choices(list(_STATUSES), [5, 5, 3, 5, 1, 5])[0]
-        shape.update(fault=fault, phase=chance.choice(_PHASES))
+    for shape in generator.sample(shapes, 200):
+        fault = generator.choices(list(_STATUSES), [5, 5, 3, 5, 1, 5])[0]
+        shape.update(fault=fault, phase=generator.choice(_PHASES))
     benchmark = {"model": f"{HERE / 'faulty.py'}:net", "shapes": shapes}
     path, out = write_manifest(folder, {"fusers": "eager", "timeout": 1, "benchmarks": benchmark})
     (folder / "temp").mkdir()
     env = {**os.environ, "TMPDIR": str(folder / "temp"), "SOAK_MARK": str(folder)}
     command = [*BENCHCELL, "run", str(path), "--quick", "--out", str(out), "--resume"]
     results, kills = out / "results.jsonl", 0
-    for stop_at in [*sorted(chance.sample(range(20, 750), _KILLS)), None]:
+    for stop_at in [*sorted(generator.sample(range(20, 750), _KILLS)), None]:
         quiet = subprocess.DEVNULL
         driver = subprocess.Popen(command, env=env, stdout=quiet, stderr=quiet)
         while driver.poll() is None:
-            time.sleep(chance.uniform(0.1, 0.5))
+            time.sleep(generator.uniform(0.1, 0.5))
             if stop_at and results.exists() and results.read_bytes().count(b'"ok"') >= stop_at:
                 driver.kill()
-                kills += driver.wait() == -signal.SIGKILL
+                if driver.wait() == -signal.SIGKILL:
+                    kills += 1
     records = read_lines(results)
-    right = {
-        r["shape"]["n"]
-        for r in records
-        if (r["status"], r["phase"] or "none")
-        == (_STATUSES.get(r["shape"]["fault"], "ok"), r["shape"]["phase"])
-    }
+    right = set()
+    for record in records:
+        shape = record["shape"]
+        expected = (_STATUSES.get(shape["fault"], "ok"), shape["phase"])
+        if (record["status"], record["phase"] or "none") == expected:
+            right.add(shape["n"])
     left = _left_running(str(folder)), len(list((folder / "temp").iterdir()))
     return [
         Row("Times the driver was killed with SIGKILL", str(kills), "5", kills >= 5),

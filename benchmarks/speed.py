@@ -1,4 +1,4 @@
-"""What a cell costs, as a share of what starting an interpreter for it would cost."""
+"""Measures how long benchcell takes, against starting a new interpreter for each cell."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import time
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -42,34 +43,37 @@ def _sweep(cells: int) -> dict[str, Any]:
 
 
 def quick(folder: Path) -> list[Row]:
+    """Measures a `--quick` run of small eager and TorchScript cells."""
     before = import_torch_s()
     _, seconds = run(folder, _sweep(100), "--quick")
-    floor = 100 * (before + import_torch_s()) / 2
-    result = f"{floor / seconds:.1f} times faster ({seconds:.0f} s against {floor:.0f} s)"
+    naive_s = 100 * (before + import_torch_s()) / 2
+    result = f"{naive_s / seconds:.1f} times faster ({seconds:.0f} s against {naive_s:.0f} s)"
     measure = "`--quick`, 100 eager and `jit` cells, against 100 imports of torch"
-    return [Row(measure, result, "10 times", floor / seconds >= 10)]
+    return [Row(measure, result, "10 times", naive_s / seconds >= 10)]
 
 
 def inductor(folder: Path) -> list[Row]:
+    """Measures a `--quick` run of inductor cells, each with an empty cache."""
     shapes = [{"kind": kind, "size": 32 * i} for kind in ("chain", "mlp") for i in range(1, 7)]
     manifest = {"fusers": ["inductor"], "benchmarks": [{"model": NET, "shapes": shapes}]}
     _, seconds = run(folder, manifest, "--quick")
     # The new interpreters share one temp folder, so only the first builds the precompiled header.
     (folder / "temp").mkdir()
-    floor = 0.0
+    naive_s = 0.0
     for i, shape in enumerate(shapes):
         env = {
             "TORCHINDUCTOR_CACHE_DIR": str(folder / f"cache-{i}"),
             "TMPDIR": str(folder / "temp"),
         }
         command = [sys.executable, "-c", _COMPILE, shape["kind"], shape["size"]]
-        floor += timed([str(word) for word in command], cwd=HERE, env={**os.environ, **env})
-    result = f"{floor / seconds:.1f} times faster ({seconds:.0f} s against {floor:.0f} s)"
+        naive_s += timed([str(word) for word in command], cwd=HERE, env={**os.environ, **env})
+    result = f"{naive_s / seconds:.1f} times faster ({seconds:.0f} s against {naive_s:.0f} s)"
     measure = "`--quick`, 12 cold inductor cells, against a new interpreter for each"
-    return [Row(measure, result, "2.5 times", floor / seconds >= 2.5)]
+    return [Row(measure, result, "2.5 times", naive_s / seconds >= 2.5)]
 
 
 def clock(folder: Path) -> list[Row]:
+    """Measures the timer's accuracy, and the cost of its loop."""
     benchmarks = [
         {"model": NET.replace(":net", ":spin"), "shapes": {"seconds": 0.002}},
         {"model": NET.replace(":net", ":nothing")},
@@ -85,15 +89,29 @@ def clock(folder: Path) -> list[Row]:
 
 
 def startup(folder: Path) -> list[Row]:
-    floor, rows = import_torch_s(), []
+    """Measures the commands that run no model."""
+    import_s = import_torch_s()
+    rows = []
     for word in ("list", "--help"):
-        share = median(timed([*BENCHCELL, word]) for _ in range(5)) / floor
-        rows.append(Row(f"`benchcell {word}`", f"{share:.2f} of an import", "0.25", share <= 0.25))
+        share = median(timed([*BENCHCELL, word]) for _ in range(5)) / import_s
+        rows.append(
+            Row(f"`benchcell {word}`", f"{share:.0%} of `import torch`", "25%", share <= 0.25)
+        )
     return rows
 
 
-def _watched(folder: Path, cells: int) -> tuple[float, int, int, int]:
-    """Wall time, and the most memory, open files and temp space seen."""
+@dataclass(frozen=True)
+class _Usage:
+    """A run's wall time, and the most that it was seen to use of each resource."""
+
+    seconds: float
+    memory_bytes: int
+    open_files: int
+    temp_bytes: int
+
+
+def _watched_run(folder: Path, cells: int) -> _Usage:
+    """Runs this many cells, and returns what the run used."""
     path, out = write_manifest(folder, _sweep(cells))
     temp = folder / f"temp-{cells}"
     temp.mkdir()
@@ -109,26 +127,27 @@ def _watched(folder: Path, cells: int) -> tuple[float, int, int, int]:
         time.sleep(0.2)
     if driver.returncode or list(temp.iterdir()):
         raise RuntimeError(f"the sweep exited {driver.returncode}, or left temp files")
-    return time.perf_counter() - start, memory, files, space
+    return _Usage(time.perf_counter() - start, memory, files, space)
 
 
 def scale(folder: Path) -> list[Row]:
-    small, large = _watched(folder, 100), _watched(folder, 1000)
-    growth, memory_mb = large[0] / small[0], large[1] / 1e6
+    """Checks that time grows linearly with the number of cells, and that resources do not grow."""
+    small, large = _watched_run(folder, 100), _watched_run(folder, 1000)
+    growth, memory_mb = large.seconds / small.seconds, large.memory_bytes / 1e6
     return [
         Row("Wall time, 1,000 cells over 100", f"{growth:.1f} times", "11 times", growth <= 11),
         Row("Driver memory, 1,000 cells", f"{memory_mb:.0f} MB", "150 MB", memory_mb < 150),
         # Both are sampled while children come and go, so each is allowed one group's worth.
         Row(
             "Most open files, 100 and 1,000 cells",
-            f"{small[2]} and {large[2]}",
+            f"{small.open_files} and {large.open_files}",
             "no growth",
-            large[2] <= small[2] + 24,
+            large.open_files <= small.open_files + 24,
         ),
         Row(
             "Most temp space, 100 and 1,000 cells",
-            f"{small[3] / 1e6:.1f} and {large[3] / 1e6:.1f} MB",
+            f"{small.temp_bytes / 1e6:.1f} and {large.temp_bytes / 1e6:.1f} MB",
             "no growth",
-            large[3] <= small[3] + 4e6,
+            large.temp_bytes <= small.temp_bytes + 4e6,
         ),
     ]

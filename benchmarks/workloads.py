@@ -1,4 +1,4 @@
-"""The models that benchcell and its peers all time. A call takes microseconds to milliseconds."""
+"""The models that benchcell and the other tools time. A call takes microseconds to milliseconds."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ class Chain(torch.nn.Module):
 
 
 def net(kind: str, size: int, copy: int = 0) -> tuple[Any, ...]:
-    """`copy` only makes one more cell of the same work."""
+    """Builds a model. `copy` is ignored; it lets a manifest have several cells of the same work."""
     if kind == "relu":
         return torch.relu, torch.randn(size)
     if kind == "chain":
@@ -24,6 +24,8 @@ def net(kind: str, size: int, copy: int = 0) -> tuple[Any, ...]:
 
 
 def spin(seconds: float) -> tuple[Any, ...]:
+    """Builds a model whose call takes a known time."""
+
     def call(x: torch.Tensor) -> torch.Tensor:
         end = time.perf_counter() + seconds
         while time.perf_counter() < end:
@@ -34,5 +36,5 @@ def spin(seconds: float) -> tuple[Any, ...]:
 
 
 def nothing() -> tuple[Any, ...]:
-    """The cheapest call that Python can make: what is timed is the timing loop."""
+    """Builds the cheapest call that Python can make, so that only the timing loop is measured."""
     return tuple, ()

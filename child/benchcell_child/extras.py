@@ -1,4 +1,4 @@
-"""Imports optional libraries. A cell that lacks one is skipped, with the install command."""
+"""Imports optional libraries."""
 
 from __future__ import annotations
 
@@ -9,13 +9,14 @@ from .failures import UnsupportedHere, describe
 
 
 def require(module: str, package: str) -> Any:
+    """Imports a module, or skips the cell with a reason that says to install `package`."""
     try:
         return importlib.import_module(module)
     except (ImportError, OSError, RuntimeError, AttributeError) as error:
-        top = module.partition(".")[0]
-        if isinstance(error, ModuleNotFoundError) and error.name == top:
-            raise UnsupportedHere(f"{top} is not installed (pip install {package})") from None
+        library = module.partition(".")[0]
+        if isinstance(error, ModuleNotFoundError) and error.name == library:
+            raise UnsupportedHere(f"{library} is not installed (pip install {package})") from None
         raise UnsupportedHere(
-            f"{top} does not load beside this torch: {describe(error)}; "
+            f"{library} does not load beside this torch: {describe(error)}; "
             f"install a version that matches (pip install {package})"
         ) from None

@@ -1,4 +1,4 @@
-"""Which torch this is."""
+"""Checks the version of the installed torch."""
 
 from __future__ import annotations
 

@@ -1,9 +1,9 @@
-"""Finds the dimensions that are to be dynamic, and proves that one graph serves other sizes."""
+"""Finds the dimensions that should be dynamic, and checks that one graph serves other sizes."""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from ..building import build
 from ..building.model import BuiltModel
@@ -16,23 +16,32 @@ Dims = dict[str, list[int]]
 
 
 def batch_of(built: BuiltModel) -> int | None:
+    """Returns the shape's `batch`, or None if it has no whole number under that key."""
     batch = build.full_shape(built.workload).get("batch")
     return batch if type(batch) is int else None
 
 
 def other_batches(built: BuiltModel) -> list[int]:
-    """Near the cell's, and never 1, on which compilers always specialise."""
+    """Returns two batch sizes near the cell's, or none if its batch is missing or below 2.
+
+    Neither is 1, because compilers always specialise on a size of 1.
+    """
     batch = batch_of(built) or 1
-    return [] if batch < 2 else [batch - 1, batch - 2] if batch > 3 else [batch + 1, batch + 2]
+    if batch < 2:
+        return []
+    if batch > 3:
+        return [batch - 1, batch - 2]
+    return [batch + 1, batch + 2]
 
 
 def at_batch(built: BuiltModel, batch: int, device: Device) -> BuiltModel:
-    """The same model, with the inputs that its factory makes for another batch."""
+    """Returns the same model, with the inputs that its factory makes for another batch size."""
     workload = dataclasses.replace(built.workload, shape={**built.workload.shape, "batch": batch})
     return dataclasses.replace(built, inputs=build.build(workload, device).inputs)
 
 
 def find_dims(built: BuiltModel, device: Device) -> Dims:
+    """Returns the dimensions to mark as dynamic, by input. Raises BadModel if there are none."""
     inputs, batch = nested.tensors(built.inputs, "input"), batch_of(built)
     if built.workload.dynamic == "all":
         dims, problem = built.every_dim(), "no input has a dimension above 1"
@@ -41,23 +50,28 @@ def find_dims(built: BuiltModel, device: Device) -> Dims:
     elif batch < 2:
         raise BadModel("dynamic: batch needs a batch of 2 or more; compilers treat 1 as a constant")
     else:
-        # Asking the factory tells the batch from another dimension of the same size.
+        # Another dimension may have the same size as the batch, so see which ones change with it.
         others = nested.tensors(at_batch(built, other_batches(built)[0], device).inputs, "input")
         dims = {
-            path: [d for d, (a, b) in enumerate(zip(x.shape, others[path].shape)) if a != b]
-            for path, x in inputs.items()
+            path: _differing_dims(tensor.shape, others[path].shape)
+            for path, tensor in inputs.items()
             if path in others
         }
         problem = f"no input has a dimension that follows the batch size of {batch}"
     if not any(dims.values()):
         raise BadModel(f"dynamic: {built.workload.dynamic} would mark nothing: {problem}")
-    return {path: found for path, found in dims.items() if found}
+    return {path: marked for path, marked in dims.items() if marked}
+
+
+def _differing_dims(shape: Sequence[int], other: Sequence[int]) -> list[int]:
+    return [dim for dim, (size, other_size) in enumerate(zip(shape, other)) if size != other_size]
 
 
 def prove(built: BuiltModel, device: Device, run: Callable[[BuiltModel], object]) -> str | None:
-    """Why one graph does not serve the other batches, if it does not."""
+    """Runs the other batch sizes. Returns why one graph does not serve them, or None if it does."""
     for batch in other_batches(built):
-        other, before = at_batch(built, batch, device), dynamo_internals.compilations()
+        other = at_batch(built, batch, device)
+        before = dynamo_internals.compilations()
         failure = None
         try:
             run(other)

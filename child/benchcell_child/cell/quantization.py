@@ -1,4 +1,4 @@
-"""Quantises a model's linear layers with torchao, and counts those that really were."""
+"""Quantises a model's linear layers with torchao, and counts the quantised layers that run."""
 
 from __future__ import annotations
 
@@ -11,23 +11,25 @@ from ..building.model import BuiltModel, torch_dtype
 from ..extras import require
 from ..failures import UnsupportedHere
 
-_INT4_GROUP = 32
+_INT4_GROUP_SIZE = 32
 
 
-class _Uses(TorchFunctionMode):
-    """Notes what operators are given. A quantised layer that never runs proves nothing."""
+class _ArgumentRecorder(TorchFunctionMode):
+    """Records the arguments of every operator, to show which quantised weights are really used."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.seen: set[int] = set()
+        self.argument_ids: set[int] = set()
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if getattr(func, "__name__", "") != "__get__":
-            self.seen.update(map(id, (*args, *(kwargs or {}).values())))
+        if getattr(func, "__name__", "") != "__get__":  # reading `.shape` is not a use
+            self.argument_ids.update(map(id, (*args, *(kwargs or {}).values())))
         return func(*args, **(kwargs or {}))
 
 
 class Quantizer:
+    """Applies one quantisation scheme, and keeps the evidence that it had an effect."""
+
     def __init__(self, scheme: str, mode: str) -> None:
         self._scheme = scheme
         self._torchao = require("torchao.quantization", "torchao")
@@ -38,56 +40,67 @@ class Quantizer:
         self.evidence: dict[str, Any] = {}
 
     def _config(self, device: str) -> Any:
-        ao = self._torchao
-        # Left on, this would change inductor's settings behind the fuser's name.
-        own_settings = {"set_inductor_config": False}
+        """Returns torchao's config for the scheme on this device."""
+        torchao = self._torchao
+        # By default torchao changes inductor's global settings, which would mislabel the fuser.
+        keep_settings = {"set_inductor_config": False}
         try:
             if self._scheme == "int8-dynamic":
-                return ao.Int8DynamicActivationInt8WeightConfig(**own_settings)
+                return torchao.Int8DynamicActivationInt8WeightConfig(**keep_settings)
             if self._scheme == "int8-weight-only":
-                return ao.Int8WeightOnlyConfig(**own_settings)
+                return torchao.Int8WeightOnlyConfig(**keep_settings)
             if device.startswith("cuda"):
-                return ao.Int4WeightOnlyConfig(
-                    _INT4_GROUP, int4_packing_format="tile_packed_to_4d", **own_settings
+                return torchao.Int4WeightOnlyConfig(
+                    _INT4_GROUP_SIZE, int4_packing_format="tile_packed_to_4d", **keep_settings
                 )
-            return ao.IntxWeightOnlyConfig(torch_dtype("int4"), ao.PerGroup(_INT4_GROUP))
+            return torchao.IntxWeightOnlyConfig(
+                torch_dtype("int4"), torchao.PerGroup(_INT4_GROUP_SIZE)
+            )
         except (AttributeError, TypeError) as error:
             raise UnsupportedHere(
                 f"this torchao lacks {self._scheme} ({error}); upgrade it"
             ) from None
 
-    def _fits(self, layer: nn.Module, name: str = "") -> bool:
+    def _can_quantize(self, layer: nn.Module) -> bool:
+        """Returns whether the scheme can be applied to this layer."""
         return (
             isinstance(layer, nn.Linear)
-            # MultiheadAttention reads this layer's weight itself.
+            # MultiheadAttention reads this layer's weight directly, without calling the layer.
             and not isinstance(layer, nn.modules.linear.NonDynamicallyQuantizableLinear)
-            and (self._scheme != "int4-weight-only" or layer.in_features % _INT4_GROUP == 0)
+            and (self._scheme != "int4-weight-only" or layer.in_features % _INT4_GROUP_SIZE == 0)
         )
 
     def apply(self, built: BuiltModel) -> None:
+        """Quantises the model in place, and calls it once to see which weights it uses."""
         config = self._config(built.workload.device)
-        layers = {p for m in built.modules for p in m.modules() if isinstance(p, nn.Linear)}
+        layers = {
+            layer
+            for module in built.modules
+            for layer in module.modules()
+            if isinstance(layer, nn.Linear)
+        }
         before = {layer: type(layer.weight) for layer in layers}
-        for layer in filter(self._fits, layers):
+        for layer in filter(self._can_quantize, layers):
             self._torchao.quantize_(layer, config)
         changed = [layer.weight for layer in layers if type(layer.weight) is not before[layer]]
-        with _Uses() as uses, built.autocast(cache=False):
+        with _ArgumentRecorder() as recorder, built.autocast(cache=False):
             if changed:
                 built.model(*built.args, **built.kwargs)
-        self._changed = len(changed)
+        self._changed_layers = len(changed)
         self.evidence = {
-            "quantized": sum(id(weight) in uses.seen for weight in changed),
+            "quantized": sum(id(weight) in recorder.argument_ids for weight in changed),
             "linear_layers": len(layers),
             "quantize_config": type(config).__name__,
         }
 
     @property
     def fallback(self) -> str | None:
+        """The reason for a `fallback` if no quantised layer ran, and otherwise None."""
         if self.evidence["quantized"]:
             return None
-        if self._changed:
+        if self._changed_layers:
             return f"the model never calls a layer that {self._scheme} has quantised"
         why = "the model has no nn.Linear layer"
         if self.evidence["linear_layers"]:
-            why = f"no linear layer suits it; int4 needs inputs in multiples of {_INT4_GROUP}"
+            why = f"no linear layer suits it; int4 needs inputs in multiples of {_INT4_GROUP_SIZE}"
         return f"{self._scheme} left every weight as it was: {why}"

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from .codec import Message, message_from_json
 
-CHANNEL_FD = 3
+CHANNEL_FD = 3  # the descriptor on which a template or child finds its pipe
 MAX_MESSAGE_BYTES = 4 << 20
 MAX_FDS = 32
 
@@ -19,6 +19,7 @@ class ProtocolError(Exception):
 
 
 def encode(message: Message) -> bytes:
+    """Returns a message as one line of JSON."""
     data = {"type": type(message).__name__, **vars(message)}
     return json.dumps(data, default=vars, allow_nan=False, separators=(",", ":")).encode() + b"\n"
 
@@ -28,19 +29,20 @@ def _refuse_constant(word: str) -> None:
 
 
 class Decoder:
-    """Turns bytes into messages, wherever the reads split them. It limits a message's size."""
+    """Turns a stream of bytes into messages, and refuses a message that is too large."""
 
     def __init__(self) -> None:
-        self._rest = b""
+        self._partial_line = b""
 
     @property
     def mid_message(self) -> bool:
-        return bool(self._rest)
+        return bool(self._partial_line)
 
     def feed(self, data: bytes) -> list[Message]:
-        *lines, self._rest = (self._rest + data).split(b"\n")
-        if any(len(line) > MAX_MESSAGE_BYTES for line in (*lines, self._rest)):
-            self._rest = b""
+        """Takes the next bytes, and returns the messages that they complete."""
+        *lines, self._partial_line = (self._partial_line + data).split(b"\n")
+        if any(len(line) > MAX_MESSAGE_BYTES for line in (*lines, self._partial_line)):
+            self._partial_line = b""
             raise ProtocolError(f"a message of more than {MAX_MESSAGE_BYTES >> 20} MB")
         return [self._parse(line) for line in lines]
 
@@ -64,6 +66,7 @@ class Channel:
         self._fds: list[int] = []
 
     def send(self, *messages: Message, fds: Sequence[int] = ()) -> None:
+        """Sends messages. Any `fds` are passed to the other process along with them."""
         data = b"".join(map(encode, messages))
         sent = socket.send_fds(self.socket, [data], fds) if fds else 0
         if sent < len(data):
@@ -86,5 +89,6 @@ class Channel:
         return self.inbox.popleft() if self.inbox else None
 
     def take_fds(self) -> list[int]:
+        """Returns the file descriptors that have arrived since the last call."""
         fds, self._fds = self._fds, []
         return fds

@@ -1,4 +1,4 @@
-"""The built-in models and model families. The driver imports this, so it needs no torch."""
+"""Lists the built-in models and model families, without importing torch."""
 
 from __future__ import annotations
 
@@ -9,11 +9,14 @@ from typing import Any
 
 @dataclass(frozen=True)
 class ModelEntry:
+    """What the driver knows about a built-in model without importing it."""
+
     module: str  # in benchcell_child.models; its `build` takes the name, then the shape
-    summary: str
+    summary: str  # for `benchcell list --models`
     shape: Mapping[str, Any] = field(default_factory=dict)  # every key, with its default
+    # The allowed values of those shape keys that have only a few.
     choices: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
-    libraries: tuple[str, ...] = ()  # slow to import, so the template does it if they are there
+    libraries: tuple[str, ...] = ()  # slow imports, which the template does once if it can
 
 
 BINARY_OPS = ("mul", "add", "sub", "div", "pow", "max", "min")
@@ -21,6 +24,7 @@ UNARY_OPS = ("erf", "exp", "sin", "cos")
 
 
 def _tensorexpr() -> dict[str, ModelEntry]:
+    """Returns an entry for each `tensorexpr:NAME` model."""
     ops, layouts = (*BINARY_OPS, *UNARY_OPS), ("split", "shared")
     transform = {"skip_input_transform": "s0"}
     concat = {"I1_D1": 512, "I1_D2": 580, "I2_D1": 512, "I2_D2": 174, "concat_dim": 1}
@@ -110,7 +114,7 @@ MODELS = {
 _TRANSFORMERS = ("transformers.modeling_utils", "transformers.models.auto.modeling_auto")
 _IMAGES = {"batch": 1, "size": None, "pretrained": False}
 
-# Families that take any name after the colon.
+# Families of models, which take any name after the colon, as in `timm:resnet18`.
 FAMILIES = {
     "hf": ModelEntry(
         "hf", "Hugging Face", {"batch": 1, "seq": 128, "pretrained": False}, {}, _TRANSFORMERS
@@ -124,5 +128,6 @@ FAMILIES = {
 
 
 def model_entry(reference: str) -> ModelEntry | None:
+    """Returns the entry for a manifest's `model`, or None if it is not a built-in one."""
     family, _, name = reference.partition(":")
     return MODELS.get(reference) or (FAMILIES.get(family) if name else None)

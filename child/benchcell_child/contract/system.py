@@ -1,4 +1,4 @@
-"""Requests to the kernel and the C library. Each does nothing where the platform lacks it."""
+"""Makes requests to the kernel and the C library. Each does nothing on a platform that lacks it."""
 
 from __future__ import annotations
 
@@ -18,12 +18,13 @@ _OTHER_ALLOCATORS = ("jemalloc", "tcmalloc", "mimalloc")
 
 
 def adopt_orphans() -> None:
+    """Makes this process the parent of any descendant whose own parent exits."""
     if sys.platform == "linux":
         _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def bind_to_keeper() -> None:
-    """Dies with the keeper, and goes first when memory runs out."""
+    """Makes this process die with its parent, the keeper, and be the OOM killer's first choice."""
     if sys.platform == "linux":
         _LIBC.prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
         with contextlib.suppress(OSError):
@@ -31,26 +32,32 @@ def bind_to_keeper() -> None:
 
 
 def fix_memory_layout() -> None:
-    """Turns address randomisation off for the programs that this process goes on to run."""
+    """Turns address randomisation off for the programs that this process executes later."""
     if sys.platform == "linux":
         _LIBC.personality(_LIBC.personality(0xFFFFFFFF) | _ADDR_NO_RANDOMIZE)
 
 
 def steady_allocator() -> bool:
-    """Stops glibc from trimming the heap. False where another allocator is in charge."""
+    """Stops glibc from returning freed memory to the kernel.
+
+    Returns False, and does nothing, if the process uses another allocator.
+    """
     preloaded = os.environ.get("LD_PRELOAD", "")
-    if not hasattr(_LIBC, "gnu_get_libc_version") or any(a in preloaded for a in _OTHER_ALLOCATORS):
+    is_glibc = hasattr(_LIBC, "gnu_get_libc_version")
+    if not is_glibc or any(name in preloaded for name in _OTHER_ALLOCATORS):
         return False
     # mallopt takes an int, and glibc widens -1 to the largest size.
     return bool(_LIBC.mallopt(_M_TRIM_THRESHOLD, -1) and _LIBC.mallopt(_M_MMAP_THRESHOLD, 32 << 20))
 
 
 def release_free_heap() -> None:
+    """Returns the heap's free memory to the kernel, once."""
     if hasattr(_LIBC, "malloc_trim"):
         _LIBC.malloc_trim(0)
 
 
 def thread_ids() -> set[int]:
+    """Returns the kernel's ids of this process's threads. It is empty outside Linux."""
     try:
         return {int(name) for name in os.listdir("/proc/self/task")}
     except OSError:
@@ -63,6 +70,7 @@ def page_faults() -> int:
 
 
 def _status_bytes() -> dict[str, int]:
+    """Returns the memory figures of /proc/self/status, in bytes."""
     try:
         lines = Path("/proc/self/status").read_text(errors="replace").splitlines()
     except OSError:
@@ -71,7 +79,7 @@ def _status_bytes() -> dict[str, int]:
 
 
 def peak_memory() -> int:
-    """The high-water mark of resident memory, less the pages of libraries."""
+    """Returns the peak of resident memory in bytes, without the pages of libraries."""
     status = _status_bytes()
     if "VmHWM" in status:
         return status["VmHWM"] - status.get("RssFile", 0)
@@ -80,5 +88,6 @@ def peak_memory() -> int:
 
 
 def reset_peak_memory() -> None:
+    """Makes `peak_memory` start again from the memory that is in use now."""
     with contextlib.suppress(OSError):
         Path("/proc/self/clear_refs").write_text("5")

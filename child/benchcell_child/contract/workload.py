@@ -8,7 +8,7 @@ from .paths import is_inside
 
 @dataclass(frozen=True)
 class Workload:
-    """What a cell computes. The members of a group share it."""
+    """What a cell computes. All the cells of a group have the same workload."""
 
     model: str
     shape: dict[str, Any] = field(default_factory=dict)
@@ -19,15 +19,15 @@ class Workload:
     seed: int = 0
     folder: str = ""  # where a `py:` model is looked for, after the import path
     dynamic: str = "static"
-    files: dict[str, str] = field(default_factory=dict)  # where a built-in model's paths lead
+    files: dict[str, str] = field(default_factory=dict)  # the real path of each file in the shape
 
 
 @dataclass(frozen=True)
 class Fuser:
     """One way of running a workload."""
 
-    name: str
-    use: str
+    name: str  # as it appears in ids and tables
+    use: str  # a fuser of the catalogue, `dynamo:NAME` or `FILE.py:FUNCTION`
     options: dict[str, Any] = field(default_factory=dict)
     compile_mode: Optional[str] = None
     fullgraph: bool = False
@@ -40,16 +40,22 @@ class Fuser:
 
 @dataclass(frozen=True)
 class Tree:
-    """The source tree of one side of a comparison. Every path here has its links resolved."""
+    """The source tree of one side of a comparison. Its paths have symbolic links resolved."""
 
-    root: str
+    root: str  # this side's folder
     origin: str  # the user's working tree
     checkout_dirs: tuple[str, ...]  # folders that hold checkouts, one in each subfolder
     borrowed: tuple[str, ...] = ()  # files and folders that this side lacks, and takes from another
 
     def own(self, path: str) -> str:
-        """This side's counterpart of a path in any of the trees."""
-        for shelf in self.checkout_dirs:  # first, because a shelf may lie in the working tree
-            if is_inside(path, shelf):
-                return "/".join([self.root, *path[len(shelf) :].split("/")[2:]])
-        return self.root + path[len(self.origin) :] if is_inside(path, self.origin) else path
+        """Maps a path in the working tree or in any checkout to the same file in this tree.
+
+        Any other path is returned unchanged.
+        """
+        for folder in self.checkout_dirs:  # first, because they may be inside the working tree
+            if is_inside(path, folder):
+                within_checkout = path[len(folder) :].split("/")[2:]
+                return "/".join([self.root, *within_checkout])
+        if is_inside(path, self.origin):
+            return self.root + path[len(self.origin) :]
+        return path

@@ -1,4 +1,4 @@
-"""One small interface over everything that torch can compute on."""
+"""The interface for timing calls and reading memory on any of torch's devices."""
 
 from __future__ import annotations
 
@@ -14,25 +14,27 @@ from ..failures import UnsupportedHere
 
 
 class Device:
-    """The CPU. Accelerators subclass it, and raise UnsupportedHere when they are absent."""
+    """The CPU. Accelerators subclass this, and raise UnsupportedHere if they are not present."""
 
     asynchronous = False
 
     def __init__(self, name: str) -> None:
         self.torch_device = torch.device(name)
-        self._idle = system.peak_memory()
+        self._idle_bytes = system.peak_memory()
 
     def name(self) -> str | None:
+        """Returns the accelerator's product name, or None for the CPU."""
         return None
 
     def shareable(self) -> bool:
-        """Whether several processes can hold the device at once."""
+        """Returns whether several processes can use the device at once."""
         return True
 
     def synchronize(self) -> None:
-        """Returns when all the work that was asked for has been done."""
+        """Waits until all queued work has been done."""
 
     def time(self, call: Callable[[], Any], calls: int) -> float:
+        """Returns the seconds that this many calls take, including the work that they queue."""
         repeats = itertools.repeat(None, calls)
         self.synchronize()
         start = time.perf_counter()
@@ -45,10 +47,14 @@ class Device:
         system.reset_peak_memory()
 
     def peak_memory(self) -> int | None:
-        return max(system.peak_memory() - self._idle, 0)
+        """Returns the peak bytes in use since the last reset, or None if that is not known."""
+        return max(system.peak_memory() - self._idle_bytes, 0)
 
     def require_autocast(self, dtype: torch.dtype) -> None:
-        """Where torch cannot autocast, it warns and carries on in float32."""
+        """Raises UnsupportedHere unless autocast to this dtype works on the device.
+
+        Torch itself would only warn and compute in float32, which would mislabel the time.
+        """
         try:
             with torch.autocast(self.torch_device.type, dtype):
                 square = torch.ones(2, 2, device=self.torch_device)
@@ -62,6 +68,7 @@ class Device:
 
 
 def open_device(name: str) -> Device:
+    """Returns the device with this torch name, such as `cpu` or `cuda:1`."""
     kind = name.partition(":")[0]
     if kind == "cpu":
         return Device(name)

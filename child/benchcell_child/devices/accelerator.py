@@ -1,4 +1,4 @@
-"""Any accelerator that has a module in torch, as torch.xpu and torch.mps do."""
+"""Times any accelerator that has a module in torch, such as torch.xpu or torch.mps."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from . import Device
 
 
 class Accelerator(Device):
+    """A device that is used through the functions of `torch.KIND`."""
+
     asynchronous = True
 
     def __init__(self, name: str) -> None:
@@ -18,31 +20,33 @@ class Accelerator(Device):
         self.module: Any = getattr(torch, kind, None)
         if not hasattr(self.module, "synchronize"):
             raise UnsupportedHere(f"torch {torch.__version__} has no support for the device {kind}")
-        checker = self.module if hasattr(self.module, "is_available") else None
-        checker = checker or getattr(torch.backends, kind, None)
+        checker = self.module
+        if not hasattr(checker, "is_available"):  # older versions have it in torch.backends
+            checker = getattr(torch.backends, kind, None)
         if checker is None or not checker.is_available():
             raise UnsupportedHere(
                 f"torch {torch.__version__} finds no {kind} device on this machine"
             )
         if index:
-            count = self._ask("device_count") or 1
+            count = self._call_if_present("device_count") or 1
             if int(index) >= count:
                 raise UnsupportedHere(f"there is no {name}; the last one is {kind}:{count - 1}")
-            self._ask("set_device", int(index))
+            self._call_if_present("set_device", int(index))
         super().__init__(name)
 
-    def _ask(self, function: str, *args: Any) -> Any:
+    def _call_if_present(self, function: str, *args: Any) -> Any:
+        """Calls a function of the device's module. Returns None if the module lacks it."""
         return getattr(self.module, function)(*args) if hasattr(self.module, function) else None
 
     def name(self) -> str | None:
-        return self._ask("get_device_name")  # type: ignore[no-any-return]
+        return self._call_if_present("get_device_name")  # type: ignore[no-any-return]
 
     def synchronize(self) -> None:
         self.module.synchronize()
 
     def reset_peak_memory(self) -> None:
-        self._ask("empty_cache")  # the other children of the group need the room
-        self._ask("reset_peak_memory_stats")
+        self._call_if_present("empty_cache")  # the other children of the group need the memory
+        self._call_if_present("reset_peak_memory_stats")
 
     def peak_memory(self) -> int | None:
-        return self._ask("max_memory_allocated")  # type: ignore[no-any-return]
+        return self._call_if_present("max_memory_allocated")  # type: ignore[no-any-return]

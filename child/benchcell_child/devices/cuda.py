@@ -1,4 +1,4 @@
-"""CUDA and ROCm, timed with events."""
+"""Times CUDA and ROCm devices, with events."""
 
 from __future__ import annotations
 
@@ -9,10 +9,12 @@ from typing import Any
 
 from .accelerator import Accelerator
 
-_ATTRIBUTE_COMPUTE_MODE = 20  # CU_DEVICE_ATTRIBUTE_COMPUTE_MODE; 0 lets processes share
+_ATTRIBUTE_COMPUTE_MODE = 20  # CU_DEVICE_ATTRIBUTE_COMPUTE_MODE; mode 0 allows sharing
 
 
 class Cuda(Accelerator):
+    """An NVIDIA or AMD GPU."""
+
     def shareable(self) -> bool:
         try:
             driver = ctypes.CDLL("libcuda.so.1")

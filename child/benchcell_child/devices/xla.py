@@ -1,4 +1,4 @@
-"""XLA, whose tensors are lazy: a call only records work until the step is marked."""
+"""Times XLA devices. Their tensors are lazy: a call only records work until `mark_step`."""
 
 from __future__ import annotations
 
@@ -13,12 +13,14 @@ from . import Device
 
 
 class Xla(Device):
+    """A TPU, or XLA's CPU runtime."""
+
     asynchronous = True
 
     def __init__(self, name: str) -> None:
         if importlib.util.find_spec("torch_xla") is None:
             raise UnsupportedHere("torch_xla is not installed (pip install torch-xla)")
-        # Left to choose, torch_xla looks for a TPU, and may query a cloud metadata server.
+        # Without this variable, torch_xla looks for a TPU, and may query a metadata server.
         self._runtime = os.environ.get("PJRT_DEVICE", "")
         if not self._runtime:
             raise UnsupportedHere("PJRT_DEVICE is not set; set it to CPU or TPU under `env`")
@@ -37,7 +39,7 @@ class Xla(Device):
 
     def time(self, call: Callable[[], Any], calls: int) -> float:
         def step() -> None:
-            output = call()  # only tensors that are alive at the mark get computed
+            output = call()  # only tensors that are still referenced at `mark_step` get computed
             self._xla.mark_step()
             del output
 
@@ -46,5 +48,5 @@ class Xla(Device):
     def peak_memory(self) -> int | None:
         try:
             return int(self._xla.get_memory_info(self.torch_device)["peak_bytes_used"])
-        except (RuntimeError, KeyError):  # the CPU runtime keeps no such figure
+        except (RuntimeError, KeyError):  # the CPU runtime does not track its peak
             return None

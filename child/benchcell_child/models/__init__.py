@@ -1,1 +1,1 @@
-"""FactoryResult-in models. The catalogue lists them, with their shape keys and defaults."""
+"""The built-in models. `contract.model_catalogue` lists them, with their shape keys."""

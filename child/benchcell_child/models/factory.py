@@ -11,17 +11,19 @@ import torch
 
 @dataclass(frozen=True)
 class BuildContext:
-    """What a built-in model is told of its cell."""
+    """The settings of the cell that a built-in model is built for."""
 
     mode: str
     device: torch.device
-    dtype: torch.dtype | None  # None where the cell names none
-    files: Mapping[str, str]
+    dtype: torch.dtype | None  # None if the cell's dtype is `native` or an autocast one
+    files: Mapping[str, str]  # the real path of each file that the shape names
 
 
 @dataclass(frozen=True)
 class FactoryResult:
+    """A model and its inputs, as a factory made them."""
+
     model: Any
     inputs: Any
-    work: dict[str, float] = field(default_factory=dict)
-    more_inputs: tuple[Any, ...] = ()  # of other sizes; the timed calls take each in turn
+    work: dict[str, float] = field(default_factory=dict)  # "bytes" and "flops" for one call
+    more_inputs: tuple[Any, ...] = ()  # inputs of other sizes, which timed calls cycle through

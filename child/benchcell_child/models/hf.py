@@ -1,4 +1,4 @@
-"""Hugging Face models, by their id on the hub or the path of a folder."""
+"""Builds Hugging Face models, given an id on the hub or the path of a folder."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ _PREDICTS_A_CLASS = ("ForImageClassification", "ForSequenceClassification")
 def build(
     name: str, context: BuildContext, batch: int, seq: int, pretrained: bool
 ) -> FactoryResult:
+    """Builds `hf:NAME`. With a backward pass, it adds labels so that the model returns a loss."""
     transformers = require("transformers", "transformers")
     name = name.removeprefix("hf:")
     name = context.files.get(name, name)
@@ -25,34 +26,37 @@ def build(
     except OSError:
         config = transformers.AutoConfig.from_pretrained(name)
     config.use_cache = False
-    named = getattr(transformers, (config.architectures or ["-"])[0], None)
+    model_class = None
+    if config.architectures:
+        model_class = getattr(transformers, config.architectures[0], None)
     if pretrained:
-        model = (named or transformers.AutoModel).from_pretrained(name, config=config)
+        model = (model_class or transformers.AutoModel).from_pretrained(name, config=config)
     else:
-        model = named(config) if named else transformers.AutoModel.from_config(config)
+        model = model_class(config) if model_class else transformers.AutoModel.from_config(config)
     inputs = _inputs(model, config, batch, seq)
     if context.mode != "eval":
-        kind = type(model).__name__
-        if kind.endswith(_PREDICTS_TOKENS):
+        class_name = type(model).__name__
+        if class_name.endswith(_PREDICTS_TOKENS):
             inputs["labels"] = torch.randint(config.vocab_size, (batch, seq))
-        elif kind.endswith(_PREDICTS_A_CLASS) and config.num_labels > 1:
+        elif class_name.endswith(_PREDICTS_A_CLASS) and config.num_labels > 1:
             inputs["labels"] = torch.randint(config.num_labels, (batch,))
     return FactoryResult(model, inputs)
 
 
 def _inputs(model: Any, config: Any, batch: int, seq: int) -> dict[str, torch.Tensor]:
-    kind = model.main_input_name
-    if kind == "input_ids":
+    """Returns random tokens or images, whichever the model takes."""
+    input_name = model.main_input_name
+    if input_name == "input_ids":
         longest = getattr(config, "max_position_embeddings", None) or seq
         if seq > longest > 0:
             raise BadModel(f"seq is {seq}, and this model takes at most {longest} tokens")
-        inputs = {kind: torch.randint(config.vocab_size, (batch, seq))}
-    elif kind == "pixel_values":
+        inputs = {input_name: torch.randint(config.vocab_size, (batch, seq))}
+    elif input_name == "pixel_values":
         size = getattr(config, "image_size", 224)
-        sides = (size, size) if isinstance(size, int) else size
-        inputs = {kind: torch.randn(batch, getattr(config, "num_channels", 3), *sides)}
+        image_size = (size, size) if isinstance(size, int) else size
+        inputs = {input_name: torch.randn(batch, getattr(config, "num_channels", 3), *image_size)}
     else:
-        raise BadModel(f"hf: makes no {kind} inputs; write a factory for this model")
-    if config.is_encoder_decoder and kind == "input_ids":
+        raise BadModel(f"hf: makes no {input_name} inputs; write a factory for this model")
+    if config.is_encoder_decoder and input_name == "input_ids":
         inputs["decoder_input_ids"] = torch.randint(config.vocab_size, (batch, seq))
     return inputs

@@ -1,4 +1,4 @@
-"""What both kinds of table-batched embedding share: the tables, one request, and its bytes."""
+"""The parts that both table-batched embedding models share: their shape, inputs and traffic."""
 
 from __future__ import annotations
 
@@ -20,8 +20,10 @@ FLOATS = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 
 @dataclass(frozen=True)
 class Lookup:
-    tables: list[tuple[int, int]]
-    bags: list[int]
+    """The shape of a table-batched embedding benchmark."""
+
+    tables: list[tuple[int, int]]  # each table's rows and embedding dimension
+    bags: list[int]  # for each table, how many rows one sample looks up
     batch: int
     weights: str
     output: str
@@ -30,9 +32,10 @@ class Lookup:
     alpha: float
 
     @staticmethod
-    def of(
+    def from_shape(
         context: BuildContext, tables: Any, bag: int, bags: list[int] | None, **rest: Any
     ) -> Lookup:
+        """Reads the shape's keys, and the file of tables if `tables` is a path."""
         if context.dtype is not None:
             raise BadModel(
                 "set precisions with the shape keys `weights` and `output`, not `dtypes`"
@@ -43,24 +46,34 @@ class Lookup:
         return Lookup(pairs, bags or [bag] * len(pairs), **rest)
 
     def work(self, mode: str) -> dict[str, float]:
-        """FBGEMM's formula. It counts a backward pass as twice the forward one."""
-        weight, output = (PRECISION_BITS[name] / 8 for name in (self.weights, self.output))
-        forward = sum(
-            self.batch * dim * (weight * bag + output * (bag if self.pooling == "none" else 1))
-            for (_, dim), bag in zip(self.tables, self.bags)
-        )
-        return {"bytes": forward * (1 if mode == "eval" else 3)}
+        """Returns the bytes moved in a call, by FBGEMM's formula.
+
+        That formula counts a backward pass as twice the forward one.
+        """
+        weight_bytes = PRECISION_BITS[self.weights] / 8
+        output_bytes = PRECISION_BITS[self.output] / 8
+        forward = 0.0
+        for (_, dim), bag in zip(self.tables, self.bags):
+            output_rows = bag if self.pooling == "none" else 1
+            forward += self.batch * dim * (weight_bytes * bag + output_bytes * output_rows)
+        return {"bytes": forward if mode == "eval" else 3 * forward}
 
     def request(self, index_type: torch.dtype, device: torch.device) -> tuple[Tensor, ...]:
-        """Indices, table after table; one offset for each bag and one more; and their weights."""
-        each = [self._indices(rows, bag) for (rows, _), bag in zip(self.tables, self.bags)]
-        indices = torch.cat([table.flatten() for table in each])
+        """Returns the inputs of one call: indices, offsets and, if `weighted`, their weights.
+
+        The indices of all tables are concatenated. There is an offset for the start of each bag,
+        and a last one for the end.
+        """
+        per_table = [self._indices(rows, bag) for (rows, _), bag in zip(self.tables, self.bags)]
+        indices = torch.cat([table.flatten() for table in per_table])
         lengths = torch.tensor([0, *(bag for bag in self.bags for _ in range(self.batch))])
         request = [indices.to(index_type), lengths.cumsum(0).to(index_type)]
-        request += [torch.randn(len(indices))] if self.weighted else []
+        if self.weighted:
+            request.append(torch.randn(len(indices)))
         return tuple(tensor.to(device) for tensor in request)
 
     def _indices(self, rows: int, bag: int) -> Tensor:
+        """Draws a batch of bags for one table: uniformly, or by Zipf's law if alpha is above 1."""
         if self.alpha <= 1:
             return torch.randint(rows, (self.batch, bag)).sort().values
         if bag > rows:
@@ -69,7 +82,7 @@ class Lookup:
         ranks = []
         for _ in range(self.batch):
             drawn = sorted(set(((zipf(self.alpha, 10 * bag) - 1) % rows).tolist()))[:bag]
-            # A steep law repeats itself; the most popular rows that are left fill the bag.
+            # A large alpha draws few distinct rows. Fill the bag with the most popular others.
             drawn += [rank for rank in range(min(rows, 2 * bag)) if rank not in drawn]
             ranks.append(drawn[:bag])
         return torch.randperm(rows)[torch.tensor(ranks)]

@@ -1,4 +1,4 @@
-"""FBGEMM's own table-batched embedding operators."""
+"""Builds FBGEMM's own table-batched embedding operators."""
 
 from __future__ import annotations
 
@@ -13,28 +13,32 @@ from .factory import BuildContext, FactoryResult
 from .tbe import Lookup
 
 _PACKAGE = "fbgemm-gpu-cpu, or fbgemm-gpu for CUDA"
-_ALIGNMENT = {"fp32": 1, "fp16": 2, "fp8": 4, "int8": 4, "int4": 8, "int2": 16}
+# The precisions that each operator has, and what a table's dim must be a multiple of.
+_INFERENCE_ALIGNMENT = {"fp32": 1, "fp16": 2, "fp8": 4, "int8": 4, "int4": 8, "int2": 16}
+_TRAINING_ALIGNMENT = {"fp32": 4, "fp16": 4}
 
 
 def build(name: str, context: BuildContext, **shape: Any) -> FactoryResult:
-    lookup = Lookup.of(context, **shape)
+    """Builds the inference operator in mode `eval`, and the training operator in mode `train`."""
+    lookup = Lookup.from_shape(context, **shape)
     common = require("fbgemm_gpu.split_table_batched_embeddings_ops_common", _PACKAGE)
-    kinds = require("fbgemm_gpu.split_embedding_configs", _PACKAGE)
+    configs = require("fbgemm_gpu.split_embedding_configs", _PACKAGE)
     on_cpu, training = context.device.type == "cpu", context.mode != "eval"
     if context.mode == "backward":
         raise unittest.SkipTest("FBGEMM fuses its optimiser into the backward pass; use mode train")
-    if lookup.weights not in (("fp32", "fp16") if training else _ALIGNMENT):
+    alignments = _TRAINING_ALIGNMENT if training else _INFERENCE_ALIGNMENT
+    if lookup.weights not in alignments:
         raise unittest.SkipTest(f"FBGEMM has no {lookup.weights} tables in mode {context.mode}")
-    step = _ALIGNMENT[lookup.weights] if not training else 4
-    if odd := [dim for _, dim in lookup.tables if dim % step]:
+    alignment = alignments[lookup.weights]
+    if misaligned := [dim for _, dim in lookup.tables if dim % alignment]:
         raise BadModel(
-            f"FBGEMM needs each dim to be a multiple of {step} here, and one is {odd[0]}"
+            f"FBGEMM needs each dim to be a multiple of {alignment} here, and one is {misaligned[0]}"
         )
-    weights = kinds.SparseType(lookup.weights)
-    place = common.EmbeddingLocation.HOST if on_cpu else common.EmbeddingLocation.DEVICE
+    weights = configs.SparseType(lookup.weights)
+    location = common.EmbeddingLocation.HOST if on_cpu else common.EmbeddingLocation.DEVICE
     settings = {
         "device": context.device,
-        "output_dtype": kinds.SparseType(lookup.output),
+        "output_dtype": configs.SparseType(lookup.output),
         "pooling_mode": common.PoolingMode[lookup.pooling.upper()],
         "bounds_check_mode": common.BoundsCheckMode.NONE,
     }
@@ -42,9 +46,9 @@ def build(name: str, context: BuildContext, **shape: Any) -> FactoryResult:
         ops = require("fbgemm_gpu.split_table_batched_embeddings_ops_training", _PACKAGE)
         compute = ops.ComputeDevice.CPU if on_cpu else ops.ComputeDevice.CUDA
         model = ops.SplitTableBatchedEmbeddingBagsCodegen(
-            [(rows, dim, place, compute) for rows, dim in lookup.tables],
+            [(rows, dim, location, compute) for rows, dim in lookup.tables],
             weights_precision=weights,
-            optimizer=kinds.EmbOptimType.EXACT_ROWWISE_ADAGRAD,
+            optimizer=configs.EmbOptimType.EXACT_ROWWISE_ADAGRAD,
             learning_rate=0.1,
             eps=0.1,
             stochastic_rounding=False,
@@ -54,15 +58,18 @@ def build(name: str, context: BuildContext, **shape: Any) -> FactoryResult:
     else:
         ops = require("fbgemm_gpu.split_table_batched_embeddings_ops_inference", _PACKAGE)
         model = ops.IntNBitTableBatchedEmbeddingBagsCodegen(
-            [("", rows, dim, weights, place) for rows, dim in lookup.tables], **settings
+            [("", rows, dim, weights, location) for rows, dim in lookup.tables], **settings
         )
-        _fill(model, lookup)
+        _fill_tables(model, lookup)
     request = lookup.request(torch.int64 if training else torch.int32, context.device)
     return FactoryResult(model, request, lookup.work(context.mode))
 
 
-def _fill(model: Any, lookup: Lookup) -> None:
-    """FBGEMM's own random fill is random bytes, which make NaNs and subnormals."""
+def _fill_tables(model: Any, lookup: Lookup) -> None:
+    """Fills the tables with ordinary numbers.
+
+    FBGEMM's own random fill writes random bytes, which include NaNs and slow subnormals.
+    """
     model.initialize_weights()
     for (table, scales), size in zip(model.split_embedding_weights(), lookup.tables):
         if lookup.weights in ("fp32", "fp16"):

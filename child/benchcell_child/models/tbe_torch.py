@@ -1,4 +1,4 @@
-"""Table-batched embeddings in plain torch: one call looks every table up."""
+"""Builds table-batched embeddings in plain torch. One call looks up every table."""
 
 from __future__ import annotations
 
@@ -11,10 +11,13 @@ from torch import Tensor, nn
 from .factory import BuildContext, FactoryResult
 from .tbe import FLOATS, Lookup
 
+# How the names of torch's quantised operators spell each precision.
 _PACKED = {"int8": "byte", "int4": "4bit", "int2": "2bit"}
 
 
 class Tables(nn.Module):
+    """Embedding tables that take the same inputs as FBGEMM's operators."""
+
     def __init__(self, lookup: Lookup) -> None:
         super().__init__()
         self.lookup = lookup
@@ -28,19 +31,24 @@ class Tables(nn.Module):
                 self.register_parameter(f"table{i}", nn.Parameter(table.to(FLOATS[lookup.weights])))
 
     def forward(self, indices: Tensor, offsets: Tensor, weights: Tensor | None = None) -> Tensor:
-        lookup, start, found = self.lookup, 0, []
+        lookup = self.lookup
+        start = 0
+        outputs = []
         batch = (offsets.shape[0] - 1) // len(lookup.bags)
         for i, bag in enumerate(lookup.bags):
-            own = slice(start, start + batch * bag)
+            span = slice(start, start + batch * bag)
             starts = offsets[i * batch : (i + 1) * batch] - start
-            scales = None if weights is None else weights[own]
-            found.append(self._one(getattr(self, f"table{i}"), indices[own], starts, scales, bag))
+            scales = None if weights is None else weights[span]
+            outputs.append(
+                self._look_up(getattr(self, f"table{i}"), indices[span], starts, scales, bag)
+            )
             start = start + batch * bag
-        return torch.cat(found, 0 if lookup.pooling == "none" else 1).to(FLOATS[lookup.output])
+        return torch.cat(outputs, 0 if lookup.pooling == "none" else 1).to(FLOATS[lookup.output])
 
-    def _one(
+    def _look_up(
         self, table: Tensor, indices: Tensor, starts: Tensor, scales: Tensor | None, bag: int
     ) -> Any:
+        """Looks up one table's bags, and pools them."""
         pooling = self.lookup.pooling
         if self.packing:
             pool = getattr(torch.ops.quantized, f"embedding_bag_{self.packing}_rowwise_offsets")
@@ -56,7 +64,8 @@ class Tables(nn.Module):
 
 
 def build(name: str, context: BuildContext, **shape: Any) -> FactoryResult:
-    lookup = Lookup.of(context, **shape)
+    """Builds `tbe:torch`."""
+    lookup = Lookup.from_shape(context, **shape)
     if lookup.weights == "fp8":
         raise unittest.SkipTest("plain torch has no fp8 tables; use tbe:fbgemm")
     if lookup.weights in _PACKED and context.mode != "eval":

@@ -1,4 +1,7 @@
-"""The microbenchmarks of PyTorch's benchmarks/tensorexpr, from their formulas."""
+"""Builds the microbenchmarks of PyTorch's benchmarks/tensorexpr, each from its formula.
+
+The shape keys keep upstream's names, such as `M`, `N` and `iC`.
+"""
 
 from __future__ import annotations
 
@@ -19,14 +22,15 @@ from .factory import BuildContext, FactoryResult
 Formula = Callable[..., Any]
 Sizes = list[tuple[int, ...]]
 
-_STATIC_TWIN = {
+# Each dynamic benchmark is a static one, called with inputs of several sizes in turn.
+_STATIC_VERSION = {
     "simple_dynamic_element": "simple_element",
     "reduce2d_dynamic_inner": "reduce2d_inner",
     "reduce2d_dynamic_outer": "reduce2d_outer",
     "dynamic_lstm": "rnn_eltwise",
 }
 _INPUT_SETS = 8
-_NORMAL_INPUTS = ("reduce", "softmax", "concat")
+_NORMAL_INPUTS = ("reduce", "softmax", "concat")  # the other benchmarks have uniform inputs
 _BINARY: dict[str, Formula] = {
     "mul": torch.mul,
     "add": torch.add,
@@ -39,6 +43,7 @@ _BINARY: dict[str, Formula] = {
 
 
 def _two_pairs(op: str) -> Formula:
+    """Returns a formula of four inputs that applies `op` to both pairs and adds the results."""
     if op in _BINARY:
         pair = _BINARY[op]
         return lambda a, b, c, d: pair(a, b) + pair(c, d)
@@ -46,47 +51,56 @@ def _two_pairs(op: str) -> Formula:
     return lambda a, b, c, d: (unary(a) + unary(b)) + (unary(c) + unary(d))
 
 
-def _element(name: str, s: Any) -> tuple[Formula, Sizes]:
+def _element(name: str, shape: Any) -> tuple[Formula, Sizes]:
+    """Returns `element_LAYOUT_OP`. `split` has four inputs; `shared` derives all four from one."""
     _, layout, op = name.split("_", 2)
-    four = _two_pairs(op)
+    formula = _two_pairs(op)
     if layout == "split":
-        return four, [(s.N,)] * 4
-    return (lambda a: four(a, a + 0.001, a + 0.002, a + 0.003)), [(s.N,)]
+        return formula, [(shape.N,)] * 4
+    return (lambda a: formula(a, a + 0.001, a + 0.002, a + 0.003)), [(shape.N,)]
 
 
-def _broadcast(name: str, s: Any) -> tuple[Formula, Sizes]:
+def _broadcast(name: str, shape: Any) -> tuple[Formula, Sizes]:
+    """Returns a `broadcast_...` formula, whose inputs have different shapes."""
     kind, _, op = name.removeprefix("broadcast_").partition("_")
     if kind == "3args":
-        return (lambda a, b, c: a + b + c), [(s.M, s.N), (s.K, s.M, 1), (s.L, s.K, 1, 1)]
+        return (lambda a, b, c: a + b + c), [
+            (shape.M, shape.N),
+            (shape.K, shape.M, 1),
+            (shape.L, shape.K, 1, 1),
+        ]
     if not op:
-        mn, mk, nk = (s.M, s.N, 1), (s.M, 1, s.K), (1, s.N, s.K)
-        return torch.add, {"row": [mn, mk], "mid": [mn, nk], "col": [mk, nk]}[kind]  # type: ignore[return-value]
-    four, plane, rows, columns = _two_pairs(op), (s.M, s.N), (s.K, 1, s.N), (s.K, s.M, 1)
+        mn, mk, nk = (shape.M, shape.N, 1), (shape.M, 1, shape.K), (1, shape.N, shape.K)
+        sizes: dict[str, Sizes] = {"row": [mn, mk], "mid": [mn, nk], "col": [mk, nk]}
+        return torch.add, sizes[kind]
+    formula = _two_pairs(op)
+    plane, rows, columns = (shape.M, shape.N), (shape.K, 1, shape.N), (shape.K, shape.M, 1)
     if kind == "split":
-        return four, [plane, rows, plane, columns]
-    return (lambda a, b, d: four(a, b, a + 0.001, d)), [plane, rows, columns]
+        return formula, [plane, rows, plane, columns]
+    return (lambda a, b, d: formula(a, b, a + 0.001, d)), [plane, rows, columns]
 
 
-def _reduce(name: str, s: Any) -> tuple[Formula, Sizes]:
+def _reduce(name: str, shape: Any) -> tuple[Formula, Sizes]:
+    """Returns a `reduce...` formula, which sums over some dimensions."""
     kind = name.rpartition("_")[2]
     dims = {"row": (1, 2), "mid": (0, 2), "col": (0, 1), "full": (0, 1, 2)}.get(kind)
     if dims is None:
-        dim = int(kind == "inner")
-        return (lambda x: (x + 0.001).sum(dim)), [(s.dim0, s.dim1)]
-    size = (s.M, 1, 1) if kind == "full" else (s.M, s.N, s.K)
-    if s.skip_input_transform == "s1":
+        dim = 1 if kind == "inner" else 0
+        return (lambda x: (x + 0.001).sum(dim)), [(shape.dim0, shape.dim1)]
+    size = (shape.M, 1, 1) if kind == "full" else (shape.M, shape.N, shape.K)
+    if shape.skip_input_transform == "s1":
         return (lambda x: x.sum(dims)), [size]
     return (lambda x: (x + 0.001).sum(dims)), [size]
 
 
-def _concat(name: str, s: Any) -> tuple[Formula, Sizes]:
-    dim = s.concat_dim
+def _concat(name: str, shape: Any) -> tuple[Formula, Sizes]:
+    dim = shape.concat_dim
 
     def joined(a: Tensor, b: Tensor) -> Tensor:
         return torch.cat((a + 1e-5, b + 1e-5), dim)
 
     formula = joined if name == "concat2d2input" else lambda a, b: joined(a, b).relu()
-    return formula, [(s.I1_D1, s.I1_D2), (s.I2_D1, s.I2_D2)]
+    return formula, [(shape.I1_D1, shape.I1_D2), (shape.I2_D1, shape.I2_D2)]
 
 
 def _attention(query: Tensor, keys: Tensor, bias: Tensor, v: Tensor) -> Tensor:
@@ -99,25 +113,25 @@ def _lstm(x: Tensor, hx: Tensor, b_ih: Tensor, b_hh: Tensor, cell: Tensor) -> tu
     return o.sigmoid() * cell.tanh(), cell
 
 
-def _image(name: str, s: Any, context: BuildContext) -> tuple[Formula, Sizes]:
+def _image(name: str, shape: Any, context: BuildContext) -> tuple[Formula, Sizes]:
+    """Returns a normalisation or a pooling of a batch of images."""
+    sizes: Sizes = [(shape.N, shape.C, shape.H, shape.W)]
     if name == "batchnorm":
-        mean, variance = (torch.rand(s.C).to(context.device, context.dtype) for _ in range(2))
+        mean, variance = (torch.rand(shape.C).to(context.device, context.dtype) for _ in range(2))
         training = context.mode != "eval"
-        return (lambda x: functional.batch_norm(x, mean, variance, training=training)), [
-            (s.N, s.C, s.H, s.W)
-        ]
-    kernel, plane = getattr(s, "kernel_size", 1), (s.H, s.W)
+        return (lambda x: functional.batch_norm(x, mean, variance, training=training)), sizes
+    kernel, plane = getattr(shape, "kernel_size", 1), (shape.H, shape.W)
     formulas: dict[str, Formula] = {
         "instance_norm": lambda x: functional.instance_norm(x),
         "layernorm": lambda x: functional.layer_norm(x, plane),
         "maxpool": lambda x: functional.max_pool2d(x, kernel, stride=1),
         "avgpool": lambda x: functional.avg_pool2d(x, kernel, stride=1),
     }
-    return formulas[name], [(s.N, s.C, s.H, s.W)]
+    return formulas[name], sizes
 
 
-def _formula(name: str, s: Any, context: BuildContext) -> tuple[Formula, Sizes, int]:
-    """The function, the sizes of its inputs, and its floating-point operations where defined."""
+def _formula(name: str, shape: Any, context: BuildContext) -> tuple[Formula, Sizes, int]:
+    """Returns the function, its inputs' sizes, and its floating-point operations (0 if unknown)."""
     for prefix, family in (
         ("element", _element),
         ("broadcast", _broadcast),
@@ -125,52 +139,89 @@ def _formula(name: str, s: Any, context: BuildContext) -> tuple[Formula, Sizes, 
         ("concat", _concat),
     ):
         if name.startswith(prefix):
-            return *family(name, s), 0
+            return *family(name, shape), 0
     if name == "simple_element":
-        return (lambda x: (x + 0.001) + 0.002), [(s.N,)], 0
+        return (lambda x: (x + 0.001) + 0.002), [(shape.N,)], 0
     if name == "softmax":
-        return (lambda x: (x + 0.001).softmax(-1)), [(s.M, s.N)], 0
+        return (lambda x: (x + 0.001).softmax(-1)), [(shape.M, shape.N)], 0
     if name == "swish":
-        return (lambda x: x * (x.relu().clamp(max=6) + 3) * (1 / 6)), [(s.M, s.N)], 0
+        return (lambda x: x * (x.relu().clamp(max=6) + 3) * (1 / 6)), [(shape.M, shape.N)], 0
     if name == "batch_matmul":
-        return torch.matmul, [(s.B, s.M, s.N), (s.B, s.N, s.K)], 2 * s.B * s.M * s.N * s.K
+        return (
+            torch.matmul,
+            [(shape.B, shape.M, shape.N), (shape.B, shape.N, shape.K)],
+            2 * shape.B * shape.M * shape.N * shape.K,
+        )
     if name == "attention":
-        return _attention, [(s.b, s.t_q, s.n), (s.b, s.t_k, s.n), (s.n,), (s.n,)], 0
+        return (
+            _attention,
+            [(shape.b, shape.t_q, shape.n), (shape.b, shape.t_k, shape.n), (shape.n,), (shape.n,)],
+            0,
+        )
     if name == "rnn_eltwise":
-        return _lstm, [*[(s.b, 4 * s.hs)] * 4, (s.b, s.hs)], 0
+        return _lstm, [*[(shape.b, 4 * shape.hs)] * 4, (shape.b, shape.hs)], 0
     if name.endswith("conv"):
-        groups, k = s.iC if name == "depthwise_conv" else 1, s.kernel_size
-        if s.oC % groups:
-            raise BadModel(f"oC ({s.oC}) must be a multiple of iC ({s.iC})")
-        sizes = [(s.N, s.iC, s.H, s.W), (s.oC, s.iC // groups, k, k), (s.oC,)]
-        flops = 2 * s.N * (s.iC // groups) * s.oC * k * k * (s.H - k + 1) * (s.W - k + 1)
+        groups = shape.iC if name == "depthwise_conv" else 1
+        k = shape.kernel_size
+        if shape.oC % groups:
+            raise BadModel(f"oC ({shape.oC}) must be a multiple of iC ({shape.iC})")
+        sizes = [
+            (shape.N, shape.iC, shape.H, shape.W),
+            (shape.oC, shape.iC // groups, k, k),
+            (shape.oC,),
+        ]
+        flops = (
+            2
+            * shape.N
+            * (shape.iC // groups)
+            * shape.oC
+            * k
+            * k
+            * (shape.H - k + 1)
+            * (shape.W - k + 1)
+        )
         return (lambda x, w, b: functional.conv2d(x, w, b, groups=groups)), sizes, flops
-    return *_image(name, s, context), 0
+    return *_image(name, shape, context), 0
 
 
 def _bytes(value: Any) -> int:
     return sum(x.numel() * x.element_size() for x in nested.tensors(value).values())
 
 
+def _nearby_shapes(shape: dict[str, Any]) -> list[dict[str, Any]]:
+    """Returns the other shapes of a dynamic benchmark. Each size is up to a sixth smaller."""
+    generator = random.Random(0)
+    return [
+        {key: max(2, int(size * generator.uniform(1 / 1.2, 1))) for key, size in shape.items()}
+        for _ in range(_INPUT_SETS - 1)
+    ]
+
+
 def build(name: str, context: BuildContext, **shape: Any) -> FactoryResult:
+    """Builds `tensorexpr:NAME`, with the bytes and operations of one call."""
     name = name.removeprefix("tensorexpr:")
-    reads_inputs, backward = not name.endswith("rand_like"), context.mode != "eval"
+    reads_inputs = not name.endswith("rand_like")
+    backward = context.mode != "eval"
     if backward and not reads_inputs:
         raise unittest.SkipTest("rand_like has no gradient")
     shapes = [shape]
-    if name in _STATIC_TWIN:
-        name, chance = _STATIC_TWIN[name], random.Random(0)
-        shapes += [
-            {key: max(2, int(size * chance.uniform(1 / 1.2, 1))) for key, size in shape.items()}
-            for _ in range(_INPUT_SETS - 1)
-        ]
+    if name in _STATIC_VERSION:
+        name = _STATIC_VERSION[name]
+        shapes += _nearby_shapes(shape)
     draw = torch.randn if name.startswith(_NORMAL_INPUTS) else torch.rand
-    input_sets, traffic = [], 0
-    for one in shapes:
-        formula, sizes, flops = _formula(name, types.SimpleNamespace(**one), context)
-        input_sets.append(tuple(draw(size).to(context.device, context.dtype) for size in sizes))
-        # At the least, each input is read and each output written; and again for their gradients.
-        traffic += _bytes(input_sets[-1]) * reads_inputs + _bytes(formula(*input_sets[-1]))
-    work = {"bytes": traffic / len(shapes) * (2 if backward else 1)}
-    work |= {"flops": flops * (3 if backward else 1)} if flops else {}
+    input_sets = []
+    traffic = 0  # the least that is possible: each input is read once, and each output written once
+    for keys in shapes:
+        formula, sizes, flops = _formula(name, types.SimpleNamespace(**keys), context)
+        inputs = tuple(draw(size).to(context.device, context.dtype) for size in sizes)
+        input_sets.append(inputs)
+        traffic += _bytes(formula(*inputs))
+        if reads_inputs:
+            traffic += _bytes(inputs)
+    if backward:
+        traffic *= 2  # every tensor has a gradient of the same size
+        flops *= 3
+    work = {"bytes": traffic / len(shapes)}
+    if flops:
+        work["flops"] = flops
     return FactoryResult(formula, input_sets[0], work, tuple(input_sets[1:]))

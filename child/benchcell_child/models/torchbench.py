@@ -1,4 +1,4 @@
-"""TorchBench's models, from a checkout on the import path."""
+"""Builds TorchBench's models, from a checkout on the import path."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from .factory import BuildContext, FactoryResult
 
 
 def build(name: str, context: BuildContext, batch: int | None) -> FactoryResult:
+    """Builds `torchbench:NAME`. With no `batch`, it has TorchBench's own batch size."""
     name = name.removeprefix("torchbench:")
     if importlib.util.find_spec("torchbenchmark") is None:
         raise UnsupportedHere(

@@ -1,4 +1,4 @@
-"""Runs a child's one job, in its private folders, until the driver ends the child."""
+"""Runs the one job that a child is given."""
 
 from __future__ import annotations
 
@@ -17,8 +17,9 @@ from ..user_code import relocation
 
 
 def serve(channel: Channel, assignment: Assign) -> None:
+    """Applies the child's environment, and then receives its job and runs it."""
     system.bind_to_keeper()
-    system.adopt_orphans()  # so that a grandchild that escapes still counts as this child's
+    system.adopt_orphans()  # so that the memory of a detached grandchild still counts as ours
     os.environ.update(assignment.env)
     relocation.enter(assignment.tree, assignment.pythonpath)
     tempfile.tempdir = None  # tempfile has cached the template's temp folder

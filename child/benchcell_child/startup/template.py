@@ -12,35 +12,39 @@ from ..contract.messages import Forked
 
 
 def fork_children(channel: Channel) -> Channel:
-    """Forks a child for each pipe and log that came with the request.
+    """Forks one child for each pair of descriptors (pipe and log) that came with the request.
 
-    It returns in the template, with the same channel, and in each child, with the child's own.
-    The children are forked by a go-between that exits at once, which hands them to the keeper.
+    Like fork, this returns more than once: in the template with the same channel, and in each child
+    with the child's own channel.
+
+    An intermediate process forks the children and exits at once. That orphans them, so the kernel
+    makes the keeper their parent.
     """
     fds = channel.take_fds()
-    gc.freeze()  # a child's collections would otherwise copy every page of the template
-    pids_out, pids_in = os.pipe()
-    go_between = os.fork()
-    if go_between == 0:
-        os.close(pids_out)
+    gc.freeze()  # otherwise a child's garbage collector would copy every page of the template
+    pids_reader, pids_writer = os.pipe()
+    intermediate = os.fork()
+    if intermediate == 0:
+        os.close(pids_reader)
         pids = []
         for pipe, log in zip(fds[::2], fds[1::2]):
             pid = os.fork()
             if pid == 0:
-                return _become_child(channel, pipe, log, [*fds, pids_in])
+                return _become_child(channel, pipe, log, [*fds, pids_writer])
             os.setpgid(pid, pid)
             pids.append(pid)
-        os.write(pids_in, json.dumps(pids).encode())
+        os.write(pids_writer, json.dumps(pids).encode())
         os._exit(0)
-    for fd in (*fds, pids_in):
+    for fd in (*fds, pids_writer):
         os.close(fd)
-    os.waitpid(go_between, 0)
-    with os.fdopen(pids_out, "rb", buffering=0) as reply:
+    os.waitpid(intermediate, 0)
+    with os.fdopen(pids_reader, "rb", buffering=0) as reply:
         channel.send(Forked(tuple(json.loads(reply.read(4096)))))
     return channel
 
 
 def _become_child(template: Channel, pipe: int, log: int, inherited: list[int]) -> Channel:
+    """Replaces the template's pipe, stdout and stderr with the new child's own."""
     template.socket.detach()
     for source, target in ((log, 1), (log, 2), (pipe, CHANNEL_FD)):
         os.dup2(source, target)

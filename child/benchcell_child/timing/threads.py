@@ -1,8 +1,9 @@
-"""Sets torch's thread count and gives each of its threads a CPU."""
+"""Sets torch's thread count, and pins each of its threads to a CPU."""
 
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import threading
 from collections.abc import Sequence
@@ -13,6 +14,8 @@ from ..contract import system
 
 
 class Threads:
+    """Torch's main thread and its OpenMP workers."""
+
     def __init__(self, count: int) -> None:
         self.count = count
         self._main = threading.get_native_id()
@@ -23,33 +26,39 @@ class Threads:
             os.environ[name] = str(count)
         self.restore_count()
         if count > 1:
-            # OpenMP starts its workers at the first parallel operation; nothing else names them.
-            others = system.thread_ids()
+            # OpenMP has no call that lists its workers. It starts them at the first parallel
+            # operation, so they are the threads that appear during one.
+            before = system.thread_ids()
             torch.ones(count << 16).add_(1)
-            self._workers = system.thread_ids() - others
+            self._workers = system.thread_ids() - before
 
     def restore_count(self) -> None:
+        """Sets the cell's thread count again, in case the model has changed it."""
         if torch.get_num_threads() != self.count:
             torch.set_num_threads(self.count)
 
     def pin(self, cpus: Sequence[int]) -> None:
+        """Pins the threads to these CPUs, one thread to each where possible."""
         self._cpus = cpus
         self._pinned = set()
         self.keep_pinned()
 
     def keep_pinned(self) -> None:
+        """Pins the threads again if any has started or ended since the last time."""
         if not self._cpus or (self._pinned and len(self._cpus) == 1):
             return
         threads = system.thread_ids()
         if threads == self._pinned:
             return
         self._pinned = threads
-        places = {}
         # OpenMP replaces its workers when the size of a team changes, and a new thread inherits
-        # its parent's CPUs. From then on, single CPUs would put the whole team on one.
+        # its parent's CPUs. If the parent had one CPU, the whole team would share it. So once the
+        # workers have been replaced, every thread may use all of the CPUs.
+        cpu_of_thread = {}
         if self._workers <= threads:
-            places = {thread: i for i, thread in enumerate([self._main, *sorted(self._workers)])}
+            team = [self._main, *sorted(self._workers)]
+            cpu_of_thread = dict(zip(team, itertools.cycle(self._cpus)))
         for thread in threads:
-            own = [self._cpus[places[thread] % len(self._cpus)]] if thread in places else self._cpus
+            cpus = [cpu_of_thread[thread]] if thread in cpu_of_thread else self._cpus
             with contextlib.suppress(OSError):
-                os.sched_setaffinity(thread, own)
+                os.sched_setaffinity(thread, cpus)

@@ -1,4 +1,4 @@
-"""The limits that a container or a batch system has put on this process."""
+"""Reads the limits that a container or a batch system has put on this process."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from pathlib import Path
 
 _ROOT = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
+_NO_LIMIT_BYTES = 1 << 60  # version 1 writes a huge number to mean "no limit"
 
 
 def _words(path: Path) -> list[str]:
@@ -17,24 +18,25 @@ def _words(path: Path) -> list[str]:
 
 
 def counters(path: Path) -> dict[str, int]:
+    """Reads a file of `name count` lines. It is empty if the file cannot be read."""
     words = _words(path)
     return {name: int(count) for name, count in zip(words[::2], words[1::2]) if count.isdigit()}
 
 
 @functools.cache
 def _folders(controller: str, root: Path, membership: Path) -> list[Path]:
-    """This process's cgroup and those above it, in version 1 or 2."""
-    found = []
+    """Returns the folders of this process's cgroup and of its ancestors, in version 1 or 2."""
+    folders = []
     for line in _words(membership):
         _, controllers, path = [*line.split(":", 2), "", ""][:3]
         if not controllers or controller in controllers.split(","):
-            own = Path(path.lstrip("/"))
-            found += [root / controllers / part for part in (own, *own.parents)]
-    return [folder for folder in found if folder.is_dir()]
+            cgroup = Path(path.lstrip("/"))
+            folders += [root / controllers / part for part in (cgroup, *cgroup.parents)]
+    return [folder for folder in folders if folder.is_dir()]
 
 
 def cpu_quota(root: Path = _ROOT, membership: Path = _MEMBERSHIP) -> float | None:
-    """How many CPUs' worth of time this process may use."""
+    """Returns how many CPUs' worth of time this process may use, or None if there is no limit."""
     quotas = []
     for folder in _folders("cpu", root, membership):
         words = _words(folder / "cpu.max") or [
@@ -47,16 +49,21 @@ def cpu_quota(root: Path = _ROOT, membership: Path = _MEMBERSHIP) -> float | Non
 
 
 def memory_room(root: Path = _ROOT, membership: Path = _MEMBERSHIP) -> int | None:
-    """How many more bytes the cgroup may use. Cached files give way, so they count as free."""
-    rooms = []
+    """Returns how many more bytes the cgroup may use, or None if there is no limit.
+
+    Cached files count as free, because the kernel drops them when it needs the memory.
+    """
+    free_bytes = []
     for folder in _folders("memory", root, membership):
         for limit_file, usage_file, prefix in (
             ("memory.max", "memory.current", ""),
             ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
         ):
             limit = _words(folder / limit_file)
-            if limit and limit[0].isdigit() and int(limit[0]) < 1 << 60:
+            if limit and limit[0].isdigit() and int(limit[0]) < _NO_LIMIT_BYTES:
                 stat = counters(folder / "memory.stat")
                 cached = sum(stat.get(f"{prefix}{age}_file", 0) for age in ("active", "inactive"))
-                rooms.append(int(limit[0]) - sum(map(int, _words(folder / usage_file))) + cached)
-    return min(rooms, default=None)
+                free_bytes.append(
+                    int(limit[0]) - sum(map(int, _words(folder / usage_file))) + cached
+                )
+    return min(free_bytes, default=None)

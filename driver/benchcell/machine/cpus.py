@@ -16,16 +16,18 @@ from . import cgroups
 from .launch_context import LaunchContext
 
 _LOAD_SAMPLE_S = 0.05
-_LOAD_KEEPS_S = 10.0
-_LONGEST_WAIT_S = 120.0  # the run that holds the CPUs may be suspended
+_LOAD_VALID_S = 10.0  # after this long, the load is sampled again
+_QUIET_WAIT_S = 5.0  # a longer wait gets a notice
+_LONGEST_WAIT_S = 120.0  # the wait is limited because the run that has the CPUs may be suspended
 
 
 def allowed() -> list[int]:
-    """Empty where threads cannot be pinned."""
+    """Returns the CPUs that this process may run on, or none if threads cannot be pinned."""
     return sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
 
 
 def usable_count() -> int:
+    """Returns how many CPUs this process can keep busy, given its affinity and its quota."""
     count = len(allowed()) or os.cpu_count() or 1
     quota = cgroups.cpu_quota()
     return count if quota is None else max(1, min(count, math.floor(quota)))
@@ -33,6 +35,7 @@ def usable_count() -> int:
 
 @functools.cache
 def _core(cpu: int) -> str:
+    """Returns a key that is the same for all the hyperthreads of one physical core."""
     try:
         return Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list").read_text()
     except OSError:
@@ -40,7 +43,11 @@ def _core(cpu: int) -> str:
 
 
 def _lock(name: str) -> socket.socket | None:
-    """A name in Linux's abstract socket space: no file, any user, and free when its holder dies."""
+    """Takes a machine-wide lock, or returns None if another process holds it.
+
+    The lock is a name in Linux's abstract socket namespace. It needs no file, works across users,
+    and is released when its holder dies.
+    """
     lock = socket.socket(socket.AF_UNIX)
     try:
         lock.bind(f"\0benchcell-{name}")
@@ -52,18 +59,22 @@ def _lock(name: str) -> socket.socket | None:
 
 
 class Cpus:
-    def __init__(self, notice: Callable[[str], None], here: LaunchContext | None = None) -> None:
+    """Hands out CPUs and devices, so that two runs on one machine never time on the same one."""
+
+    def __init__(self, notice: Callable[[str], None], context: LaunchContext | None = None) -> None:
         self._notice = notice
-        self._here = here or LaunchContext()
+        self._context = context or LaunchContext()
         self._ranking: list[int] = []
         self._ranked_at = -math.inf
 
     def _least_busy_first(self) -> list[int]:
-        if time.monotonic() - self._ranked_at > _LOAD_KEEPS_S:
+        """Ranks the CPUs by load, with one hyperthread of every core before any second one."""
+        if time.monotonic() - self._ranked_at > _LOAD_VALID_S:
             import psutil
 
             load = dict(enumerate(psutil.cpu_percent(_LOAD_SAMPLE_S, percpu=True)))
-            # Coarse steps keep a run where it is. CPU 0 serves most interrupts.
+            # Load is rounded to three levels, so that small changes do not move a run to other
+            # CPUs. CPU 0 comes last in its level, because it handles most interrupts.
             ranked = sorted(allowed(), key=lambda cpu: (load.get(cpu, 0) // 34, cpu == 0, cpu))
             first_of_core = {_core(cpu): cpu for cpu in reversed(ranked)}
             self._ranking = sorted(ranked, key=lambda cpu: first_of_core[_core(cpu)] != cpu)
@@ -72,38 +83,48 @@ class Cpus:
 
     @contextlib.contextmanager
     def claim(self, count: int, device: str) -> Iterator[tuple[list[int], bool]]:
-        """The CPUs to time on, and whether this run has them and the device to itself."""
+        """Yields the CPUs to time on, and whether this run has them and the device to itself.
+
+        It waits for other runs. If that takes too long, it shares the CPUs with them.
+        """
         if not allowed():
             yield [], True
             return
         count = min(count, len(allowed()))
-        started, told = time.monotonic(), False
-        while self._here.cancelled or time.monotonic() - started < _LONGEST_WAIT_S:
-            self._here.raise_if_cancelled()
+        started, notified = time.monotonic(), False
+        # Work that can be cancelled waits for as long as it takes, and so never shares CPUs.
+        can_be_cancelled = self._context.cancelled is not None
+        while can_be_cancelled or time.monotonic() - started < _LONGEST_WAIT_S:
+            self._context.raise_if_cancelled()
             with contextlib.ExitStack() as locks:
-                if cpus := self._try(count, device, locks):
+                if cpus := self._try_to_lock(count, device, locks):
                     yield cpus, True
                     return
-            if not told and time.monotonic() - started > 5:
+            if not notified and time.monotonic() - started > _QUIET_WAIT_S:
                 self._notice("waiting for CPUs or a device that another benchcell run is timing on")
-                told = True
-            time.sleep(0.005 + os.getpid() % 7 / 1000)  # unequal, so that two runs fall out of step
+                notified = True
+            # The pause differs between processes, so that two runs do not keep colliding.
+            time.sleep(0.005 + os.getpid() % 7 / 1000)
         yield self._least_busy_first()[:count], False
 
     @contextlib.contextmanager
     def reserve(self, device: str) -> Iterator[None]:
-        """An accelerator for a whole group: compiling on it disturbs another worker's turns."""
+        """Locks an accelerator while a whole group is measured.
+
+        Compiling on a device would disturb another cluster worker that is timing on it.
+        """
         with contextlib.ExitStack() as locks:
             if device != "cpu" and allowed():
-                while (lock := _lock(f"whole-{_physical(device)}")) is None:
-                    self._here.raise_if_cancelled()
+                while (lock := _lock(f"whole-{_physical_name(device)}")) is None:
+                    self._context.raise_if_cancelled()
                     time.sleep(0.05)
                 locks.enter_context(lock)
             yield
 
-    def _try(self, count: int, device: str, locks: contextlib.ExitStack) -> list[int]:
+    def _try_to_lock(self, count: int, device: str, locks: contextlib.ExitStack) -> list[int]:
+        """Locks the device and `count` CPUs, and returns the CPUs. Returns none if it cannot."""
         if device != "cpu":
-            if (lock := _lock(_physical(device))) is None:
+            if (lock := _lock(_physical_name(device))) is None:
                 return []
             locks.enter_context(lock)
         cpus = []
@@ -116,8 +137,11 @@ class Cpus:
         return []
 
 
-def _physical(device: str) -> str:
+def _physical_name(device: str) -> str:
+    """Returns a name for the device that does not depend on CUDA_VISIBLE_DEVICES."""
     kind, _, index = device.partition(":")
     visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if kind == "cuda" else []
     number = int(index or 0)
-    return f"{kind}-{(visible[number] if number < len(visible) else '') or number}"
+    if number < len(visible) and visible[number]:
+        return f"{kind}-{visible[number]}"
+    return f"{kind}-{number}"

@@ -1,4 +1,4 @@
-"""Where a cell ran."""
+"""Describes the machine and the software that a cell ran on."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from . import cpus
 
 @functools.cache
 def hardware() -> dict[str, Any]:
+    """Returns this machine's name, operating system, CPU model and number of usable CPUs."""
     cpu = platform.machine()
     with contextlib.suppress(OSError):
         for line in Path("/proc/cpuinfo").read_text().splitlines():
@@ -43,5 +44,5 @@ def describe(build: Build | None, accelerator: str | None) -> dict[str, Any]:
 
 
 def build_facts(build: Build | None) -> dict[str, Any] | None:
-    """Returns a build as fingerprints hash it. Saved runs depend on these exact keys."""
+    """Returns a build in the form that fingerprints hash. Saved runs depend on these keys."""
     return {"type": "booted", **vars(build)} if build else None

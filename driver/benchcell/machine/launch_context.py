@@ -1,4 +1,4 @@
-"""Where children run: by default, as this process does."""
+"""The working directory and the environment in which children start."""
 
 from __future__ import annotations
 
@@ -10,14 +10,16 @@ from pathlib import Path
 
 
 class Cancelled(Exception):
-    """Another thread has called the work off."""
+    """Another thread has cancelled the work."""
 
 
 @dataclass(frozen=True)
 class LaunchContext:
+    """By default children start where the driver runs. A cluster worker gives its own values."""
+
     cwd: Path = field(default_factory=Path.cwd)
     variables: Mapping[str, str] = field(default_factory=lambda: os.environ)
-    # Work that can be called off waits for CPUs for as long as it takes, and so never shares them.
+    # Another thread sets this event to cancel the work. It is None if nothing can cancel it.
     cancelled: threading.Event | None = None
 
     def raise_if_cancelled(self) -> None:

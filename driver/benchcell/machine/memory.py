@@ -1,4 +1,4 @@
-"""How much memory is free, and how much a child and its descendants hold."""
+"""Reads how much memory is free, and how much a child and its descendants use."""
 
 from __future__ import annotations
 
@@ -11,31 +11,38 @@ from . import cgroups, process_tree
 
 
 def available() -> int:
-    room = cgroups.memory_room()
+    """Returns the bytes that are free, on the machine or in the cgroup, whichever is less."""
+    free_in_cgroup = cgroups.memory_room()
     free: int = psutil.virtual_memory().available
-    return free if room is None else min(free, room)
+    return free if free_in_cgroup is None else min(free, free_in_cgroup)
 
 
 def held(pid: int) -> int:
-    """Resident bytes, less the pages of libraries and other files."""
+    """Returns a process's resident bytes, without the pages of libraries and other files."""
     try:
         lines = Path(f"/proc/{pid}/status").read_bytes().splitlines()
     except OSError:
         lines = []
-    if sizes := [int(x.split()[1]) for x in lines if x.startswith((b"RssAnon", b"RssShmem"))]:
-        return sum(sizes) << 10
+    kilobytes = [
+        int(line.split()[1]) for line in lines if line.startswith((b"RssAnon", b"RssShmem"))
+    ]
+    if kilobytes:
+        return sum(kilobytes) << 10
     with contextlib.suppress(psutil.Error):
         return int(psutil.Process(pid).memory_info().rss)
     return 0
 
 
 def held_by_descendants(pid: int, limit: float) -> int:
+    """Returns the bytes that a process's descendants use.
+
+    Forked workers share most pages with their parent, so a plain sum is too high. Leaving shared
+    pages out is slow, so it is done only when the plain sum exceeds `limit`.
+    """
     pids = process_tree.descendants(pid)
-    quick = sum(map(held, pids))
-    if quick <= limit:
-        return quick
-    # Forked workers share most pages with their parent. Telling which is slow, so it is done
-    # only before a child would be blamed.
+    plain_sum = sum(map(held, pids))
+    if plain_sum <= limit:
+        return plain_sum
     total = 0
     for descendant in pids:
         with contextlib.suppress(psutil.Error):
@@ -44,4 +51,5 @@ def held_by_descendants(pid: int, limit: float) -> int:
 
 
 def kernel_oom_kills() -> int:
+    """Returns how many processes the kernel has killed for lack of memory since it booted."""
     return cgroups.counters(Path("/proc/vmstat")).get("oom_kill", 0)

@@ -1,4 +1,4 @@
-"""Who descends from whom."""
+"""Finds the children and descendants of a process."""
 
 from __future__ import annotations
 
@@ -6,27 +6,29 @@ import contextlib
 import os
 from pathlib import Path
 
-# psutil reads every process on the machine to answer this, which is too slow to do in a turn.
+# The kernel's list is preferred. psutil reads every process, which would disturb the timing.
 _KERNEL_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
 
 
 def children(pid: int) -> list[int]:
+    """Returns the pids of a process's children, or none if it has gone."""
     if not _KERNEL_LISTS_CHILDREN:
         import psutil
 
         with contextlib.suppress(psutil.Error):
             return [child.pid for child in psutil.Process(pid).children()]
         return []
-    found: list[int] = []
+    pids: list[int] = []
     with contextlib.suppress(OSError):
         for thread in os.listdir(f"/proc/{pid}/task"):
             with contextlib.suppress(OSError):
-                found += map(int, Path(f"/proc/{pid}/task/{thread}/children").read_bytes().split())
-    return found
+                pids += map(int, Path(f"/proc/{pid}/task/{thread}/children").read_bytes().split())
+    return pids
 
 
 def descendants(pid: int) -> list[int]:
-    found = children(pid)
-    for known in found:
-        found += [child for child in children(known) if child not in found]
-    return found
+    """Returns the pids of a process's children, their children, and so on."""
+    pids = children(pid)
+    for parent in pids:  # the list grows as it is walked
+        pids += [child for child in children(parent) if child not in pids]
+    return pids

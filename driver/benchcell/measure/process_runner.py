@@ -1,4 +1,4 @@
-"""A real child process that serves one member, with its private folders and its limits."""
+"""Runs one member in a real child process, with private folders and time and memory limits."""
 
 from __future__ import annotations
 
@@ -97,10 +97,12 @@ class ProcessRunner:
 
     def still_waiting(self) -> None:
         """Reads the memory of the child and its descendants, and charges it to the budget."""
-        budget, own_limit = self._budget, self._member.cell.memory_limit_bytes
+        budget = self._budget
+        cell_limit = self._member.cell.memory_limit_bytes
         used = memory.held(self.pid) - self._idle_bytes
-        allowed = min(own_limit or budget.limit, budget.limit)
+        allowed = min(cell_limit or budget.limit, budget.limit)
         used += memory.held_by_descendants(self.pid, allowed - used)
-        budget.charge(self.pid, used, own_limit, self.phase)
+        budget.charge(self.pid, used, cell_limit, self.phase)
+        # Less than a twentieth of the memory that was free at the start is left.
         if used > _SMALL_BYTES and memory.available() < budget.free_bytes // 20:
             raise budget.exhausted(self.phase)

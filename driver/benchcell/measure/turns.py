@@ -1,4 +1,8 @@
-"""Grants turns in a shuffled order until every child has enough settled ones."""
+"""Gives the children their turns, in rounds, until every child's time is steady.
+
+In a turn, one child is timed for a few milliseconds while the others are frozen. In a round, every
+child gets one turn, in a shuffled order.
+"""
 
 from __future__ import annotations
 
@@ -13,19 +17,25 @@ from ..statistics.ratios import is_drifting
 Child = TypeVar("Child")
 
 TURN_S = 0.003
-_USUAL_ROUNDS, _FEWEST_ROUNDS, _MOST_ROUNDS = 12, 3, 48
-_TIMING_S = 2.0  # for the slowest child of a replicate
-_RETAKES = 2  # times the rounds wanted
+_USUAL_ROUNDS = 12
+_MIN_ROUNDS = 3
+_MAX_ROUNDS = 48
+_TIMING_S = 2.0  # how long the turns of a replicate's slowest child should take in all
+_RETAKES = 2  # how many times the whole set of rounds may be taken again
 
 
 def rounds_for(slowest_call_s: float, preparing_s: float) -> int:
-    """Fewer rounds for slow calls, and more where a child costs far more than its turns."""
+    """Returns how many rounds to take.
+
+    Slow calls get fewer. If preparing a child takes much longer than its turns, more rounds cost
+    little, so they may take up to a quarter of that time.
+    """
     turn_s = max(TURN_S, 2 * slowest_call_s)
     if slowest_call_s * _USUAL_ROUNDS > _TIMING_S:
-        wanted = max(_FEWEST_ROUNDS, int(_TIMING_S / slowest_call_s))
+        wanted = max(_MIN_ROUNDS, int(_TIMING_S / slowest_call_s))
     else:
         wanted = _USUAL_ROUNDS
-    return min(_MOST_ROUNDS, max(wanted, int(preparing_s / 4 / turn_s)))
+    return min(_MAX_ROUNDS, max(wanted, int(preparing_s / 4 / turn_s)))
 
 
 def take_rounds(
@@ -34,13 +44,14 @@ def take_rounds(
     rounds: int,
     shuffler: random.Random,
 ) -> dict[Child, tuple[list[Turn], bool]]:
-    """Each surviving child's turns, round by round, and whether they had settled.
+    """Takes the rounds. Returns each surviving child's turns, and whether they were steady.
 
-    `grant` returns None for a child that has failed.
+    `grant` runs one turn, and returns None if the child has failed. If any child is still drifting
+    or compiling, all the rounds are taken again, and only the last set is returned.
     """
     taken: dict[Child, list[Turn]] = {child: [] for child in children}
 
-    def settled(child: Child) -> bool:
+    def is_steady(child: Child) -> bool:
         window = taken[child][-rounds:]
         return not any(turn.compiled for turn in window) and not is_drifting(
             [turn.time_s for turn in window]
@@ -53,7 +64,7 @@ def take_rounds(
                 del taken[child]
             else:
                 taken[child].append(turn)
-        # Judged only when a whole window is new, so that no slow round lingers in it.
-        if count % rounds == 0 and all(map(settled, taken)):
+        # Judge only a complete new set of rounds, so that no early, slow round stays in it.
+        if count % rounds == 0 and all(map(is_steady, taken)):
             break
-    return {child: (turns[-rounds:], settled(child)) for child, turns in taken.items()}
+    return {child: (turns[-rounds:], is_steady(child)) for child, turns in taken.items()}

@@ -22,4 +22,4 @@ class Fault(Exception):
 
 
 class KeeperLost(Exception):
-    """Something killed the keeper, and every template and child died with it."""
+    """Something killed the keeper process, and every template and child died with it."""

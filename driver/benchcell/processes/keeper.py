@@ -1,7 +1,9 @@
-"""The keeper: a small process that owns every template and child, and outlives a killed driver.
+"""The keeper: a small process that is the parent of every template and child.
 
-It signals only its own children and their process groups, and only before it has reaped them.
-A pid cannot be reused until then, so it never signals a stranger.
+If the driver is killed, the keeper survives, kills them all and removes the scratch folder.
+
+It signals only its own children and their process groups, and only before it has reaped them. A pid
+cannot be reused until it is reaped, so the keeper never signals an unrelated process.
 """
 
 from __future__ import annotations
@@ -36,23 +38,27 @@ from .keeper_messages import (
 )
 from .scratch import remove_tree
 
-_FREEZING_S = 1.0
-_PATIENCE_S = 10.0  # for a process that is stuck in the kernel
+_STOP_WAIT_S = 1.0  # the longest wait for a process to stop
+_KILL_WAIT_S = 10.0  # the longest wait for a killed process, which may be stuck in the kernel
 
 
 class Keeper:
+    """Carries out the driver's requests, and reports each process that exits."""
+
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._pids: dict[int, int] = {}  # by the driver's token
-        self._wakeup, ring = socket.socketpair()
-        ring.setblocking(False)
-        signal.set_wakeup_fd(ring.detach(), warn_on_full_buffer=False)
-        # Handlers, not SIG_IGN, which children would inherit. The pipe's end is the way to stop.
+        self._wakeup, wakeup_writer = socket.socketpair()
+        wakeup_writer.setblocking(False)
+        signal.set_wakeup_fd(wakeup_writer.detach(), warn_on_full_buffer=False)
+        # The keeper stops only when the pipe closes. It ignores signals with empty handlers,
+        # because its children would inherit SIG_IGN.
         for number in (signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda *_: None)
         system.adopt_orphans()
 
     def serve(self) -> None:
+        """Handles requests and exits until the driver's end of the pipe closes."""
         poll = select.poll()
         poll.register(self._channel.socket, select.POLLIN)
         poll.register(self._wakeup, select.POLLIN)
@@ -61,51 +67,57 @@ class Keeper:
             if self._channel.socket.fileno() in ready:
                 self._channel.read()
             while self._channel.inbox:
-                self._obey(self._channel.inbox.popleft())
+                self._handle(self._channel.inbox.popleft())
             if self._wakeup.fileno() in ready:
-                with contextlib.suppress(BlockingIOError):  # a freeze has emptied it meanwhile
+                with contextlib.suppress(BlockingIOError):  # `_freeze` may have emptied it
                     self._wakeup.recv(4096, socket.MSG_DONTWAIT)
                 self._report_exits()
 
-    def _obey(self, order: Message) -> None:
-        match order:
+    def _handle(self, request: Message) -> None:
+        match request:
             case Spawn():
-                self._spawn(order)
+                self._spawn(request)
             case Adopt():
-                self._adopt(order)
+                self._adopt(request)
             case Freeze(token):
                 self._freeze(token)
             case Thaw(token):
-                self._send(token, signal.SIGCONT)
+                self._signal(token, signal.SIGCONT)
             case DumpStack(token):
                 self._dump_stack(token)
             case End(tokens):
                 self.end(tokens)
                 self._channel.send(Ended())
 
-    def _spawn(self, order: Spawn) -> None:
+    def _spawn(self, request: Spawn) -> None:
         pipe, log = self._channel.take_fds()
         pid = os.fork()
         if pid == 0:
-            _become(order, pipe, log)
+            _execute(request, pipe, log)
         with contextlib.suppress(OSError):
             os.setpgid(pid, pid)
         os.close(pipe)
         os.close(log)
-        self._pids[order.token] = pid
+        self._pids[request.token] = pid
         self._channel.send(Spawned(pid))
 
-    def _adopt(self, order: Adopt) -> None:
-        own = process_tree.children(os.getpid())
-        adopted = {token: pid for token, pid in zip(order.tokens, order.pids) if pid in own}
+    def _adopt(self, request: Adopt) -> None:
+        """Starts tracking forked children, but only those whose parent really is the keeper."""
+        children = process_tree.children(os.getpid())
+        adopted = {
+            token: pid for token, pid in zip(request.tokens, request.pids) if pid in children
+        }
         self._pids.update(adopted)
         self._report_exits()
         self._channel.send(Adopted(len(adopted)))
 
     def _freeze(self, token: int) -> None:
-        """Waits for the stop: until then the child's OpenMP workers spin through the next turn."""
-        deadline = time.monotonic() + _FREEZING_S
-        self._send(token, signal.SIGSTOP)
+        """Stops a process, and waits until it has stopped.
+
+        Until then its OpenMP workers keep spinning, and would slow down the next child's turn.
+        """
+        deadline = time.monotonic() + _STOP_WAIT_S
+        self._signal(token, signal.SIGSTOP)
         poll = select.poll()
         poll.register(self._wakeup, select.POLLIN)
         while token in self._pids and not self._reap(token, os.WUNTRACED):
@@ -115,30 +127,31 @@ class Keeper:
         self._report_exits()
 
     def _dump_stack(self, token: int) -> None:
-        self._send(token, signal.SIGCONT)
+        self._signal(token, signal.SIGCONT)
         if token in self._pids:
             os.kill(self._pids[token], signal.SIGUSR2)
 
-    def _send(self, token: int, number: int) -> None:
+    def _signal(self, token: int, number: int) -> None:
         if token in self._pids:
             _signal_group(self._pids[token], number)
 
     def end(self, tokens: Sequence[int] | None = None) -> None:
-        """Kills these processes, or all, and every orphan that has come to the keeper."""
+        """Kills these processes (all of them by default), and every orphan that they leave."""
         wanted = list(self._pids) if tokens is None else tokens
-        doomed = [self._pids.pop(token) for token in wanted if token in self._pids]
-        for pid in doomed:
+        pids = [self._pids.pop(token) for token in wanted if token in self._pids]
+        for pid in pids:
             if sys.platform != "linux":
                 _kill_descendants(pid)
             _signal_group(pid, signal.SIGKILL)
-        deadline = time.monotonic() + _PATIENCE_S
+        deadline = time.monotonic() + _KILL_WAIT_S
         while time.monotonic() < deadline:
-            strays = set(process_tree.children(os.getpid())) - set(self._pids.values())
-            if not strays:
+            untracked = set(process_tree.children(os.getpid())) - set(self._pids.values())
+            if not untracked:
                 break
-            for pid in strays:
+            for pid in untracked:
                 _signal_group(pid, signal.SIGKILL)
-            if not [pid for pid in strays if os.waitpid(pid, os.WNOHANG)[0]]:
+            reaped = [pid for pid in untracked if os.waitpid(pid, os.WNOHANG)[0]]
+            if not reaped:
                 time.sleep(0.0005)
 
     def _report_exits(self) -> None:
@@ -146,6 +159,7 @@ class Keeper:
             self._reap(token)
 
     def _reap(self, token: int, options: int = 0) -> bool:
+        """Returns whether the process has changed state, and reports it if it has exited."""
         changed, status = os.waitpid(self._pids[token], os.WNOHANG | options)
         if changed and not os.WIFSTOPPED(status):
             del self._pids[token]
@@ -161,7 +175,10 @@ def _signal_group(pid: int, number: int) -> None:
 
 
 def _kill_descendants(pid: int) -> None:
-    """Without a subreaper, orphans go to init; psutil checks for a reused pid as it kills."""
+    """Kills a process's descendants, on a platform where orphans do not pass to the keeper.
+
+    psutil checks that a pid has not been reused before it kills.
+    """
     import psutil
 
     with contextlib.suppress(psutil.Error):
@@ -170,11 +187,13 @@ def _kill_descendants(pid: int) -> None:
                 process.kill()
 
 
-def _become(order: Spawn, pipe: int, log: int) -> None:
+def _execute(request: Spawn, pipe: int, log: int) -> None:
+    """Replaces a new fork of the keeper with the requested program. It never returns."""
     try:
         os.setpgid(0, 0)
         system.bind_to_keeper()
         system.fix_memory_layout()
+        # Copy both to high numbers first, because they may already be among the targets.
         high = [fcntl.fcntl(fd, fcntl.F_DUPFD, 64) for fd in (pipe, log)]
         for source, target in ((high[1], 1), (high[1], 2), (high[0], CHANNEL_FD)):
             os.dup2(source, target)
@@ -183,15 +202,16 @@ def _become(order: Spawn, pipe: int, log: int) -> None:
                 os.close(fd)
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
-        os.chdir(order.cwd)
-        os.execve(order.argv[0], order.argv, order.env)
+        os.chdir(request.cwd)
+        os.execve(request.argv[0], request.argv, request.env)
     except BaseException as error:
-        os.write(2, f"cannot start {order.argv[0]}: {error}\n".encode(errors="replace"))
+        os.write(2, f"cannot start {request.argv[0]}: {error}\n".encode(errors="replace"))
     finally:
         os._exit(127)
 
 
 def main(pipe: int, lock: int, scratch: Path) -> None:
+    """Runs the keeper. It holds the scratch folder's `lock` until it has removed the folder."""
     os.set_inheritable(lock, False)
     keeper = Keeper(Channel(socket.socket(fileno=pipe)))
     try:

@@ -30,10 +30,12 @@ def _import_path() -> str:
 
 
 class KeeperLink:
+    """Starts the keeper, sends it requests, and collects the exit codes that it reports."""
+
     def __init__(self, scratch: Scratch) -> None:
-        ours, theirs = socket.socketpair()
-        with theirs:
-            fds = (theirs.fileno(), scratch.lock)
+        driver_end, keeper_end = socket.socketpair()
+        with keeper_end:
+            fds = (keeper_end.fileno(), scratch.lock)
             self._process = subprocess.Popen(
                 [sys.executable, "-m", f"{__package__}.keeper", *map(str, fds), scratch.path],
                 pass_fds=fds,
@@ -43,19 +45,21 @@ class KeeperLink:
                 env={**os.environ, "PYTHONPATH": _import_path()},
                 start_new_session=True,  # a signal to the driver's group must not reach it
             )
-        self.channel = Channel(ours)
+        self.channel = Channel(driver_end)
         self.exit_codes: dict[int, int] = {}
         self.tokens = itertools.count()
         self._replies: list[Message] = []
 
-    def tell(self, order: Message, fds: Sequence[int] = ()) -> None:
+    def tell(self, request: Message, fds: Sequence[int] = ()) -> None:
+        """Sends a request that has no reply."""
         try:
-            self.channel.send(order, fds=fds)
+            self.channel.send(request, fds=fds)
         except ConnectionError:
             raise KeeperLost from None
 
-    def ask(self, order: Message, expected: type[Reply], fds: Sequence[int] = ()) -> Reply:
-        self.tell(order, fds)
+    def ask(self, request: Message, expected: type[Reply], fds: Sequence[int] = ()) -> Reply:
+        """Sends a request, and waits for its reply."""
+        self.tell(request, fds)
         while not self._replies:
             self.listen()
         reply = self._replies.pop()
@@ -63,6 +67,7 @@ class KeeperLink:
         return reply
 
     def listen(self) -> None:
+        """Waits for messages from the keeper. Raises KeeperLost if it has died."""
         self.channel.read()
         if self.channel.ended:
             raise KeeperLost
@@ -74,11 +79,12 @@ class KeeperLink:
                 self._replies.append(message)
 
     def hang_up(self) -> None:
-        """The keeper kills everything and removes the scratch folder when its pipe closes."""
+        """Closes the pipe, which makes the keeper kill everything and remove the scratch folder."""
         with contextlib.suppress(OSError):
             self.channel.socket.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
+        """Closes the pipe, and waits until the keeper has finished cleaning up."""
         self.hang_up()
         self.channel.socket.close()
         self._process.wait()

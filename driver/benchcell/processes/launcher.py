@@ -1,4 +1,4 @@
-"""Provides fresh children: forked from a side's template, or spawned."""
+"""Provides fresh children, either forked from a side's template or started as new interpreters."""
 
 from __future__ import annotations
 
@@ -33,48 +33,51 @@ from .log import Log
 from .process import Process
 from .scratch import Scratch
 
-_ENTRY = (
+_ENTRY_SCRIPT = (
     'if __name__ == "__main__":\n    from benchcell_child.startup.boot import main\n\n    main()\n'
 )
-_FORKS_AT_ONCE = 8
-_MOST_TEMPLATES = 4
-_STARTUP_S = 60.0  # on top of a cell's timeout, for importing torch and for the groundwork
+_FORKS_AT_ONCE = 8  # children are forked in batches, and wait as spares until they are needed
+_MAX_TEMPLATES = 4
+_STARTUP_S = 60.0  # on top of a cell's timeout, for importing torch and setting compilers up
 
 
 @dataclass
-class _Site:
-    """What a run keeps for one side."""
+class _TemplateState:
+    """One side's template, and the children that have been forked from it but not used yet."""
 
     folder: Path
-    forks: bool
+    forks: bool  # False once forking has failed, or if it was never wanted
     build: Build | None = None  # the versions that its interpreter reported
     template: Process | None = None
-    done: list[str] = field(default_factory=list)
+    steps_done: list[str] = field(default_factory=list)  # of the compilers' set-up
     spares: list[Process] = field(default_factory=list)
 
 
 class Launcher:
+    """Starts and ends every process of a run. Use it in a `with` block."""
+
     def __init__(
-        self, launch: str, notice: Callable[[str], None], here: LaunchContext | None = None
+        self, launch: str, notice: Callable[[str], None], context: LaunchContext | None = None
     ) -> None:
         self.notice = notice
-        self._here = here or LaunchContext()
+        self._context = context or LaunchContext()
         self._forks = launch == "fork" and sys.platform == "linux"
         if launch == "fork" and not self._forks:
             notice("--launch fork needs Linux; starting a new interpreter for each child")
-        self._sites: dict[Side, _Site] = {}
-        self._names = itertools.count()
+        self._states: dict[Side, _TemplateState] = {}
+        self._folder_numbers = itertools.count()
         self._processes: set[Process] = set()
 
     def __enter__(self) -> Launcher:
         with signals.deferred():
             self._scratch = Scratch()
             self._keeper = KeeperLink(self._scratch)
-        # A copy, alone on the path: the driver's site-packages would bring the driver's torch.
-        self._library = self.new_folder()
+        # Children import a copy of their package. Putting the driver's site-packages on their path
+        # would give them the driver's torch in place of their own.
+        self._child_code = self.new_folder()
         package = Path(benchcell_child.__file__).parent
-        shutil.copytree(package, self._library / package.name, copy_function=shutil.copyfile)
-        (self._library / "benchcell-child.py").write_text(_ENTRY)
+        shutil.copytree(package, self._child_code / package.name, copy_function=shutil.copyfile)
+        (self._child_code / "benchcell-child.py").write_text(_ENTRY_SCRIPT)
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -88,40 +91,48 @@ class Launcher:
             self._processes.pop().close()
 
     def interrupt(self) -> None:
-        """For another thread, once it has called the work off. Every child dies."""
+        """Kills every child. Another thread calls this after it has cancelled the work."""
         self._keeper.hang_up()
 
     def replace_keeper(self) -> None:
-        self._here.raise_if_cancelled()
+        """Starts a new keeper after the old one was killed. Templates start again on demand."""
+        self._context.raise_if_cancelled()
         self.notice("the keeper process was killed; starting another")
         self._drop_processes()
         self._keeper = KeeperLink(self._scratch)
-        for site in self._sites.values():
-            site.template, site.done, site.spares = None, [], []
+        for state in self._states.values():
+            state.template, state.steps_done, state.spares = None, [], []
 
     def new_folder(self) -> Path:
-        folder = self._scratch.path / str(next(self._names))
+        """Creates an empty folder, which is removed when the run ends."""
+        folder = self._scratch.path / str(next(self._folder_numbers))
         folder.mkdir()
         return folder
 
     def launch_of(self, side: Side) -> str:
-        return "fork" if self._site(side).forks else "spawn"
+        """Returns how this side's children are really started: "fork" or "spawn"."""
+        return "fork" if self._state_of(side).forks else "spawn"
 
     def build_of(self, side: Side) -> Build | None:
-        """The side's Python and torch, once one of its processes has started."""
-        return self._site(side).build
+        """Returns the side's Python and torch versions, or None if it has not started yet."""
+        return self._state_of(side).build
 
-    def _site(self, side: Side) -> _Site:
-        # Moved to the end, so that the first site is the one that was used longest ago.
-        site = self._sites.pop(side.template, None) or _Site(self.new_folder(), self._forks)
-        self._sites[side.template] = site
-        return site
+    def _state_of(self, side: Side) -> _TemplateState:
+        # Moved to the end, so that the first entry is the least recently used.
+        state = self._states.pop(side.template, None) or _TemplateState(
+            self.new_folder(), self._forks
+        )
+        self._states[side.template] = state
+        return state
 
     def make_room_for(self, sides: Iterable[Side]) -> None:
+        """Ends the least recently used templates, so that these sides' fit within the limit."""
         wanted = {side.template for side in sides}
-        idle = [site for side, site in self._sites.items() if site.template and side not in wanted]
-        for site in idle[: max(0, len(idle) + len(wanted) - _MOST_TEMPLATES)]:
-            self._end_template(site)
+        idle = [
+            state for side, state in self._states.items() if state.template and side not in wanted
+        ]
+        for state in idle[: max(0, len(idle) + len(wanted) - _MAX_TEMPLATES)]:
+            self._end_template(state)
 
     def run(self, command: str, folder: Path, env: dict[str, str], log: Log) -> int:
         """Runs a shell command under the keeper, so that it too ends when the driver does."""
@@ -131,26 +142,25 @@ class Launcher:
         finally:
             self.end([process])
 
-    def child(self, side: Side, needs: Sequence[str], timeout_s: float, log: Log) -> Process:
-        """A process that has imported torch, done the groundwork, and run no model."""
-        side, site = side.template, self._site(side)
-        for last_try in (False, True):
-            if not site.forks:
-                break
-            replaceable = site.template is not None and not last_try
+    def child(self, side: Side, steps: Sequence[str], timeout_s: float, log: Log) -> Process:
+        """Returns a process that has imported torch and done the set-up, but has run no model."""
+        side, state = side.template, self._state_of(side)
+        while state.forks:
+            # A template that has worked before may have been killed, so it gets one replacement.
+            had_template = state.template is not None
             try:
-                child = self._forked(side, site, needs, timeout_s)
+                child = self._take_forked_child(side, state, steps, timeout_s)
             except Fault as fault:
-                self._end_template(site)
-                if not replaceable:
-                    site.forks = False
+                self._end_template(state)
+                if not had_template:
+                    state.forks = False
                     self.notice(f"cannot fork ({fault.reason}); each child gets a new interpreter")
             else:
                 child.log = log
                 return child
-        child = self._spawn(side, site, timeout_s, log)
+        child = self._spawn(side, state, timeout_s, log)
         try:
-            child.ask(SetUpCompilers(tuple(needs), str(site.folder)), CompilersReady)
+            child.ask(SetUpCompilers(tuple(steps), str(state.folder)), CompilersReady)
         except Fault:
             self.end([child])
             raise
@@ -158,61 +168,74 @@ class Launcher:
 
     def _start(self, argv: list[str], folder: Path, env: dict[str, str], log: Log) -> Process:
         process = self._new_process()
-        order = Spawn(process.token, tuple(argv), env, str(folder))
-        process.started(self._keeper.ask(order, Spawned, process.far_ends).pid)
+        request = Spawn(process.token, tuple(argv), env, str(folder))
+        process.started(self._keeper.ask(request, Spawned, process.child_fds).pid)
         process.log = log
         return process
 
-    def _spawn(self, side: Side, site: _Site, timeout_s: float, log: Log) -> Process:
-        argv = [side.python, "-u", str(self._library / "benchcell-child.py")]
-        env = environment.for_side(side, site.folder, self._here.variables)
+    def _spawn(self, side: Side, state: _TemplateState, timeout_s: float, log: Log) -> Process:
+        """Starts a new interpreter, and waits until it has imported torch."""
+        argv = [side.python, "-u", str(self._child_code / "benchcell-child.py")]
+        env = environment.for_side(side, state.folder, self._context.variables)
         env[SCRATCH_VARIABLE] = str(self._scratch.path)
-        process = self._start(argv, self._here.cwd, env, log)
+        process = self._start(argv, self._context.cwd, env, log)
         process.start_job(timeout_s + _STARTUP_S)
         boot = Boot(side.allocator, side.tree, side.preload, side.libraries)
         try:
-            site.build = process.ask(boot, Build)
+            state.build = process.ask(boot, Build)
         except Fault:
             self.end([process])
             raise
         return process
 
-    def _forked(self, side: Side, site: _Site, needs: Sequence[str], timeout_s: float) -> Process:
-        fresh = site.template is None
-        template = site.template = site.template or self._spawn(side, site, timeout_s, Log())
+    def _take_forked_child(
+        self, side: Side, state: _TemplateState, steps: Sequence[str], timeout_s: float
+    ) -> Process:
+        """Returns a forked child. It first starts the template or forks more, if needed."""
+        is_new = state.template is None
+        if state.template is None:
+            state.template = self._spawn(side, state, timeout_s, Log())
+        template = state.template
         template.start_job(timeout_s + _STARTUP_S)
-        missing = [need for need in needs if need not in site.done]
-        if fresh or missing:
-            self.end(site.spares)
-            site.spares = []
-            order = SetUpCompilers(tuple(missing), str(site.folder))
-            threads = template.ask(order, CompilersReady).threads
-            site.done += missing
-            if threads != 1:
+        missing = [step for step in steps if step not in state.steps_done]
+        if is_new or missing:
+            self.end(state.spares)  # they were forked before these steps
+            state.spares = []
+            request = SetUpCompilers(tuple(missing), str(state.folder))
+            threads = template.ask(request, CompilersReady).threads
+            state.steps_done += missing
+            if threads != 1:  # forking a process with several threads can deadlock
                 raise Fault(Status.ERROR, f"the template has {threads} threads", Phase.START)
-        if not all(spare.alive for spare in site.spares):
+        if not all(spare.alive for spare in state.spares):
             raise Fault(Status.CRASHED, "a waiting child died", Phase.START)
-        if not site.spares:
-            spares = site.spares = [self._new_process() for _ in range(_FORKS_AT_ONCE)]
-            fds = [fd for spare in spares for fd in spare.far_ends]
-            pids = template.ask(Fork(), Forked, fds).pids
-            for spare, pid in zip(spares, pids):
-                spare.started(pid)
-            adopt = Adopt(tuple(spare.token for spare in spares), pids)
-            if self._keeper.ask(adopt, Adopted).count != len(spares):
-                raise Fault(
-                    Status.ERROR, "the keeper cannot adopt forked children here", Phase.START
-                )
-        return site.spares.pop()
+        if not state.spares:
+            self._fork_spares(template, state)
+        return state.spares.pop()
+
+    def _fork_spares(self, template: Process, state: _TemplateState) -> None:
+        """Has the template fork a batch of children, and has the keeper adopt them."""
+        state.spares = [self._new_process() for _ in range(_FORKS_AT_ONCE)]
+        fds = [fd for spare in state.spares for fd in spare.child_fds]
+        pids = template.ask(Fork(), Forked, fds).pids
+        for spare, pid in zip(state.spares, pids):
+            spare.started(pid)
+        adopt = Adopt(tuple(spare.token for spare in state.spares), pids)
+        if self._keeper.ask(adopt, Adopted).count != len(state.spares):
+            raise Fault(
+                Status.ERROR, "the keeper cannot adopt forked children on this machine", Phase.START
+            )
 
     def _new_process(self) -> Process:
         process = Process(self._keeper)
         self._processes.add(process)
         return process
 
-    def _end_template(self, site: _Site) -> None:
-        self.end([*site.spares, *filter(None, [site.template])])
-        site.template, site.done, site.spares = None, [], []
+    def _end_template(self, state: _TemplateState) -> None:
+        processes = list(state.spares)
+        if state.template:
+            processes.append(state.template)
+        self.end(processes)
+        state.template, state.steps_done, state.spares = None, [], []
 
     def end(self, processes: Sequence[Process]) -> None:
         """Kills these processes and all their descendants."""

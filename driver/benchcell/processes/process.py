@@ -1,4 +1,4 @@
-"""The driver's handle on one template or child: it asks, waits, and says why no answer came."""
+"""The driver's handle on one template or child."""
 
 from __future__ import annotations
 
@@ -24,8 +24,10 @@ from .log import Log
 
 POLL_S = 0.05  # longer than a usual turn, so that the driver sleeps through it
 _LONGEST_GAP_S = 0.25  # a longer gap between polls means that the driver was stopped
-_GRACE_S = 0.3
-_FAILURES = (Status.SKIPPED, Status.ERROR, Status.OOM)  # that a child may report about itself
+_STACK_DUMP_S = 0.3  # the time that a process gets to print its stack
+_EXIT_WAIT_S = 3.0  # the time that a process gets to exit after it has closed its pipe
+_MAX_DRAIN_READS = 2000  # a grandchild could keep printing for ever
+_FAILURES = (Status.SKIPPED, Status.ERROR, Status.OOM)  # what a child may report about itself
 
 
 class Watcher(Protocol):
@@ -40,15 +42,18 @@ class Watcher(Protocol):
 
 
 class Process:
+    """Sends requests to a process and waits for its replies. If none comes, it finds out why."""
+
     def __init__(self, keeper: KeeperLink) -> None:
         self._keeper = keeper
         self.token = next(keeper.tokens)
         self.pid = 0
-        ours, theirs = socket.socketpair()
-        self._channel = Channel(ours)
-        self._output, output_in = os.pipe()
+        driver_end, child_end = socket.socketpair()
+        self._channel = Channel(driver_end)
+        self._output, output_writer = os.pipe()
         os.set_blocking(self._output, False)
-        self.far_ends = [theirs.detach(), output_in]
+        # The process's own ends of its pipe and its log. Whoever starts it passes these on.
+        self.child_fds = [child_end.detach(), output_writer]
         self.log = Log()
         self.phase = Phase.START
         self._watcher: Watcher | None = None
@@ -58,35 +63,41 @@ class Process:
         self._oom_kills = 0
 
     def started(self, pid: int) -> None:
+        """Records the pid, once the process exists and has its ends of the pipes."""
         self.pid = pid
         self._oom_kills = memory.kernel_oom_kills()
-        self._close_far_ends()
+        self._close_child_fds()
 
     def start_job(self, limit_s: float, watcher: Watcher | None = None) -> None:
         """Gives the process this much running time, counted from now."""
         self.spent_s, self._limit_s, self._watcher = 0.0, limit_s, watcher
 
-    def _close_far_ends(self) -> None:
-        while self.far_ends:
-            os.close(self.far_ends.pop())
+    def _close_child_fds(self) -> None:
+        while self.child_fds:
+            os.close(self.child_fds.pop())
 
     @property
     def alive(self) -> bool:
+        """Whether an idle process is still there."""
         poll = select.poll()
-        poll.register(self._channel.socket, select.POLLIN)  # an idle process says nothing
+        # An idle process sends nothing, so a readable pipe means that it has closed.
+        poll.register(self._channel.socket, select.POLLIN)
         return self.token not in self._keeper.exit_codes and not poll.poll(0)
 
     def freeze(self) -> None:
+        """Stops the process until the next `ask`."""
         self._frozen = True
         self._keeper.tell(Freeze(self.token))
 
     def enter(self, phase: Phase) -> None:
+        """Records that the process is in a new phase."""
         if phase is not self.phase:
             self.phase = phase
             if self._watcher:
                 self._watcher.phase_started(phase)
 
     def tell(self, request: Message, fds: Sequence[int] = ()) -> None:
+        """Sends a request without waiting for a reply."""
         with contextlib.suppress(ConnectionError):  # waiting for the reply will find out why
             self._channel.send(request, fds=fds)
 
@@ -104,11 +115,13 @@ class Process:
         return message
 
     def wait(self) -> int:
+        """Waits until the process exits, and returns its exit code."""
         while self.token not in self._keeper.exit_codes:
             self._poll(POLL_S)
         return self._keeper.exit_codes[self.token]
 
     def _handle(self, message: Message) -> None:
+        """Deals with a message that came before the expected reply."""
         if isinstance(message, MemoryUsed) and self._watcher:
             self._watcher.memory_reported(message.peak_bytes)
         elif isinstance(message, PhaseStarted):
@@ -121,25 +134,27 @@ class Process:
             raise ProtocolError(f"a message out of turn: {str(message)[:60]}")
 
     def _next_message(self) -> Message:
-        last = watched = time.monotonic()
+        """Waits for a message. Raises Fault if the process dies or runs out of time first."""
+        last_poll = last_watch = time.monotonic()
         while not self._channel.inbox:
             if self._channel.ended or self.token in self._keeper.exit_codes:
-                self._settle()
+                self._drain()
                 if not self._channel.inbox:
-                    raise self._death()
+                    raise self._death_fault()
                 break
             if self.spent_s > self._limit_s:
-                raise self._timeout()
+                raise self._timeout_fault()
             self._poll(POLL_S)
             now = time.monotonic()
-            self.spent_s += min(now - last, _LONGEST_GAP_S)
-            last = now
-            if self._watcher and now - watched >= POLL_S:
-                watched = now
+            self.spent_s += min(now - last_poll, _LONGEST_GAP_S)
+            last_poll = now
+            if self._watcher and now - last_watch >= POLL_S:
+                last_watch = now
                 self._watcher.still_waiting()
         return self._channel.inbox.popleft()
 
     def _poll(self, seconds: float) -> bool:
+        """Waits up to `seconds` for a message, output or an exit. Returns whether any came."""
         readers = {self._keeper.channel.socket.fileno(): self._keeper.listen}
         if self._output >= 0:
             readers[self._output] = self._read_output
@@ -161,19 +176,23 @@ class Process:
                 os.close(self._output)
                 self._output = -1
 
-    def _settle(self) -> None:
-        """The pipe's end and the exit come apart: a grandchild can hold either open."""
-        for _ in range(2000):
+    def _drain(self) -> None:
+        """Reads what a dying process has left to read, and waits briefly for its exit code.
+
+        The pipe can close before the exit. It can also stay open after it, held by a grandchild.
+        """
+        for _ in range(_MAX_DRAIN_READS):
             exited = self.token in self._keeper.exit_codes
-            if not self._poll(0 if exited else 10 * _GRACE_S):
+            if not self._poll(0 if exited else _EXIT_WAIT_S):
                 break
 
-    def _death(self) -> Fault:
+    def _death_fault(self) -> Fault:
+        """Returns the Fault that best explains why the process has gone."""
         code = self._keeper.exit_codes.get(self.token)
-        words = self.log.last_words()
+        last_line = self.log.last_line()
         if code == -signal.SIGKILL and memory.kernel_oom_kills() > self._oom_kills:
             return Fault(Status.OOM, "the kernel killed the child for lack of memory", self.phase)
-        if code == -signal.SIGABRT and "std::bad_alloc" in words:
+        if code == -signal.SIGABRT and "std::bad_alloc" in last_line:
             return Fault(Status.OOM, "an allocation failed (std::bad_alloc)", self.phase)
         if code is None:
             reason = "the child closed its pipe to the driver"
@@ -184,14 +203,15 @@ class Process:
             reason = f"the child was killed by {names.get(-code, f'signal {-code}')}"
         if self._channel.decoder.mid_message:
             reason += " in the middle of a message"
-        return Fault(
-            Status.CRASHED, reason + (f"; its log ends: {words}" if words else ""), self.phase
-        )
+        if last_line:
+            reason += f"; its log ends: {last_line}"
+        return Fault(Status.CRASHED, reason, self.phase)
 
-    def _timeout(self) -> Fault:
+    def _timeout_fault(self) -> Fault:
+        """Has the process write its Python stack to the log, and returns the timeout's Fault."""
         self.log.note("out of time; the Python stack follows")
         self._keeper.tell(DumpStack(self.token))
-        deadline = time.monotonic() + _GRACE_S
+        deadline = time.monotonic() + _STACK_DUMP_S
         while (left := deadline - time.monotonic()) > 0:
             self._poll(left)
         reason = (
@@ -202,7 +222,7 @@ class Process:
 
     def close(self) -> None:
         """Frees the handle, once the keeper has ended the process."""
-        self._close_far_ends()
+        self._close_child_fds()
         if self._output >= 0:
             self._read_output()
         if self._output >= 0:

@@ -1,4 +1,4 @@
-"""The temp folder of a run, and the clearing of those that killed runs left."""
+"""Creates a run's temp folder, and removes those that killed runs have left behind."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from pathlib import Path
 from ..errors import MachineError
 
 _PREFIX = "benchcell-scratch-"
-_MARK = "owned-by-benchcell"
+_MARKER_FILE = "owned-by-benchcell"
 
 
 class Scratch:
-    """It is in use for as long as some process holds `lock`."""
+    """A run's temp folder. It counts as in use for as long as some process holds `lock`."""
 
     def __init__(self) -> None:
         try:
@@ -24,10 +24,12 @@ class Scratch:
             self.path = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
             self.lock = os.open(self.path, os.O_RDONLY)
             fcntl.flock(self.lock, fcntl.LOCK_EX)
-            (self.path / _MARK).touch()  # after the lock, so that no other run clears a new folder
+            (
+                self.path / _MARKER_FILE
+            ).touch()  # after the lock, so that no other run clears a new folder
         except OSError as error:
             raise MachineError(
-                f"cannot make a temp folder: {error}; set TMPDIR to a folder with room"
+                f"cannot make a temp folder: {error}; set TMPDIR to a folder with free space"
             ) from None
 
     def close(self) -> None:
@@ -36,6 +38,7 @@ class Scratch:
 
 
 def remove_tree(path: Path) -> None:
+    """Removes a folder, even if it has read-only subfolders. It never raises."""
     shutil.rmtree(path, ignore_errors=True)
     if path.exists():  # a model has left folders that cannot be written to
         for parent, folders, _ in os.walk(path):
@@ -47,11 +50,12 @@ def remove_tree(path: Path) -> None:
 
 
 def _clear_abandoned(temp: Path) -> None:
+    """Removes this user's scratch folders that no process has locked."""
     for path in temp.glob(f"{_PREFIX}*"):
         with contextlib.suppress(OSError):
             lock = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_DIRECTORY)
             try:
-                if os.fstat(lock).st_uid == os.getuid() and (path / _MARK).exists():
+                if os.fstat(lock).st_uid == os.getuid() and (path / _MARKER_FILE).exists():
                     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     remove_tree(path)
             finally:

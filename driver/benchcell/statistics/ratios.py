@@ -1,4 +1,8 @@
-"""Ratios and their intervals. The process is the sample, not the call."""
+"""Computes ratios of times, and their confidence intervals.
+
+Each pair of processes gives one sample. Calls within a process are not independent, so they are
+never counted as samples.
+"""
 
 from __future__ import annotations
 
@@ -8,22 +12,27 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, median, stdev
 
-# Stopping as soon as an interval is narrow makes it too narrow. This level restores 95%.
+# Sampling stops as soon as an interval is narrow, which makes intervals too narrow on average.
+# Computing them at this level gives a real coverage of 95%.
 NOMINAL_LEVEL = 0.975
+_MAX_LOG_HALF_WIDTH = 50.0  # keeps `exp` from overflowing
 
 
 @dataclass(frozen=True)
 class Ratio:
+    """A ratio of two times. It has no interval if it comes from only one replicate."""
+
     value: float
     interval: tuple[float, float] | None
 
     @property
     def half_width(self) -> float:
+        """How far the interval's upper end is from the value, as a fraction of the value."""
         return math.inf if self.interval is None else self.interval[1] / self.value - 1
 
 
 def _t_coverage(t: float, df: int) -> float:
-    """P(|T| < t), by the finite series that holds for whole degrees of freedom."""
+    """Returns P(|T| < t) for Student's t, by the finite series for whole degrees of freedom."""
     angle = math.atan(t / math.sqrt(df))
     cos2 = math.cos(angle) ** 2
     term = total = 1.0
@@ -32,47 +41,65 @@ def _t_coverage(t: float, df: int) -> float:
         total += term
     if df % 2 == 0:
         return math.sin(angle) * total
-    return 2 / math.pi * (angle + (math.sin(angle) * math.cos(angle) * total if df > 1 else 0))
+    if df == 1:
+        return 2 / math.pi * angle
+    return 2 / math.pi * (angle + math.sin(angle) * math.cos(angle) * total)
 
 
 @functools.cache
 def t_quantile(level: float, df: int) -> float:
-    """The t with P(|T| < t) = level. Importing SciPy for it would cost as much as a few cells."""
-    low, high = 0.0, math.pi / 2
+    """Returns the t for which P(|T| < t) = level, by bisection.
+
+    SciPy has this, but importing it takes as long as measuring a few cells.
+    """
+    low, high = 0.0, math.pi / 2  # the search is over atan(t), which is bounded
     for _ in range(50):
         middle = (low + high) / 2
-        low, high = (middle, high) if _t_coverage(math.tan(middle), df) < level else (low, middle)
+        if _t_coverage(math.tan(middle), df) < level:
+            low = middle
+        else:
+            high = middle
     return math.tan(low)
 
 
 def paired_log_ratio(top: Sequence[float], bottom: Sequence[float]) -> float:
-    """One replicate's answer, from the turns of the same rounds."""
+    """Returns one replicate's sample: the median log ratio of two children's turns, by round."""
     return median(math.log(a / b) for a, b in zip(top, bottom, strict=True))
 
 
 def ratio(log_ratios: Sequence[float], spread: float = 0.0, level: float = NOMINAL_LEVEL) -> Ratio:
+    """Returns the geometric mean of the replicates' ratios, with a t interval.
+
+    `spread` is the standard deviation of an error that all replicates share, such as the difference
+    between two templates. More replicates cannot reveal it, so it is added to the interval.
+    """
     centre, count = fmean(log_ratios), len(log_ratios)
     if count < 2:
         return Ratio(math.exp(centre), None)
     half = t_quantile(level, count - 1) * stdev(log_ratios) / math.sqrt(count)
-    half = min(math.hypot(half, 1.96 * spread), 50.0)
+    half = min(math.hypot(half, 1.96 * spread), _MAX_LOG_HALF_WIDTH)
     return Ratio(math.exp(centre), (math.exp(centre - half), math.exp(centre + half)))
 
 
 def is_drifting(times: Sequence[float]) -> bool:
-    """Whether a child's turns are still getting faster, or slower."""
+    """Returns whether a child's turns are still getting faster or slower.
+
+    They are if the last is 30% faster than every turn of the first half, or if the first third and
+    the last third are more than 10% apart with no overlap.
+    """
     if len(times) < 2:
         return False
     if times[-1] < 0.7 * min(times[: (len(times) + 1) // 2]):
         return True
-    third = len(times) // 3
-    if third < 1 or len(times) < 6:
+    if len(times) < 6:
         return False
+    third = len(times) // 3
     first, last = times[:third], times[-third:]
     return min(first) > 1.1 * max(last) or min(last) > 1.1 * max(first)
 
 
 def is_erratic(times: Sequence[float]) -> bool:
+    """Returns whether the upper quartile of the times is more than twice the lower one."""
     ordered = sorted(times)
     quarter = len(ordered) // 4
     return quarter > 0 and ordered[-1 - quarter] > 2 * ordered[quarter]
