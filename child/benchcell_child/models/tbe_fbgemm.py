@@ -32,7 +32,8 @@ def build(name: str, context: BuildContext, **shape: Any) -> FactoryResult:
     alignment = alignments[lookup.weights]
     if misaligned := [dim for _, dim in lookup.tables if dim % alignment]:
         raise BadModel(
-            f"FBGEMM needs each dim to be a multiple of {alignment} here, and one is {misaligned[0]}"
+            f"FBGEMM needs each dim to be a multiple of {alignment} here, "
+            f"and one is {misaligned[0]}"
         )
     weights = configs.SparseType(lookup.weights)
     location = common.EmbeddingLocation.HOST if on_cpu else common.EmbeddingLocation.DEVICE
