@@ -75,9 +75,9 @@ def wrapped_exception(error: BaseException) -> BaseException | None:
 
 def counter(name: str) -> Mapping[str, int]:
     """Returns one of dynamo's groups of counters. It is empty if dynamo has not been imported."""
-    counters: Mapping[str, Mapping[str, int]]
     counters = lookup_if_imported("torch._dynamo.utils:counters", {})
-    return counters.get(name, {})
+    group: Mapping[str, int] = counters.get(name, {})
+    return group
 
 
 def graphs() -> int:
