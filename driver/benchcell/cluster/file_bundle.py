@@ -1,5 +1,8 @@
-"""The user's files that travel with a job. A worker lays them out under a folder of its own, each
-at its absolute path, so that relative paths between them still hold."""
+"""Collects the user's files that a job needs, to send them to the workers.
+
+A worker writes each file under a folder of its own, at the file's whole absolute path, so that
+relative paths between the files still work.
+"""
 
 from __future__ import annotations
 
@@ -20,143 +23,180 @@ from ..results.folder import DEFAULT_PARENT, RESULTS
 from ..units import size_text
 
 MOST_BYTES = 64_000_000
-_NEVER = ("__pycache__", "node_modules", DEFAULT_PARENT.name)
+
+_NEVER_SENT = ("__pycache__", "node_modules", DEFAULT_PARENT.name)
+_PRIVATE_FOLDER_MARKERS = ("pyvenv.cfg", "conda-meta", RESULTS)
+# A longer string in a model's source is not taken for a module's name, or for a path.
+_LONGEST_MODULE_NAME = 99
+_LONGEST_PATH = 200
 
 
 @dataclass
 class FileBundle:
+    """The content of each file to send, by its absolute path on the driver's machine."""
+
     cwd: str
     files: dict[str, bytes] = field(default_factory=dict)
-    # Too large to travel, so a worker uses what it has at the same path. True if it must exist.
-    left: dict[str, bool] = field(default_factory=dict)
+    # Paths that are too large to send. A worker links to what it has at the same path. The value
+    # says whether the path is required to exist there.
+    too_large: dict[str, bool] = field(default_factory=dict)
 
     def unpack(self, root: str) -> None:
-        for path in sorted(self.left):
-            if not any(is_inside(path, other) for other in self.left if other != path):
+        """Writes the files and links under a worker's folder."""
+        for path in sorted(self.too_large):
+            if not any(is_inside(path, other) for other in self.too_large if other != path):
                 Path(root + path).parent.mkdir(parents=True, exist_ok=True)
                 Path(root + path).symlink_to(path)
         for path, content in self.files.items():
-            if not self._behind_a_link(path):
+            if not self._is_behind_a_link(path):
                 Path(root + path).parent.mkdir(parents=True, exist_ok=True)
                 Path(root + path).write_bytes(content)
-        if not self._behind_a_link(self.cwd):
+        if not self._is_behind_a_link(self.cwd):
             Path(root + self.cwd).mkdir(parents=True, exist_ok=True)
 
-    def _behind_a_link(self, path: str) -> bool:
-        """Writing there would change the user's own files."""
-        return any(is_inside(path, link) for link in self.left)
+    def _is_behind_a_link(self, path: str) -> bool:
+        """Whether writing to this path would follow a link and change the user's own files."""
+        return any(is_inside(path, link) for link in self.too_large)
 
 
 def pack(groups: Sequence[Group], notice: Callable[[str], None]) -> FileBundle:
+    """Collects the files of every cell that will run, and the local files that those refer to."""
     packer = _Packer(notice)
-    for member in (m for group in groups for m in group.members if not m.skip):
-        packer.add_member(member)
-    return packer.luggage
+    for group in groups:
+        for member in group.members:
+            if not member.skip:
+                packer.add_member(member)
+    return packer.bundle
 
 
 class _Packer:
+    """Fills a bundle up to its size limit. It reads Python files, and never runs them."""
+
     def __init__(self, notice: Callable[[str], None]) -> None:
-        self.luggage = FileBundle(os.getcwd())
+        self.bundle = FileBundle(os.getcwd())
         self._notice = notice
-        self._room = MOST_BYTES
+        self._bytes_left = MOST_BYTES
         self._seen: set[tuple[str, str]] = set()
 
     def add_member(self, member: Member) -> None:
-        workload = member.cell.workload
+        """Adds a member's model, fuser, data files and `pythonpath`."""
+        workload, fuser = member.cell.workload, member.cell.fuser
         for path in (*workload.files.values(), *member.side.pythonpath):
-            self._add(path, needed=True)
-        for reference in (workload.model, member.cell.fuser.use):
+            self._add(path, required=True)
+        for reference in (workload.model, fuser.use):
             if in_file := split_file_reference(reference):
                 folder = os.path.dirname(in_file[0])
-                self._add(in_file[0], needed=True, imports_from=folder)
-                self._add_named(
-                    [*workload.shape.values(), *member.cell.fuser.options.values()], folder
-                )
+                self._add(in_file[0], required=True, imports_from=folder)
+                self._add_data_files([*workload.shape.values(), *fuser.options.values()], folder)
         if in_module := split_module_reference(workload.model):
             self._add_module(in_module[0], workload.folder)
-            self._add_named(workload.shape.values(), workload.folder)
+            self._add_data_files(workload.shape.values(), workload.folder)
 
-    def _add(self, path: str, needed: bool, imports_from: str = "") -> None:
+    def _add(self, path: str, required: bool, imports_from: str = "") -> None:
+        """Adds a file or a folder. With `imports_from`, also what it imports from that folder."""
         if (path, imports_from) in self._seen:
             return
         self._seen.add((path, imports_from))
-        found, size = [], 0
+        files, size = [], 0
         for file in _files_in(path):
-            found.append(file)
-            size += 0 if file in self.luggage.files else os.path.getsize(file)
-            if size > self._room:
-                self.luggage.left[path] = needed
+            files.append(file)
+            if file not in self.bundle.files:
+                size += os.path.getsize(file)
+            if size > self._bytes_left:
+                self.bundle.too_large[path] = required
                 self._notice(
-                    f"{path} does not travel, being over a job's limit of {size_text(MOST_BYTES)}; "
-                    "workers use what they have at that path"
+                    f"{path} is not sent to the workers, because a job is limited to "
+                    f"{size_text(MOST_BYTES)}; workers use what they have at that path"
                 )
                 return
-        self._room -= size
-        for file in found:
+        self._bytes_left -= size
+        for file in files:
             try:
-                self.luggage.files[file] = Path(file).read_bytes()
+                self.bundle.files[file] = Path(file).read_bytes()
             except OSError as error:
-                if needed:
+                if required:
                     raise InputError(f"--cluster: cannot read {file}: {error.strerror}") from None
-        for file in found if imports_from else ():
-            if file.endswith(".py") and file in self.luggage.files:
-                self._follow(file, imports_from)
+        for file in files:
+            if imports_from and file.endswith(".py") and file in self.bundle.files:
+                self._add_references(file, imports_from)
 
-    def _follow(self, file: str, imports_from: str) -> None:
+    def _add_references(self, file: str, imports_from: str) -> None:
+        """Adds the modules that a Python file imports, and the files that its strings name."""
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                nodes = list(ast.walk(ast.parse(self.luggage.files[file])))
+                tree = ast.parse(self.bundle.files[file])
         except (SyntaxError, ValueError, RecursionError):
-            return  # the cell will say so
-        texts = [n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)]
-        names = [alias.name for n in nodes if isinstance(n, ast.Import) for alias in n.names]
-        names += [n.module or "" for n in nodes if isinstance(n, ast.ImportFrom) and not n.level]
-        for name in (*names, *texts):  # a text may be for importlib
+            return  # the cell reports this when it imports the file
+        modules, strings = [], []
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Import):
+                modules += [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                modules.append(node.module)
+            elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+                strings.append(node.value)
+        for name in (*modules, *strings):  # a string may be a module's name, for importlib
             self._add_module(name, imports_from)
-        self._add_named(texts, os.path.dirname(file))
+        self._add_data_files(strings, os.path.dirname(file))
 
     def _add_module(self, name: str, folder: str) -> None:
+        """Adds the top-level module or package of a dotted name, if the folder has it."""
         top = name.partition(".")[0]
-        if top.isidentifier() and len(top) < 100:
-            base = Path(folder, top)
-            modules = [base.with_suffix(".py"), *Path(folder).glob(f"{top}.*so")]
-            is_package = os.path.isdir(base) and next(base.rglob("*.py"), None)
-            for path in [*filter(os.path.isfile, modules), *[base] * bool(is_package)]:
-                self._add(str(path), needed=False, imports_from=folder)
+        if not top.isidentifier() or len(top) > _LONGEST_MODULE_NAME:
+            return
+        package = Path(folder, top)
+        candidates = [package.with_suffix(".py"), *Path(folder).glob(f"{top}.*so")]
+        paths = [path for path in candidates if os.path.isfile(path)]
+        if os.path.isdir(package) and any(package.rglob("*.py")):
+            paths.append(package)
+        for path in paths:
+            self._add(str(path), required=False, imports_from=folder)
 
-    def _add_named(self, values: Iterable[object], folder: str) -> None:
-        """Data files. A text that is the relative path of something is taken to mean it."""
+    def _add_data_files(self, values: Iterable[object], folder: str) -> None:
+        """Adds what each string names, as a path relative to `folder` or the working directory."""
         for text in values:
-            if not isinstance(text, str) or os.path.isabs(text) or "\0" in text or len(text) > 200:
+            if not isinstance(text, str) or not _may_be_relative_path(text):
                 continue
-            for start in (folder, self.luggage.cwd):
+            for start in (folder, self.bundle.cwd):
                 path = os.path.normpath(os.path.join(start, text))
-                is_above = is_inside(folder, path) or is_inside(self.luggage.cwd, path)
-                if os.path.exists(path) and not is_above:
-                    way = [
-                        p for p in (Path(path), *Path(path).parents) if not is_inside(start, str(p))
-                    ]
-                    if not any(map(_is_private, way)):
-                        self._add(path, needed=False)
+                # A string such as "." or ".." must not send the whole project.
+                holds_project = is_inside(folder, path) or is_inside(self.bundle.cwd, path)
+                if (
+                    os.path.exists(path)
+                    and not holds_project
+                    and not _has_private_part(path, start)
+                ):
+                    self._add(path, required=False)
+
+
+def _may_be_relative_path(text: str) -> bool:
+    return not os.path.isabs(text) and "\0" not in text and len(text) <= _LONGEST_PATH
+
+
+def _has_private_part(path: str, start: str) -> bool:
+    """Whether the path, or any folder on the way to it from `start`, is private."""
+    parts = (Path(path), *Path(path).parents)
+    return any(_is_private(part) for part in parts if not is_inside(start, str(part)))
 
 
 def _is_private(path: Path) -> bool:
-    """Hidden files, which may hold secrets; environments; saved runs."""
+    """Whether a path is hidden (it may hold secrets), a Python environment, or a saved run."""
     return (
         path.name.startswith(".")
-        or path.name in _NEVER
-        or any(os.path.exists(path / mark) for mark in ("pyvenv.cfg", "conda-meta", RESULTS))
+        or path.name in _NEVER_SENT
+        or any(os.path.exists(path / marker) for marker in _PRIVATE_FOLDER_MARKERS)
     )
 
 
-def _files_in(path: str, above: tuple[str, ...] = ()) -> Iterator[str]:
+def _files_in(path: str, ancestors: tuple[str, ...] = ()) -> Iterator[str]:
+    """Yields a file, or the files under a folder that are not private. Links are followed."""
     if os.path.isfile(path):
         yield path
-    elif (real := os.path.realpath(path)) not in above:  # links may go round in a circle
+    elif (real := os.path.realpath(path)) not in ancestors:  # links can form a cycle
         entries = []
         with contextlib.suppress(OSError):
             entries = sorted(Path(path).iterdir())
         for entry in entries:
             if not _is_private(entry):
-                yield from _files_in(str(entry), (*above, real))
+                yield from _files_in(str(entry), (*ancestors, real))

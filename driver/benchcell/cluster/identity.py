@@ -1,4 +1,4 @@
-"""Tells whether a worker has this very benchcell."""
+"""Checks that a worker has exactly the same benchcell as the driver."""
 
 from __future__ import annotations
 
@@ -6,7 +6,11 @@ from collections.abc import Callable
 
 
 def probe() -> Callable[[], tuple[str, str] | None]:
-    """A closure, so that Dask sends it by value to a worker with another benchcell, or none."""
+    """Returns a function that gives the installed benchcell's version and a digest of its code.
+
+    It is a nested function so that Dask sends its code and not its name. It therefore also runs on
+    a worker that has another benchcell, or none.
+    """
 
     def version_and_digest() -> tuple[str, str] | None:
         import hashlib
@@ -29,6 +33,7 @@ def probe() -> Callable[[], tuple[str, str] | None]:
 
 
 def mismatch(ours: tuple[str, str] | None, theirs: tuple[str, str] | None) -> str | None:
+    """Completes the sentence "worker ADDRESS ...", or returns None if the two probes agree."""
     assert ours is not None
     if theirs is None:
         return f"has no benchcell; install version {ours[0]} in its environment"

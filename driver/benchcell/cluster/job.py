@@ -1,87 +1,48 @@
-"""What the driver tells each worker once, and how a group is translated to a worker and back."""
+"""The job: everything that the driver sends to each worker once, before any group."""
 
 from __future__ import annotations
 
-import dataclasses
-import json
 import os
 import sys
-from collections.abc import Mapping
+import uuid
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from benchcell_child.contract.catalogue import split_file_reference
+from ..cells import Group
+from ..machine.environment import torch_variables
+from .file_bundle import FileBundle, pack
 
-from ..cells import Group, Member
-from ..machine import cpus
-from ..machine.description import build_facts
-from ..results.decoding import record_from_json
-from ..results.fingerprint import fingerprint
-from ..results.records import Measured, to_json
-from .file_bundle import FileBundle
-
-TOPIC = "benchcell"  # of the events in which workers send progress and notices
-
-_OF_A_MACHINE = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CXX", "LD_PRELOAD")
-
-
-def travels(name: str, value: str) -> bool:
-    """Whether one of torch's variables means the same on another machine."""
-    return name not in _OF_A_MACHINE and not os.path.isabs(value)
+_MACHINE_SPECIFIC = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CXX", "LD_PRELOAD")
 
 
 @dataclass(frozen=True)
 class Job:
-    key: str  # also of a Dask task that lives for as long as the driver does
+    """The files and settings that all groups of one run share."""
+
+    key: str  # also the key of a Dask task that exists for as long as the driver does
     launch: str
-    python: str  # the driver's, which on a worker means the worker's
-    other_pythons: tuple[str, ...]
+    python: str  # the driver's interpreter, in whose place a worker uses its own
+    other_pythons: tuple[str, ...]  # these must exist on each worker, at the same path
     variables: Mapping[str, str]
-    luggage: FileBundle
+    bundle: FileBundle
 
 
-def on_worker(member: Member, job: Job, root: str) -> Member:
-    def moved(reference: str) -> str:
-        return root + reference if split_file_reference(reference) else reference
+def is_portable(name: str, value: str) -> bool:
+    """Whether one of torch's environment variables means the same on another machine."""
+    return name not in _MACHINE_SPECIFIC and not os.path.isabs(value)
 
-    cell, side, workload = member.cell, member.side, member.cell.workload
-    workload = dataclasses.replace(
-        workload,
-        model=moved(workload.model),
-        folder=workload.folder and root + workload.folder,
-        files={name: root + path for name, path in workload.files.items()},
-        threads=cpus.usable_count()
-        if "threads=all" in cell.id.split("/")[3:]
-        else workload.threads,
+
+def job_for(groups: Sequence[Group], launch: str, notice: Callable[[str], None]) -> Job:
+    """Collects what workers need in order to measure these groups."""
+    pythons = {
+        member.side.python for group in groups for member in group.members if not member.skip
+    }
+    variables = torch_variables().items()
+    return Job(
+        key=f"benchcell-job-{uuid.uuid4().hex}",
+        launch=launch,
+        python=sys.executable,
+        other_pythons=tuple(sorted(pythons - {sys.executable})),
+        variables={name: value for name, value in variables if is_portable(name, value)},
+        bundle=pack(groups, notice),
     )
-    fuser = dataclasses.replace(cell.fuser, use=moved(cell.fuser.use))
-    side = dataclasses.replace(
-        side,
-        python=sys.executable if side.python == job.python else side.python,
-        pythonpath=tuple(root + path for path in side.pythonpath),
-    )
-    return Member(dataclasses.replace(cell, workload=workload, fuser=fuser), side, member.skip)
-
-
-def for_driver(result: Measured, root: str) -> Measured:
-    """With the paths that the user knows."""
-    record = record_from_json(
-        json.loads(to_json(result.record).replace(json.dumps(root)[1:-1], ""))
-    )
-    return dataclasses.replace(
-        result,
-        record=record,
-        log=result.log.replace(root, ""),
-        sources={path.removeprefix(root): digest for path, digest in result.sources.items()},
-    )
-
-
-def fingerprinted(group: Group, results: list[Measured]) -> list[Measured]:
-    """As the driver will work it out when it resumes."""
-    found = []
-    for member, result in zip(group.members, results):
-        mark = fingerprint(
-            member, group.members[0], group.stopping, build_facts(result.build), result.sources
-        )
-        record = dataclasses.replace(result.record, fingerprint=mark)
-        found.append(dataclasses.replace(result, record=record))
-    return found

@@ -1,4 +1,7 @@
-"""What runs inside a Dask worker. It keeps a host, and so warm templates, for each job."""
+"""The code that runs inside a Dask worker.
+
+A worker keeps one session for each job, so that the job's groups share warm template processes.
+"""
 
 from __future__ import annotations
 
@@ -21,124 +24,152 @@ from ..cells import Group, Member
 from ..errors import InputError
 from ..machine import description, environment
 from ..machine.launch_context import Cancelled, LaunchContext
-from ..measure import group as measuring
+from ..measure.group import measure_group
 from ..measure.process_host import ProcessHost
 from ..processes.scratch import remove_tree
 from ..results.records import Measured, Status
-from .job import TOPIC, Job, for_driver, on_worker
+from ..results.run_info import WorkerFacts
+from . import events
+from .job import Job
+from .translation import for_driver, on_worker
 
 _WATCH_S = 0.5
-_ARRIVAL_S = 30.0  # for the job, when a group has come first
+_WAIT_FOR_JOB_S = 30.0  # when a group arrives before its job
 
-_one_group = threading.Lock()  # a worker has a thread for each CPU, unless it is told otherwise
-_arrived = threading.Condition()
-_stays: dict[str, _Stay] = {}
-
-
-def _own_variables() -> dict[str, str]:
-    """Less what Dask's nanny adds. Its MALLOC_TRIM_THRESHOLD_ would change the times."""
-    added = dask.config.get("distributed.nanny.pre-spawn-environ", {})
-    dasks = {(name, str(value)) for name, value in added.items()} | {("PYTHONHASHSEED", "6640")}
-    return {name: value for name, value in os.environ.items() if (name, value) not in dasks}
+# Dask gives a worker a thread for each CPU by default, but only one group may run at a time.
+_measuring = threading.Lock()
+_job_arrived = threading.Condition()
+_sessions: dict[str, WorkerSession] = {}  # by the job's key
 
 
-class _Stay:
-    """A job's time on this worker. It ends when the driver or the worker goes."""
+def _worker_variables() -> dict[str, str]:
+    """Returns this worker's environment, without the variables that Dask's nanny adds.
+
+    One of those, MALLOC_TRIM_THRESHOLD_, would change the times.
+    """
+    configured = dask.config.get("distributed.nanny.pre-spawn-environ", {})
+    added = {(name, str(value)) for name, value in configured.items()}
+    added.add(("PYTHONHASHSEED", "6640"))  # fixed in the nanny's code
+    return {name: value for name, value in os.environ.items() if (name, value) not in added}
+
+
+def _send(worker: Any, event: events.Event) -> None:
+    worker.log_event(events.TOPIC, events.encode(event))
+
+
+class WorkerSession:
+    """One job's files and processes on this worker. It ends when the driver or the worker does."""
 
     def __init__(self, job: Job, worker: Any) -> None:
         self.job, self._worker = job, worker
         self.root = os.path.realpath(tempfile.mkdtemp(prefix="job-", dir=worker.local_directory))
-        job.luggage.unpack(self.root)
-        self.variables = {**_own_variables(), **job.variables}
-        self.over = threading.Event()
-        self.progress: tuple[str, str] | None = None
+        job.bundle.unpack(self.root)
+        self.variables = {**_worker_variables(), **job.variables}
+        self.ended = threading.Event()
+        self._progress: events.Progress | None = None
         self._host: ProcessHost | None = None
         threading.Thread(target=self._watch, name=job.key, daemon=True).start()
 
     def host(self) -> ProcessHost:
+        """Returns the host that starts this job's children, and creates it on first use."""
         if self._host is None:
-            here = LaunchContext(Path(self.root + self.job.luggage.cwd), self.variables, self.over)
-            host = ProcessHost(self.job.launch, lambda text: self._tell("notice", text), here)
-            self._host = host.__enter__()
+            folder = Path(self.root + self.job.bundle.cwd)
+            context = LaunchContext(folder, self.variables, self.ended)
+            self._host = ProcessHost(self.job.launch, self._send_notice, context).__enter__()
         return self._host
 
-    def _tell(self, kind: str, *words: str) -> None:
-        self._worker.log_event(TOPIC, {"job": self.job.key, "kind": kind, "words": words})
+    def set_progress(self, cell_id: str, phase: str) -> None:
+        """Notes the current cell. The watching thread sends it, at most twice a second."""
+        self._progress = events.Progress(self.job.key, cell_id, phase)
 
     def worker_is_leaving(self) -> bool:
+        """Whether Dask is shutting this worker down."""
         return self._worker.status.name not in ("running", "paused")
 
+    def _send_notice(self, text: str) -> None:
+        _send(self._worker, events.Notice(self.job.key, text))
+
     def _driver_has_gone(self) -> bool:
+        """Whether the scheduler has forgotten the task that the driver holds."""
         worker, key = self._worker, self.job.key
-        with contextlib.suppress(Exception):  # a worker that has lost its scheduler closes
-            ask = worker.scheduler.get_task_status
-            return sync(worker.loop, ask, keys=[key], callback_timeout=5)[key] is None
+        with contextlib.suppress(Exception):  # a worker that loses its scheduler closes by itself
+            get_status = worker.scheduler.get_task_status
+            return sync(worker.loop, get_status, keys=[key], callback_timeout=5)[key] is None
         return False
 
     def _watch(self) -> None:
-        told = None
+        """Sends progress until the driver or the worker leaves, and then cleans up."""
+        last_sent = None
         while not self.worker_is_leaving() and not self._driver_has_gone():
-            if (progress := self.progress) and progress != told:
-                self._tell("progress", *(told := progress))
-            self.over.wait(_WATCH_S)
-        self.over.set()
+            progress = self._progress
+            if progress is not None and progress != last_sent:
+                _send(self._worker, progress)
+                last_sent = progress
+            self.ended.wait(_WATCH_S)
+        self.ended.set()
         if self._host:
             self._host.interrupt()
-        with _one_group:
+        with _measuring:
             if self._host:
                 self._host.__exit__()
             remove_tree(Path(self.root))
-            del _stays[self.job.key]
+            del _sessions[self.job.key]
 
 
-def receive(job: Job, dask_worker: Any) -> dict[str, Any]:
-    """Returns what run.json says of this worker."""
-    needed = [*job.other_pythons, *(path for path, must in job.luggage.left.items() if must)]
-    if absent := [path for path in needed if not os.path.exists(path)]:
-        raise InputError(f"has no {absent[0]}, which does not travel; put it there on every worker")
-    with _arrived:
-        if job.key not in _stays:
-            _stays[job.key] = _Stay(job, dask_worker)
-        _arrived.notify_all()
-        variables = environment.torch_variables(_stays[job.key].variables)
-    return {"machine": description.hardware(), "environment": variables}
+def receive(job: Job, dask_worker: Any) -> WorkerFacts:
+    """Starts a session for a job. Dask fills in `dask_worker`, because of that name."""
+    too_large = [path for path, required in job.bundle.too_large.items() if required]
+    for path in (*job.other_pythons, *too_large):
+        if not os.path.exists(path):
+            raise InputError(
+                f"has no {path}, which is not sent to the workers; put it there on every worker"
+            )
+    with _job_arrived:
+        if job.key not in _sessions:
+            _sessions[job.key] = WorkerSession(job, dask_worker)
+        _job_arrived.notify_all()
+        variables = environment.torch_variables(_sessions[job.key].variables)
+    return WorkerFacts(description.hardware(), variables)
 
 
 @contextlib.contextmanager
-def _turn(key: str) -> Iterator[_Stay]:
-    """Work that is cut short must not be recorded, so it goes back to the scheduler."""
-    if key not in _stays:  # it is new, or has restarted at an address that the driver knows
+def _exclusive_session(key: str) -> Iterator[WorkerSession]:
+    """Waits for a job's session, and for sole use of this worker.
+
+    Work that is interrupted must not be recorded, so its task goes back to the scheduler.
+    """
+    if key not in _sessions:
         worker = get_worker()
-        worker.log_event(TOPIC, {"job": key, "kind": "new", "words": [worker.address]})
-    with _arrived:
-        stay = _arrived.wait_for(lambda: _stays.get(key), _ARRIVAL_S)
-    with _one_group:
-        if stay is None or stay.over.is_set():
+        _send(worker, events.JobNeeded(key, worker.address))
+    with _job_arrived:
+        session = _job_arrived.wait_for(lambda: _sessions.get(key), _WAIT_FOR_JOB_S)
+    with _measuring:
+        if session is None or session.ended.is_set():
             raise Reschedule
         try:
-            yield stay
+            yield session
         except Cancelled:
             raise Reschedule from None
-        if stay.over.is_set() or stay.worker_is_leaving():
+        if session.ended.is_set() or session.worker_is_leaving():
             raise Reschedule
 
 
 def measure(key: str, group: Group) -> list[Measured]:
-    with _turn(key) as stay:
-
-        def progress(cell_id: str, phase: str) -> None:
-            stay.progress = cell_id, phase
-
-        host = stay.host()
-        members = tuple(on_worker(member, stay.job, stay.root) for member in group.members)
+    """Measures one group of the job with this key."""
+    with _exclusive_session(key) as session:
+        host = session.host()
+        members = tuple(on_worker(member, session.job, session.root) for member in group.members)
         with host.cpus.reserve(members[0].cell.workload.device):
             group = dataclasses.replace(group, members=members)
-            results = measuring.measure_group(group, host, progress)
+            results = measure_group(group, host, session.set_progress)
         if any(result.record.status is Status.CRASHED for result in results):
-            stay.over.wait(_WATCH_S)  # Slurm ends a job by signalling children and worker alike
-    return [for_driver(result, stay.root) for result in results]
+            # Slurm ends a job by signalling the children and the worker together. Wait briefly to
+            # see whether this worker is ending too, in which case the cell is not to blame.
+            session.ended.wait(_WATCH_S)
+    return [for_driver(result, session.root) for result in results]
 
 
 def build_of(key: str, member: Member) -> Build | None:
-    with _turn(key) as stay:
-        return stay.host().find_build(on_worker(member, stay.job, stay.root))
+    """Returns the versions of Python and torch that a member runs with on this worker."""
+    with _exclusive_session(key) as session:
+        return session.host().find_build(on_worker(member, session.job, session.root))

@@ -1,4 +1,4 @@
-"""Which files travel to a cluster's workers."""
+"""Which files are sent to a cluster's workers."""
 
 from pathlib import Path
 
@@ -9,11 +9,11 @@ def packed(planner, files, manifest):
     for name, text in files.items():
         (planner.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (planner.folder / name).write_text(text)
-    found = file_bundle.pack(planner.groups(manifest), planner.notices.append)
-    return found, {str(Path(path).relative_to(planner.folder)) for path in found.files}
+    bundle = file_bundle.pack(planner.groups(manifest), planner.notices.append)
+    return bundle, {str(Path(path).relative_to(planner.folder)) for path in bundle.files}
 
 
-def test_what_a_model_imports_or_names_travels_and_nothing_else(planner):
+def test_what_a_model_imports_or_names_is_sent_and_nothing_else(planner):
     wanted = {
         "m.py": "import near, pkg.deep\nopen('a.json'); '.env'; '.a/b'; '..'\ndef net(data): ...",
         "near.py": "from far import x",
@@ -32,9 +32,9 @@ def test_what_a_model_imports_or_names_travels_and_nothing_else(planner):
 def test_a_folder_that_is_too_large_is_used_in_place_and_never_written_to(planner, monkeypatch):
     monkeypatch.setattr(file_bundle, "MOST_BYTES", 100)
     files = {"src/big.so": "x" * 200, "src/m.py": "def net(): ..."}
-    found, _ = packed(planner, files, "pythonpath: src\nbenchmarks: {model: src/m.py:net}")
-    assert found.left == {str(planner.folder / "src"): True}
-    assert "does not travel" in planner.notices[0]
+    bundle, _ = packed(planner, files, "pythonpath: src\nbenchmarks: {model: src/m.py:net}")
+    assert bundle.too_large == {str(planner.folder / "src"): True}
+    assert "is not sent to the workers" in planner.notices[0]
     (planner.folder / "src/m.py").write_text("edited since")
-    found.unpack(root := str(planner.folder / "worker"))
+    bundle.unpack(root := str(planner.folder / "worker"))
     assert Path(f"{root}{planner.folder}/src/m.py").read_text() == "edited since"
