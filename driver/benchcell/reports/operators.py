@@ -8,7 +8,6 @@ from .. import units
 from ..cells import PROFILE
 from ..results.comparisons import OperatorChange
 from ..results.operators import OPERATORS_FILE, costs
-from ..results.operators import changes as changes
 from ..results.records import Measured
 from .grids import aligned
 from .text import shortened
