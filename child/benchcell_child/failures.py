@@ -21,6 +21,7 @@ _OUT_OF_MEMORY = re.compile(
     r"RESOURCE_EXHAUSTED|_STATUS_ALLOC_FAILED",
     re.IGNORECASE,
 )
+_IN_USE = re.compile(r"address already in use|EADDRINUSE", re.IGNORECASE)
 _MISSING_KERNEL = re.compile(r"not implemented for '(Half|BFloat16|Float8\w+|Complex\w+)'")
 _PACKAGE_FOLDER = benchcell_child.__path__[0]
 
@@ -95,6 +96,8 @@ def failure_message(error: BaseException) -> Failed:
             return Failed(Status.ERROR, f"not found: {cause}", reason_code=ReasonCode.NOT_FOUND)
         if isinstance(cause, BadModel):
             return Failed(Status.ERROR, str(cause))
+        if isinstance(cause, BlockingIOError) or _IN_USE.search(_text(cause)):
+            return Failed(Status.ERROR, describe(error), reason_code=ReasonCode.IN_USE)
         if _is_out_of_memory(cause):
             return Failed(Status.OOM, describe(cause))
         if isinstance(cause, RuntimeError) and _MISSING_KERNEL.search(_text(cause)):

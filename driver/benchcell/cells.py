@@ -55,6 +55,7 @@ class Cell:
     check: bool = True
     tolerance: float | None = None
     min_snr_db: float | None = None
+    ignore_outputs: tuple[str, ...] = ()
     group: str = ""  # the id without the fuser, so the same for cells that differ only in fuser
     all_threads: bool = False  # `threads: all`; workload.threads then holds this machine's count
 
@@ -101,6 +102,11 @@ class Stopping:
     # and `precision` is not used.
     threshold: float | None = None
     cells: int = 1  # how many cells are judged together, and so share the risk of a false alarm
+
+    @property
+    def is_comparison(self) -> bool:
+        """Whether the members are one cell on two sides, and not several fusers."""
+        return self.threshold is not None
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,8 @@ class Script:
         default_factory=messages.Finished
     )
     check: messages.CheckResult = field(default_factory=messages.CheckResult)
+    new_values: messages.NewValuesTried = field(default_factory=messages.NewValuesTried)
+    clock_speed: float = 1.0
     # Raised in its phase by every child from number `faulty_child` on.
     fault: Fault | None = None
     faulty_child: int = 0
@@ -88,8 +90,9 @@ class FakeRunner:
         own_limit = self._member.cell.memory_limit_bytes
         self._budget.charge(self.pid, self._script.memory_bytes, own_limit, self.phase)
         self._spend(Phase.COMPILE, 0)
-        if request.outputs:
-            self._host.owners[request.outputs] = self._member
+        if request.recording:
+            self._host.recordings.append(request.recording)
+            self._host.owners[request.recording.folder] = self._member
         facts = self._script.facts if request.first else None
         return messages.Prepared(self._script.shareable, facts)
 
@@ -99,14 +102,24 @@ class FakeRunner:
 
     def take_turn(self, request):
         call_s = self._call_s(next(self._turns))
+        started_at = self._host.clock_s * self._script.clock_speed
         self._spend(Phase.MEASURE, max(call_s, request.seconds))
-        return messages.Turn({Quantity.TIME: call_s}, compiled=self._script.compiles_in_turns)
+        return messages.Turn(
+            {Quantity.TIME: call_s * self._script.clock_speed},
+            started_at,
+            self._host.clock_s * self._script.clock_speed,
+            compiled=self._script.compiles_in_turns,
+        )
 
     def finish(self, request):
         report = self._script.report
         report = report(self._number) if callable(report) else report
         readings = {Quantity.PEAK_MEMORY: self._script.memory_bytes, **report.readings}
         return replace(report, readings=readings)
+
+    def try_new_values(self, request):
+        self._spend(Phase.CHECK, 0)
+        return self._script.new_values
 
     def freeze(self):
         self.frozen = True
@@ -127,7 +140,8 @@ class FakeHost:
         self.notices = []
         self.alive = []
         self.children_of = Counter()  # by the cell's id and its side
-        self.owners = {}  # the member that saved each file of outputs
+        self.owners = {}  # the member that recorded in each folder
+        self.recordings = []
         self.pids = itertools.count(1000)
         self._folder, self._names = folder, itertools.count()
 
@@ -170,7 +184,7 @@ class FakeHost:
     def run_job(self, member, log, job, reply):
         assert not self.alive, "an untimed job ran beside a timed child"
         if isinstance(job, messages.CheckOutputs):
-            owners = [self.owners[candidate.early_outputs] for candidate in job.candidates]
+            owners = [self.owners[candidate.folder] for candidate in job.candidates]
             return reply(tuple(self.script(owner).check for owner in owners))
         return reply()
 

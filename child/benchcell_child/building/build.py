@@ -9,7 +9,6 @@ import numbers
 import random
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -21,7 +20,8 @@ from ..failures import BadModel
 from ..models.factory import BuildContext, FactoryResult
 from ..tensors import nested
 from ..user_code import loading
-from .captured_weights import captured_weights
+from . import conversion
+from .captured_weights import captured_objects
 from .model import BuiltModel, torch_dtype
 
 
@@ -33,6 +33,7 @@ def seed_everything(seed: int) -> None:
 
 
 def build(workload: Workload, device: Device) -> BuiltModel:
+    """Calls the workload's factory, and moves and casts what it returns if it did not."""
     seed_everything(workload.seed)  # for weights that a file makes as it is imported
     dtype = None
     if workload.dtype != "native" and not workload.dtype.startswith("amp-"):
@@ -40,26 +41,29 @@ def build(workload: Workload, device: Device) -> BuiltModel:
     given: dict[str, Any] = {}
     if entry := model_entry(workload.model):
         family = importlib.import_module(f"..models.{entry.module}", __package__)
-        setting = BuildContext(workload.mode, device.torch_device, dtype, workload.files)
-        result = family.build(workload.model, setting, **full_shape(workload))
+        context = BuildContext(workload.mode, device.torch_device, dtype, workload.files)
+        result = family.build(workload.model, context, **full_shape(workload))
     else:
         factory = loading.load_function(workload.model, workload.folder)
-        given = _asked_for(factory, device.torch_device, dtype)
+        given = _device_and_dtype_keywords(factory, device.torch_device, dtype)
         seed_everything(workload.seed)
         result = _unpack(factory(**workload.shape, **given))
+    captured = captured_objects(result.model)
     built = BuiltModel(
-        result.model,
-        result.inputs,
-        *captured_weights(result.model),
-        result.work,
-        workload,
-        result.more_inputs,
+        model=result.model,
+        inputs=result.inputs,
+        modules=tuple(item for item in captured if isinstance(item, torch.nn.Module)),
+        held=tuple(item for item in captured if isinstance(item, torch.Tensor)),
+        work=result.work,
+        workload=workload,
+        more_inputs=result.more_inputs,
+        reset=result.reset,
     )
     _refuse_other_accelerators(built, device.torch_device)
     if "device" not in given and device.torch_device.type != "cpu":
-        built = convert(built, lambda tensor: tensor.to(device.torch_device))
+        built = conversion.move(built, device.torch_device)
     if "dtype" not in given and dtype is not None:
-        built = cast(built, dtype)
+        built = conversion.cast(built, dtype)
     _confirm_labels(built, device.torch_device, dtype)
     for module in built.modules:
         if hasattr(module, "training"):  # a frozen TorchScript module has no mode
@@ -68,13 +72,15 @@ def build(workload: Workload, device: Device) -> BuiltModel:
 
 
 def full_shape(workload: Workload) -> dict[str, Any]:
+    """Returns the shape, with a built-in model's defaults filled in."""
     entry = model_entry(workload.model)
     return {**(entry.shape if entry else {}), **workload.shape}
 
 
-def _asked_for(
+def _device_and_dtype_keywords(
     factory: Callable[..., Any], device: torch.device, dtype: torch.dtype | None
 ) -> dict[str, Any]:
+    """Returns `device` and `dtype` as keywords, for a factory that has those parameters."""
     parameters = inspect.signature(factory).parameters
     given: dict[str, Any] = {"device": device} if "device" in parameters else {}
     if "dtype" in parameters and (dtype or parameters["dtype"].default is inspect.Parameter.empty):
@@ -82,47 +88,30 @@ def _asked_for(
     return given
 
 
-def _unpack(result: Any) -> FactoryResult:
-    if (
-        not isinstance(result, (tuple, list))
-        or len(result) not in (2, 3)
-        or not callable(result[0])
-    ):
+def _unpack(returned: Any) -> FactoryResult:
+    """Checks what a user's factory returned."""
+    is_sequence = isinstance(returned, (tuple, list)) and len(returned) in (2, 3)
+    if not is_sequence or not callable(returned[0]):
         raise BadModel(
-            f"the factory returned a {type(result).__name__}; it must return (model, inputs), "
+            f"the factory returned a {type(returned).__name__}; it must return (model, inputs), "
             "where the model is a module or a function"
         )
-    work = result[2] if len(result) == 3 else {}
-    if not isinstance(work, Mapping) or not all(
-        key in ("bytes", "flops") and isinstance(n, numbers.Real) and 0 <= float(n) < math.inf
-        for key, n in work.items()
-    ):
-        raise BadModel("the factory's third item must be like {'bytes': 4096, 'flops': 1024}")
-    inputs = () if result[1] is None else result[1]
-    return FactoryResult(result[0], inputs, {key: float(n) for key, n in work.items()})
+    extras = returned[2] if len(returned) == 3 else {}
+    if not isinstance(extras, Mapping) or not all(map(_is_valid_extra, extras, extras.values())):
+        raise BadModel(
+            "the factory's third item must be a dict with any of these keys: "
+            "{'bytes': 4096, 'flops': 1024, 'reset': a function without arguments}"
+        )
+    inputs = () if returned[1] is None else returned[1]
+    work = {key: float(amount) for key, amount in extras.items() if key != "reset"}
+    return FactoryResult(returned[0], inputs, work, reset=extras.get("reset"))
 
 
-def convert(built: BuiltModel, change: Callable[[torch.Tensor], torch.Tensor]) -> BuiltModel:
-    """Applies `change` to the weights, in place, and to the inputs."""
-
-    def as_leaf(tensor: torch.Tensor) -> torch.Tensor:
-        changed = change(tensor)
-        if changed is tensor:
-            return tensor
-        return changed.detach().requires_grad_(tensor.requires_grad)
-
-    for module in built.modules:
-        module._apply(change)  # what Module.to calls, in torch 2.0 to 2.14
-        for part in module.modules():
-            loose = {k: v for k, v in vars(part).items() if type(v) is torch.Tensor}
-            vars(part).update({name: as_leaf(tensor) for name, tensor in loose.items()})
-    for tensor in built.held:
-        tensor.data = change(tensor.data)
-    return replace(built, inputs=nested.map_tensors(built.inputs, as_leaf))
-
-
-def cast(built: BuiltModel, dtype: torch.dtype) -> BuiltModel:
-    return convert(built, lambda t: t.to(dtype) if t.is_floating_point() else t)
+def _is_valid_extra(key: Any, value: Any) -> bool:
+    if key == "reset":
+        return callable(value)
+    is_amount = isinstance(value, numbers.Real) and 0 <= float(value) < math.inf
+    return key in ("bytes", "flops") and is_amount
 
 
 def _all_tensors(built: BuiltModel) -> list[torch.Tensor]:
@@ -139,9 +128,9 @@ def _refuse_other_accelerators(built: BuiltModel, device: torch.device) -> None:
 
 
 def _confirm_labels(built: BuiltModel, device: torch.device, dtype: torch.dtype | None) -> None:
-    """A factory that ignores its `device` or `dtype` would get a time under the wrong label."""
-    found = _all_tensors(built)
-    if found and not any(tensor.device.type == device.type for tensor in found):
+    """Refuses a factory that ignored its `device` or `dtype`. Its time would be mislabelled."""
+    tensors = _all_tensors(built)
+    if tensors and not any(tensor.device.type == device.type for tensor in tensors):
         raise BadModel(f"no weight or input is on {device}; use the factory's `device` parameter")
-    if found and dtype is not None and not any(tensor.dtype == dtype for tensor in found):
+    if tensors and dtype is not None and not any(tensor.dtype == dtype for tensor in tensors):
         raise BadModel(f"no weight or input is {dtype}; have the factory take and use `dtype`")

@@ -1,4 +1,4 @@
-"""Finds the weights of a model that is a function or a plain object."""
+"""Finds the weights of a model that is a function or a plain object, and not a module."""
 
 from __future__ import annotations
 
@@ -12,31 +12,39 @@ import torch
 
 from ..contract.paths import is_installed
 
+_MOST_OBJECTS = 10_000
 
-def captured_weights(model: Any) -> tuple[tuple[torch.nn.Module, ...], tuple[torch.Tensor, ...]]:
-    """The modules and tensors that the model is, closes over, or is bound to."""
-    found: dict[int, Any] = {}
+
+def captured_objects(model: Any) -> list[Any]:
+    """Returns the objects that the model is, closes over, or is bound to.
+
+    Modules and tensors are included, but the search does not look inside them.
+    """
+    seen: dict[int, Any] = {}
     waiting = [model]
-    while waiting and len(found) < 10_000:
+    while waiting and len(seen) < _MOST_OBJECTS:
         item = waiting.pop(0)
-        if id(item) in found:
-            continue
-        found[id(item)] = item
-        if isinstance(item, functools.partial):
-            waiting += [item.func, *item.args, *item.keywords.values()]
-        elif inspect.ismethod(item):
-            waiting.append(item.__self__)
-        elif inspect.isfunction(item):
-            for cell in item.__closure__ or ():
-                with contextlib.suppress(ValueError):  # a variable that has no value yet
-                    waiting.append(cell.cell_contents)
-            if not is_installed(item.__code__.co_filename):  # a library's globals are not weights
-                waiting += [item.__globals__.get(name) for name in item.__code__.co_names]
-        elif type(item) in (tuple, list, dict):
-            waiting += item.values() if isinstance(item, dict) else item
-        elif not isinstance(item, (torch.nn.Module, torch.Tensor, type, types.ModuleType)):
-            waiting += getattr(item, "__dict__", {}).values()
-    return (
-        tuple(item for item in found.values() if isinstance(item, torch.nn.Module)),
-        tuple(item for item in found.values() if isinstance(item, torch.Tensor)),
-    )
+        if id(item) not in seen:
+            seen[id(item)] = item
+            waiting += _referents(item)
+    return list(seen.values())
+
+
+def _referents(item: Any) -> list[Any]:
+    if isinstance(item, functools.partial):
+        return [item.func, *item.args, *item.keywords.values()]
+    if inspect.ismethod(item):
+        return [item.__self__]
+    if inspect.isfunction(item):
+        referents = []
+        for cell in item.__closure__ or ():
+            with contextlib.suppress(ValueError):  # a variable that has no value yet
+                referents.append(cell.cell_contents)
+        if not is_installed(item.__code__.co_filename):  # a library's globals are not weights
+            referents += [item.__globals__.get(name) for name in item.__code__.co_names]
+        return referents
+    if type(item) in (tuple, list, dict):
+        return list(item.values() if isinstance(item, dict) else item)
+    if isinstance(item, (torch.nn.Module, torch.Tensor, type, types.ModuleType)):
+        return []
+    return list(getattr(item, "__dict__", {}).values())

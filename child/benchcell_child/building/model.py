@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,21 +16,25 @@ from ..tensors import nested
 
 @dataclass(frozen=True)
 class BuiltModel:
+    """What a factory made, on the cell's device and in its dtype."""
+
     model: Any
     inputs: Any  # as the factory gave them: a tensor, a tuple, or a dict of keywords
     modules: tuple[torch.nn.Module, ...]  # the model, or the modules that a function holds
     held: tuple[torch.Tensor, ...]  # tensors that a function holds outside any module
-    work: dict[str, float]
+    work: dict[str, float]  # the bytes and flops of a call, where the factory declares them
     workload: Workload
-    more_inputs: tuple[Any, ...] = ()
+    more_inputs: tuple[Any, ...] = ()  # of other sizes; the timed calls cycle through them
+    reset: Callable[[], object] | None = None  # called before each call, outside the timer
     dynamic_dims: Mapping[str, list[int]] = field(default_factory=dict)  # by the input's path
 
     def every_dim(self) -> dict[str, list[int]]:
-        """Those that can be dynamic: compilers treat a size of 1 as a constant."""
+        """Returns each input's dimensions that can be dynamic. A size of 1 cannot."""
         inputs = nested.tensors(self.inputs, "input")
         return {path: [d for d, n in enumerate(x.shape) if n > 1] for path, x in inputs.items()}
 
     def varying_dims(self) -> Mapping[str, list[int]]:
+        """Returns the dimensions that a compiler must treat as dynamic."""
         return self.every_dim() if self.more_inputs else self.dynamic_dims
 
     @property
@@ -44,14 +48,18 @@ class BuiltModel:
         return dict(self.inputs) if isinstance(self.inputs, Mapping) else {}
 
     def weights(self) -> dict[str, torch.Tensor]:
-        """Parameters, buffers and held tensors, each once."""
+        """Returns the parameters, buffers and held tensors, each once, by name."""
         named = [(f"tensor {i}", tensor) for i, tensor in enumerate(self.held)]
         for i, module in enumerate(self.modules):
             prefix = str(i) if len(self.modules) > 1 else ""
             named += [*module.named_parameters(prefix), *module.named_buffers(prefix)]
         return dict({id(tensor): (name, tensor) for name, tensor in named}.values())
 
+    def trainable_weights(self) -> dict[str, torch.Tensor]:
+        return {name: w for name, w in self.weights().items() if w.requires_grad and w.is_leaf}
+
     def autocast(self, cache: bool = True) -> contextlib.AbstractContextManager[Any]:
+        """Returns the autocast context of an `amp-` dtype, or a context that does nothing."""
         if not self.workload.dtype.startswith("amp-"):
             return contextlib.nullcontext()
         kind = torch.device(self.workload.device).type

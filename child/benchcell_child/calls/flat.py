@@ -1,47 +1,64 @@
-"""A model with only tensors going in and out, which is all that tracing and export accept."""
+"""Wraps a model so that only tensors go in and out, which is all that tracing and export accept."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import torch
 
 from ..building.model import BuiltModel
 from ..tensors import nested
+from .inputs import replaced_tensors
 
 
 class Layout:
-    """Where the flat outputs stood in the model's own."""
+    """Remembers where each flat output stood among the model's own results."""
 
     def __init__(self) -> None:
-        self._paths: list[str] = []
+        self._output_paths: list[str] = []
         self._constants: dict[str, Any] = {}
+        self.replaced_paths: list[str] = []  # of tensors that the model puts into its inputs
 
-    def flatten(self, output: Any) -> tuple[torch.Tensor, ...]:
-        found = nested.leaves(output, "output")
-        tensors = {path: x for path, x in found.items() if isinstance(x, torch.Tensor)}
-        self._paths = list(tensors)
-        self._constants = {path: x for path, x in found.items() if path not in tensors}
-        return tuple(tensors.values())
+    def flatten(self, output: Any, replaced: dict[str, torch.Tensor]) -> tuple[torch.Tensor, ...]:
+        """Returns the output's tensors, and then those that the model put into its inputs.
 
-    def leaves(self, output: Any) -> dict[str, Any]:
-        flat = output if isinstance(output, (tuple, list)) else (output,)
-        return {**self._constants, **dict(zip(self._paths, flat))}
+        A compiler would otherwise drop the work of updating a cache that is passed as an input.
+        """
+        leaves = nested.leaves(output, "output")
+        tensors = {path: x for path, x in leaves.items() if isinstance(x, torch.Tensor)}
+        self._output_paths, self.replaced_paths = list(tensors), list(replaced)
+        self._constants = {path: x for path, x in leaves.items() if path not in tensors}
+        return (*tensors.values(), *replaced.values())
+
+    def outputs(self, flat: Any) -> dict[str, Any]:
+        return {**self._constants, **dict(zip(self._output_paths, _as_sequence(flat)))}
+
+    def replaced_inputs(self, flat: Any) -> dict[str, torch.Tensor]:
+        return dict(zip(self.replaced_paths, _as_sequence(flat)[len(self._output_paths) :]))
 
 
-def flat_inputs(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[torch.Tensor, ...]:
-    return tuple({id(x): x for x in nested.tensors((args, kwargs)).values()}.values())
+def _as_sequence(flat: Any) -> Any:
+    return flat if isinstance(flat, (tuple, list)) else (flat,)
+
+
+def flat_inputs(built: BuiltModel) -> tuple[torch.Tensor, ...]:
+    """Returns each distinct input tensor."""
+    return tuple({id(x): x for x in nested.tensors(built.inputs).values()}.values())
 
 
 def flattened(built: BuiltModel) -> tuple[torch.nn.Module, Layout]:
+    """Returns a module that takes `flat_inputs`, and the layout that its first call fills in."""
     layout = Layout()
 
     class Flat(torch.nn.Module):
         def forward(self, *tensors: torch.Tensor) -> Any:
             given = iter(tensors)
-            args, kwargs = nested.map_tensors((built.args, built.kwargs), lambda _: next(given))
-            # A trace must return something.
-            flat = layout.flatten(built.model(*args, **kwargs)) or tensors[:1] or (torch.zeros(()),)
+            called = replace(built, inputs=nested.map_tensors(built.inputs, lambda _: next(given)))
+            before = nested.tensors(called.inputs, "input")
+            output = built.model(*called.args, **called.kwargs)
+            flat = layout.flatten(output, replaced_tensors(called.inputs, before))
+            flat = flat or tensors[:1] or (torch.zeros(()),)  # a trace must return something
             return flat[0] if len(flat) == 1 else flat
 
     module = Flat()

@@ -1,8 +1,10 @@
-"""The call that is timed: a fused model in its mode, with its inputs kept as they were built."""
+"""The call that is timed: a fused model's forward pass and, by its mode, the training step."""
 
 from __future__ import annotations
 
 import functools
+import math
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,116 +13,116 @@ import torch
 
 from ..building.model import BuiltModel
 from ..failures import BadModel
-from ..tensors import nested
-from ..tensors.snapshot import digest
-from .flat import flat_inputs
+from ..tensors import layouts, nested
+from .flat import Layout, flat_inputs
 
-# Small enough that thousands of steps on one batch leave the weights, and so the time, alike.
+# Small enough that thousands of steps on one batch hardly change the weights, or the time.
 LEARNING_RATE = 1e-4
-
-
-def _output_leaves(output: Any) -> dict[str, Any]:
-    return nested.leaves(output, "output")
 
 
 @dataclass(frozen=True)
 class Fused:
+    """The callable that a fuser made, and the arguments to call it with."""
+
     call: Callable[..., Any]
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
-    leaves: Callable[[Any], dict[str, Any]] = _output_leaves
-    flat: bool = False  # whether it takes only the inputs' tensors
+    layout: Layout | None = None  # set if the callable takes and returns only flat tensors
 
     def on(self, built: BuiltModel) -> Fused:
-        """The same callable, for other inputs."""
-        if self.flat:
-            return replace(self, args=flat_inputs(built.args, built.kwargs))
+        """Returns the same callable, with another model's inputs."""
+        if self.layout:
+            return replace(self, args=flat_inputs(built))
         return replace(self, args=built.args, kwargs=built.kwargs)
+
+    def outputs(self, returned: Any) -> dict[str, Any]:
+        """Returns the values in what the callable returned, by their paths."""
+        return self.layout.outputs(returned) if self.layout else nested.leaves(returned, "output")
 
 
 def trainable(built: BuiltModel) -> dict[str, torch.Tensor]:
-    """What gets gradients. A model with no weights to train is differentiated by its inputs."""
+    """Returns the tensors that get gradients: the weights, or the inputs if there are none."""
     if built.workload.mode == "eval":
         return {}
-    found = {name: w for name, w in built.weights().items() if w.requires_grad and w.is_leaf}
-    inputs = nested.tensors(built.inputs, "input")
-    if not found and not any(tensor.requires_grad for tensor in inputs.values()):
+    weights, inputs = built.trainable_weights(), nested.tensors(built.inputs, "input")
+    if not weights and not any(tensor.requires_grad for tensor in inputs.values()):
         for tensor in inputs.values():
             tensor.requires_grad_(tensor.is_floating_point() or tensor.is_complex())
-    found.update({path: x for path, x in inputs.items() if x.requires_grad and x.is_leaf})
-    return found
-
-
-class Inputs:
-    """Notices a model that writes to its inputs, and puts them back."""
-
-    def __init__(self, built: BuiltModel) -> None:
-        self._tensors = nested.tensors(built.inputs, "input")
-        self._copies = {path: x.detach().clone() for path, x in self._tensors.items()}
-        self._digests = {path: digest([x]) for path, x in self._tensors.items()}
-        self.mutated: set[str] = set()
-
-    def changed(self) -> dict[str, torch.Tensor]:
-        found = {p: x for p, x in self._tensors.items() if digest([x]) != self._digests[p]}
-        self.mutated.update(found)
-        return found
-
-    def restore(self) -> None:
-        with torch.no_grad():
-            for path in self.mutated & self._copies.keys():
-                tensor, copy = self._tensors[path], self._copies[path]
-                if tensor.shape == copy.shape:
-                    tensor.copy_(copy)
-                else:
-                    tensor.data = copy.clone()
-
-    def drop_spare_copies(self) -> None:
-        self._copies = {path: self._copies[path] for path in self.mutated}
+    return {**weights, **{path: x for path, x in inputs.items() if x.requires_grad and x.is_leaf}}
 
 
 class Step:
+    """Builds `call`, the function that is timed, with as little overhead as its mode allows."""
+
     def __init__(self, built: BuiltModel, fused: Fused) -> None:
         self.fused = fused
         self.trainable = trainable(built)
         self._built = built
         self.forward: Callable[[], Any] = functools.partial(fused.call, *fused.args, **fused.kwargs)
+        if fused.layout and any(tensor.is_inference() for tensor in fused.args):
+            # A trace forgets that the model entered inference mode, which writing to these needs.
+            self.forward = torch.inference_mode()(self.forward)
         self._bare_forward = self.forward
         if built.workload.dtype.startswith("amp-"):
             self.forward = self._autocast_forward
         self.without_update = self.forward if built.workload.mode == "eval" else self._backward
         self.call = self.without_update
-        if built.workload.mode == "train":
-            weights = [w for w in built.weights().values() if w.requires_grad and w.is_leaf]
-            if weights:
-                self._optimizer = torch.optim.SGD(weights, lr=LEARNING_RATE)
-                self.call = self._train
+        if built.workload.mode == "train" and (weights := built.trainable_weights()):
+            self._optimizer = torch.optim.SGD(weights.values(), lr=LEARNING_RATE)
+            self.call = self._train
+
+    def checked_call(self) -> Any:
+        """Makes a call for the output check: with a random incoming gradient, and no update.
+
+        The timed loss is a mean, whose incoming gradient is constant. That hides mistakes: a
+        softmax or a normalisation then has a gradient of zero, whatever its backward pass does.
+        """
+        if self._built.workload.mode == "eval":
+            return self.forward()
+        return self._backward(_random_projection)
 
     def _autocast_forward(self) -> Any:
         with self._built.autocast():
             return self._bare_forward()
 
-    def _backward(self) -> Any:
+    def _backward(self, reduce: Callable[[str, Any], Any] = lambda path, x: x.mean()) -> Any:
         for tensor in self.trainable.values():
             tensor.grad = None
-        output = self.forward()
-        _loss(self.fused.leaves(output)).backward()
-        return output
+        returned = self.forward()
+        outputs = self.fused.outputs(returned)
+        if isinstance(loss := outputs.get("output.loss"), torch.Tensor):
+            outputs = {"output.loss": loss}
+        terms = [
+            reduce(path, x).real if x.is_complex() else reduce(path, x)
+            for path, x in outputs.items()
+            if isinstance(x, torch.Tensor) and x.requires_grad
+        ]
+        if not terms:
+            raise BadModel(
+                "no output has a gradient, so there is no backward pass; use mode `eval`"
+            )
+        sum(terms[1:], terms[0]).backward()
+        return returned
 
     def _train(self) -> Any:
-        output = self._backward()
+        returned = self._backward()
         self._optimizer.step()
-        return output
+        return returned
 
 
-def _loss(leaves: dict[str, Any]) -> Any:
-    loss = leaves.get("output.loss")
-    if isinstance(loss, torch.Tensor):
-        return loss.mean() if loss.dim() else loss
-    means = [
-        leaf.mean().real if leaf.is_complex() else leaf.mean()
-        for leaf in leaves.values()
-        if isinstance(leaf, torch.Tensor) and leaf.requires_grad
-    ]
-    if not means:
-        raise BadModel("no output has a gradient, so there is no backward pass; use mode `eval`")
-    return sum(means[1:], means[0])
+def _random_projection(path: str, output: torch.Tensor) -> torch.Tensor:
+    """Returns a weighted sum of an output. Every process draws the same weights for a path."""
+    if output.is_nested:
+        output = output.values()
+    elif layouts.is_sparse(output):
+        output = output.to_sparse_coo().coalesce().values()
+    generator = torch.Generator().manual_seed(zlib.crc32(path.encode()))
+    drawn_as = torch.complex64 if output.is_complex() else torch.float32
+    if output.numel() == 1:  # keep it clear of zero, and of one
+        weights = torch.rand(output.shape, generator=generator) / 4 + 0.5
+    else:
+        weights = torch.randn(output.shape, generator=generator, dtype=drawn_as)
+        weights /= math.sqrt(max(output.numel(), 1))
+    if not output.is_complex():  # so that a float64 reference gets the same numbers
+        weights = weights.to(torch.bfloat16)
+    return (output * weights.to(output.device, output.dtype)).sum()

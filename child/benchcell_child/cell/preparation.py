@@ -1,37 +1,40 @@
-"""Takes a cell from nothing to the call before the checked one. Every child goes this way."""
+"""Builds and compiles a cell's model, and makes the fuser's profiling calls."""
 
 from __future__ import annotations
 
 import dataclasses
 import itertools
-import time
 from collections.abc import Callable
-from typing import Any
+from time import perf_counter  # bound now, so that a model cannot replace it
 
 import torch
 
 from .. import devices, fusers
 from ..building import build
 from ..building.model import BuiltModel, torch_dtype
-from ..calls.step import Inputs, Step, trainable
+from ..calls.inputs import Inputs
+from ..calls.step import Step, trainable
 from ..contract.outcomes import Phase
 from ..contract.workload import Fuser, Workload
-from ..tensors import nested
-from ..tensors.snapshot import digest, has_denormals, snapshot
 from ..timing.threads import Threads
 from .quantization import Quantizer
 
+# TorchScript profiles its first calls and CUDA graphs are recorded in them, so they count as
+# compiling. The output check looks at the call after them.
 PROFILING_CALLS = 3
 
 
 class PreparedCell:
+    """A cell's model in a child. `step` and `call` exist once `compile` has run."""
+
     def __init__(
         self,
         workload: Workload,
         fuser: Fuser,
         start_phase: Callable[[Phase], None],
-        dtype: torch.dtype | None = None,
+        adjust: Callable[[BuiltModel], BuiltModel] = lambda built: built,
     ) -> None:
+        """Builds the model. `adjust` may then change it, before its inputs are saved."""
         self.workload = workload
         self.threads = Threads(workload.threads)
         self.device = devices.open_device(workload.device)
@@ -43,31 +46,25 @@ class PreparedCell:
         start_phase(Phase.BUILD)
         build.seed_everything(workload.seed)
         self.adapter.load()
-        self.built = build.build(workload, self.device)
+        self.built = adjust(build.build(workload, self.device))
         self.threads.restore_count()
-        if dtype is not None:
-            self.built = build.cast(self.built, dtype)
         torch.set_grad_enabled(workload.mode != "eval")
         trainable(self.built)
         self.inputs = Inputs(self.built)
 
-    def _tensors(self) -> list[torch.Tensor]:
-        return [*self.built.weights().values(), *nested.tensors(self.built.inputs).values()]
-
-    def digest(self) -> int:
-        return digest(self._tensors())
-
-    def has_denormals(self) -> bool:
-        return any(map(has_denormals, self._tensors()))
-
     def compile(self) -> float:
         """Fuses the model and makes the fuser's profiling calls. Returns the seconds taken."""
         if self.quantizer:
+            self.inputs.restore()
             self.quantizer.apply(self.built)
-        start = time.perf_counter()
+            self.inputs.find_changes()
+        self.inputs.restore()
+        start = perf_counter()
         with self.built.autocast(cache=False):
-            self.step = Step(self.built, self.adapter.fuse(self.built))
-        seconds = time.perf_counter() - start
+            fused = self.adapter.fuse(self.built)
+        seconds = perf_counter() - start
+        self.inputs.find_changes()
+        self.step = Step(self.built, fused)
         self.call = self.step.call
         if self.built.more_inputs:
             others = [dataclasses.replace(self.built, inputs=x) for x in self.built.more_inputs]
@@ -75,29 +72,19 @@ class PreparedCell:
             self.call = lambda: next(calls)()
         build.seed_everything(self.workload.seed)
         for _ in range(PROFILING_CALLS):
-            self.inputs.changed()
             self.inputs.restore()
             seconds += self.device.time(self.step.call, 1)
-        self.inputs.changed()
+            self.inputs.find_changes()
         return seconds
 
     def step_on(self, other: BuiltModel) -> Step:
+        """Returns a step that calls the same compiled model on another model's inputs."""
         return Step(other, self.step.fused.on(other))
 
     def mark_dynamic(self, dims: dict[str, list[int]]) -> None:
         self.built = dataclasses.replace(self.built, dynamic_dims=dims)
 
-    def checked_call(
-        self, seed: int, update: bool = True, first: Callable[[], None] = lambda: None
-    ) -> dict[str, Any]:
-        """One call's outputs, gradients and changed inputs."""
-        self.inputs.restore()
-        first()
-        build.seed_everything(seed)
-        output = self.step.call() if update else self.step.without_update()
-        self.device.synchronize()
-        found = {**self.step.fused.leaves(output), **self.inputs.changed()}
-        for name, tensor in self.step.trainable.items():
-            gradient = torch.zeros_like(tensor) if tensor.grad is None else tensor.grad
-            found[f"gradient of {name}"] = gradient
-        return snapshot(found)
+    def mutated_inputs(self) -> tuple[str, ...]:
+        """Returns the paths of the inputs that the model changes, or would outside a trace."""
+        layout = self.step.fused.layout
+        return tuple(sorted({*self.inputs.mutated, *(layout.replaced_paths if layout else ())}))

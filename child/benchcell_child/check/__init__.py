@@ -1,1 +1,1 @@
-"""The output check: measured children save tensors, and a plain-eager child judges them."""
+"""The output check: timed children record results, and a plain eager child judges them."""

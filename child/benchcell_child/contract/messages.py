@@ -6,7 +6,8 @@ The driver sends one request and waits for its reply.
     A template          Fork -> Forked, as often as children are needed
     A child             Assign, which has no reply, and then one of these four jobs:
       timed             Prepare -> Prepared, WarmUp -> WarmedUp,
-                        TakeTurn -> Turn (many times), Finish -> Finished
+                        TakeTurn -> Turn (many times), Finish -> Finished,
+                        and for a cell's first child, TryNewValues -> NewValuesTried
       reference         CheckOutputs -> OutputsChecked
       profile           SaveProfile -> Saved
       code dump         SaveCode -> Saved
@@ -123,11 +124,20 @@ class Failed(Message):
 
 
 @dataclass(frozen=True)
+class Recording:
+    """Says where and how a timed child saves the results of its checked calls."""
+
+    folder: str
+    save_state: bool = False  # save its weights and inputs too, for the reference to use
+    ask_factory: bool = False  # get other input values from the factory, and do not derive them
+
+
+@dataclass(frozen=True)
 class Prepare(Message):
     """Asks a child to build and compile its model."""
 
-    first: bool  # a cell's first child also describes the model and saves its outputs
-    outputs: Optional[str] = None  # the file for those outputs
+    first: bool  # a cell's first child also describes the model
+    recording: Optional[Recording] = None  # None if its results are not checked
     dynamic_dims: DynamicDims = field(default_factory=dict)  # as the first child found them
 
 
@@ -171,6 +181,8 @@ class TakeTurn(Message):
 @dataclass(frozen=True)
 class Turn(Message):
     readings: Readings
+    started_at: float  # on the child's clock, which the driver compares with its own
+    ended_at: float
     calls_per_sample: int = 1
     page_faults_per_call: float = 0.0
     compiled: bool = False  # whether a compiler ran during the turn
@@ -183,8 +195,6 @@ class Turn(Message):
 @dataclass(frozen=True)
 class Finish(Message):
     """Asks a child for its final report."""
-
-    outputs: Optional[str] = None  # the file for the outputs of a call after the timing
 
 
 @dataclass(frozen=True)
@@ -204,10 +214,25 @@ class Finished(Message):
     fallback: Optional[str] = None  # why the named fuser did not do the work
     not_eager: Optional[str] = None  # why an eager cell did not really run eagerly
     mutated_inputs: tuple[str, ...] = ()
+    not_finite: Optional[str] = None  # names an output or gradient that held NaN or infinity
     threads: int = 1
     device_name: Optional[str] = None
     provenance: Optional[Provenance] = None
     sources: dict[str, str] = field(default_factory=dict)  # a digest of each of the user's files
+
+
+@dataclass(frozen=True)
+class TryNewValues(Message):
+    """Asks a child to call its model on other input values.
+
+    It comes after Finish, because other values may take another branch, compile again or crash.
+    """
+
+
+@dataclass(frozen=True)
+class NewValuesTried(Message):
+    gain_on_seen_values: Optional[float] = None  # how many times faster, if it caches results
+    works_in_background: bool = False  # whether a thread is still computing after a call
 
 
 # The reference child
@@ -222,48 +247,83 @@ class CheckStage(Word):
     NUDGES = "nudges"
 
 
+class CheckScope(Word):
+    """Which of a timed child's checked calls the reference looks at."""
+
+    ALL_CALLS = "all-calls"
+    SAME_VALUES = "same-values"  # not those on other input values
+    FIRST_CALL = "first-call"
+
+
+class CheckMethod(Word):
+    """What accepted a cell's results, from the strictest to the most lenient."""
+
+    TOLERANCE = "tolerance"
+    FLOAT64 = "float64"
+    NUDGES = "nudges"
+    DRAWS = "draws"
+    SNR = "snr"
+
+
 @dataclass(frozen=True)
 class Candidate:
-    """The outputs that one timed child saved."""
+    """The results that one timed child saved."""
 
-    early_outputs: str
-    late_outputs: str
-    digest: int
-    min_snr_db: Optional[float]  # set for a quantised cell
+    folder: str
+    min_snr_db: Optional[float] = None  # set for a quantised cell
+    failure: Optional[str] = None  # how the child failed on other input values, if it did
+
+
+@dataclass(frozen=True)
+class CheckOutputs(Message):
+    """Asks a plain eager child to compare saved results with its own."""
+
+    stage: CheckStage
+    scope: CheckScope
+    candidates: tuple[Candidate, ...]
+    folder: str  # where one stage leaves what it has learnt for the next
+    tolerance: Optional[float] = None
+    ignore_outputs: tuple[str, ...] = ()
+    state_from: Optional[str] = None  # the folder of a child whose weights and inputs to use
 
 
 @dataclass(frozen=True)
 class ReferenceFacts:
     """What the reference finds out about the eager model."""
 
-    digest: int = 0
+    digest: int = 0  # of the weights and inputs
     random: bool = False
-    repeatable: bool = False  # whether every call gives the same outputs
+    repeatable: bool = True  # whether, for one seed, every call gives the same results
+    differs_between_processes: bool = False  # even with the same weights and inputs
 
 
-@dataclass(frozen=True)
-class CheckOutputs(Message):
-    """Asks a plain eager child to compare saved outputs with its own."""
+@dataclass
+class Accuracy:
+    """How close a cell's results are to eager's."""
 
-    stage: CheckStage
-    candidates: tuple[Candidate, ...]
-    tolerance: Optional[float]
-    folder: str  # where one stage leaves eager's outputs for the next
-    facts: ReferenceFacts
+    method: CheckMethod = CheckMethod.TOLERANCE
+    max_abs_error: Optional[float] = None  # None if it is infinite, or the shapes differ
+    tolerance: float = 0.0
+    snr_db: Optional[float] = None  # of the worst float output; None if all are equal
+    equal_share: Optional[float] = None  # of the integers and booleans, if there are any
+    ignored: tuple[str, ...] = ()  # the paths that `ignore_outputs` left out
 
 
 @dataclass(frozen=True)
 class CheckResult:
-    accuracy: dict[str, Any] = field(default_factory=dict)  # saved as it is
-    problem: Optional[str] = None
-    in_gradient: bool = False  # whether the problem is in a gradient
-    same_weights: bool = True
+    accuracy: Accuracy = field(default_factory=Accuracy)
+    problem: Optional[str] = None  # why the cell is wrong
+    is_numeric: bool = False  # whether a later stage may explain the problem
+    passed_before_timing: bool = True
+    unchecked: Optional[str] = None  # why passing proves little
+    new_values_problem: Optional[str] = None  # why other input values proved nothing
 
 
 @dataclass(frozen=True)
 class OutputsChecked(Message):
     results: tuple[CheckResult, ...]  # one for each candidate
     facts: ReferenceFacts = field(default_factory=ReferenceFacts)
+    sources: dict[str, str] = field(default_factory=dict)
 
 
 # The extra, untimed children

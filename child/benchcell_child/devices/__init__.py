@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
-import time
 from collections.abc import Callable
+from time import perf_counter  # bound now, so that a model cannot replace it
 from typing import Any
 
 import torch
@@ -37,11 +38,19 @@ class Device:
         """Returns the seconds that this many calls take, including the work that they queue."""
         repeats = itertools.repeat(None, calls)
         self.synchronize()
-        start = time.perf_counter()
+        start = perf_counter()
         for _ in repeats:
             call()
         self.synchronize()
-        return time.perf_counter() - start
+        return perf_counter() - start
+
+    def random_states(self) -> list[torch.Tensor]:
+        """Returns the state of the device's own random number generator, if it has one."""
+        return []
+
+    def watch_for_tf32(self) -> contextlib.AbstractContextManager[Callable[[], bool]]:
+        """Gives a function that says whether the block ran an operator that may round to TF32."""
+        return contextlib.nullcontext(lambda: False)
 
     def reset_peak_memory(self) -> None:
         system.reset_peak_memory()

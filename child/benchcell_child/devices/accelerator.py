@@ -44,6 +44,9 @@ class Accelerator(Device):
     def synchronize(self) -> None:
         self.module.synchronize()
 
+    def random_states(self) -> list[torch.Tensor]:
+        return [self.module.get_rng_state()] if hasattr(self.module, "get_rng_state") else []
+
     def reset_peak_memory(self) -> None:
         self._call_if_present("empty_cache")  # the other children of the group need the memory
         self._call_if_present("reset_peak_memory_stats")

@@ -32,7 +32,7 @@ class Adapter(BaseAdapter):
 
     def fuse(self, built: BuiltModel) -> Fused:
         module, layout = flattened(built)
-        args = flat_inputs(built.args, built.kwargs)
+        args = flat_inputs(built)
         inputs = nested.tensors(built.inputs, "input")
         varying = built.varying_dims()
         self._program = dynamo_internals.export(
@@ -47,7 +47,7 @@ class Adapter(BaseAdapter):
             self._fixed_dims[path] = fixed
             self._guards += [f"{path}.size({dim}) == {tensor.shape[dim]}" for dim in fixed]
         call = inductor_internals.compile_ahead_of_time(self._program, self.fuser.options)
-        return Fused(call, args, {}, layout.leaves, flat=True)
+        return Fused(call, args, {}, layout)
 
     def proof(self, step: Step) -> Proof:
         evidence = {"executor": "aoti", "flags": {"options": self.fuser.options}, "graphs": 1}

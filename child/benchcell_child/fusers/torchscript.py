@@ -42,7 +42,7 @@ class Adapter(BaseAdapter):
             scripted = self._freeze_if_asked(torch.jit.script(built.model))
             return Fused(scripted, built.args, built.kwargs)
         module, layout = flattened(built)
-        args = flat_inputs(built.args, built.kwargs)
+        args = flat_inputs(built)
         # Tracing calls the model once more than the eager reference does. Undo what that call does
         # to buffers, such as batch norm's running statistics, or the outputs would differ.
         saved = [
@@ -52,7 +52,7 @@ class Adapter(BaseAdapter):
         with torch.no_grad():
             for buffer, before in saved:
                 buffer.copy_(before)
-        return Fused(self._freeze_if_asked(traced), args, {}, layout.leaves, flat=True)
+        return Fused(self._freeze_if_asked(traced), args, {}, layout)
 
     def _freeze_if_asked(self, module: Any) -> Any:
         if self._freeze and isinstance(module, torch.jit.ScriptModule):

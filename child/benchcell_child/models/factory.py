@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,3 +27,4 @@ class FactoryResult:
     inputs: Any
     work: dict[str, float] = field(default_factory=dict)  # "bytes" and "flops" for one call
     more_inputs: tuple[Any, ...] = ()  # inputs of other sizes, which timed calls cycle through
+    reset: Callable[[], object] | None = None

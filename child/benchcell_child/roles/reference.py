@@ -1,164 +1,187 @@
-"""The plain-eager child that judges what the measured children saved.
+"""The plain eager child that judges the results which the timed children saved.
 
-The first such child applies the plain tolerance. Only if that fails does the driver start
-another, to learn whether the model is random (`draws`), then one for `float64`, and last one
-to learn how far rounding alone can move its gradients (`nudges`).
+The first such child applies the plain tolerance. Only for cells that fail does the driver start
+more, one for each stage: to learn whether the model is random, to run it in float64, and to learn
+how far rounding can move its results. Each stage saves its judges for the next.
 """
 
 from __future__ import annotations
 
 import dataclasses
-import math
-import os
 import random
 import sys
-import time
+from collections.abc import Iterator
+from pathlib import Path
+from time import monotonic
 from typing import Any
 
 import torch
 
+from ..building import conversion
 from ..building.build import seed_everything
+from ..building.model import BuiltModel
 from ..cell.preparation import PreparedCell
-from ..check.closeness import Judge, Judgement
+from ..check import model_state, results
+from ..check.cases import Case, CaseRunner
+from ..check.judge import Judge
+from ..check.verdict import EagerCall, Expectations, recorded_new_values
 from ..contract.messages import (
     Assign,
-    Candidate,
     CheckOutputs,
-    CheckResult,
+    CheckScope,
     CheckStage,
     OutputsChecked,
     ReferenceFacts,
 )
-from ..contract.workload import Fuser, Workload
-from ..tensors.snapshot import load, save
+from ..failures import describe
+from ..tensors import layouts
+from ..tensors.contents import digest
+from ..user_code import loading
 from .conversation import Conversation
 
-_EAGER = Fuser("eager", "eager")
-_FEWEST_DRAWS, _MOST_DRAWS, _DRAWS_S = 4, 64, 3.0
+# Repeated calls, for draws and nudges: at least the fewest, and more while there is time.
+_FEWEST_DRAWS, _FEWEST_NUDGES, _MOST_REPEATS, _REPEATS_S = 8, 4, 64, 2.0
 
 
 def check_outputs(assignment: Assign, job: CheckOutputs, driver: Conversation) -> OutputsChecked:
-    stages = {
-        CheckStage.TOLERANCE: _by_tolerance,
-        CheckStage.DRAWS: _by_draws,
-        CheckStage.FLOAT64: _by_float64,
-        CheckStage.NUDGES: _by_nudges,
-    }
-    return stages[job.stage](job, assignment.workload, driver)
-
-
-def _by_tolerance(job: CheckOutputs, workload: Workload, driver: Conversation) -> OutputsChecked:
-    cell = PreparedCell(workload, _EAGER, driver.start_phase)
-    digest = cell.digest()
-    cell.compile()
-    judge = Judge(cell.checked_call(workload.seed), job.tolerance, workload.dtype)
-    after = _random_state(cell)
-    seed_everything(workload.seed)
-    draws_numbers = after != _random_state(cell)
-    repeatable = False
-    if workload.mode != "train":
-        judge.add_draw(cell.checked_call(workload.seed))
-        repeatable = not judge.random and not draws_numbers
-        judge.draws.clear()
-    facts = ReferenceFacts(digest, draws_numbers, repeatable)
-    verdicts = _verdicts(judge, job, facts)
-    if any(verdict.problem for verdict in verdicts):
-        save(judge.eager, f"{job.folder}/eager.pt")
-    return OutputsChecked(verdicts, facts)
-
-
-def _by_draws(job: CheckOutputs, workload: Workload, driver: Conversation) -> OutputsChecked:
-    cell = PreparedCell(workload, _EAGER, driver.start_phase)
-    cell.compile()
-    judge = Judge(load(f"{job.folder}/eager.pt"), job.tolerance, workload.dtype)
-    deadline, varies = time.monotonic() + _DRAWS_S, job.facts.random
-    for count in range(1, _MOST_DRAWS + 1):
-        draw = cell.checked_call(workload.seed + count, update=False)
-        varies = varies or judge.judge(draw).problem is not None
-        if not varies:
-            break
-        judge.add_draw(draw)
-        if count >= _FEWEST_DRAWS and time.monotonic() > deadline:
-            break
-    return OutputsChecked(
-        _verdicts(judge, job, job.facts), dataclasses.replace(job.facts, random=varies)
-    )
-
-
-def _by_float64(job: CheckOutputs, workload: Workload, driver: Conversation) -> OutputsChecked:
-    # FactoryResult as the cell was and then widened, so that the weights are the same.
-    if workload.dtype.startswith("amp-"):
-        exact = dataclasses.replace(workload, dtype="native")
+    reference = _Reference(assignment, job, driver)
+    saved = Path(job.folder, "expectations")
+    if job.stage is CheckStage.TOLERANCE:
+        expectations = reference.first_look()
     else:
-        exact = workload
-    cell = PreparedCell(exact, _EAGER, driver.start_phase, dtype=torch.float64)
-    cell.compile()
-    judge = Judge(load(f"{job.folder}/eager.pt"), job.tolerance, workload.dtype)
-    judge.float64 = cell.checked_call(workload.seed)
-    verdicts = _verdicts(judge, job, job.facts)
-    if workload.mode != "eval" and any(verdict.problem for verdict in verdicts):
-        save(judge.float64, f"{job.folder}/float64.pt")
-    return OutputsChecked(verdicts, job.facts)
+        expectations = results.load(saved)
+        stages = {
+            CheckStage.DRAWS: reference.add_draws,
+            CheckStage.FLOAT64: reference.add_float64,
+            CheckStage.NUDGES: reference.add_nudges,
+        }
+        stages[job.stage](expectations, expectations.doubtful_calls(job.candidates))
+    verdicts = tuple(map(expectations.verdict, job.candidates))
+    if any(verdict.is_numeric for verdict in verdicts):
+        results.save(expectations, saved)
+    return OutputsChecked(verdicts, expectations.facts, loading.user_files())
 
 
-def _by_nudges(job: CheckOutputs, workload: Workload, driver: Conversation) -> OutputsChecked:
-    """Rounding can put a value on the other side of a ReLU's or a maximum's kink. The outputs
-    hardly move, but gradients jump, and whether eager's jumped against float64's is luck."""
-    cell = PreparedCell(workload, _EAGER, driver.start_phase)
-    cell.compile()
-    judge = Judge(load(f"{job.folder}/eager.pt"), job.tolerance, workload.dtype)
-    judge.float64 = (
-        load(f"{job.folder}/float64.pt") if os.path.exists(f"{job.folder}/float64.pt") else None
-    )
-    originals = [(x, x.detach().clone()) for x in cell.step.trainable.values()]
-    chance, deadline = torch.Generator().manual_seed(0), time.monotonic() + _DRAWS_S
+class _Reference:
+    """The eager model, prepared exactly as a timed child prepares its own."""
 
-    def nudge() -> None:
-        for tensor, original in originals:
-            noise = torch.randn(tensor.shape, generator=chance).to(tensor.device)
-            tensor.data.copy_(original + original * noise * judge.tolerance_for(original) / 10)
+    def __init__(self, assignment: Assign, job: CheckOutputs, driver: Conversation) -> None:
+        self._job, self._dtype = job, assignment.workload.dtype
+        workload = assignment.workload
+        if job.stage is CheckStage.FLOAT64 and workload.dtype.startswith("amp-"):
+            workload = dataclasses.replace(workload, dtype="native")
+        self._cell = PreparedCell(workload, assignment.fuser, driver.start_phase, self._adjust)
+        self._digest = self._state_digest() if job.stage is CheckStage.TOLERANCE else 0
+        self._cases = CaseRunner(self._cell)
+        self._cell.compile()
 
-    for count in range(1, _MOST_DRAWS + 1):
-        judge.add_nudged(cell.checked_call(workload.seed, update=False, first=nudge))
-        if count >= _FEWEST_DRAWS and time.monotonic() > deadline:
-            break
-    return OutputsChecked(_verdicts(judge, job, job.facts), job.facts)
+    def _adjust(self, built: BuiltModel) -> BuiltModel:
+        if self._job.state_from:
+            model_state.load_state(built, self._job.state_from)
+        if self._job.stage is CheckStage.FLOAT64:  # widened afterwards, so the weights are equal
+            return conversion.cast(built, torch.float64)
+        return built
 
+    def _state_digest(self) -> int:
+        return digest(model_state.tensors_of(self._cell.built))
 
-def _verdicts(judge: Judge, job: CheckOutputs, facts: ReferenceFacts) -> tuple[CheckResult, ...]:
-    return tuple(_verdict(judge, candidate, facts) for candidate in job.candidates)
+    def _judge(self, eager: results.Results) -> Judge:
+        return Judge(eager, self._job.tolerance, self._dtype, self._job.ignore_outputs)
 
-
-def _verdict(judge: Judge, candidate: Candidate, facts: ReferenceFacts) -> CheckResult:
-    same_weights, floor_db = candidate.digest == facts.digest, candidate.min_snr_db
-
-    def judged(path: str) -> Judgement:
-        if floor_db is None:
-            return judge.judge(load(path), same_weights)
-        return judge.judge_quantized(load(path), floor_db, same_weights)
-
-    found = judged(candidate.early_outputs)
-    # A model with state gives other outputs later, in eager too.
-    again = not found.problem and facts.repeatable and os.path.exists(candidate.late_outputs)
-    if again and (later := judged(candidate.late_outputs)).problem:
-        found = dataclasses.replace(
-            later, problem=f"after timing, {later.problem}", in_gradient=False
+    def first_look(self) -> Expectations:
+        """Makes every call that a candidate made, and finds out how the model behaves."""
+        first = self._judge(self._cases.run(Case.BEFORE_TIMING))
+        draws_numbers = self._drew_random_numbers()
+        late = self._judge(self._cases.run(Case.AFTER_TIMING))
+        repeatable = self._job.scope is not CheckScope.FIRST_CALL and self._is_repeatable(
+            first, late
         )
-    figures = {"max_abs_error": found.max_abs_error, "tolerance": found.tolerance}
-    if floor_db is not None:
-        figures = {"max_abs_error": found.max_abs_error, "min_snr_db": floor_db}
-        figures["snr_db"] = math.inf if found.snr_db is None else found.snr_db
-    accuracy = {key: value if math.isfinite(value) else None for key, value in figures.items()}
-    return CheckResult(
-        {"method": found.method, **accuracy}, found.problem, found.in_gradient, same_weights
-    )
+        facts = ReferenceFacts(self._digest, draws_numbers, repeatable)
+        expectations = Expectations(facts, first)
+        if not facts.repeatable:
+            return expectations
+        expectations.add(Case.AFTER_TIMING, None, late)
+        if self._job.scope is CheckScope.ALL_CALLS:
+            for case, values in recorded_new_values(self._job.candidates):
+                if not expectations.has(case, values):
+                    try:
+                        expectations.add(case, values, self._judge(self._cases.run(case, values)))
+                    except Exception as error:
+                        expectations.reject(case, values, describe(error))
+        return expectations
+
+    def _drew_random_numbers(self) -> bool:
+        after_call = self._random_state()
+        seed_everything(self._cell.workload.seed)
+        return after_call != self._random_state()
+
+    def _random_state(self) -> tuple[Any, ...]:
+        states = [torch.get_rng_state(), *self._cell.device.random_states()]
+        numpy = sys.modules.get("numpy")
+        numpy_next = numpy.random.random() if numpy else None
+        return (random.getstate(), numpy_next, *(state.tolist() for state in states))
+
+    def _is_repeatable(self, first: Judge, late: Judge) -> bool:
+        """Whether a call gives the same results however many calls came before it."""
+        if self._cell.workload.mode == "eval":
+            one, other = first, late.eager
+        else:  # those two cases keep different shares of the gradients
+            one, other = late, self._cases.run(Case.AFTER_TIMING)
+        if one.is_identical(other):
+            return True
+        # Atomic additions differ a little from call to call. State that drifts slowly looks the
+        # same over two calls, but leaves its trace in a tensor.
+        keeps_no_state = self._cell.workload.mode != "eval" or self._state_digest() == self._digest
+        return keeps_no_state and one.judge(other).problem is None
+
+    def add_draws(self, expectations: Expectations, calls: list[EagerCall]) -> None:
+        facts, first = expectations.facts, expectations.first
+        same_again = first.judge(self._cases.run(Case.BEFORE_TIMING)).problem is None
+        if not same_again and facts.repeatable:
+            expectations.facts = dataclasses.replace(facts, differs_between_processes=True)
+        elif facts.random or not same_again:
+            expectations.facts = dataclasses.replace(facts, random=True)
+            for call in calls:
+                for count in _repeats(_FEWEST_DRAWS):
+                    draw = self._cases.run(call.case, call.values, seed_offset=count)
+                    call.judge.add_draw(draw, from_generator=facts.random)
+
+    def add_float64(self, expectations: Expectations, calls: list[EagerCall]) -> None:
+        for call in calls:
+            with self._cell.device.watch_for_tf32() as uses_tf32:
+                exact = self._cases.run(call.case, call.values)
+            call.judge.add_float64(exact, uses_tf32() and self._dtype != "float64")
+
+    def add_nudges(self, expectations: Expectations, calls: list[EagerCall]) -> None:
+        """Moves every weight and input by a tenth of the tolerance, at random."""
+        weights = list(self._cell.built.trainable_weights().values())
+        first_weights = [weight.detach().clone() for weight in weights]
+        generator, bounds = torch.Generator().manual_seed(0), expectations.first.bounds
+
+        def nudge(inputs: list[torch.Tensor]) -> None:
+            for tensor in (*weights, *inputs):
+                for part in layouts.parts(tensor)[:1]:
+                    if part.is_floating_point() and part.element_size() > 1:
+                        layouts.write(part, _nudged(part, bounds.relative(part) / 10, generator))
+
+        self._cases.first_values()  # from now on, each call starts by writing its input values
+        for call in calls:
+            for _ in _repeats(_FEWEST_NUDGES):
+                for weight, values in zip(weights, first_weights):
+                    layouts.write(weight, values)
+                call.judge.add_nudged(self._cases.run(call.case, call.values, adjust=nudge))
 
 
-def _random_state(cell: PreparedCell) -> tuple[Any, ...]:
-    states = [torch.get_rng_state()]
-    accelerator = getattr(cell.device, "module", None)
-    if hasattr(accelerator, "get_rng_state"):
-        states.append(accelerator.get_rng_state())  # type: ignore[union-attr]
-    numpy = sys.modules.get("numpy")
-    numpy_next = numpy.random.random() if numpy else None
-    return (random.getstate(), numpy_next, *(state.tolist() for state in states))
+def _nudged(tensor: torch.Tensor, share: float, generator: torch.Generator) -> torch.Tensor:
+    wide = tensor.float() if tensor.element_size() < 4 else tensor
+    noise = torch.randn(tensor.shape, generator=generator).to(tensor.device)
+    # Whole numbers are left alone: they are masks and ids, which rounding does not touch.
+    return torch.where(wide == wide.round(), wide, wide + wide * noise * share)
+
+
+def _repeats(fewest: int) -> Iterator[int]:
+    deadline = monotonic() + _REPEATS_S
+    for count in range(1, _MOST_REPEATS + 1):
+        if count > fewest and monotonic() > deadline:
+            return
+        yield count

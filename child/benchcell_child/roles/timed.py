@@ -6,25 +6,27 @@ import gc
 
 import torch
 
+from ..calls.inputs import USE_RESET
 from ..cell import dynamic_shapes
 from ..cell.preparation import PROFILING_CALLS, PreparedCell
+from ..check.recorder import Recorder
 from ..compilers import inductor_internals
 from ..contract import system
 from ..contract.messages import (
     Assign,
     Finish,
     Finished,
-    ModelFacts,
     Prepare,
     Prepared,
     Quantity,
     TakeTurn,
+    TryNewValues,
     WarmedUp,
     WarmUp,
 )
 from ..contract.outcomes import Phase
+from ..failures import BadModel
 from ..fusers import Proof
-from ..tensors.snapshot import has_denormals, save
 from ..timing.timer import Timer
 from ..user_code import loading, relocation
 from .conversation import Conversation
@@ -33,31 +35,22 @@ from .conversation import Conversation
 def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
     """Prepares the cell, and then answers requests to warm up, take a turn and finish."""
     cell = PreparedCell(assignment.workload, assignment.fuser, driver.start_phase)
-    facts, dims = None, job.dynamic_dims
-    digest, denormals = (cell.digest(), cell.has_denormals()) if job.first else (0, False)
+    recorder = Recorder(cell, job.recording) if job.first else None
+    dims = job.dynamic_dims
     if job.first and cell.workload.dynamic != "static":
         dims = dynamic_shapes.find_dims(cell.built, cell.device)
         cell.threads.restore_count()
     cell.mark_dynamic(dims)
     driver.start_phase(Phase.COMPILE)
     with cell.adapter.explained():
-        compile_s = cell.compile()
-        if job.first:
+        compile_s, facts = cell.compile(), None
+        if recorder:
             driver.start_phase(Phase.CHECK)
-            outputs = cell.checked_call(cell.workload.seed)
-            tensors = [leaf for leaf in outputs.values() if isinstance(leaf, torch.Tensor)]
-            denormals = denormals or any(map(has_denormals, tensors))
-            has_output = any(name.startswith("output") for name in outputs)
-            facts = ModelFacts(digest, denormals, has_output, dims)
-            if job.outputs:
-                save(outputs, job.outputs)
-            del outputs, tensors
+            facts = recorder.before_timing()
     driver.send(Prepared(cell.device.shareable(), facts))
 
-    cell.inputs.drop_spare_copies()
-    restore = cell.inputs.restore if cell.inputs.mutated else None
     period = 1 + len(cell.built.more_inputs)
-    timer = Timer(cell.call, cell.device, restore, cell.adapter.compilations, period)
+    timer = Timer(cell.call, cell.device, cell.inputs, cell.adapter.compilations, period)
     while (request := driver.receive()) is not None:
         if isinstance(request, WarmUp):
             _forget_preparation(cell)
@@ -69,7 +62,10 @@ def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
             cell.threads.keep_pinned()
             driver.send(timer.turn(request.seconds))
         elif isinstance(request, Finish):
-            driver.send(_finish(cell, compile_s, request.outputs, job.first))
+            driver.send(_finish(cell, compile_s, recorder))
+        elif isinstance(request, TryNewValues) and recorder:
+            driver.start_phase(Phase.CHECK)
+            driver.send(recorder.try_new_values(timer))
 
 
 def _forget_preparation(cell: PreparedCell) -> None:
@@ -102,25 +98,33 @@ def _proof(cell: PreparedCell, first: bool) -> Proof:
     return Proof(evidence, fallback, proof.not_eager)
 
 
-def _finish(cell: PreparedCell, compile_s: float, outputs: str | None, first: bool) -> Finished:
+def _finish(cell: PreparedCell, compile_s: float, recorder: Recorder | None) -> Finished:
+    """Makes the final report. Only a cell's first child has a recorder."""
     readings = {Quantity(name): amount for name, amount in cell.built.work.items()}
     if (peak := cell.device.peak_memory()) is not None:
-        readings[Quantity.PEAK_MEMORY] = peak
-    if outputs:
-        save(cell.checked_call(cell.workload.seed), outputs)
-    proof = _proof(cell, first)
+        copies = cell.inputs.bytes_of_copies(cell.device.torch_device)
+        readings[Quantity.PEAK_MEMORY] = max(peak - copies, 0)
+    if changed := cell.inputs.find_changes():
+        raise BadModel(
+            f"the model began to change {changed[0]} while it was timed, in a way that torch does "
+            f"not record, so its calls saw different inputs; {USE_RESET}"
+        )
+    if recorder:
+        recorder.after_timing()
+    cell.inputs.restore()  # a proof may call the model again
+    proof = _proof(cell, first=recorder is not None)
     if cell.adapter.compiles:
         readings[Quantity.COMPILE_TIME] = max(compile_s - inductor_internals.header_seconds(), 0.0)
     side = relocation.current()
-    cell.inputs.changed()
     return Finished(
         readings=readings,
         evidence=proof.evidence,
         fallback=proof.fallback,
         not_eager=proof.not_eager,
-        mutated_inputs=tuple(sorted(cell.inputs.mutated)),
+        mutated_inputs=cell.mutated_inputs(),
+        not_finite=recorder.not_finite if recorder else None,
         threads=torch.get_num_threads(),
         device_name=cell.device.name(),
-        provenance=side.provenance() if side and first else None,
-        sources=loading.user_files() if first else {},
+        provenance=side.provenance() if side and recorder else None,
+        sources=loading.user_files(),
     )

@@ -1,79 +1,172 @@
-"""Walks nested inputs and outputs: tuples, lists, mappings, dataclasses and plain objects."""
+"""Walks nested inputs and outputs: tuples, lists, mappings, dataclasses and plain objects.
+
+Each value inside has a path, such as `output[0].logits`. Containers are read from their own
+storage, without running their methods, so that reading an output cannot do a model's work.
+"""
 
 from __future__ import annotations
 
+import collections
+import contextlib
 import copy
-import dataclasses
+import datetime
+import enum
+import functools
+import logging
+import numbers
+import pathlib
 import types
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 
 _DEEPEST = 32
-_NOT_DATA = (type, types.ModuleType, types.FunctionType, types.MethodType, torch.nn.Module)
+_SEQUENCES = (tuple, list, collections.deque)
+# Values that hold no other value, and that their repr describes completely.
+SCALARS = (
+    numbers.Number, str, bytes, enum.Enum, range, slice, pathlib.PurePath, datetime.date,
+    datetime.timedelta, torch.dtype, torch.device, torch.layout, torch.memory_format,
+)  # fmt: skip
+_LEAVES = (torch.Tensor, *SCALARS, set, frozenset, bytearray)
+_FUNCTIONS = (types.FunctionType, types.MethodType, types.BuiltinFunctionType, functools.partial)
+NOT_DATA = (type(None), type, types.ModuleType, torch.nn.Module, logging.Logger, *_FUNCTIONS)
 
 
-def leaves(value: Any, path: str) -> dict[str, Any]:
-    """Every tensor, array, number and string in `value`, by its path."""
+@dataclass(frozen=True)
+class Opaque:
+    """Stands for an object whose contents cannot be read, such as a generator."""
+
+    type_name: str
+
+
+def leaves(value: Any, path: str, field_names: bool = False) -> dict[str, Any]:
+    """Returns every tensor, array, number, string and opaque object in `value`, by its path.
+
+    Named tuples are indexed by position unless `field_names` is set, because a fuser may return
+    a plain tuple in place of a named one.
+    """
     if isinstance(value, torch.Tensor):
         return {path: value}
-    found: dict[str, Any] = {}
-    _collect(value, path, found, ())
-    return found
-
-
-def _collect(value: Any, path: str, found: dict[str, Any], above: tuple[int, ...]) -> None:
-    if isinstance(value, (torch.Tensor, int, float, complex, str, bytes)) or hasattr(
-        value, "__array_interface__"
-    ):
-        found[path] = value
-    elif id(value) not in above and len(above) < _DEEPEST:
-        for step, item in _items(value):
-            _collect(item, path + step, found, (*above, id(value)))
-
-
-def _items(value: Any) -> list[tuple[str, Any]]:
-    if isinstance(value, Mapping):
-        return [(f".{key}", item) for key, item in value.items()]
-    if isinstance(value, (tuple, list)):
-        # By position, since a fuser may return a plain tuple for a named one.
-        names = getattr(value, "_fields", ())
-        loss = names.index("loss") if "loss" in names else None
-        return [(".loss" if i == loss else f"[{i}]", item) for i, item in enumerate(value)]
-    if isinstance(value, _NOT_DATA):
-        return []
-    if dataclasses.is_dataclass(value):
-        return [(f".{f.name}", getattr(value, f.name, None)) for f in dataclasses.fields(value)]
-    return [(f".{name}", item) for name, item in getattr(value, "__dict__", {}).items()]
+    walk = _Walk(field_names)
+    walk.visit(value, path, ())
+    return walk.leaves
 
 
 def tensors(value: Any, path: str = "") -> dict[str, torch.Tensor]:
+    """Returns every tensor in `value`, by its path."""
     return {p: leaf for p, leaf in leaves(value, path).items() if isinstance(leaf, torch.Tensor)}
 
 
+def custom_types(value: Any) -> set[str]:
+    """Names the types in `value` that run their own code when their values are read."""
+    walk = _Walk(field_names=False)
+    walk.visit(value, "", ())
+    custom = [type(leaf) for leaf in walk.leaves.values() if _runs_code_when_read(leaf)]
+    return {kind.__qualname__ for kind in (*custom, *walk.custom_mappings)}
+
+
+def _runs_code_when_read(leaf: Any) -> bool:
+    if isinstance(leaf, torch.Tensor):
+        return type(leaf) not in (torch.Tensor, torch.nn.Parameter)
+    return not isinstance(leaf, (*_LEAVES, Opaque)) and type(leaf).__module__ != "numpy"
+
+
+class _Walk:
+    def __init__(self, field_names: bool) -> None:
+        self._field_names = field_names
+        self.leaves: dict[str, Any] = {}
+        self.custom_mappings: set[type] = set()
+
+    def visit(self, value: Any, path: str, above: tuple[int, ...], attribute: bool = False) -> None:
+        # A function in place of a result may hold work that has not been done.
+        is_deferred = isinstance(value, _FUNCTIONS) and not attribute
+        if isinstance(value, _LEAVES) or hasattr(type(value), "__array_interface__"):
+            self.leaves[path] = value
+        elif is_deferred or len(above) >= _DEEPEST:
+            self.leaves[path] = Opaque(type(value).__qualname__)
+        elif not isinstance(value, NOT_DATA) and id(value) not in above:
+            self._visit_inside(value, path, (*above, id(value)))
+
+    def _visit_inside(self, value: Any, path: str, above: tuple[int, ...]) -> None:
+        is_container = isinstance(value, (*_SEQUENCES, Mapping))
+        if isinstance(value, Mapping) and not isinstance(value, (dict, collections.UserDict)):
+            self.custom_mappings.add(type(value))
+        count_before = len(self.leaves)
+        for step, item in children(value, self._field_names):
+            self.visit(item, path + step, above, attribute=not is_container)
+        if is_container:
+            return
+        inside = list(self.leaves)[count_before:]
+        is_array = hasattr(type(value), "__array__") or "__array_interface__" in attributes(value)
+        if is_array and not any(isinstance(self.leaves[one], torch.Tensor) for one in inside):
+            for inner_path in inside:
+                del self.leaves[inner_path]
+            self.leaves[path] = value
+        elif has_hidden_state(type(value)):
+            self.leaves[path] = Opaque(type(value).__qualname__)
+
+
+@functools.lru_cache(maxsize=256)
+def has_hidden_state(kind: type) -> bool:
+    """Whether instances keep data outside their attributes, as types written in C do."""
+    constructors = (vars(base).get("__new__") for base in kind.__mro__)
+    native = next(new for new in constructors if isinstance(new, types.BuiltinFunctionType))
+    is_plain = native in (object.__new__, types.SimpleNamespace.__new__)
+    return not is_plain or hasattr(kind, "__next__") or hasattr(kind, "__await__")
+
+
+def attributes(value: Any) -> dict[str, Any]:
+    """Returns an object's attributes, those in `__slots__` included."""
+    found = dict(getattr(value, "__dict__", {}))
+    for base in type(value).__mro__:
+        if "__slots__" in vars(base):
+            for name, slot in vars(base).items():
+                if isinstance(slot, types.MemberDescriptorType):
+                    with contextlib.suppress(AttributeError):  # a slot that has no value yet
+                        found[name] = slot.__get__(value)
+    return found
+
+
+def children(value: Any, field_names: bool = False) -> list[tuple[str, Any]]:
+    """Returns the values directly inside `value`, each with its step of the path."""
+    if isinstance(value, Mapping):
+        stored = value.data if isinstance(value, collections.UserDict) else value
+        items = dict.items(stored) if isinstance(stored, dict) else stored.items()
+        return [(f".{key}", item) for key, item in items]
+    if isinstance(value, _SEQUENCES):
+        names = getattr(value, "_fields", None) or getattr(value, "__match_args__", ())
+        # A field called `loss` always has its name, because the backward pass looks for it.
+        steps = {i: f".{name}" for i, name in enumerate(names) if field_names or name == "loss"}
+        base: Any = next(base for base in _SEQUENCES if isinstance(value, base))
+        return [(steps.get(i, f"[{i}]"), item) for i, item in enumerate(base.__iter__(value))]
+    return [(f".{name}", item) for name, item in attributes(value).items()]
+
+
 def map_tensors(value: Any, change: Callable[[torch.Tensor], torch.Tensor]) -> Any:
-    """A copy of `value` with each tensor changed. A tensor that appears twice stays one."""
-    found = {id(tensor): tensor for tensor in tensors(value).values()}
-    changed = {key: change(tensor) for key, tensor in found.items()}
-    if all(changed[key] is tensor for key, tensor in found.items()):
+    """Returns a copy of `value` with each tensor changed. A tensor that appears twice stays one."""
+    originals = {id(tensor): tensor for tensor in tensors(value).values()}
+    changed = {key: change(tensor) for key, tensor in originals.items()}
+    if all(changed[key] is tensor for key, tensor in originals.items()):
         return value
     return _rebuild(value, changed)
 
 
-def _rebuild(value: Any, changed: dict[int, torch.Tensor]) -> Any:
-    if isinstance(value, torch.Tensor):
-        return changed[id(value)]
+def _rebuild(value: Any, copies: dict[int, Any]) -> Any:
+    """`copies` has the replacement of each tensor, and of each object copied so far, by id."""
+    if id(value) in copies:
+        return copies[id(value)]
     if not tensors(value):
         return value
-    if isinstance(value, (tuple, list)):
-        items = [_rebuild(item, changed) for item in value]
+    if isinstance(value, tuple):
+        items = [_rebuild(item, copies) for item in value]
         return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
-    clone = copy.copy(value)
-    if isinstance(value, Mapping):
-        for key, item in value.items():
-            clone[key] = _rebuild(item, changed)
+    clone = copies[id(value)] = copy.copy(value)
+    if isinstance(value, (Mapping, *_SEQUENCES)):
+        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+            clone[key] = _rebuild(item, copies)
     else:
-        for step, item in _items(value):
-            object.__setattr__(clone, step[1:], _rebuild(item, changed))
+        for name, item in attributes(value).items():
+            object.__setattr__(clone, name, _rebuild(item, copies))
     return clone

@@ -134,6 +134,7 @@ PERCENTAGE = Kind(
     _quantity_schema("a percentage such as 2%"), quantities.fraction, quantities.fraction_text
 )
 FOLDER = Kind(text_schema("a folder"), _parse_folder)
+OUTPUT_PATH = Kind(text_schema('the path of an output in quotes, such as "output[1]"'))
 MODULE = Kind(text_schema("a module's name", pattern=r"^[^\W\d][\w.]*$"))
 ENV = Kind(
     {

@@ -192,6 +192,12 @@ SETTINGS = (
         _on(Cell, "min_snr_db"),
     ),
     Setting(
+        "ignore_outputs",
+        "the outputs that the check leaves out, such as the indices of a topk with ties",
+        kinds.list_of(kinds.OUTPUT_PATH, fewest=0),
+        _on(Cell, "ignore_outputs"),
+    ),
+    Setting(
         "allocator",
         "steady keeps freed memory in the process; system leaves malloc as it is",
         kinds.one_of(["steady", "system"]),

@@ -7,6 +7,9 @@ from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from statistics import median
 
+from benchcell_child.contract.messages import Recording
+from benchcell_child.contract.outcomes import Phase, Status
+
 from ..cells import Group
 from ..errors import MachineError
 from ..metrics import PAIRED_METRICS, TIME
@@ -18,11 +21,12 @@ from ..statistics import ratios, stopping
 from .extra_passes import run_extra_passes
 from .member_state import ChildResult, MemberState
 from .outcome import record_of
-from .output_check import check_outputs
+from .output_check import OutputCheck
 from .replicate import DoesNotFit, Replicate
 from .runner import Host, Progress
 
 _KEEPER_RESTARTS = 20
+_ATTEMPTS = 2  # for a group whose source files change while it is measured
 
 
 class _Concurrency(Enum):
@@ -35,13 +39,41 @@ class _Concurrency(Enum):
 
 def measure_group(group: Group, host: Host, progress: Progress = lambda *_: None) -> list[Measured]:
     """Returns one result for each member, in order, whatever its children do."""
-    states = [MemberState(member, host.new_folder()) for member in group.members]
-    try:
-        _Measurement(group, states, host, progress).run()
-        return [_result_of(state, states[0], group, host) for state in states]
-    finally:
-        for state in states:
-            remove_tree(state.folder)
+    attempts_left = _ATTEMPTS
+    while True:
+        attempts_left -= 1
+        states = [MemberState(member, host.new_folder()) for member in group.members]
+        try:
+            _Measurement(group, states, host, progress).run()
+            edited = _edited_file(states)
+            if edited and attempts_left:
+                host.notice(f"{edited} changed while it was being timed; its group starts again")
+                continue
+            if edited:
+                _fail_for_edit(states, edited)
+            return [_result_of(state, states[0], group, host) for state in states]
+        finally:
+            for state in states:
+                remove_tree(state.folder)
+
+
+def _edited_file(states: Sequence[MemberState]) -> str | None:
+    """Returns a file of the user's of which the group's children have read two versions."""
+    digests: dict[str, str] = {}
+    for state in states:
+        for path, digest in state.sources_seen:
+            if digests.setdefault(path, digest) != digest:
+                return path
+    return None
+
+
+def _fail_for_edit(states: Sequence[MemberState], path: str) -> None:
+    reason = (
+        f"{path} keeps changing while the group is measured, so its processes ran different "
+        "code; run it again when the file is left alone"
+    )
+    for state in states:
+        state.fault = Fault(Status.ERROR, reason, Phase.BUILD)
 
 
 def _result_of(state: MemberState, baseline: MemberState, group: Group, host: Host) -> Measured:
@@ -67,7 +99,7 @@ class _Measurement:
     def run(self) -> None:
         self._retry_if_keeper_dies(self._set_up)
         self._replicate(self._states)
-        check_outputs(self._host, self._states, self._progress)
+        OutputCheck(self._host, self._states, self._progress, self._record_again).run()
         if self._stopping.quick:
             return
         for _ in range(stopping.FEWEST_REPLICATES - 1):
@@ -83,6 +115,11 @@ class _Measurement:
                 except Fault as fault:
                     state.fault = fault
 
+    def _record_again(self, state: MemberState, recording: Recording) -> None:
+        self._retry_if_keeper_dies(
+            lambda: Replicate(self._host, [state], self._progress, recording).run()
+        )
+
     def _spend_budgets(self, cost_s: float) -> None:
         """Adds replicates for the members that need them, while each one's budget lasts.
 
@@ -90,7 +127,7 @@ class _Measurement:
         estimate for the first one.
         """
         left_s = dict.fromkeys(self._states[1:], self._stopping.budget_s)
-        while self._baseline.healthy:
+        while self._baseline.healthy and not _edited_file(self._states):
             needy = [
                 state for state in left_s if left_s[state] >= cost_s and self._needs_more(state)
             ]
@@ -102,12 +139,15 @@ class _Measurement:
 
     def _needs_more(self, state: MemberState) -> bool:
         rule = stopping.rule_for(self._stopping, state.member.side, self._baseline.member.side)
+        if not self._stopping.is_comparison and (state.is_unchecked or self._baseline.is_unchecked):
+            return False  # it gets no speed-up
         return state.healthy and not rule.is_enough(state.log_ratios[TIME])
 
-    def _retry_if_keeper_dies(self, work: Callable[[], None]) -> None:
+    def _retry_if_keeper_dies(self, work: Callable[[], object]) -> None:
         for _ in range(_KEEPER_RESTARTS + len(self._states)):
             try:
-                return work()
+                work()
+                return
             except KeeperLost:
                 self._host.recover()
         raise MachineError("benchcell's keeper process keeps being killed")
@@ -126,7 +166,7 @@ class _Measurement:
             try:
                 results = Replicate(self._host, batch, self._progress).run()
             except DoesNotFit as problem:
-                self._reduce_concurrency(problem.out_of_memory, len(batch))
+                self._reduce_concurrency(problem.failed, len(batch))
                 continue
             waiting[:] = [state for state in waiting if state not in batch]
             baseline_result = results.get(self._baseline, baseline_result)
@@ -143,16 +183,16 @@ class _Measurement:
         others = [state for state in waiting if state is not self._baseline]
         return [self._baseline, *others[:1]]
 
-    def _reduce_concurrency(self, out_of_memory: MemberState | None, batch_size: int) -> None:
-        if out_of_memory is not None:
-            # A cell is `oom` only if it does not fit alone. In that case the others may still
-            # fit together.
-            Replicate(self._host, [out_of_memory], self._progress).run()
-            if not out_of_memory.results:
-                remove_tree(out_of_memory.cache)
-            if not out_of_memory.healthy:
+    def _reduce_concurrency(self, failed: MemberState | None, batch_size: int) -> None:
+        if failed is not None:
+            # A cell has failed only if it fails alone too. In that case the others may still
+            # run together.
+            Replicate(self._host, [failed], self._progress).run()
+            if not failed.results:
+                remove_tree(failed.cache)
+            if not failed.healthy:
                 return
-        pairs_may_fit = out_of_memory is not None and batch_size > 2
+        pairs_may_fit = failed is not None and batch_size > 2
         self._concurrency = _Concurrency.BASELINE_PLUS_ONE if pairs_may_fit else _Concurrency.ONE
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from benchcell_child.contract.messages import Finished, ModelFacts, Turn
+from benchcell_child.contract.messages import Finished, ModelFacts, NewValuesTried, Turn
 
 from ..cells import Member
 from ..metrics import PAIRED_METRICS, TIME, Metric
@@ -45,6 +45,11 @@ class MemberState:
         default_factory=lambda: {metric: [] for metric in PAIRED_METRICS}
     )
     slow_calls: int = 0  # how many calls the first child needed to reach its normal speed
+    new_values: NewValuesTried = field(default_factory=NewValuesTried)
+    new_values_fault: Fault | None = None  # how the first child failed on other input values
+    cached_answers: str | None = None  # the reason, if the fuser was found to cache its results
+    # The path and the digest of each of the user's files, as any of the member's children read it.
+    sources_seen: set[tuple[str, str]] = field(default_factory=set)
     accuracy: dict[str, Any] | None = None
     warnings: dict[WarningCode, str] = field(default_factory=dict)
 
@@ -60,12 +65,17 @@ class MemberState:
                 return result.report.fallback
             if any(turn.compiled for turn in result.turns):
                 return "it kept compiling during timed turns, so it has no steady state"
-        return None
+        return self.cached_answers
 
     @property
     def healthy(self) -> bool:
         """Whether the member is still on course to be `ok`, and so gets more replicates."""
         return self.member.skip is None and self.fault is None and self.fallback is None
+
+    @property
+    def is_unchecked(self) -> bool:
+        """Whether it is a fuser whose results could not be compared with eager's."""
+        return WarningCode.UNCHECKED in self.warnings and not self.member.cell.fuser.is_plain_eager
 
     @property
     def sources(self) -> dict[str, str]:
@@ -77,9 +87,6 @@ class MemberState:
         return self.folder / "cache"
 
     @property
-    def early_outputs(self) -> Path:
-        return self.folder / "early.pt"
-
-    @property
-    def late_outputs(self) -> Path:
-        return self.folder / "late.pt"
+    def recordings(self) -> Path:
+        """The folder in which the first child saves the results of its checked calls."""
+        return self.folder / "recordings"

@@ -47,7 +47,9 @@ def record_of(state: MemberState, baseline: MemberState, stopping: Stopping, hos
     record = _with_warnings(record, dict(find_warnings(state, record.allocator)) | state.warnings)
     if state.fallback:
         return dataclasses.replace(record, status=Status.FALLBACK, reason=state.fallback)
-    if baseline.healthy and state.log_ratios[TIME]:
+    # A comparison sets a cell against itself, which is meaningful even if it is unchecked.
+    is_proven = stopping.is_comparison or not (state.is_unchecked or baseline.is_unchecked)
+    if is_proven and baseline.healthy and state.log_ratios[TIME]:
         return _with_speedup(record, state, baseline, stopping)
     return record
 

@@ -1,114 +1,175 @@
-"""Has plain eager children check the outputs that the timed children saved."""
+"""Checks the results that a group's first children saved, and notes the outcome on each member."""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from benchcell_child.contract.catalogue import SCHEMES
 from benchcell_child.contract.messages import (
-    Candidate,
-    CheckOutputs,
+    Accuracy,
+    CheckMethod,
     CheckResult,
-    CheckStage,
-    OutputsChecked,
-    ReferenceFacts,
+    CheckScope,
+    Recording,
 )
 from benchcell_child.contract.outcomes import Phase, Status
-from benchcell_child.contract.workload import Fuser
 
 from ..processes.faults import Fault
-from ..processes.log import Log
 from ..results.warning_codes import WarningCode
 from .member_state import MemberState
+from .reference import Findings, Reference, snr_floor
 from .runner import Host, Progress
 
-
-def check_outputs(host: Host, states: Sequence[MemberState], progress: Progress) -> None:
-    """Checks each member that was timed. No timed child is alive, so memory is free for this."""
-    waiting = [s for s in states if s.member.cell.check and s.results and not s.fault]
-    eager_failed = any(s.fault for s in states if s.member.cell.fuser.is_plain_eager)
-    while waiting:
-        first = waiting[0].member
-        alike = [
-            state
-            for state in waiting
-            if (state.member.side, state.member.cell.workload) == (first.side, first.cell.workload)
-        ]
-        progress(first.cell.id, Phase.CHECK.value)
-        _check_side(host, alike, eager_failed)
-        waiting = [state for state in waiting if state not in alike]
+# Runs one more child of a member, alone, to make this recording. Its times are thrown away.
+RecordAgain = Callable[[MemberState, Recording], None]
 
 
-def _check_side(host: Host, states: list[MemberState], eager_failed: bool) -> None:
-    folder = str(states[0].folder)
-    try:
-        reply = _ask_reference(host, states, CheckStage.TOLERANCE, folder, ReferenceFacts())
-    except Fault as fault:
-        problem = f"the eager reference gave no output ({fault.reason})"
-        for state in states:
-            # Where eager's own row has failed the run, the others keep their times.
-            if eager_failed or state.member.cell.fuser.is_plain_eager:
-                state.warnings[WarningCode.UNCHECKED] = problem
-            else:
-                reason = f"{problem}; `check: false` times it unchecked"
-                state.fault = Fault(Status.ERROR, reason, Phase.CHECK)
-        return
-    results, facts, note = dict(zip(states, reply.results)), reply.facts, None
-    for stage in (CheckStage.DRAWS, CheckStage.FLOAT64, CheckStage.NUDGES):
-        doubtful = [s for s in states if results[s].problem and _floor(s) is None]
-        if stage is CheckStage.NUDGES:
-            doubtful = [state for state in doubtful if results[state].in_gradient]
-        if not doubtful or (stage is CheckStage.FLOAT64 and facts.random):
-            break
+class OutputCheck:
+    """It runs while no timed child is alive, so that the reference has the memory to itself."""
+
+    def __init__(
+        self,
+        host: Host,
+        states: Sequence[MemberState],
+        progress: Progress,
+        record_again: RecordAgain,
+    ) -> None:
+        self._host, self._states = host, states
+        self._progress, self._record_again = progress, record_again
+        self._eager = [state for state in states if state.member.cell.fuser.is_plain_eager]
+
+    def run(self) -> None:
+        waiting = [s for s in self._states if s.member.cell.check and s.results and not s.fault]
+        while waiting:
+            first = waiting[0].member
+            alike = [
+                state
+                for state in waiting
+                if state.member.side == first.side
+                and state.member.cell.workload == first.cell.workload
+            ]
+            self._progress(first.cell.id, Phase.CHECK.value)
+            self._check(alike, Recording(folder=""))
+            waiting = [state for state in waiting if state not in alike]
+        for state in self._states:
+            if not state.fault:
+                self._judge_shortcuts(state)
+
+    def _check(self, states: Sequence[MemberState], recorded: Recording) -> None:
+        """Checks members whose children made recordings of this kind."""
+        reference = Reference(self._host, states, own_state=recorded.save_state)
         try:
-            reply = _ask_reference(host, doubtful, stage, folder, facts)
+            findings = reference.apply_tolerance()
         except Fault as fault:
-            note = f"{stage} could not run, so the tolerance decided: {fault.reason}"
-            continue
-        facts = reply.facts
-        results.update(zip(doubtful, reply.results))
-    for state, result in results.items():
-        _apply(state, result, facts.random, note)
+            for state in states:
+                self._note_missing_reference(state, fault, recorded)
+            return
+        unseeded = []
+        if not recorded.save_state:
+            unseeded = [state for state in states if state.facts.digest != findings.facts.digest]
+        findings.results = {s: r for s, r in findings.results.items() if s not in unseeded}
+        reference.look_closer(findings)
+        for state, result in findings.results.items():
+            _note_result(state, result, findings)
+        for state in unseeded:
+            state.warnings[WarningCode.NONDETERMINISTIC] = (
+                "weights or inputs differ between processes, so each process times other values; "
+                "draw them from torch's, NumPy's or random's global generator"
+            )
+            self._check_again(state, dataclasses.replace(recorded, save_state=True))
+        for state, result in findings.results.items():
+            could_work = findings.facts.repeatable and state.healthy and state not in self._eager
+            if result.new_values_problem and could_work and not recorded.ask_factory:
+                self._check_again(state, dataclasses.replace(recorded, ask_factory=True))
+
+    def _check_again(self, state: MemberState, recording: Recording) -> None:
+        self._record_again(state, dataclasses.replace(recording, folder=str(state.recordings)))
+        if not state.fault:
+            self._check([state], recording)
+
+    def _note_missing_reference(self, state: MemberState, fault: Fault, made: Recording) -> None:
+        problem = f"the eager reference gave no output ({fault.reason})"
+        # The cell keeps its time if eager's own row already says what is wrong, or if eager works
+        # and only cannot run on this machine or on this child's weights.
+        is_explained = state in self._eager or any(eager.fault for eager in self._eager)
+        if is_explained or fault.status is Status.SKIPPED or made.save_state:
+            state.warnings[WarningCode.UNCHECKED] = problem
+        else:
+            reason = f"{problem}; `check: false` times it unchecked"
+            state.fault = Fault(Status.ERROR, reason, Phase.CHECK)
+
+    def _judge_shortcuts(self, state: MemberState) -> None:
+        """Blames a fuser for skipping work, unless the eager model skips it in the same way."""
+        if state.new_values.works_in_background and not any(
+            eager.new_values.works_in_background for eager in self._eager
+        ):
+            reason = (
+                "it returns while another thread is still computing, so part of its work is not "
+                "timed; wait for that thread before returning"
+            )
+            state.fault = Fault(Status.WRONG, reason, Phase.CHECK)
+        if gain := state.new_values.gain_on_seen_values:
+            caches = f"it is {gain:.1f} times faster on input values that it has seen before"
+            if any(eager.new_values.gain_on_seen_values for eager in self._eager):
+                state.warnings[WarningCode.CACHED] = (
+                    f"{caches}, so this is the time of a cache hit; a `reset` function can "
+                    "clear the cache"
+                )
+            else:
+                state.cached_answers = f"{caches}, so it looks its answers up and does not compute"
 
 
-def _floor(state: MemberState) -> float | None:
-    cell = state.member.cell
-    if cell.fuser.quantize is None:
-        return None
-    return SCHEMES[cell.fuser.quantize] if cell.min_snr_db is None else cell.min_snr_db
-
-
-def _apply(state: MemberState, result: CheckResult, random: bool, note: str | None) -> None:
-    state.accuracy = dict(result.accuracy)
-    if result.problem:
+def _note_result(state: MemberState, result: CheckResult, findings: Findings) -> None:
+    is_eager, facts = state.member.cell.fuser.is_plain_eager, findings.facts
+    state.accuracy = _accuracy_field(result.accuracy, snr_floor(state))
+    notes = list(findings.notes) if result.problem else []
+    unchecked = result.unchecked
+    if result.is_numeric and facts.differs_between_processes:
+        unchecked = "eager's own results differ between processes, so there is nothing to compare"
+        state.warnings[WarningCode.NONDETERMINISTIC] = (
+            "the model's results differ between processes; draw its random numbers from torch's, "
+            "NumPy's or random's global generator"
+        )
+    elif result.problem:
         state.fault = Fault(Status.WRONG, result.problem, Phase.CHECK)
-        if note:
-            state.accuracy["note"] = note
-    if not result.same_weights:
-        state.warnings[WarningCode.NONDETERMINISTIC] = (
-            "weights or inputs differ between processes, so the values of the outputs were not "
-            "compared; draw them from torch's, NumPy's or random's global generator"
-        )
-    elif random:
-        state.warnings[WarningCode.NONDETERMINISTIC] = (
-            "the model is random, so outputs are held to twice the distance between eager draws"
+    elif not is_eager:
+        problem = _why_no_new_values(state, result, findings.scope)
+        state.accuracy["new_values"] = problem is None
+        if problem:
+            notes.append(f"the check on other input values could not run: {problem}")
+    if notes:
+        state.accuracy["note"] = "; ".join(notes)
+    if unchecked and not is_eager:
+        state.warnings[WarningCode.UNCHECKED] = unchecked
+    if facts.random:
+        state.warnings.setdefault(
+            WarningCode.NONDETERMINISTIC,
+            "the model is random, so outputs that differ are compared with the spread of eager's",
         )
 
 
-def _ask_reference(
-    host: Host, states: list[MemberState], stage: CheckStage, folder: str, facts: ReferenceFacts
-) -> OutputsChecked:
-    member = states[0].member
-    eager = dataclasses.replace(member.cell, fuser=Fuser("eager", "eager"))
-    candidates = tuple(
-        Candidate(str(s.early_outputs), str(s.late_outputs), s.facts.digest, _floor(s))
-        for s in states
-    )
-    job, log = CheckOutputs(stage, candidates, eager.tolerance, folder, facts), Log()
-    try:
-        return host.run_job(dataclasses.replace(member, cell=eager), log, job, OutputsChecked)
-    except Fault:
-        for state in states:
-            state.log.write(log.text().encode())
-        raise
+def _why_no_new_values(state: MemberState, result: CheckResult, scope: CheckScope) -> str | None:
+    if result.new_values_problem and scope is CheckScope.SAME_VALUES:
+        return "they crash the eager model"
+    if result.new_values_problem and state.new_values_fault:
+        return f"{result.new_values_problem}; {state.new_values_fault.reason}"
+    return result.new_values_problem
+
+
+def _accuracy_field(accuracy: Accuracy, min_snr_db: float | None) -> dict[str, Any]:
+    """Returns the `accuracy` of a record."""
+    field: dict[str, Any] = {
+        "method": (accuracy.method if min_snr_db is None else CheckMethod.SNR).value,
+        "max_abs_error": accuracy.max_abs_error,
+        "snr_db": accuracy.snr_db,
+    }
+    if min_snr_db is None:
+        field["tolerance"] = accuracy.tolerance
+    else:
+        field["min_snr_db"] = min_snr_db
+    if accuracy.equal_share is not None:
+        field["equal_share"] = accuracy.equal_share
+    if accuracy.ignored:
+        field["ignored"] = list(accuracy.ignored)
+    return field

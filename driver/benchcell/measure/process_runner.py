@@ -79,6 +79,9 @@ class ProcessRunner:
     def finish(self, request: messages.Finish) -> messages.Finished:
         return self._process.ask(request, messages.Finished)
 
+    def try_new_values(self, request: messages.TryNewValues) -> messages.NewValuesTried:
+        return self._process.ask(request, messages.NewValuesTried)
+
     def freeze(self) -> None:
         self._process.freeze()
 

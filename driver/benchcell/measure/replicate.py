@@ -3,17 +3,27 @@
 from __future__ import annotations
 
 import contextlib
-import math
 import random
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from benchcell_child.contract.messages import Finish, Prepare, Prepared, TakeTurn, Turn, WarmUp
-from benchcell_child.contract.outcomes import Phase, Status
+from benchcell_child.contract.messages import (
+    Finish,
+    Prepare,
+    Prepared,
+    Recording,
+    TakeTurn,
+    TryNewValues,
+    Turn,
+    WarmUp,
+)
+from benchcell_child.contract.outcomes import Phase, ReasonCode, Status
 
 from ..processes.faults import Fault, KeeperLost
 from ..processes.scratch import remove_tree
 from ..results.warning_codes import WarningCode
 from . import turns
+from .clock_check import ClockCheck
 from .member_state import ChildResult, MemberState
 from .memory_budget import MemoryBudget, OverOwnLimit
 from .runner import Host, Progress, Runner
@@ -27,14 +37,25 @@ _LATER_WARMUP_CALLS = 3
 class DoesNotFit(Exception):
     """The children of this replicate cannot be alive at the same time."""
 
-    def __init__(self, out_of_memory: MemberState | None) -> None:
+    def __init__(self, failed: MemberState | None) -> None:
         super().__init__()
-        self.out_of_memory = out_of_memory  # None if the device admits only one process
+        # The member whose child failed beside the others, and may work alone. None if the device
+        # admits only one process.
+        self.failed = failed
 
 
 class Replicate:
-    def __init__(self, host: Host, states: Sequence[MemberState], progress: Progress) -> None:
+    def __init__(
+        self,
+        host: Host,
+        states: Sequence[MemberState],
+        progress: Progress,
+        recording: Recording | None = None,
+    ) -> None:
+        """With `recording`, the children act as first children again, and record as it says."""
         self._host, self._states, self._progress = host, states, progress
+        self._recording = recording
+        self._clocks: dict[MemberState, ClockCheck] = defaultdict(ClockCheck)
         self._runners: dict[MemberState, Runner] = {}
         self._prepared: dict[MemberState, Prepared] = {}
         self._budget = MemoryBudget(host.free_memory())
@@ -75,11 +96,25 @@ class Replicate:
                 state.warnings[WarningCode.OVERSUBSCRIBED] = warning
             with self._running(state):
                 runner = self._runners[state]
-                report = runner.finish(self._finish_request(state))
+                report = runner.finish(Finish())
                 results[state] = ChildResult(
                     runner.pid, tuple(cpus), tuple(own_turns), settled, report
                 )
+                state.sources_seen.update(report.sources.items())
+                if self._is_first(state) and state.member.cell.check:
+                    self._try_new_values(state)
         return results
+
+    def _is_first(self, state: MemberState) -> bool:
+        return not state.results or self._recording is not None
+
+    def _try_new_values(self, state: MemberState) -> None:
+        """A fault here is not yet the member's: the reference may reject the values too."""
+        state.new_values_fault = None
+        try:
+            state.new_values = self._runners[state].try_new_values(TryNewValues())
+        except Fault as fault:
+            state.new_values_fault = fault
 
     @contextlib.contextmanager
     def _running(self, state: MemberState) -> Iterator[None]:
@@ -94,8 +129,8 @@ class Replicate:
             raise
         except Fault as fault:
             has_siblings = any(other is not state for other in self._runners)
-            if has_siblings and fault.status is Status.OOM and not isinstance(fault, OverOwnLimit):
-                raise DoesNotFit(out_of_memory=state) from None
+            if has_siblings and _may_be_caused_by_siblings(fault):
+                raise DoesNotFit(failed=state) from None
             state.fault = fault
             if state in self._runners:
                 self._runners.pop(state).end()
@@ -104,11 +139,14 @@ class Replicate:
         runner = self._runners[state] = self._host.start_runner(
             state.member, state.cache, state.log, self._budget, self._progress
         )
-        first = not state.results
-        outputs = str(state.early_outputs) if first and state.member.cell.check else None
-        self._prepared[state] = runner.prepare(Prepare(first, outputs, state.facts.dynamic_dims))
+        first, recording = self._is_first(state), None
+        if first and state.member.cell.check:
+            recording = self._recording or Recording(str(state.recordings))
+            remove_tree(state.recordings)
+            state.recordings.mkdir()
+        self._prepared[state] = runner.prepare(Prepare(first, recording, state.facts.dynamic_dims))
         if len(self._states) > 1 and not self._prepared[state].shareable:
-            raise DoesNotFit(out_of_memory=None)
+            raise DoesNotFit(failed=None)
 
     def _warm_up(self, state: MemberState, cpus: list[int]) -> float:
         """Returns the time of a call, or 0 if the child failed."""
@@ -123,15 +161,18 @@ class Replicate:
     def _take_turn(self, state: MemberState) -> Turn | None:
         """Returns None if the child failed."""
         with self._running(state):
+            asked_at = self._host.now()
             turn = self._runners[state].take_turn(TakeTurn(turns.TURN_S))
-            if not 0 < turn.time_s < math.inf:
-                reason = f"the clock read {turn.time_s} s for a call"
-                raise Fault(Status.ERROR, reason, Phase.MEASURE)
+            if problem := self._clocks[state].problem_with(turn, asked_at, self._host.now()):
+                raise Fault(Status.ERROR, problem, Phase.MEASURE)
             return turn
         return None
 
-    @staticmethod
-    def _finish_request(state: MemberState) -> Finish:
-        cell = state.member.cell
-        again = cell.check and not cell.fuser.is_plain_eager and cell.workload.mode != "train"
-        return Finish(str(state.late_outputs) if again and not state.results else None)
+
+def _may_be_caused_by_siblings(fault: Fault) -> bool:
+    """Whether the other children may hold what this one needed: memory, a port or a lock."""
+    if fault.status is Status.OOM:
+        return not isinstance(fault, OverOwnLimit)
+    # The others have built the same model, so a failure to build it is not the model's own.
+    in_build = fault.phase is Phase.BUILD and fault.status in (Status.ERROR, Status.TIMEOUT)
+    return (in_build and fault.reason_code is None) or fault.reason_code is ReasonCode.IN_USE

@@ -46,6 +46,8 @@ class Runner(Protocol):
 
     def finish(self, request: messages.Finish) -> messages.Finished: ...
 
+    def try_new_values(self, request: messages.TryNewValues) -> messages.NewValuesTried: ...
+
     def freeze(self) -> None:
         """Stops the child until its next request, so that it cannot disturb another's turn."""
 

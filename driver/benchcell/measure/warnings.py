@@ -21,6 +21,12 @@ def find_warnings(state: MemberState, allocator: str | None) -> Iterator[tuple[W
             WarningCode.MUTATES_INPUTS,
             f"the model writes to {report.mutated_inputs[0]}; it is restored outside the timer",
         )
+    if report.not_finite:
+        yield (
+            WarningCode.NOT_FINITE,
+            f"{report.not_finite} holds NaN or infinity, or comes to while it is timed; "
+            "such values can take another time than real ones",
+        )
     if state.facts.has_denormals:
         yield (
             WarningCode.DENORMALS,

@@ -15,3 +15,5 @@ class WarningCode(Word):
     OVERSUBSCRIBED = "oversubscribed"
     NOT_INTERLEAVED = "not-interleaved"
     PAGE_FAULTS = "page-faults"
+    NOT_FINITE = "not-finite"
+    CACHED = "cached"

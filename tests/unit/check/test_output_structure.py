@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from benchcell_child.check.closeness import Judge
+from benchcell_child.check.judge import Judge
 
 
 @pytest.mark.parametrize(

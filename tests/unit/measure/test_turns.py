@@ -9,7 +9,7 @@ from benchcell_child.contract.messages import Quantity, Turn
 
 
 def turn(seconds, compiled=False):
-    return Turn({Quantity.TIME: seconds}, compiled=compiled)
+    return Turn({Quantity.TIME: seconds}, 0, seconds, compiled=compiled)
 
 
 def rounds(times, count=12):

@@ -1,0 +1,64 @@
+"""Casts a built model to another dtype, or moves it to another device."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from ..tensors import layouts, nested
+from .model import BuiltModel
+
+
+def cast(built: BuiltModel, dtype: torch.dtype) -> BuiltModel:
+    """Casts every floating-point weight and input."""
+    return _convert(built, lambda x: x.to(dtype) if x.is_floating_point() else x)
+
+
+def move(built: BuiltModel, device: torch.device) -> BuiltModel:
+    return _convert(built, lambda x: x.to(device))
+
+
+def _convert(built: BuiltModel, change: layouts.Change) -> BuiltModel:
+    """Applies `change` to the weights, in place, and to a copy of the inputs."""
+    change_weight = layouts.keeping_strides(change)
+    for module in built.modules:
+        module._apply(change_weight)  # what Module.to calls, in torch 2.0 to 2.14
+        for part in module.modules():
+            for name, value in vars(part).items():
+                if type(value) is torch.Tensor:  # neither a parameter nor a buffer
+                    vars(part)[name] = _as_leaf(change_weight(value), value)
+    for tensor in built.held:
+        _replace_contents(tensor, change_weight)
+    return replace(built, inputs=convert_inputs(built.inputs, change))
+
+
+def _replace_contents(tensor: torch.Tensor, change: layouts.Change) -> None:
+    """Converts a tensor in place, because a closure refers to this very object."""
+    if layouts.is_sparse(tensor) and tensor.layout != torch.sparse_coo:
+        # Assigning to `data` would change a compressed tensor's dtype but not its values.
+        if (changed := _as_leaf(change(tensor), tensor)) is not tensor:
+            torch.utils.swap_tensors(tensor, changed)
+    else:
+        tensor.data = change(tensor.data)
+
+
+def convert_inputs(inputs: Any, change: layouts.Change) -> Any:
+    """Returns a copy of nested inputs in which each tensor is changed, and keeps its layout."""
+    distinct = {id(tensor): tensor for tensor in nested.tensors(inputs).values()}
+    change = layouts.keeping_strides(change, together=distinct.values())
+
+    def converted(tensor: torch.Tensor) -> torch.Tensor:
+        with torch.inference_mode(tensor.is_inference()):
+            return _as_leaf(change(tensor), tensor)
+
+    return nested.map_tensors(inputs, converted)
+
+
+def _as_leaf(changed: torch.Tensor, original: torch.Tensor) -> torch.Tensor:
+    if changed is original:
+        return original
+    if changed.requires_grad:
+        changed = changed.detach()
+    return changed.requires_grad_() if original.requires_grad else changed

@@ -1,0 +1,155 @@
+"""Makes every call see the inputs that the factory built.
+
+A model may write to a tensor, replace an entry of a dict, or grow a cache object. Whatever it is
+seen to change is restored before each later call, outside the timer.
+"""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from ..building.model import BuiltModel
+from ..failures import BadModel
+from ..tensors import layouts, nested
+from .saved_objects import (
+    Saved,
+    SavedTensor,
+    WatchedObject,
+    save_attributes,
+    save_container,
+    save_generator,
+)
+
+# The values of each input tensor, by its path, in the form of its first part (see `layouts.parts`).
+Values = dict[str, torch.Tensor]
+
+USE_RESET = "return {'reset': function} as the factory's third item, to undo that before each call"
+
+
+def tensor_view(array: Any) -> torch.Tensor | None:
+    """Returns a tensor that shares a NumPy array's memory, or None if there can be none."""
+    numpy = sys.modules.get("numpy")
+    if numpy and isinstance(array, numpy.ndarray) and array.flags.writeable:
+        with contextlib.suppress(TypeError, ValueError):  # a dtype or stride that torch lacks
+            return torch.from_numpy(array)
+    return None
+
+
+def replaced_tensors(inputs: Any, before: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """Returns the tensors that a call has put into its inputs, except in private attributes."""
+    return {
+        path: tensor
+        for path, tensor in nested.tensors(inputs, "input").items()
+        if tensor is not before.get(path) and "._" not in path
+    }
+
+
+class Inputs:
+    """A model's inputs, with the saved state of every object in them."""
+
+    def __init__(self, built: BuiltModel) -> None:
+        self._inputs, self._reset = built.inputs, built.reset
+        self._tensors_at_start = nested.tensors(built.inputs, "input")
+        self._tensors: dict[str, SavedTensor] = {}
+        self._unchanged: list[tuple[str, Saved]] = []
+        self._to_restore: list[Saved] = []
+        self._watched: dict[str, WatchedObject] = {}
+        self.mutated: set[str] = set()  # the paths of what the model has been seen to change
+        # An optimiser is meant to change a parameter, even one that is also passed as an input.
+        seen = {id(weight) for weight in built.trainable_weights().values()}
+        waiting = collections.deque([("input", built.inputs)])
+        while waiting:
+            path, value = waiting.popleft()
+            if id(value) not in seen and not isinstance(value, (*nested.SCALARS, *nested.NOT_DATA)):
+                seen.add(id(value))
+                waiting += [(path + step, item) for step, item in self._save(path, value)]
+
+    def _save(self, path: str, value: Any) -> list[tuple[str, Any]]:
+        """Saves one object. Returns the objects inside it that must be saved too."""
+        tensor = value if isinstance(value, torch.Tensor) else tensor_view(value)
+        if tensor is not None:
+            self._tensors[path] = SavedTensor(tensor)
+            self._unchanged.append((path, self._tensors[path]))
+            return []
+        if saved := save_generator(value):
+            self._unchanged.append((path, saved))
+            return []
+        if saved := save_container(value):
+            self._unchanged.append((path, saved))
+        elif not isinstance(value, tuple) and nested.has_hidden_state(type(value)):
+            self._watched[path] = WatchedObject(value)
+            return []
+        if type(value) not in (tuple, list, dict):
+            self._unchanged.append((path, save_attributes(value)))
+        inside = nested.children(value)
+        if isinstance(value, (Mapping, list)):  # a subclass may have attributes besides its items
+            inside += [(f".{name}", item) for name, item in nested.attributes(value).items()]
+        return inside
+
+    @property
+    def need_restoring(self) -> bool:
+        return bool(self._to_restore or self._reset)
+
+    def restore(self) -> None:
+        """Undoes the changes of the last call, and then calls the factory's `reset` function."""
+        for saved in self._to_restore:
+            saved.restore()
+        if self._reset:
+            self._reset()
+
+    def find_changes(self, thorough: bool = True) -> list[str]:
+        """Returns the paths of objects that are seen to change for the first time.
+
+        From now on, `restore` restores them. Raises BadModel for one that cannot be restored.
+        """
+        changed = [(path, saved) for path, saved in self._unchanged if saved.changed(thorough)]
+        for path, saved in changed:
+            self._unchanged.remove((path, saved))
+            self._to_restore.append(saved)
+            self.mutated.add(path)
+        if thorough and not self._reset:
+            for path, watched in self._watched.items():
+                if watched.keeps_changing():
+                    raise BadModel(
+                        f"every call changes {path}, a {type(watched.value).__qualname__} that "
+                        f"benchcell cannot restore, so no two calls do the same work; {USE_RESET}"
+                    )
+        return [path for path, _ in changed]
+
+    def written_by_last_call(self) -> dict[str, torch.Tensor]:
+        """Returns the tensors that the last call changed or added. They are results of the call."""
+        self.find_changes()
+        written = {
+            path: saved.tensor
+            for path, saved in self._tensors.items()
+            if path in self.mutated and saved.changed(thorough=True)
+        }
+        return {**written, **replaced_tensors(self._inputs, self._tensors_at_start)}
+
+    def tensors(self) -> dict[str, torch.Tensor]:
+        """Returns each distinct tensor, and a tensor that views each NumPy array."""
+        return {path: saved.tensor for path, saved in self._tensors.items()}
+
+    def values(self) -> Values:
+        """Returns the values that every call sees, on the CPU. They must not be written to."""
+        copies = {path: layouts.parts(saved.copy) for path, saved in self._tensors.items()}
+        return {path: parts[0].cpu() for path, parts in copies.items() if parts}
+
+    def overwrite(self, values: Values) -> None:
+        """Writes other values into the same tensors. Later calls see those values."""
+        self.restore()
+        for path, new in values.items():
+            layouts.write(layouts.parts(self._tensors[path].tensor)[0], new)
+        for saved in self._tensors.values():  # one that was not written may view one that was
+            saved.save()
+
+    def bytes_of_copies(self, device: torch.device) -> int:
+        """Returns the memory that the saved copies take on a device. It is not the model's."""
+        parts = [part for saved in self._tensors.values() for part in layouts.parts(saved.copy)]
+        return sum(x.numel() * x.element_size() for x in parts if x.device.type == device.type)

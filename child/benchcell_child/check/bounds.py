@@ -1,0 +1,64 @@
+"""The tolerance: how far an element may be from eager's before a closer look is needed."""
+
+from __future__ import annotations
+
+import functools
+
+import torch
+
+from . import measures
+from .results import Key, Kind, Results
+
+_BY_DTYPE = {"float64": 1e-7, "complex128": 1e-7, "float16": 1e-3, "bfloat16": 1e-2}
+_SINGLE_PRECISION, _EIGHT_BIT = 1e-4, 0.125
+# A gradient that is zero on paper holds only rounding noise, whose size follows the other
+# gradients. So no gradient's scale is below this share of the largest element of any gradient.
+_GRADIENT_FLOOR = 0.01
+
+
+class Bounds:
+    """Gives the relative and the absolute bound for each of eager's results."""
+
+    def __init__(self, eager: Results, tolerance: float | None, dtype: str) -> None:
+        """`tolerance` is the user's, and `dtype` the cell's."""
+        self._tensors = eager.tensors()
+        self._tolerance, self._dtype = tolerance, dtype.removeprefix("amp-")
+
+    def relative(self, tensor: torch.Tensor) -> float:
+        if not measures.is_inexact(tensor):
+            return 0.0
+        if self._tolerance is not None:
+            return self._tolerance
+        by_tensor = _BY_DTYPE.get(str(tensor.dtype).removeprefix("torch."), _SINGLE_PRECISION)
+        by_tensor = _EIGHT_BIT if tensor.element_size() == 1 else by_tensor
+        return max(by_tensor, _BY_DTYPE.get(self._dtype, 0.0))
+
+    def absolute(self, key: Key) -> float:
+        """By default it shrinks with the tensor's values, so that zeros never pass for them.
+
+        It does not grow beyond the relative bound, because one huge value, as in a mask, would
+        then excuse every other.
+        """
+        tensor = self._tensors[key]
+        bound = self.relative(tensor)
+        if not bound:
+            return 0.0
+        if self._tolerance is not None:
+            return bound * (self._shared_gradient_scale() if key.kind is Kind.GRADIENT else 1.0)
+        scale = measures.rms(tensor)
+        if key.kind is Kind.GRADIENT:
+            scale = max(scale, _GRADIENT_FLOOR * self.largest_gradient)
+        limits = torch.finfo(tensor.dtype)
+        # Below this, numbers have no precision left, and some kernels flush them to zero.
+        underflow = limits.tiny * (2 * limits.eps if limits.tiny > 1e-30 else 1)
+        return max(bound * min(scale or 1.0, 1.0), underflow)
+
+    @functools.cached_property
+    def largest_gradient(self) -> float:
+        gradients = [x for key, x in self._tensors.items() if key.kind is Kind.GRADIENT]
+        return max(map(measures.largest, gradients), default=0.0)
+
+    def _shared_gradient_scale(self) -> float:
+        """Scales a user's absolute tolerance for gradients, which may all be far below it."""
+        sizes = [x.numel() for key, x in self._tensors.items() if key.kind is Kind.OUTPUT]
+        return min(1.0, max(self.largest_gradient, 1 / max([*sizes, 1])))

@@ -1,0 +1,128 @@
+"""Makes the calls whose results are checked, in the same way in a timed child and the reference."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+
+from ..building.build import seed_everything
+from ..building.conversion import convert_inputs
+from ..calls.inputs import Inputs, Values
+from ..calls.step import Step
+from ..cell.preparation import PreparedCell
+from ..tensors import layouts, nested
+from ..tensors.contents import dense
+from .results import Kind, Results, load, save
+
+# The first case compares whole gradients. The others compare this many elements of each, so that
+# a large model's gradients are not written to disk four times.
+_GRADIENT_SAMPLE = 1 << 14
+# In mode train the weights change too, and a fuser must not use a stale copy of them.
+_NEW_WEIGHT_SCALE = 0.9
+
+
+class Case(enum.Enum):
+    """The four checked calls. A value is what a reason says before it names the difference."""
+
+    BEFORE_TIMING = ""
+    AFTER_TIMING = "after timing, "
+    SAME_TENSORS = "on other input values, written into the same tensors, "
+    NEW_TENSORS = "on other input values in new tensors, "
+
+    def results_file(self, folder: str) -> Path:
+        return Path(folder, f"{self.name}.results")
+
+    def values_file(self, folder: str) -> Path:
+        return Path(folder, f"{self.name}.values")
+
+
+NEW_VALUE_CASES = (Case.SAME_TENSORS, Case.NEW_TENSORS)
+
+
+class CaseRunner:
+    """Runs cases on a cell. Create it before the cell is compiled, while the weights are new."""
+
+    def __init__(self, cell: PreparedCell) -> None:
+        self._cell = cell
+        self._first_values: Values | None = None  # set once the inputs have been overwritten
+        # Each process takes another number of training steps. So that they can be compared, the
+        # weights are put back before a checked call. A file keeps the copy out of the memory peak.
+        self._weights = cell.built.trainable_weights() if cell.workload.mode == "train" else {}
+        if self._weights:
+            self._weights_file = Path(tempfile.mkdtemp(), "weights")
+            save([w.detach() for w in self._weights.values()], self._weights_file)
+
+    def first_values(self) -> Values:
+        """Returns the input values that the factory built."""
+        if self._first_values is None:
+            self._first_values = self._cell.inputs.values()
+        return self._first_values
+
+    def run(
+        self,
+        case: Case,
+        new_values: Values | None = None,
+        seed_offset: int = 0,
+        adjust: Callable[[list[torch.Tensor]], None] = lambda inputs: None,
+    ) -> Results:
+        """Makes one call. `adjust` may write to the input tensors just before it."""
+        cell = self._cell
+        inputs, step = cell.inputs, cell.step
+        if new_values is not None or self._first_values is not None:
+            inputs.overwrite({**self.first_values(), **(new_values or {})})
+        if case is Case.NEW_TENSORS:
+            inputs, step = self._move_to_new_tensors()
+        if self._weights:
+            scale = _NEW_WEIGHT_SCALE if case in NEW_VALUE_CASES else 1.0
+            for weight, first in zip(self._weights.values(), load(self._weights_file)):
+                layouts.write(weight, first.mul_(scale))
+        inputs.restore()
+        adjust(list(inputs.tensors().values()))
+        seed_everything(cell.workload.seed + seed_offset)
+        returned = step.checked_call()
+        cell.device.synchronize()
+        results = collect(returned, step, inputs, whole_gradients=case is Case.BEFORE_TIMING)
+        inputs.restore()  # new tensors may share a container with the old ones
+        return results
+
+    def _move_to_new_tensors(self) -> tuple[Inputs, Step]:
+        """Copies the inputs, and puts the first values back into the tensors that were timed."""
+        cell = self._cell
+        copies = convert_inputs(cell.built.inputs, torch.clone)
+        old, new = nested.tensors(cell.built.inputs), nested.tensors(copies)
+        for path, tensor in new.items():
+            if type(tensor) is torch.Tensor:  # such as dynamo's marks of dynamic dimensions
+                vars(tensor).update(vars(old[path]))
+        cell.inputs.overwrite(self.first_values())
+        built = dataclasses.replace(cell.built, inputs=copies)
+        return Inputs(built), cell.step_on(built)
+
+
+def collect(returned: object, step: Step, inputs: Inputs, whole_gradients: bool) -> Results:
+    """Copies the results of the call that has just been made."""
+    results, layout = Results(), step.fused.layout
+    outputs = step.fused.outputs(returned)
+    for path, value in outputs.items():
+        results.add(Kind.OUTPUT, path, value)
+    written = inputs.written_by_last_call()
+    if layout:
+        written.update(layout.replaced_inputs(returned))
+    else:
+        results.custom_types = nested.custom_types(returned)
+        named = nested.leaves(returned, "output", field_names=True)
+        results.named_paths = dict(zip(outputs, named))
+    for path, value in written.items():
+        results.add(Kind.WRITTEN_INPUT, path, value)
+    for name, tensor in step.trainable.items():
+        gradient = torch.zeros_like(tensor) if tensor.grad is None else tensor.grad
+        if not layouts.is_sparse(tensor):  # a fuser may make an embedding's gradient dense
+            gradient = dense(gradient)
+            if not whole_gradients:
+                gradient = gradient.flatten()[:: gradient.numel() // _GRADIENT_SAMPLE | 1]
+        results.add(Kind.GRADIENT, name, gradient)
+    return results

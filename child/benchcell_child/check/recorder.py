@@ -1,0 +1,87 @@
+"""The timed child's part of the output check: it makes the checked calls and saves the results."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+
+from ..cell.preparation import PreparedCell
+from ..contract.messages import ModelFacts, NewValuesTried, Recording
+from ..tensors.contents import digest, has_denormals
+from ..timing.timer import Timer
+from . import measures, model_state
+from .background_work import leaves_work_to_a_thread
+from .caching import gain_on_seen_values
+from .cases import NEW_VALUE_CASES, Case, CaseRunner, collect
+from .new_values import ValueSource, values_from_factory
+from .results import Kind, Results, save
+
+
+class Recorder:
+    """Create it before the cell is compiled, since a fuser may change the model's weights."""
+
+    def __init__(self, cell: PreparedCell, recording: Recording | None) -> None:
+        """Without a `recording` nothing is saved, but the model is still described."""
+        self._cell, self._recording = cell, recording
+        tensors = model_state.tensors_of(cell.built)
+        self._digest, self._has_denormals = digest(tensors), any(map(has_denormals, tensors))
+        if recording and recording.save_state:
+            model_state.save_state(cell.built, recording.folder)
+        self._cases = CaseRunner(cell) if recording else None
+        self.not_finite: str | None = None  # the first result that held NaN or infinity
+
+    def before_timing(self) -> ModelFacts:
+        results = self._record(Case.BEFORE_TIMING)
+        in_results = any(map(has_denormals, results.tensors().values()))
+        return ModelFacts(
+            digest=self._digest,
+            has_denormals=self._has_denormals or in_results,
+            has_output=any(key.kind is Kind.OUTPUT for key in results.values),
+            dynamic_dims=dict(self._cell.built.dynamic_dims),
+        )
+
+    def after_timing(self) -> None:
+        if self._cases and self._cell.workload.mode == "train":
+            self._look_for_nan(self._timed_call())  # a checked call would use the first weights
+        self._record(Case.AFTER_TIMING)
+
+    def _record(self, case: Case) -> Results:
+        if self._cases and self._recording:
+            results = self._cases.run(case)
+            save(results, case.results_file(self._recording.folder))
+        else:
+            results = self._timed_call()
+        self._look_for_nan(results)
+        return results
+
+    def _timed_call(self) -> Results:
+        cell = self._cell
+        cell.inputs.restore()
+        returned = cell.step.call()
+        cell.device.synchronize()
+        return collect(returned, cell.step, cell.inputs, whole_gradients=False)
+
+    def _look_for_nan(self, results: Results) -> None:
+        for key, tensor in results.tensors().items():
+            is_result = key.kind is not Kind.WRITTEN_INPUT  # such as a mask of infinities
+            if is_result and not self.not_finite and measures.finite_share(tensor) < 1:
+                self.not_finite = str(key)
+
+    def try_new_values(self, timer: Timer) -> NewValuesTried:
+        """Records the calls on other input values, and looks for caching and background work."""
+        cell, cases, recording = self._cell, self._cases, self._recording
+        assert cases is not None and recording is not None
+        in_background = leaves_work_to_a_thread(timer)
+        draw = ValueSource(cases.first_values()).draw
+        source = functools.partial(values_from_factory, cell) if recording.ask_factory else draw
+        if not cell.adapter.fuser.is_plain_eager:
+            for seed, case in enumerate(NEW_VALUE_CASES, 1):
+                if values := source(seed):
+                    # Saved first: if the call fails, the reference says whether they are valid.
+                    save(values, case.values_file(recording.folder))
+                    save(cases.run(case, values), case.results_file(recording.folder))
+        gain = None
+        if cases.first_values():
+            with contextlib.suppress(Exception):  # the model may reject derived values
+                gain = gain_on_seen_values(timer, cell.inputs, draw)
+        return NewValuesTried(gain, in_background)

@@ -1,0 +1,99 @@
+"""The results of one call, copied into a form that any two children can compare."""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from ..tensors import layouts, nested
+from ..tensors.contents import dense
+
+_LARGEST_DENSE = 1 << 22  # elements; a larger sparse tensor is compared by its indices and values
+
+
+class Kind(enum.Enum):
+    OUTPUT = enum.auto()
+    WRITTEN_INPUT = enum.auto()
+    GRADIENT = enum.auto()
+
+
+class Key(NamedTuple):
+    """Names one result: an output or an input by its path, or a gradient by its tensor's name."""
+
+    kind: Kind
+    path: str
+
+    def __str__(self) -> str:
+        return f"gradient of {self.path}" if self.kind is Kind.GRADIENT else self.path
+
+
+@dataclass
+class Results:
+    """Each value is a dense tensor on the CPU, a text that must be equal, or `Opaque`."""
+
+    values: dict[Key, Any] = field(default_factory=dict)
+    custom_types: set[str] = field(default_factory=set)  # see `nested.custom_types`
+    named_paths: dict[str, str] = field(default_factory=dict)  # with named tuples' field names
+
+    def add(self, kind: Kind, path: str, value: Any) -> None:
+        is_sparse = isinstance(value, torch.Tensor) and layouts.is_sparse(value)
+        if is_sparse and value.numel() > _LARGEST_DENSE:
+            entries = value.detach().to_sparse_coo().coalesce()
+            self.add(kind, f"{path}.shape", repr(value.shape))
+            self.add(kind, f"{path}.indices", entries.indices())
+            self.add(kind, f"{path}.values", entries.values())
+        else:
+            self.values[Key(kind, path)] = _comparable(value)
+
+    def tensors(self) -> dict[Key, torch.Tensor]:
+        return {key: x for key, x in self.values.items() if isinstance(x, torch.Tensor)}
+
+
+def _comparable(value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return dense(value).clone()
+    if isinstance(value, nested.Opaque):
+        return value
+    if isinstance(value, (set, frozenset)):
+        readable = all(isinstance(item, (*nested.SCALARS, tuple)) for item in value)
+        return repr(sorted(map(repr, value))) if readable else nested.Opaque(type(value).__name__)
+    if type(value) in (bool, int, float, complex):
+        with contextlib.suppress(RuntimeError, ValueError, OverflowError):  # a huge integer
+            return torch.tensor(value)
+    if isinstance(value, (*nested.SCALARS, bytearray)) and type(value).__module__ != "numpy":
+        return repr(value)
+    return _from_array(value)
+
+
+def _from_array(value: Any) -> Any:
+    """Converts anything that NumPy can read, such as an image or a data frame."""
+    try:
+        import numpy
+
+        array = numpy.array(value, order="C")
+    except Exception:
+        return nested.Opaque(type(value).__qualname__)
+    if array.dtype.kind == "u" and array.itemsize > 1:  # older torch has no such dtypes
+        array = array.astype("int64")
+    if array.dtype.kind in "biufc":
+        return torch.from_numpy(array.astype(array.dtype.newbyteorder("=")))
+    if array.dtype.kind != "O" or all(isinstance(item, nested.SCALARS) for item in array.flat):
+        return repr(array.tolist())
+    return nested.Opaque(type(value).__qualname__)
+
+
+def save(value: Any, path: Path) -> None:
+    """Saves a value for another child. The file appears only once it is whole."""
+    draft = path.with_suffix(".draft")
+    with draft.open("wb") as file:
+        torch.save(value, file)
+    draft.replace(path)
+
+
+def load(path: Path) -> Any:
+    return torch.load(path, map_location="cpu", weights_only=False)  # a sibling child wrote it
