@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import checks
 import cluster
 import gate
 import peers
@@ -28,6 +29,7 @@ SECTIONS = {
         speed.clock,
         speed.scale,
         speed.startup,
+        checks.checks,
         gate.unchanged,
         gate.planted,
         gate.bisects,
