@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import cgroups
+from . import cgroups, gpus
 from .launch_context import LaunchContext
 
 _LOAD_SAMPLE_S = 0.05
@@ -115,7 +115,7 @@ class Cpus:
         """
         with contextlib.ExitStack() as locks:
             if device != "cpu" and allowed():
-                while (lock := _lock(f"whole-{_physical_name(device)}")) is None:
+                while (lock := _lock(f"whole-{gpus.physical_name(device)}")) is None:
                     self._context.raise_if_cancelled()
                     time.sleep(0.05)
                 locks.enter_context(lock)
@@ -124,7 +124,7 @@ class Cpus:
     def _try_to_lock(self, count: int, device: str, locks: contextlib.ExitStack) -> list[int]:
         """Locks the device and `count` CPUs, and returns the CPUs. Returns none if it cannot."""
         if device != "cpu":
-            if (lock := _lock(_physical_name(device))) is None:
+            if (lock := _lock(gpus.physical_name(device))) is None:
                 return []
             locks.enter_context(lock)
         cpus = []
@@ -135,13 +135,3 @@ class Cpus:
                 if len(cpus) == count:
                     return cpus
         return []
-
-
-def _physical_name(device: str) -> str:
-    """Returns a name for the device that does not depend on CUDA_VISIBLE_DEVICES."""
-    kind, _, index = device.partition(":")
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if kind == "cuda" else []
-    number = int(index or 0)
-    if number < len(visible) and visible[number]:
-        return f"{kind}-{visible[number]}"
-    return f"{kind}-{number}"
