@@ -19,6 +19,7 @@ from ..contract.messages import Assign, Boot, Build, CompilersReady, Fork, SetUp
 from ..failures import BadModel, failure_message
 from ..user_code import loading, relocation
 from . import compiler_setup, template
+from .fork_safety import without_starting_cuda
 
 
 def main() -> None:
@@ -61,6 +62,7 @@ def main() -> None:
         os._exit(code)  # skips the model's exit handlers and threads, which could hang
 
 
+@without_starting_cuda()
 def _boot(message: Boot) -> Build:
     """Imports torch and the libraries that all children share, and returns their versions."""
     steady = message.allocator == "steady" and system.steady_allocator()

@@ -10,8 +10,10 @@ from collections.abc import Callable, Sequence
 
 from ..compilers import dynamo_internals, inductor_internals
 from ..contract.catalogue import SetupStep
+from .fork_safety import without_starting_cuda
 
 
+@without_starting_cuda()
 def run(steps: Sequence[str], folder: str) -> None:
     """Runs the named steps in order. They may keep files in `folder`."""
     actions: dict[SetupStep, Callable[[], None]] = {

@@ -22,7 +22,6 @@ _CPU_BINDINGS = ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINI
 _NOT_INHERITED = (*_CPU_BINDINGS, *DISABLED_CACHE_VARIABLES)
 _DEFAULTS = {
     "PYTHONHASHSEED": "0",  # with address randomisation off, templates get the same memory layout
-    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # the default check makes CUDA unusable after a fork
     **COMPILER_DEFAULTS,
 }
 # The variables that benchcell sets itself, so that a manifest's `env` may not.
