@@ -18,11 +18,15 @@ from .contract.paths import is_installed
 
 _OUT_OF_MEMORY = re.compile(
     r"out of memory|can't allocate memory|not enough memory|std::bad_alloc|"
-    r"RESOURCE_EXHAUSTED|_STATUS_ALLOC_FAILED",
+    r"RESOURCE_EXHAUSTED|_ALLOC_FAILED|_ALLOCATION_FAILED|_OUT_OF_MEMORY|"
+    r"CUBLAS_STATUS_NOT_INITIALIZED when calling `cublasCreate",  # it could not allocate its handle
     re.IGNORECASE,
 )
 _IN_USE = re.compile(r"address already in use|EADDRINUSE", re.IGNORECASE)
-_MISSING_KERNEL = re.compile(r"not implemented for '(Half|BFloat16|Float8\w+|Complex\w+)'")
+_MISSING_KERNEL = re.compile(
+    r"not implemented for '(Half|BFloat16|Float8\w+|Complex\w+)'|"
+    r"Could not run '[\w:.]+' with arguments from the '(CUDA|MPS|XPU)' backend"
+)
 _PACKAGE_FOLDER = benchcell_child.__path__[0]
 
 
@@ -48,7 +52,7 @@ def causes(error: BaseException) -> Iterator[BaseException]:
         cause = dynamo_internals.wrapped_exception(cause) or cause.__cause__
 
 
-def _is_out_of_memory(error: BaseException) -> bool:
+def is_out_of_memory(error: BaseException) -> bool:
     return (
         isinstance(error, MemoryError)
         or (isinstance(error, OSError) and error.errno == errno.ENOMEM)
@@ -98,7 +102,7 @@ def failure_message(error: BaseException) -> Failed:
             return Failed(Status.ERROR, str(cause))
         if isinstance(cause, BlockingIOError) or _IN_USE.search(_text(cause)):
             return Failed(Status.ERROR, describe(error), reason_code=ReasonCode.IN_USE)
-        if _is_out_of_memory(cause):
+        if is_out_of_memory(cause):
             return Failed(Status.OOM, describe(cause))
         if isinstance(cause, RuntimeError) and _MISSING_KERNEL.search(_text(cause)):
             reason = f"this torch lacks a kernel: {describe(cause)}"

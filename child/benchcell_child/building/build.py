@@ -60,7 +60,7 @@ def build(workload: Workload, device: Device) -> BuiltModel:
         reset=result.reset,
     )
     _refuse_other_accelerators(built, device.torch_device)
-    if "device" not in given and device.torch_device.type != "cpu":
+    if "device" not in given and not result.placed and device.torch_device.type != "cpu":
         built = conversion.move(built, device.torch_device)
     if "dtype" not in given and dtype is not None:
         built = conversion.cast(built, dtype)
@@ -132,5 +132,12 @@ def _confirm_labels(built: BuiltModel, device: torch.device, dtype: torch.dtype 
     tensors = _all_tensors(built)
     if tensors and not any(tensor.device.type == device.type for tensor in tensors):
         raise BadModel(f"no weight or input is on {device}; use the factory's `device` parameter")
+    if device.type == "cuda":
+        gpus = {tensor.device.index for tensor in tensors if tensor.is_cuda}
+        if others := gpus - {device.index or 0}:
+            raise BadModel(
+                f"the model uses cuda:{min(others)}, but the timer waits only for {device}; "
+                "put every tensor on the factory's `device`"
+            )
     if tensors and dtype is not None and not any(tensor.dtype == dtype for tensor in tensors):
         raise BadModel(f"no weight or input is {dtype}; have the factory take and use `dtype`")

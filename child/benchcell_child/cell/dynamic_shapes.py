@@ -9,7 +9,7 @@ from ..building import build
 from ..building.model import BuiltModel
 from ..compilers import dynamo_internals
 from ..devices import Device
-from ..failures import BadModel, describe
+from ..failures import BadModel, describe, is_out_of_memory
 from ..tensors import nested
 
 Dims = dict[str, list[int]]
@@ -76,6 +76,8 @@ def prove(built: BuiltModel, device: Device, run: Callable[[BuiltModel], object]
         try:
             run(other)
         except Exception as error:
+            if is_out_of_memory(error):  # that says nothing about the graph
+                raise
             failure = describe(error)
         if dynamo_internals.compilations() != before:
             guard = dynamo_internals.last_failed_guard()

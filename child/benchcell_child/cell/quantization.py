@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
+import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from ..building.model import BuiltModel, torch_dtype
 from ..extras import require
-from ..failures import UnsupportedHere
+from ..failures import UnsupportedHere, describe, is_out_of_memory
 
 _INT4_GROUP_SIZE = 32
+_INT4_CUDA_CAPABILITY = (8, 0)
 
 
 class _ArgumentRecorder(TorchFunctionMode):
@@ -20,10 +22,13 @@ class _ArgumentRecorder(TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
         self.argument_ids: set[int] = set()
+        self.linear_calls: list[tuple[int, torch.Tensor]] = []  # the input's rows, and the weight
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if getattr(func, "__name__", "") != "__get__":  # reading `.shape` is not a use
             self.argument_ids.update(map(id, (*args, *(kwargs or {}).values())))
+        if func is nn.functional.linear and len(args) >= 2 and not args[0].is_nested:
+            self.linear_calls.append((args[0].shape[:-1].numel(), args[1]))
         return func(*args, **(kwargs or {}))
 
 
@@ -81,11 +86,17 @@ class Quantizer:
         }
         before = {layer: type(layer.weight) for layer in layers}
         for layer in filter(self._can_quantize, layers):
+            if self._scheme == "int4-weight-only" and layer.weight.is_cuda:
+                _require_int4_on_cuda(layer.weight.dtype)
             self._torchao.quantize_(layer, config)
         changed = [layer.weight for layer in layers if type(layer.weight) is not before[layer]]
         with _ArgumentRecorder() as recorder, built.autocast(cache=False):
             if changed:
                 built.model(*built.args, **built.kwargs)
+        if self._scheme == "int8-dynamic":
+            for rows, weight in recorder.linear_calls:
+                if weight.is_cuda and any(weight is other for other in changed):
+                    _require_int8_matmul(rows, weight)
         self._changed_layers = len(changed)
         self.evidence = {
             "quantized": sum(id(weight) in recorder.argument_ids for weight in changed),
@@ -104,3 +115,28 @@ class Quantizer:
         if self.evidence["linear_layers"]:
             why = f"no linear layer suits it; int4 needs inputs in multiples of {_INT4_GROUP_SIZE}"
         return f"{self._scheme} left every weight as it was: {why}"
+
+
+def _require_int4_on_cuda(dtype: torch.dtype) -> None:
+    if dtype != torch.bfloat16:
+        raise UnsupportedHere("on CUDA, int4-weight-only needs `dtypes: bfloat16`")
+    if torch.cuda.get_device_capability() < _INT4_CUDA_CAPABILITY:
+        raise UnsupportedHere("int4-weight-only needs a GPU of compute capability 8.0 or later")
+
+
+def _require_int8_matmul(rows: int, weight: torch.Tensor) -> None:
+    """Raises UnsupportedHere if the weight's device has no int8 matrix product of this size.
+
+    torchao would silently compute it in float32, or on the CPU, and that would be timed as int8.
+    """
+    activations = torch.zeros(rows, weight.shape[1], dtype=torch.int8, device=weight.device)
+    weights = torch.zeros(weight.shape, dtype=torch.int8, device=weight.device)
+    try:
+        torch._int_mm(activations, weights.t())
+    except RuntimeError as error:
+        if is_out_of_memory(error):
+            raise
+        raise UnsupportedHere(
+            f"this device has no int8 matrix product for a {rows} x {weight.shape[1]} input and "
+            f"{weight.shape[0]} outputs: {describe(error)}"
+        ) from None

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from ..contract import system
-from ..failures import UnsupportedHere
+from ..failures import UnsupportedHere, is_out_of_memory
 
 
 class Device:
@@ -26,6 +26,10 @@ class Device:
     def name(self) -> str | None:
         """Returns the accelerator's product name, or None for the CPU."""
         return None
+
+    def evidence(self) -> dict[str, Any]:
+        """Returns the device's settings that change what a time means, for the record."""
+        return {}
 
     def shareable(self) -> bool:
         """Returns whether several processes can use the device at once."""
@@ -64,11 +68,13 @@ class Device:
 
         Torch itself would only warn and compute in float32, which would mislabel the time.
         """
+        square = torch.ones(2, 2, device=self.torch_device)
         try:
             with torch.autocast(self.torch_device.type, dtype):
-                square = torch.ones(2, 2, device=self.torch_device)
                 works = (square @ square).dtype == dtype
-        except RuntimeError:
+        except RuntimeError as error:
+            if is_out_of_memory(error):
+                raise
             works = False
         if not works:
             raise UnsupportedHere(

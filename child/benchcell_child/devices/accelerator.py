@@ -32,6 +32,7 @@ class Accelerator(Device):
             if int(index) >= count:
                 raise UnsupportedHere(f"there is no {name}; the last one is {kind}:{count - 1}")
             self._call_if_present("set_device", int(index))
+        self._synchronize = self.module.synchronize  # bound now, so that a model cannot replace it
         super().__init__(name)
 
     def _call_if_present(self, function: str, *args: Any) -> Any:
@@ -42,7 +43,7 @@ class Accelerator(Device):
         return self._call_if_present("get_device_name")  # type: ignore[no-any-return]
 
     def synchronize(self) -> None:
-        self.module.synchronize()
+        self._synchronize()
 
     def random_states(self) -> list[torch.Tensor]:
         return [self.module.get_rng_state()] if hasattr(self.module, "get_rng_state") else []

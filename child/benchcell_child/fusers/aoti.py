@@ -13,7 +13,7 @@ from ..failures import UnsupportedHere
 from ..tensors import nested
 from ..versions import torch_is_at_least
 from . import BaseAdapter, Proof
-from .inductor_checks import require_cpp_compiler, require_known_options
+from .inductor_checks import require_cpp_compiler, require_cuda_toolkit, require_known_options
 
 
 class Adapter(BaseAdapter):
@@ -27,6 +27,8 @@ class Adapter(BaseAdapter):
             raise UnsupportedHere("aoti compiles only a forward pass, so it runs only in mode eval")
         require_known_options(fuser.options)
         require_cpp_compiler()
+        if self.device_kind == "cuda":
+            require_cuda_toolkit()
         self._fixed_dims: dict[str, list[int]] = {}
         self._guards: list[str] = []
 

@@ -12,6 +12,7 @@ from ..building.model import BuiltModel
 from ..calls.step import Fused, Step
 from ..compilers import dynamo_internals, inductor_internals
 from ..contract.workload import Fuser, Workload
+from ..devices.cuda import count_graph_replays
 from ..failures import UnsupportedHere, causes, describe
 from ..suggestions import closest_match
 from ..tensors import nested
@@ -21,6 +22,7 @@ from .inductor_checks import require_cpp_compiler, require_known_options
 
 # The backends that work on only one kind of device.
 _REQUIRED_DEVICE = {"cudagraphs": "cuda", "openxla": "xla"}
+_MODES_WITH_CUDA_GRAPHS = ("reduce-overhead", "max-autotune")
 
 
 class Adapter(BaseAdapter):
@@ -37,6 +39,7 @@ class Adapter(BaseAdapter):
         self._limit = dynamo_internals.RecompileLimitWatch()
         self._limit.attach()
         self._fixed_dims: dict[str, list[int]] = {}
+        self._graph_replays: int | None = None  # in one call; None unless graphs were asked for
         if self._backend == "inductor":
             self._keywords = _inductor_keywords(fuser)
             if self.device_kind == "cpu":
@@ -105,7 +108,20 @@ class Adapter(BaseAdapter):
     def proof(self, step: Step) -> Proof:
         flags = {"backend": self._backend, "fullgraph": self.fuser.fullgraph, **self._keywords}
         evidence = {"executor": "dynamo", "flags": flags, **torch_compile_evidence()}
+        if self._asks_for_cuda_graphs():
+            # Counted once, because the inputs are restored only before the first proof.
+            if self._graph_replays is None:
+                self._graph_replays = count_graph_replays(step.call)
+            evidence["cuda_graph_replays"] = self._graph_replays
         return Proof(evidence, self._fallback(), fixed_dims=self._fixed_dims)
+
+    def _asks_for_cuda_graphs(self) -> bool:
+        if self.device_kind != "cuda":
+            return False
+        if self._backend == "inductor":
+            by_mode = self.fuser.compile_mode in _MODES_WITH_CUDA_GRAPHS
+            return bool(self.fuser.options.get("triton.cudagraphs", by_mode))
+        return self._backend == "cudagraphs"
 
     def _fallback(self) -> str | None:
         """Returns why the backend did not do the work, or None if it did."""
@@ -122,8 +138,13 @@ class Adapter(BaseAdapter):
             if failure := dynamo_internals.first_capture_failure():
                 return f"dynamo captured no graph: {failure}"
             return "dynamo captured no graph"
-        if self._backend == "cudagraphs" and inductor_internals.skipped_cuda_graphs():
-            return "CUDA graphs were skipped for this model; the log says why"
+        if self._graph_replays == 0:
+            return (
+                "CUDA graphs were asked for, but a call replays none; torch skips them for a model "
+                "that writes to its inputs or computes on the CPU, and the log may say more"
+            )
+        if self._graph_replays and inductor_internals.skipped_cuda_graphs():
+            return "CUDA graphs were skipped for a part of this model; the log says why"
         return None
 
 

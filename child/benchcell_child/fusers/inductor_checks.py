@@ -35,3 +35,11 @@ def require_cpp_compiler() -> None:
         raise UnsupportedHere(
             f"inductor needs a C++ compiler, and {tried} does not run; install g++ or set CXX"
         )
+
+
+def require_cuda_toolkit() -> None:
+    """Raises UnsupportedHere if torch finds no toolkit. AOTInductor needs its headers."""
+    from torch.utils import cpp_extension  # slow to import
+
+    if not (cpp_extension.CUDA_HOME or cpp_extension.ROCM_HOME):
+        raise UnsupportedHere("aoti on a GPU needs the CUDA toolkit; install it, or set CUDA_HOME")

@@ -28,3 +28,5 @@ class FactoryResult:
     work: dict[str, float] = field(default_factory=dict)  # "bytes" and "flops" for one call
     more_inputs: tuple[Any, ...] = ()  # inputs of other sizes, which timed calls cycle through
     reset: Callable[[], object] | None = None
+    # Whether the factory has put each tensor where it belongs. Some must stay on the CPU.
+    placed: bool = False

@@ -52,7 +52,8 @@ class Tables(nn.Module):
         pooling = self.lookup.pooling
         if self.packing:
             pool = getattr(torch.ops.quantized, f"embedding_bag_{self.packing}_rowwise_offsets")
-            starts = torch.arange(indices.shape[0]) if pooling == "none" else starts
+            if pooling == "none":
+                starts = torch.arange(indices.shape[0], device=indices.device)
             rows = pool(table, indices, starts, per_sample_weights=scales)
             return rows / bag if pooling == "mean" else rows
         if pooling == "none":

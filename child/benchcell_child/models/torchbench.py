@@ -33,4 +33,5 @@ def build(name: str, context: BuildContext, batch: int | None) -> FactoryResult:
         raise UnsupportedHere(f"{error}; in TorchBench, run: python install.py {name}") from None
     except NotImplementedError as error:
         raise unittest.SkipTest(f"TorchBench does not run it this way: {error}") from None
-    return FactoryResult(model, inputs if isinstance(inputs, Mapping) else tuple(inputs))
+    inputs = inputs if isinstance(inputs, Mapping) else tuple(inputs)
+    return FactoryResult(model, inputs, placed=True)

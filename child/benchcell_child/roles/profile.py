@@ -36,13 +36,16 @@ def save_profile(assignment: Assign, job: SaveProfile, driver: Conversation) -> 
     with torch.profiler.profile(record_shapes=True) as profile:
         total_s = run()
     profile.export_chrome_trace(str(folder / "trace.json"))
-    operators = _rank_operators(profile.key_averages(), calls, total_s)
+    operators = _rank_operators(profile.key_averages(), calls, total_s, job.call_s)
     (folder / "operators.json").write_text(json.dumps(operators, indent=1))
     return Saved()
 
 
-def _rank_operators(events: Any, calls: int, total_s: float) -> list[dict[str, Any]]:
-    """Returns each operator's calls and share of the time, the largest share first."""
+def _rank_operators(events: Any, calls: int, total_s: float, call_s: float) -> list[dict[str, Any]]:
+    """Returns each operator's calls and share of the time, the largest share first.
+
+    The profiled calls took `total_s` together, and a call without the profiler takes `call_s`.
+    """
     # On an accelerator only kernels count, because an operator's row repeats its kernels' time.
     kernels = [
         event
@@ -51,6 +54,7 @@ def _rank_operators(events: Any, calls: int, total_s: float) -> list[dict[str, A
     ]
     if kernels:
         timed_events = [(event, _device_microseconds(event)) for event in kernels]
+        total_s = calls * call_s  # the profiler slows the host down, but not the kernels
     else:
         timed_events = [(event, event.self_cpu_time_total) for event in events]
     operators: dict[str, dict[str, Any]] = {}

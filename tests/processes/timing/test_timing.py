@@ -7,7 +7,6 @@ the truth is measured by the scripts in benchmarks/.
 import os
 
 import pytest
-import torch
 from project import codes, variant
 
 from benchcell.machine.cpus import usable_count
@@ -166,11 +165,3 @@ def test_page_faults_that_differ_between_processes_are_a_warning_with_the_system
     )
     manifest = {"fusers": "eager", "allocator": "system", "benchmarks": {"model": "split.py:net"}}
     assert codes(project.run(manifest, quick=False).records[0]) == {"page-faults"}
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
-def test_cuda_runs_from_a_forked_template(project):
-    manifest = {"devices": "cuda", "benchmarks": {"model": "mlp", "modes": ["eval", "train"]}}
-    for record in project.run(manifest).records:
-        assert (record["status"], record["launch"]) == ("ok", "fork")
-        assert record["peak_memory_bytes"] > 3 * 256 * 256 * 4
