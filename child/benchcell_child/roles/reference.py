@@ -41,6 +41,7 @@ from .conversation import Conversation
 
 # Repeated calls, for draws and nudges: at least the fewest, and more while there is time.
 _FEWEST_DRAWS, _FEWEST_NUDGES, _MOST_REPEATS, _REPEATS_S = 8, 4, 64, 2.0
+_MAY_BE_FLOAT32 = ("native", "float32", "complex64")  # the dtypes of cells that TF32 can affect
 
 
 def check_outputs(assignment: Assign, job: CheckOutputs, driver: Conversation) -> OutputsChecked:
@@ -150,7 +151,7 @@ class _Reference:
         for call in calls:
             with self._cell.device.watch_for_tf32() as uses_tf32:
                 exact = self._cases.run(call.case, call.values)
-            call.judge.add_float64(exact, uses_tf32() and self._dtype != "float64")
+            call.judge.add_float64(exact, uses_tf32() and self._dtype in _MAY_BE_FLOAT32)
 
     def add_nudges(self, expectations: Expectations, calls: list[EagerCall]) -> None:
         """Moves every weight and input by a tenth of the tolerance, at random."""

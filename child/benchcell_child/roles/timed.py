@@ -47,6 +47,7 @@ def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
         if recorder:
             driver.start_phase(Phase.CHECK)
             facts = recorder.before_timing()
+    cell.device.reset_peak_memory()  # frees cached blocks, which the next child needs to compile
     driver.send(Prepared(cell.device.shareable(), facts))
 
     period = 1 + len(cell.built.more_inputs)
@@ -80,6 +81,7 @@ def _proof(cell: PreparedCell, first: bool) -> Proof:
     """Returns the fuser's proof that it ran, plus that of quantisation and dynamic shapes."""
     proof = cell.adapter.proof(cell.step)
     evidence, fallback, built = dict(proof.evidence), proof.fallback, cell.built
+    evidence.update(cell.device.evidence())
     if cell.quantizer:
         evidence.update(cell.quantizer.evidence)
         fallback = fallback or cell.quantizer.fallback
