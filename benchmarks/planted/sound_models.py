@@ -233,7 +233,8 @@ def no_half_kernel() -> Built:
     return call, torch.randn(16)
 
 
-def sparse(layout: str = "csr", nodes: int = 200_000) -> Built:
+def sparse(layout: str = "csr") -> Built:
+    nodes = 4096 if layout.startswith("b") else 200_000  # torch is slow to make blocks
     edges = torch.stack([torch.arange(nodes), torch.randint(nodes, (nodes,))])
     matrix = torch.sparse_coo_tensor(edges, torch.rand(nodes), (nodes, nodes)).coalesce()
     blocks = {"blocksize": (2, 2)} if layout.startswith("b") else {}

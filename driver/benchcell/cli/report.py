@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
@@ -31,9 +30,9 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
     from ..results.saved import read_saved
 
     format_of_suffix = formats.SUFFIXES.get(args.output.suffix.lower()) if args.output else None
-    module_name = (args.format or format_of_suffix or "table").replace("-", "_")
+    report_format = formats.FORMATS[args.format or format_of_suffix or "table"]
     saved = [read_saved(folder, console.notice) for folder in _without_repeats(args.folders)]
-    text = importlib.import_module(f".{module_name}", formats.__name__).render(saved)
+    text = report_format.render(saved)
     if args.output:
         write_file(args.output, text)
     else:

@@ -112,6 +112,7 @@ def _with_speedup(
     return dataclasses.replace(
         record,
         baseline=baseline.member.cell.id,
+        baseline_fuser=baseline.member.cell.fuser.name,
         speedup=ratio.value,
         speedup_interval=ratio.interval,
     )

@@ -82,7 +82,9 @@ def in_turns(
     if head is not None:
         # The comparison holds this as a time ratio, so the head's record does not repeat it.
         speedup, speedup_interval = head.speedup, head.speedup_interval
-        head = dataclasses.replace(head, baseline=None, speedup=None, speedup_interval=None)
+        head = dataclasses.replace(
+            head, baseline=None, baseline_fuser=None, speedup=None, speedup_interval=None
+        )
     if decided := _by_status(base, head):
         verdict, reason = decided
         return Comparison(id=cell_id, verdict=verdict, reason=reason, base=base, head=head)
