@@ -174,19 +174,18 @@ def test_a_kernels_share_is_of_the_call_without_the_profiler():
 
 
 def test_only_the_template_asks_nvml_whether_there_is_a_gpu(project):
+    project.write("template.py", "import os; VARIABLES = dict(os.environ)")
     project.write(
         "nvml.py",
         """
-        import os, torch
-
-        NAME = "PYTORCH_NVML_BASED_CUDA_CHECK"
-        AT_IMPORT = os.environ.get(NAME)
+        import os, template, torch
 
         def net():
-            assert (AT_IMPORT, os.environ.get(NAME)) == ("1", None)
+            name = "PYTORCH_NVML_BASED_CUDA_CHECK"
+            assert (template.VARIABLES.get(name), os.environ.get(name)) == ("1", None)
             return torch.sin, torch.ones(1)
         """,
     )
-    manifest = {"fusers": "eager", "pythonpath": ".", "preload": "nvml"}
-    (record,) = project.run({**manifest, "benchmarks": {"model": "nvml:net"}}).records
+    manifest = {"fusers": "eager", "pythonpath": ".", "preload": "template"}
+    (record,) = project.run({**manifest, "benchmarks": {"model": "nvml.py:net"}}).records
     assert (record["status"], record["reason"]) == ("ok", None)
