@@ -13,14 +13,17 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from ..versions import torch_is_at_least
+from .graph_breaks import GraphBreaks
 from .names import assign, import_available, lookup, lookup_if_imported
 
 if TYPE_CHECKING:
     import torch
 
+PACKAGE = "torch._dynamo"
 # What dynamo imports, slowly, when it compiles for the first time.
 _MODULES = (
-    "torch._dynamo",
+    PACKAGE,
     "torch._dynamo.backends.debugging",
     "torch._functorch.aot_autograd",
     "torch.fx.experimental.symbolic_shapes",
@@ -31,6 +34,16 @@ _DISABLING_VARIABLES = ("TORCHDYNAMO_DISABLE", "TORCH_COMPILE_DISABLE")
 _LIMIT_WARNING = re.compile(r"hit config\.(\w+) \((\d+)\)")
 _BACKEND_FAILURE = "BackendCompilerFailed"
 _COMPILE_GRAPH = "torch._dynamo.output_graph:OutputGraph.call_user_compiler"
+_END_GRAPH = "torch._dynamo.output_graph:OutputGraph.compile_subgraph"
+_TRACE_FUNCTION = "torch._dynamo.symbolic_convert:InstructionTranslator.run"
+_NEW_UNSUPPORTED = "torch._dynamo.exc:Unsupported.__init__"
+# What dynamo gives as the reason for ending a graph: at the end of the function, at a branch on a
+# tensor's value, and where only the exception before it says what was wrong.
+_RETURN, _BRANCH, _UNEXPLAINED = "return_value", "generic_jump", ("step_unsupported", "store_attr")
+_BRANCH_REASON = "Data-dependent branching: the code branches on a tensor's value"
+_MOST_REASONS = 50
+
+_graph_breaks: GraphBreaks | None = None  # None until they are watched
 
 
 def set_up() -> None:
@@ -135,13 +148,83 @@ def _summary(message: str) -> str:
 
 def evidence() -> dict[str, Any]:
     """Returns what dynamo has done in this process, for a record's `evidence` field."""
-    breaks = counter("graph_break")
+    counted = counter("graph_break")
+    if _graph_breaks is None:
+        reasons = sorted({_summary(reason) for reason in counted})
+    else:
+        reasons = _graph_breaks.descriptions()
     return {
         "graphs": graphs(),
-        "graph_breaks": sum(breaks.values()),
-        "graph_break_reasons": sorted({_summary(reason) for reason in breaks})[:50],
+        "graph_breaks": len(reasons),
+        "graph_break_reasons": reasons[:_MOST_REASONS],
+        # The first release saved this as `graph_breaks`, so `diff` needs it for older runs.
+        "graph_break_counter": sum(counted.values()),
         "recompiles": recompiles(),
     }
+
+
+def watch_graph_breaks() -> None:
+    """Starts recording every graph break. Dynamo must have been imported.
+
+    Dynamo's own counter misses branches and loops, and counts a break once for each function that
+    inlines it. So this wraps the two places that every break passes: either the graph is ended
+    early, or the tracing of the whole function is given up.
+    """
+    global _graph_breaks
+    try:
+        end_graph, trace, new_unsupported = map(
+            lookup, (_END_GRAPH, _TRACE_FUNCTION, _NEW_UNSUPPORTED)
+        )
+        gives_up = (lookup("torch._dynamo.exc:Unsupported"), lookup("torch._dynamo.exc:SkipFrame"))
+    except (ImportError, AttributeError):
+        return  # `evidence` then uses the counter
+    breaks = _graph_breaks = GraphBreaks()
+    last_unsupported: list[BaseException] = []
+
+    def remember_unsupported(error: BaseException, *args: Any, **kwargs: Any) -> None:
+        new_unsupported(error, *args, **kwargs)
+        last_unsupported[:] = [error]
+
+    def record_and_end_graph(graph: Any, tracer: Any, *args: Any, **kwargs: Any) -> Any:
+        why = kwargs.get("reason")
+        if why is not None and why.reason in _UNEXPLAINED and last_unsupported:
+            _record_failure(breaks, last_unsupported[0], tracer)
+        elif why is not None and why.reason != _RETURN and getattr(why, "graph_break", True):
+            breaks.add(_break_reason(why.reason), why.user_stack or [tracer.frame_summary()])
+        last_unsupported.clear()  # its traceback holds tensors
+        return end_graph(graph, tracer, *args, **kwargs)
+
+    def trace_and_record(tracer: Any) -> Any:
+        try:
+            return trace(tracer)
+        except gives_up as error:
+            # Dynamo also skips a function in which it reaches the end and has found no operator.
+            if not tracer.current_instruction.opname.startswith("RETURN_"):
+                _record_failure(breaks, error, tracer)
+            last_unsupported.clear()
+            raise
+
+    assign(_NEW_UNSUPPORTED, remember_unsupported)
+    assign(_END_GRAPH, record_and_end_graph)
+    assign(_TRACE_FUNCTION, trace_and_record)
+
+
+def _record_failure(breaks: GraphBreaks, error: BaseException, tracer: Any) -> None:
+    """Records the break that one of dynamo's exceptions, or the one behind it, describes."""
+    while error.__cause__ is not None and hasattr(error.__cause__, "real_stack"):
+        error = error.__cause__
+    stack = list(getattr(error, "real_stack", None) or ())
+    if not torch_is_at_least(2, 1):
+        stack.reverse()
+    breaks.add(_break_reason(str(error)), stack or [tracer.frame_summary()])
+
+
+def _break_reason(message: str) -> str:
+    """Returns a short reason that is the same in every run."""
+    summary = _summary(message)
+    if summary.startswith((_BRANCH, _BRANCH_REASON.partition(":")[0])):
+        return _BRANCH_REASON
+    return re.sub(r" at 0x[0-9a-f]+", "", summary)
 
 
 class RecompileLimitWatch(logging.Filter):

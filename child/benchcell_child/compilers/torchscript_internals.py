@@ -75,6 +75,14 @@ _FUSION_NODES = {
     "nvf": "CudaFusionGroup",
     "onednn": "oneDNNFusionGroup",
 }
+# The kinds of node that only hold, fetch, pack or pass on values, and compute nothing.
+_IDLE_NODES = frozenset(
+    f"prim::{kind}"
+    for kind in (
+        "Constant", "GetAttr", "profile", "profile_ivalue", "TupleConstruct", "TupleUnpack",
+        "TupleIndex", "ListConstruct", "ListUnpack", "DictConstruct",
+    )
+)  # fmt: skip
 # How the names of each fuser's kernels start in a profile.
 KERNEL_PREFIXES = {"te": "fused_", "nvf": "CudaFusionGroup"}
 
@@ -143,6 +151,11 @@ def print_kernels() -> None:
 def last_graph() -> Any:
     """Returns the optimised graph that TorchScript ran last."""
     return _C._last_executed_optimized_graph()
+
+
+def has_work(graph: Any) -> bool:
+    """Returns whether the graph has any operator, fusion group or call."""
+    return any(node.kind() not in _IDLE_NODES for node in graph.nodes())
 
 
 def count_fusion_groups(graph_text: str) -> dict[str, int]:

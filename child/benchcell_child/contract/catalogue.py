@@ -106,6 +106,7 @@ FUSERS = {
     "openxla": _DYNAMO_WITHOUT_OPTIONS,
 }
 USER_FUSER = FuserEntry("user")
+FUNCTION_PREFIX = "fn:"  # before FILE.py:FUNCTION, for a function that replaces the model
 
 
 def fuser_entry(use: str) -> FuserEntry | None:

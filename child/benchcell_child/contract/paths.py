@@ -13,11 +13,15 @@ def is_installed(path: str) -> bool:
     return "/site-packages/" in f"{path}/" or "/dist-packages/" in f"{path}/"
 
 
+def bytes_digest(contents: bytes) -> str:
+    return hashlib.sha256(contents).hexdigest()[:16]
+
+
 def file_digest(path: str) -> str:
     """Returns a short hash of the file's contents, or "missing" if it cannot be read."""
     try:
         with open(path, "rb") as file:
-            return hashlib.sha256(file.read()).hexdigest()[:16]
+            return bytes_digest(file.read())
     except OSError:
         return "missing"
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import os
+import re
 import resource
 import signal
 import sys
@@ -15,6 +16,10 @@ _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _ADDR_NO_RANDOMIZE = 0x40000
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _OTHER_ALLOCATORS = ("jemalloc", "tcmalloc", "mimalloc")
+# In /proc/self/maps and smaps: a mapping's permissions and file, and in smaps its resident pages.
+_FILE_MAPPING = r"^[0-9a-f]+-[0-9a-f]+ (\S+) \S+ \S+ \d+ +(/.*)"
+_RESIDENT_PAGES = r"\n(?:.*\n)*?Rss: +(\d+) kB\n(?:.*\n)*?Anonymous: +(\d+) kB"
+_C_LIBRARY_DATA = ("/lib/locale/", "/share/locale/", "/gconv/")
 
 
 def adopt_orphans() -> None:
@@ -69,22 +74,57 @@ def page_faults() -> int:
     return usage.ru_minflt + usage.ru_majflt
 
 
+def _read_proc(name: str) -> str:
+    """Returns the text of a file in /proc/self. It is empty outside Linux."""
+    try:
+        return Path("/proc/self", name).read_text(errors="replace")
+    except OSError:
+        return ""
+
+
 def _status_bytes() -> dict[str, int]:
     """Returns the memory figures of /proc/self/status, in bytes."""
-    try:
-        lines = Path("/proc/self/status").read_text(errors="replace").splitlines()
-    except OSError:
-        return {}
+    lines = _read_proc("status").splitlines()
     return {line.split(":")[0]: int(line.split()[1]) << 10 for line in lines if line.endswith("kB")}
 
 
 def peak_memory() -> int:
-    """Returns the peak of resident memory in bytes, without the pages of libraries."""
+    """Returns the peak of resident memory in bytes, without the pages of mapped files."""
     status = _status_bytes()
     if "VmHWM" in status:
         return status["VmHWM"] - status.get("RssFile", 0)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak if sys.platform == "darwin" else peak << 10
+
+
+def anonymous_memory() -> int:
+    """Returns the resident bytes that belong to no file. It is 0 outside Linux."""
+    return _status_bytes().get("RssAnon", 0)
+
+
+def mapped_data_memory() -> int:
+    """Returns the resident bytes of mapped files other than libraries, such as weights.
+
+    If there is such a file, this takes several milliseconds.
+    """
+    mappings = re.findall(_FILE_MAPPING, _read_proc("maps"), re.MULTILINE)
+    libraries = {
+        path
+        for permissions, path in mappings
+        if "x" in permissions or any(folder in path for folder in _C_LIBRARY_DATA)
+    }
+    if all(path in libraries for _, path in mappings):
+        return 0
+    pages = re.findall(_FILE_MAPPING + _RESIDENT_PAGES, _read_proc("smaps"), re.MULTILINE)
+    library_kb = data_kb = 0
+    for _, path, resident_kb, anonymous_kb in pages:
+        if path in libraries:
+            library_kb += int(resident_kb) - int(anonymous_kb)
+        else:
+            data_kb += int(resident_kb) - int(anonymous_kb)
+    # Files in shared memory are not part of RssFile, and `peak_memory` has counted them already.
+    beyond_libraries = _status_bytes().get("RssFile", 0) - (library_kb << 10)
+    return max(min(data_kb << 10, beyond_libraries), 0)
 
 
 def reset_peak_memory() -> None:

@@ -32,6 +32,7 @@ class Fuser:
     compile_mode: Optional[str] = None
     fullgraph: bool = False
     quantize: Optional[str] = None
+    replaces_model: bool = False  # the function in `use` is timed in place of the model
 
     @property
     def is_plain_eager(self) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from .. import library_imports
 from ..contract import system
 from ..failures import UnsupportedHere, is_out_of_memory
 
@@ -21,7 +22,7 @@ class Device:
 
     def __init__(self, name: str) -> None:
         self.torch_device = torch.device(name)
-        self._idle_bytes = system.peak_memory()
+        self._idle_bytes = system.peak_memory() - library_imports.total().memory_bytes
 
     def name(self) -> str | None:
         """Returns the accelerator's product name, or None for the CPU."""
@@ -61,7 +62,8 @@ class Device:
 
     def peak_memory(self) -> int | None:
         """Returns the peak bytes in use since the last reset, or None if that is not known."""
-        return max(system.peak_memory() - self._idle_bytes, 0)
+        in_use = system.peak_memory() + system.mapped_data_memory()
+        return max(in_use - library_imports.total().memory_bytes - self._idle_bytes, 0)
 
     def require_autocast(self, dtype: torch.dtype) -> None:
         """Raises UnsupportedHere unless autocast to this dtype works on the device.

@@ -62,7 +62,8 @@ class Adapter(BaseAdapter):
     def proof(self, step: Step) -> Proof:
         use = self.fuser.use
         flags = torchscript_internals.read_flags()
-        graph_text = str(_forward_graph(step) or "")
+        graph = _forward_graph(step)
+        graph_text = str(graph or "")
         groups = torchscript_internals.count_fusion_groups(graph_text)
         kernel_prefix = torchscript_internals.KERNEL_PREFIXES.get(use)
         if kernel_prefix and torchscript_internals.hides_fusion_groups(graph_text):
@@ -72,7 +73,7 @@ class Adapter(BaseAdapter):
             "flags": {**flags, **torchscript_internals.read_nnc_options(self.fuser.options)},
             "fusion_groups": groups.get(use, sum(groups.values())),
         }
-        return Proof(evidence, self._fallback(step, flags, groups))
+        return Proof(evidence, self._fallback(step, graph, flags, groups))
 
     def log_code(self) -> None:
         torchscript_internals.print_kernels()
@@ -86,7 +87,9 @@ class Adapter(BaseAdapter):
             files[f"kernel-{index}.txt"] = kernel
         return files
 
-    def _fallback(self, step: Step, flags: dict[str, bool], groups: dict[str, int]) -> str | None:
+    def _fallback(
+        self, step: Step, graph: Any, flags: dict[str, bool], groups: dict[str, int]
+    ) -> str | None:
         """Returns why the named fuser did not do the work, or None if it did."""
         use = self.fuser.use
         if not _is_torchscript(step):
@@ -95,6 +98,12 @@ class Adapter(BaseAdapter):
             return f"the model's code changed TorchScript's flags: {', '.join(changed)}"
         if others := [other for other, count in groups.items() if count and other != use]:
             return f"the graph was fused by {others[0]}, not by {use}"
+        if graph is not None and not torchscript_internals.has_work(graph):
+            return (
+                "the optimised graph has no work left in it: every output is a constant or an "
+                "input. TorchScript makes constants of what is computed outside torch or without "
+                "the inputs, and drops results that are not returned"
+            )
         if use != "jit" and not groups[use]:
             return f"{use} found nothing to fuse: the optimised graph has no fusion group"
         return None

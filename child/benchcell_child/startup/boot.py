@@ -18,7 +18,7 @@ from ..contract.channel import CHANNEL_FD, Channel
 from ..contract.messages import Assign, Boot, Build, CompilersReady, Fork, SetUpCompilers
 from ..failures import BadModel, failure_message
 from ..user_code import loading, relocation
-from . import compiler_setup, template
+from . import compiler_setup, import_hooks, template
 from .fork_safety import without_starting_cuda
 
 
@@ -37,6 +37,8 @@ def main() -> None:
                 channel.send(_boot(message))
             elif isinstance(message, SetUpCompilers):
                 compiler_setup.run(message.steps, message.folder)
+                # Memory that a child takes from gaps in the heap would be missing from its figure.
+                system.release_free_heap()
                 channel.send(CompilersReady(threads=len(system.thread_ids())))
             elif isinstance(message, Fork):
                 channel = template.fork_children(channel)
@@ -80,6 +82,7 @@ def _boot(message: Boot) -> Build:
     from . import serve  # noqa: F401
 
     import_adapters()
+    import_hooks.install()
     with contextlib.suppress(ImportError):
         importlib.import_module("numpy.random")  # every child seeds it
     libraries = {}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tempfile
 
 from ..contract import system
 from ..contract.channel import Channel
@@ -14,6 +13,7 @@ from ..roles.profile import save_profile
 from ..roles.reference import check_outputs
 from ..roles.timed import serve_timed
 from ..user_code import relocation
+from . import temp_folder
 
 
 def serve(channel: Channel, assignment: Assign) -> None:
@@ -22,7 +22,7 @@ def serve(channel: Channel, assignment: Assign) -> None:
     system.adopt_orphans()  # so that the memory of a detached grandchild still counts as ours
     os.environ.update(assignment.env)
     relocation.enter(assignment.tree, assignment.pythonpath)
-    tempfile.tempdir = None  # tempfile has cached the template's temp folder
+    temp_folder.enter()
     driver = Conversation(channel)
     job = driver.receive()
     if isinstance(job, Prepare):

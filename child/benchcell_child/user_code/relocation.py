@@ -21,7 +21,7 @@ from urllib.parse import unquote, urlparse
 from ..contract.messages import Provenance
 from ..contract.paths import is_inside, is_installed
 from ..contract.workload import Tree
-from .loading import is_in_scratch
+from ..sources import is_in_scratch
 
 # The folders of a repository in which its packages usually are, and patterns for a deeper search.
 _USUAL_ROOTS = ("", "src", "lib", "python")
@@ -51,6 +51,11 @@ class Relocation:
     def _is_borrowed(self, path: str) -> bool:
         """Returns whether this side lacks the file, and so takes it from another tree."""
         return any(is_inside(os.path.realpath(path), borrowed) for borrowed in self._tree.borrowed)
+
+    def own_copy(self, path: str) -> str:
+        """Returns this side's copy of a path, or the path itself if the side has no copy."""
+        own_path = None if self._is_borrowed(path) else self._redirected(path)
+        return own_path if own_path and os.path.exists(own_path) else path
 
     def install(self) -> None:
         """Points the import path, PYTHONPATH and the working directory at this side's tree."""
@@ -176,6 +181,12 @@ def _shared_libraries() -> set[str]:
 def current() -> Relocation | None:
     """Returns the installed Relocation, or None outside a comparison of source trees."""
     return next((finder for finder in sys.meta_path if isinstance(finder, Relocation)), None)
+
+
+def own_copy(path: str) -> str:
+    """Returns this side's copy of a path. Outside a comparison, that is the path itself."""
+    side = current()
+    return side.own_copy(path) if side else path
 
 
 def enter(tree: Tree | None, paths: Sequence[str] = ()) -> None:

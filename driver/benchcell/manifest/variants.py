@@ -9,7 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchcell_child.contract.catalogue import FUSERS, FuserEntry, fuser_entry, split_file_reference
+from benchcell_child.contract.catalogue import (
+    FUNCTION_PREFIX,
+    FUSERS,
+    FuserEntry,
+    fuser_entry,
+    split_file_reference,
+)
 from benchcell_child.contract.workload import Fuser
 
 from ..errors import InputError, InterpreterNeedsTree, nearest
@@ -69,7 +75,7 @@ def resolve_variants(
             continue
         definition = declared.get(entry.data, entry) if isinstance(entry.data, str) else entry
         if isinstance(definition.data, str):
-            variant = Variant(Fuser(*_name_and_use(definition, tuple(declared))))
+            variant = Variant(_named_fuser(definition, tuple(declared)))
         else:
             variant = _read_variant(definition)
         if variant.fuser.name in variants:
@@ -84,13 +90,16 @@ def resolve_variants(
 def _read_variant(entry: Value) -> Variant:
     """Reads a mapping such as {name: frozen, use: inductor, options: {freezing: true}}."""
     name = entry.data["name"]
-    _, use = _name_and_use(entry["use"], ())
+    named = _named_fuser(entry["use"], ())
+    use = named.use
     known = fuser_entry(use)
     assert known is not None
     if fuser_entry(name.lower()) and name.lower() != entry.data["use"].lower():
         raise entry["name"].error(f"results would credit {name} with {use}'s time; rename it")
     if fuser_entry(name.lower()) and "quantize" in entry.data:
         raise entry["name"].error(f"results would credit {name} with a quantised time; rename it")
+    if named.replaces_model and "quantize" in entry.data:
+        raise entry["quantize"].error("this changes the model, which the function replaces")
     for key in ("compile_mode", "fullgraph"):
         if key in entry.data and known.module != "dynamo":
             raise entry[key].error(f"this is for torch.compile's backends, not for {use}")
@@ -103,6 +112,7 @@ def _read_variant(entry: Value) -> Variant:
         compile_mode=entry.data.get("compile_mode"),
         fullgraph=entry.data.get("fullgraph", False),
         quantize=entry.data.get("quantize"),
+        replaces_model=named.replaces_model,
     )
     python = None
     if given := entry.get("python"):
@@ -112,18 +122,21 @@ def _read_variant(entry: Value) -> Variant:
     return Variant(fuser, tuple(env.items()), python)
 
 
-def _name_and_use(use: Value, declared_names: tuple[str, ...]) -> tuple[str, str]:
-    """A fuser's name in results, and the reference by which the child finds it."""
-    if in_file := split_file_reference(use.data):
+def _named_fuser(use: Value, declared_names: tuple[str, ...]) -> Fuser:
+    """The fuser that a name stands for, with the reference by which the child finds it."""
+    replaces_model = use.data.startswith(FUNCTION_PREFIX)
+    if in_file := split_file_reference(use.data.removeprefix(FUNCTION_PREFIX)):
         path = use.source.find(in_file[0])
         inspect_function(path, in_file[1], use)
-        return use.data, f"{path}:{in_file[1]}"
+        return Fuser(use.data, f"{path}:{in_file[1]}", replaces_model=replaces_model)
+    if replaces_model:
+        raise use.error(f"write {FUNCTION_PREFIX}FILE.py:FUNCTION, not {use.data!r}")
     family, colon, backend = use.data.partition(":")
     name = family.strip().lower() + colon + backend.strip()
     if fuser_entry(name) is None:
         valid = [*declared_names, *FUSERS, f"dynamo:{backend or 'NAME'}", "FILE.py:FUNCTION"]
         raise use.error(f"there is no fuser {use.data!r}; {nearest(name, valid)}")
-    return name, name
+    return Fuser(name, name)
 
 
 def _read_options(options: Value, known: FuserEntry, use: str) -> dict[str, Any]:

@@ -1,0 +1,35 @@
+"""Watches what a template and its children import after torch."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.machinery
+import sys
+from types import ModuleType
+from typing import Any
+
+from .. import library_imports, sources
+from ..compilers import dynamo_internals
+
+
+def install() -> None:
+    """Records the user's files, counts the cost of libraries, and watches dynamo once it is there.
+
+    Dynamo is not imported here, because a user's file may first set the variables that it reads.
+    """
+    sources.record_imports()
+    if dynamo_internals.PACKAGE in sys.modules:
+        dynamo_internals.watch_graph_breaks()
+    loader_class: Any = importlib.machinery.SourceFileLoader
+    execute = loader_class.exec_module
+
+    def exec_module(loader: Any, module: ModuleType) -> None:
+        package = loader.name.partition(".")[0]
+        is_shared = package in library_imports.PACKAGES and not sources.is_users(loader.path)
+        is_shared = is_shared or sources.is_in_standard_library(loader.path)
+        with library_imports.counted() if is_shared else contextlib.nullcontext():
+            execute(loader, module)
+        if loader.name == dynamo_internals.PACKAGE:
+            dynamo_internals.watch_graph_breaks()
+
+    loader_class.exec_module = exec_module
