@@ -33,7 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         ("--resume", "keep the groups in --out that are still valid, and run the others"),
         ("--profile", "save each cell's Chrome trace and top operators under profiles/ in --out"),
         ("--dump-code", "save each cell's optimised graph and kernels under code/ in --out"),
-        ("--strict", "also fail on a fallback, or a cell that this machine cannot run"),
+        ("--strict", "also fail on a fallback, an unchecked cell, or one that cannot run here"),
     ):
         parser.add_argument(flag, action="store_true", help=text)
     options.add_shard(parser)
@@ -91,11 +91,25 @@ def _show(request: RunRequest, result: RunResult, console: Console) -> None:
 def _exit_code(result: RunResult, strict: bool) -> ExitCode:
     if _is_shard_with_only_skips(result):
         return ExitCode.OK
-    for record in result.records:
-        fails_if_strict = record.status is Status.FALLBACK or record.skipped_by == SkippedBy.MACHINE
-        if record.status.failed or (strict and fails_if_strict):
-            return ExitCode.FAILED
+    if any(record.status.failed for record in result.records):
+        return ExitCode.FAILED
+    if strict and _fails_strict(result):
+        return ExitCode.FAILED
     return ExitCode.OK if any(record.time_s for record in result.records) else ExitCode.NO_ANSWER
+
+
+def _fails_strict(result: RunResult) -> bool:
+    """Whether a cell fell back, cannot run here, or is unchecked and is not plain eager."""
+    from ..reports.summary import is_unchecked
+
+    cells = (member.cell for member in result.plan.members)
+    plain_eager_ids = {cell.id for cell in cells if cell.fuser.is_plain_eager}
+    return any(
+        record.status is Status.FALLBACK
+        or record.skipped_by == SkippedBy.MACHINE
+        or (is_unchecked(record) and record.id not in plain_eager_ids)
+        for record in result.records
+    )
 
 
 def _is_shard_with_only_skips(result: RunResult) -> bool:

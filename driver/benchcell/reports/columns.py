@@ -1,4 +1,4 @@
-"""The columns of numbers that every table of cells has, made from the metric table."""
+"""The columns of numbers that every table of cells has, most of them from the metric table."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from .. import metrics, units
 from ..results.records import Record
+from . import accuracy, remarks
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,7 @@ class Column:
     """One column of numbers."""
 
     title: str
-    field: str  # of `Record`, by which the HTML report sorts the column
+    field: str  # by which the HTML report sorts the column; most are fields of `Record`
     text: Callable[[Record], str]  # empty if the record has no such number
 
 
@@ -22,14 +23,20 @@ SPEEDUP = Column("speed-up", "speedup", lambda record: units.ratio_text(record.s
 INTERVAL = Column(
     "95% interval", "speedup", lambda record: units.interval_text(record.speedup_interval)
 )
+ACCURACY = Column("accuracy", "snr_db", accuracy.text)
+GRAPH_BREAKS = Column(
+    "breaks", "graph_breaks", lambda record: str(remarks.graph_breaks(record) or "")
+)
 
 
 def number_columns() -> list[Column]:
-    """Returns a column for each metric. The speed-up and its interval follow the time."""
+    """Returns a column for each metric. The others stand beside the metric they qualify."""
     columns = []
     for metric in metrics.METRICS:
         if metric.in_tables:
             columns.append(Column(metric.name, metric.field, metric.text_of))
         if metric is metrics.TIME:
-            columns += [SPEEDUP, INTERVAL]
+            columns += [SPEEDUP, INTERVAL, ACCURACY]
+        if metric is metrics.COMPILE_TIME:
+            columns.append(GRAPH_BREAKS)
     return columns

@@ -11,6 +11,7 @@ from statistics import geometric_mean
 from .. import metrics, units
 from ..results.comparisons import REGRESSIONS, Comparison, Verdict
 from ..results.records import Record
+from ..statistics.verdicts import graph_break_counts
 from .grids import aligned, markdown_table
 from .operators import change_text
 from .text import WIDTH, escape_controls, escape_markdown, shortened, wrapped
@@ -61,7 +62,11 @@ def other_changes(base: Record | None, head: Record | None) -> str:
     changes = []
     for key in _EVIDENCE_COUNTS:
         old, new = (base.evidence or {}).get(key), (head.evidence or {}).get(key)
-        if old is not None and new is not None and old != new:
+        if old is None or new is None:
+            continue
+        if key == "graph_breaks":
+            old, new = graph_break_counts(base, head)
+        if old != new:
             changes.append(f"{key.replace('_', ' ')} {old} -> {new}")
     for metric in metrics.METRICS:
         old, new = metric.value_of(base), metric.value_of(head)

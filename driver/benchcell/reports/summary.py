@@ -9,6 +9,7 @@ from statistics import geometric_mean
 
 from ..ids import written
 from ..results.records import Record, Status
+from ..results.warning_codes import WarningCode
 
 
 def axis_labels(record: Record) -> list[str]:
@@ -30,9 +31,18 @@ def by_group(records: Iterable[Record]) -> list[list[Record]]:
     return list(groups.values())
 
 
+def is_unchecked(record: Record) -> bool:
+    return any(warning.code == WarningCode.UNCHECKED for warning in record.warnings)
+
+
 def winner(group: Sequence[Record]) -> Record | None:
-    """Returns the fastest cell, if its speed-up's interval is above that of every other cell."""
+    """Returns the fastest cell, if its speed-up's interval is above that of every other cell.
+
+    There is none if a cell is unchecked, because nothing shows whether that cell's time counts.
+    """
     ok = [record for record in group if record.status is Status.OK]
+    if any(map(is_unchecked, ok)):
+        return None
     baseline_ids = {record.baseline for record in ok}
     ranked = []
     for record in ok:

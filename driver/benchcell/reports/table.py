@@ -10,8 +10,8 @@ from tabulate import tabulate
 
 from .. import units
 from ..results.records import Record
-from . import summary
-from .columns import SPEEDUP, number_columns
+from . import remarks, summary
+from .columns import ACCURACY, GRAPH_BREAKS, SPEEDUP, Column, number_columns
 from .grids import aligned
 from .text import WIDTH, escape_controls, shortened, wrapped
 
@@ -36,16 +36,17 @@ class Notes:
     def _note(self, text: str) -> _Note:
         return self._notes.setdefault(text, _Note(len(self._notes) + 1))
 
-    def add(self, record: Record) -> str:
-        """Adds a record's reason and warnings, and returns their marks, as in `[1][3]`."""
+    def add(self, record: Record, more: Sequence[str] = ()) -> str:
+        """Adds a record's reason, warnings and remarks. Returns their marks, as in `[1][3]`."""
         notes = []
         if record.reason and record.status.failed:
-            note = self._note(f"{record.status} in phase {record.phase}: {record.reason}")
+            note = self._note(f"{record.status} {remarks.when_it_failed(record)}: {record.reason}")
             note.failures.append(record)
             notes.append(note)
         elif record.reason:
             notes.append(self._note(f"{record.status}: {record.reason}"))
         notes += [self._note(f"{warning.code}: {warning.message}") for warning in record.warnings]
+        notes += map(self._note, [*remarks.footnotes(record), *more])
         return "".join(f"[{note.number}]" for note in notes)
 
     def texts(self) -> list[str]:
@@ -67,19 +68,26 @@ class Notes:
         return lines
 
 
-def rows_of(group: Sequence[Record], notes: Notes) -> Iterator[dict[str, str]]:
-    """Yields a row for each record of a group, and adds its footnotes to `notes`."""
+def rows_of(
+    group: Sequence[Record], notes: Notes, as_notes: Sequence[Column] = ()
+) -> Iterator[dict[str, str]]:
+    """Yields a row for each record of a group, and adds its footnotes to `notes`.
+
+    The columns in `as_notes` become footnotes too, to make the rows narrower.
+    """
     baseline_ids = {record.baseline for record in group}
     fastest, columns = summary.winner(group), number_columns()
     for record in group:
         numbers = {column.title: column.text(record) for column in columns}
         if record.id in baseline_ids:
             numbers[SPEEDUP.title] = "baseline"
+        moved = {column.title: numbers.pop(column.title) for column in as_notes}
+        marks = notes.add(record, [f"{title}: {text}" for title, text in moved.items() if text])
         status = "ok, fastest" if record is fastest else record.status.value
         yield {
             "fuser": escape_controls(record.fuser),
             **numbers,
-            "status": f"{status} {notes.add(record)}".rstrip(),
+            "status": f"{status} {marks}".rstrip(),
         }
 
 
@@ -92,12 +100,29 @@ def _with_shorter_fusers(rows: Sequence[dict[str, str]], excess: int) -> list[di
     return [{**row, "fuser": shortened(row["fuser"], width)} for row in rows]
 
 
-def _grid(groups: Sequence[Sequence[Record]], notes: Notes) -> list[str]:
+def _fitted_rows(groups: Sequence[Sequence[Record]]) -> tuple[list[str], Notes]:
+    """Returns the titles, a rule and each record's line, and their footnotes.
+
+    A table that is too wide first gets shorter fuser names, and then footnotes in place of columns.
+    """
+    for as_notes in ((), (GRAPH_BREAKS,), (GRAPH_BREAKS, ACCURACY)):
+        notes = Notes()
+        rows = [row for group in groups for row in rows_of(group, notes, as_notes)]
+        lines = aligned(rows, _TEXT_COLUMNS)
+        if (excess := _excess_width(lines)) > 0:
+            lines = aligned(_with_shorter_fusers(rows, excess), _TEXT_COLUMNS)
+        if _excess_width(lines) <= 0:
+            break
+    return lines, notes
+
+
+def _excess_width(lines: Sequence[str]) -> int:
+    return len(_INDENT) + max(map(len, lines)) - WIDTH
+
+
+def _grid(groups: Sequence[Sequence[Record]], rows: Sequence[str]) -> list[str]:
     """Returns one table for all groups, with each group's heading above its rows."""
-    rows = [row for group in groups for row in rows_of(group, notes)]
-    titles, rule, *body = aligned(rows, _TEXT_COLUMNS)
-    if (excess := len(_INDENT + rule) - WIDTH) > 0:
-        titles, rule, *body = aligned(_with_shorter_fusers(rows, excess), _TEXT_COLUMNS)
+    titles, rule, *body = rows
     lines, remaining = [_INDENT + titles, _INDENT + rule], iter(body)
     for group in groups:
         lines += wrapped(summary.heading(group[0]), rest="    ")
@@ -162,9 +187,10 @@ def render(
     """Renders a run. `rerun` gives the command that runs a failed cell again."""
     if not records:
         return "No cell has finished.\n"
-    notes = Notes()
+    groups = summary.by_group(records)
+    rows, notes = _fitted_rows(groups)
     blocks = [
-        _grid(summary.by_group(records), notes),
+        _grid(groups, rows),
         _means(records),
         notes.lines(folder, rerun),
         [*footer(records), f"Results: {escape_controls(str(folder))}"],

@@ -105,8 +105,20 @@ def in_turns(
     )
 
 
-def _graph_breaks(record: Record) -> int:
-    return (record.evidence or {}).get("graph_breaks") or 0
+def graph_break_counts(base: Record, head: Record) -> tuple[int, int]:
+    """Returns the graph breaks of both records, counted in the same way.
+
+    The first release saved dynamo's own counter as `graph_breaks`, and that counter misses many.
+    Later records hold it as `graph_break_counter`, to be compared with such a record.
+    """
+    old, new = base.evidence or {}, head.evidence or {}
+    key = "graph_breaks"
+    if any(key in evidence and "graph_break_counter" not in evidence for evidence in (old, new)):
+        key = "graph_break_counter"
+    return (
+        old.get(key, old.get("graph_breaks")) or 0,
+        new.get(key, new.get("graph_breaks")) or 0,
+    )
 
 
 def compare_saved(cell_id: str, base: Record | None, head: Record | None) -> Comparison:
@@ -120,7 +132,7 @@ def compare_saved(cell_id: str, base: Record | None, head: Record | None) -> Com
     assert base is not None and head is not None
     time_ratio = head.time_s / base.time_s if head.time_s and base.time_s else None
     same = Comparison(id=cell_id, verdict=Verdict.SAME, time_ratio=time_ratio, base=base, head=head)
-    base_breaks, head_breaks = _graph_breaks(base), _graph_breaks(head)
+    base_breaks, head_breaks = graph_break_counts(base, head)
     if base_breaks == head_breaks:
         return same
     return dataclasses.replace(

@@ -11,7 +11,7 @@ from ... import metrics, units
 from ...errors import InputError
 from ...results.records import Record, to_json
 from ...results.saved import Saved
-from .. import comparison, history, summary, table
+from .. import accuracy, comparison, history, remarks, summary, table
 from ..columns import number_columns
 
 _SCRIPTS = ("elements.js", "charts.js", "cells.js", "run.js", "comparison.js", "main.js")
@@ -53,6 +53,11 @@ def _cell(record: Record, saved: Saved, group: Sequence[Record] = ()) -> dict[st
         **vars(record),
         "processes": [process.samples_s for process in record.processes],
         "shown": shown,
+        "snr_db": (record.accuracy or {}).get("snr_db"),
+        "graph_breaks": remarks.graph_breaks(record),
+        "failed_when": remarks.when_it_failed(record),
+        "check_note": accuracy.note(record),
+        "unchecked": summary.is_unchecked(record),
         "bar_remarks": {metrics.COMPILE_TIME.name: _repayment_remark(record, group)},
         "log": saved.log_end(record),
         "rerun": saved.rerun(record.id),

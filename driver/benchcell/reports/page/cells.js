@@ -5,8 +5,10 @@ function details(parent, cell, title = "") {
   const fields = (value) =>
     Object.entries(value || {}).map(([key, item]) => `${key}: ${JSON.stringify(item)}`).join("\n");
   if (title) parent.append(make("h2", {}, title));
-  block("Reason", cell.reason && `${cell.reason}${cell.phase ? ` (phase ${cell.phase})` : ""}`);
+  block("Reason", cell.reason && `${cell.reason}${cell.failed_when ? ` (${cell.failed_when})` : ""}`);
   block("Warnings", cell.warnings.map((warning) => `${warning.code}: ${warning.message}`).join("\n"));
+  block("Graph breaks", cell.evidence?.graph_break_reasons?.join("\n"));
+  block("Output check", cell.check_note);
   if (cell.processes.length) {
     parent.append(make("b", {}, "Samples: one point a turn, one row a process"));
     const traces = cell.processes.map((samples, i) => ({

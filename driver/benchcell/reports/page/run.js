@@ -39,6 +39,7 @@ function winners(parent, run) {
     const entry = (group, fuser) => {
       const cell = group.cells.find((other) => other.fuser === fuser);
       if (cell?.status !== "ok") return make("td", { title: cell?.reason || "" }, cell && tag(cell.status));
+      if (cell.unchecked) return make("td", {}, `${cell.shown.time}, unchecked`);
       const box = make("td", { title: cell.shown["95% interval"] }, cell.shown["speed-up"] || cell.shown.time);
       const depth = Math.min(0.4, Math.abs(Math.log2(cell.speedup || 1)) * 0.3);
       box.style.background = `rgba(${cell.speedup > 1 ? "27,158,119" : "217,95,2"},${depth})`;
@@ -145,7 +146,7 @@ function drawRun(parent, run) {
   const columns = [
     { title: "cell", show: (cell) => cell.id, sortKey: (cell) => cell.id },
     ...run.columns.map(numberColumn),
-    { title: "status", show: (cell) => [tag(cell.status), cell.warnings.length ? " ⚠" : ""], sortKey: (cell) => cell.status },
+    { title: "status", show: (cell) => [tag(cell.status), cell.warnings.length || cell.check_note ? " ⚠" : ""], sortKey: (cell) => cell.status },
   ].filter((column) => cells.some(column.show));
   const textOf = (cell) => `${cell.id} ${cell.status} ${cell.warnings.map((warning) => warning.code)}`;
   const note = "Click a title to sort, and a row for its samples, evidence, log and rerun command.";

@@ -1,0 +1,56 @@
+"""Words a record's `accuracy` for the tables."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from benchcell_child.contract.messages import CheckMethod
+
+from ..results.records import Record
+
+_REDUCED_DTYPES = ("float16", "bfloat16", "amp-", "float8")  # how their names start
+_SHAPES_ONLY = "structure"  # a method that only the first release wrote
+
+
+def text(record: Record) -> str:
+    """Says how close a cell is to eager, as in `41 dB`. Empty if that is nothing to remark on.
+
+    It is worth saying for a reduced precision, for quantisation, and wherever the check needed
+    more than the plain tolerance. Eager is itself the reference.
+    """
+    accuracy = record.accuracy
+    if not accuracy or record.fuser == "eager":
+        return ""
+    method = accuracy.get("method", CheckMethod.TOLERANCE)
+    if method == CheckMethod.TOLERANCE and not record.dtype.startswith(_REDUCED_DTYPES):
+        return ""
+    if method == _SHAPES_ONLY:
+        return "shapes only"
+    if method == CheckMethod.DRAWS:  # two random draws are far apart, so a distance would mislead
+        return "random (draws)"
+    distance = _distance(accuracy)
+    if method in (CheckMethod.TOLERANCE, CheckMethod.SNR):
+        return distance
+    return f"{distance} ({method})".lstrip()
+
+
+def _distance(accuracy: dict[str, Any]) -> str:
+    parts = []
+    if (snr_db := accuracy.get("snr_db")) is not None:
+        parts.append(f"{round(snr_db)} dB")
+    if (share := accuracy.get("equal_share")) is not None and share < 1:
+        # Rounded down, so that one difference among many values does not read as 100%.
+        parts.append(f"{math.floor(share * 1000) / 10:g}% equal")
+    if parts:
+        return ", ".join(parts)
+    error = accuracy.get("max_abs_error")
+    if error is None:
+        return ""
+    return "exact" if error == 0 else f"error {error:.2g}"
+
+
+def note(record: Record) -> str | None:
+    """Returns the check's note if the cell passed without being tried on other input values."""
+    accuracy = record.accuracy or {}
+    return accuracy.get("note") if accuracy.get("new_values") is False else None

@@ -1,0 +1,50 @@
+"""Words what a record has to say beyond its numbers: where it failed, and its graph breaks."""
+
+from __future__ import annotations
+
+from benchcell_child.contract.catalogue import FUNCTION_PREFIX, FUSERS
+from benchcell_child.contract.outcomes import Phase
+
+from .. import units
+from ..results.records import Record
+from . import accuracy
+
+_MOST_BREAKS_LISTED = 3
+_LONGEST_BREAK = 130
+
+
+def when_it_failed(record: Record) -> str:
+    """Names a record's phase, as in `in phase build`. Empty if it has none.
+
+    The phase `compile` includes the first calls, which is all of it for a cell without a compiler.
+    """
+    if record.phase is None:
+        return ""
+    if record.phase == Phase.COMPILE:
+        if record.fuser == "eager" or record.fuser.startswith(FUNCTION_PREFIX):
+            return "in its first calls"
+        if record.fuser not in FUSERS and not record.fuser.startswith("dynamo:"):
+            return "in its set-up or first calls"  # a variant's record does not say if it compiles
+    return f"in phase {record.phase}"
+
+
+def graph_breaks(record: Record) -> int:
+    return (record.evidence or {}).get("graph_breaks") or 0
+
+
+def footnotes(record: Record) -> list[str]:
+    """Returns the first few graph breaks, and a note if part of the check could not run."""
+    reasons = (record.evidence or {}).get("graph_break_reasons") or []
+    texts = [f"graph break: {_cut(reason)}" for reason in reasons[:_MOST_BREAKS_LISTED]]
+    if len(reasons) > _MOST_BREAKS_LISTED:
+        more = units.count_text(
+            max(graph_breaks(record), len(reasons)) - _MOST_BREAKS_LISTED, "more graph break"
+        )
+        texts.append(f"{more}; see `graph_break_reasons` in results.jsonl")
+    if note := accuracy.note(record):
+        texts.append(note)
+    return texts
+
+
+def _cut(reason: str) -> str:
+    return reason if len(reason) <= _LONGEST_BREAK else f"{reason[:_LONGEST_BREAK]}..."
