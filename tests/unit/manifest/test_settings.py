@@ -34,7 +34,7 @@ def test_help_shows_each_default_as_a_user_would_type_it():
 def test_the_flags_can_be_listed_without_importing_yaml_or_jsonschema():
     code = (
         "import sys, benchcell.manifest.overrides\n"
-        "print(sorted({'yaml', 'jsonschema', 'chardet'} & set(sys.modules)))"
+        "print(sorted({'yaml', 'jsonschema', 'bs4'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
 

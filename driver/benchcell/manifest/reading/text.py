@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 
+from bs4 import UnicodeDammit
+
 from ...errors import InputError, closest_match
 from . import limits
 
 Notice = Callable[[str], None]
-
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-# Replaces the printable ASCII characters, which say nothing about the encoding, with `a`.
-_MASKED_BYTES = bytes(range(0x11, 0x80))
-_MASK = bytes.maketrans(_MASKED_BYTES, b"a" * len(_MASKED_BYTES))
 
 
 def locate(name: str, folder: Path) -> Path:
@@ -86,34 +84,15 @@ def read_text(path: Path, notice: Notice) -> str:
         raise InputError(f"cannot read {shown(path)}: {error.strerror}") from None
     if len(data) > limits.FILE_BYTES:
         raise InputError(f"{shown(path)} is over {limits.FILE_BYTES // 10**6} MB; split it")
-    encoding = _encoding(data)
-    try:
-        text = data.decode(encoding, errors="replace" if encoding == "cp1252" else "strict")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{shown(path)}:{line}: this is not text; save it as UTF-8") from None
-    if encoding == "cp1252":
+    decoded = UnicodeDammit(data, [json.detect_encoding(data), "windows-1252"])
+    text = decoded.unicode_markup or ""
+    if "\0" in text.rstrip("\x1a\0"):
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"{shown(path)}:{line}: this is not text; save it as UTF-8")
+    if not (decoded.original_encoding or "").startswith("utf"):
         lines = enumerate(text.split("\n"), 1)
         line = next((number for number, content in lines if not content.isascii()), 1)
         notice(f"{shown(path)}:{line}: not UTF-8, so it is read as Windows-1252")
     # Drop a byte-order mark, and the Ctrl-Z or NUL padding that some programs put at the end.
     text = text.lstrip("\ufeff").rstrip("\x1a\0")
     return re.sub(r"\r+\n?", "\n", text).replace("\xa0", " ")
-
-
-def _encoding(data: bytes) -> str:
-    """Asks chardet for a file's encoding."""
-    content = data.rstrip(b"\0")
-    if b"\0" in content:  # UTF-16 or UTF-32, where NULs may be part of the last character
-        content = data[: len(content) + -len(content) % 4]
-    elif content.isascii():
-        return "ascii"  # chardet takes 0.1 s to load, which would slow `list` by a third
-    import chardet
-
-    # chardet is shown a sample, because on the raw bytes it takes a table with the header `BM,BN`
-    # for a bitmap, NUL padding for binary data, and fewer than ten bytes for too few to judge.
-    sample = content.translate(_MASK) * (8 if len(content) < 64 else 2)
-    result = chardet.detect(
-        sample, include_encodings=_ENCODINGS, max_bytes=len(sample) + 1, compat_names=False
-    )
-    return result["encoding"] or "utf-8"
