@@ -20,6 +20,7 @@ class Accelerator(Device):
         self.module: Any = getattr(torch, kind, None)
         if not hasattr(self.module, "synchronize"):
             raise UnsupportedHere(f"torch {torch.__version__} has no support for the device {kind}")
+        self._synchronize = self.module.synchronize  # bound now, so that a model cannot replace it
         checker = self.module
         if not hasattr(checker, "is_available"):  # older versions have it in torch.backends
             checker = getattr(torch.backends, kind, None)
@@ -32,7 +33,6 @@ class Accelerator(Device):
             if int(index) >= count:
                 raise UnsupportedHere(f"there is no {name}; the last one is {kind}:{count - 1}")
             self._call_if_present("set_device", int(index))
-        self._synchronize = self.module.synchronize  # bound now, so that a model cannot replace it
         super().__init__(name)
 
     def _call_if_present(self, function: str, *args: Any) -> Any:
