@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -50,23 +49,25 @@ class OutputCheck:
                 and state.member.cell.workload == first.cell.workload
             ]
             self._progress(first.cell.id, Phase.CHECK.value)
-            self._check(alike, Recording(folder=""))
+            self._check(alike)
             waiting = [state for state in waiting if state not in alike]
         for state in self._states:
             if not state.fault:
                 self._judge_shortcuts(state)
 
-    def _check(self, states: Sequence[MemberState], recorded: Recording) -> None:
-        """Checks members whose children made recordings of this kind."""
-        reference = Reference(self._host, states, own_state=recorded.save_state)
+    def _check(
+        self, states: Sequence[MemberState], own_state: bool = False, asked_factory: bool = False
+    ) -> None:
+        """Checks members' recordings. The flags say how those were made; see `Recording`."""
+        reference = Reference(self._host, states, own_state)
         try:
             findings = reference.apply_tolerance()
         except Fault as fault:
             for state in states:
-                self._note_missing_reference(state, fault, recorded)
+                self._note_missing_reference(state, fault, own_state)
             return
         unseeded = []
-        if not recorded.save_state:
+        if not own_state:
             unseeded = [state for state in states if state.facts.digest != findings.facts.digest]
         findings.results = {s: r for s, r in findings.results.items() if s not in unseeded}
         reference.look_closer(findings)
@@ -77,23 +78,23 @@ class OutputCheck:
                 "weights or inputs differ between processes, so each process times other values; "
                 "draw them from torch's, NumPy's or random's global generator"
             )
-            self._check_again(state, dataclasses.replace(recorded, save_state=True))
+            self._check_again(state, own_state=True, ask_factory=asked_factory)
         for state, result in findings.results.items():
             could_work = findings.facts.repeatable and state.healthy and state not in self._eager
-            if result.new_values_problem and could_work and not recorded.ask_factory:
-                self._check_again(state, dataclasses.replace(recorded, ask_factory=True))
+            if result.new_values_problem and could_work and not asked_factory:
+                self._check_again(state, own_state, ask_factory=True)
 
-    def _check_again(self, state: MemberState, recording: Recording) -> None:
-        self._record_again(state, dataclasses.replace(recording, folder=str(state.recordings)))
+    def _check_again(self, state: MemberState, own_state: bool, ask_factory: bool) -> None:
+        self._record_again(state, Recording(str(state.recordings), own_state, ask_factory))
         if not state.fault:
-            self._check([state], recording)
+            self._check([state], own_state, ask_factory)
 
-    def _note_missing_reference(self, state: MemberState, fault: Fault, made: Recording) -> None:
+    def _note_missing_reference(self, state: MemberState, fault: Fault, own_state: bool) -> None:
         problem = f"the eager reference gave no output ({fault.reason})"
         # The cell keeps its time if eager's own row already says what is wrong, or if eager works
         # and only cannot run on this machine or on this child's weights.
         is_explained = state in self._eager or any(eager.fault for eager in self._eager)
-        if is_explained or fault.status is Status.SKIPPED or made.save_state:
+        if is_explained or fault.status is Status.SKIPPED or own_state:
             state.warnings[WarningCode.UNCHECKED] = problem
         else:
             reason = f"{problem}; `check: false` times it unchecked"

@@ -24,8 +24,8 @@ def find_warnings(state: MemberState, allocator: str | None) -> Iterator[tuple[W
     if report.not_finite:
         yield (
             WarningCode.NOT_FINITE,
-            f"{report.not_finite} holds NaN or infinity, or comes to while it is timed; "
-            "such values can take another time than real ones",
+            f"{report.not_finite} holds NaN or infinity, from the start or after timing; "
+            "such values can change how long a call takes",
         )
     if state.facts.has_denormals:
         yield (
