@@ -9,7 +9,7 @@ from time import perf_counter  # bound now, so that a model cannot replace it
 
 import torch
 
-from .. import devices, fusers
+from .. import devices, fusers, library_imports
 from ..building import build
 from ..building.model import BuiltModel, torch_dtype
 from ..calls.inputs import Inputs
@@ -53,12 +53,17 @@ class PreparedCell:
         self.inputs = Inputs(self.built)
 
     def compile(self) -> float:
-        """Fuses the model and makes the fuser's profiling calls. Returns the seconds taken."""
+        """Fuses the model and makes the fuser's profiling calls. Returns the seconds taken.
+
+        The time of importing torch's own modules is left out, because it depends on what the
+        template has imported for other cells.
+        """
         if self.quantizer:
             self.inputs.restore()
             self.quantizer.apply(self.built)
             self.inputs.find_changes()
         self.inputs.restore()
+        imports_s = library_imports.total().seconds
         start = perf_counter()
         with self.built.autocast(cache=False):
             fused = self.adapter.fuse(self.built)
@@ -75,7 +80,7 @@ class PreparedCell:
             self.inputs.restore()
             seconds += self.device.time(self.step.call, 1)
             self.inputs.find_changes()
-        return seconds
+        return seconds - (library_imports.total().seconds - imports_s)
 
     def step_on(self, other: BuiltModel) -> Step:
         """Returns a step that calls the same compiled model on another model's inputs."""
