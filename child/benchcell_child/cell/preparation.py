@@ -9,13 +9,14 @@ from time import perf_counter  # bound now, so that a model cannot replace it
 
 import torch
 
-from .. import devices, fusers, library_imports
+from .. import devices, fusers
 from ..building import build
 from ..building.model import BuiltModel, torch_dtype
 from ..calls.inputs import Inputs
 from ..calls.step import Step, trainable
 from ..contract.outcomes import Phase
 from ..contract.workload import Fuser, Workload
+from ..import_log import library_imports
 from ..timing.threads import Threads
 from .quantization import Quantizer
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from traceback import FrameSummary
 
-from .. import sources
+from ..import_log import sources
 
 _Line = tuple[str, int]  # a file's path and a line number
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import torch
 
-from .. import library_imports
 from ..contract import system
 from ..failures import UnsupportedHere, is_out_of_memory
+from ..import_log import library_imports
 
 
 class Device:

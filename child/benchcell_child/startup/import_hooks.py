@@ -8,8 +8,8 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from .. import library_imports, sources
 from ..compilers import dynamo_internals
+from ..import_log import library_imports, sources
 
 
 def install() -> None:

@@ -108,7 +108,6 @@ class _Walk:
             self.leaves[path] = Opaque(type(value).__qualname__)
 
 
-@functools.lru_cache(maxsize=256)
 def has_hidden_state(kind: type) -> bool:
     """Whether instances keep data outside their attributes, as types written in C do."""
     constructors = (vars(base).get("__new__") for base in kind.__mro__)

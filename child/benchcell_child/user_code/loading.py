@@ -9,9 +9,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from .. import sources
 from ..contract.catalogue import split_file_reference, split_module_reference
 from ..failures import NotFound
+from ..import_log import sources
 from ..suggestions import closest_match, with_suggestion
 from . import files
 

@@ -132,13 +132,27 @@ class _Packer:
         for node in ast.walk(tree):
             if isinstance(node, ast.Import):
                 modules += [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            elif isinstance(node, ast.ImportFrom) and node.level:
+                self._add_relative_import(node, Path(file), imports_from)
+            elif isinstance(node, ast.ImportFrom) and node.module:
                 modules.append(node.module)
             elif isinstance(node, ast.Constant) and isinstance(node.value, str):
                 strings.append(node.value)
         for name in (*modules, *strings):  # a string may be a module's name, for importlib
             self._add_module(name, imports_from)
         self._add_data_files(strings, os.path.dirname(file))
+
+    def _add_relative_import(self, node: ast.ImportFrom, file: Path, imports_from: str) -> None:
+        """Adds what `from .x import y` names, and the `__init__.py` files that it runs."""
+        folders = list(file.parents)
+        for depth, folder in enumerate(folders, 1):
+            if (folder / "__init__.py").is_file():
+                self._add(str(folder / "__init__.py"), required=False, imports_from=imports_from)
+            elif depth > node.level:
+                break
+        if node.level <= len(folders):
+            for name in [node.module] if node.module else [alias.name for alias in node.names]:
+                self._add_module(name, str(folders[node.level - 1]))
 
     def _add_module(self, name: str, folder: str) -> None:
         """Adds the top-level module or package of a dotted name, if the folder has it."""

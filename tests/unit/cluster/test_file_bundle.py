@@ -38,3 +38,14 @@ def test_a_folder_that_is_too_large_is_used_in_place_and_never_written_to(planne
     (planner.folder / "src/m.py").write_text("edited since")
     bundle.unpack(root := str(planner.folder / "worker"))
     assert Path(f"{root}{planner.folder}/src/m.py").read_text() == "edited since"
+
+
+def test_relative_imports_are_sent_with_their_packages(planner):
+    wanted = {
+        "pkg/__init__.py": "",
+        "pkg/shared.py": "",
+        "pkg/nets/model.py": "from .layers import x\nfrom .. import shared\ndef net(): ...",
+        "pkg/nets/layers.py": "",
+    }
+    manifest = "benchmarks: {model: pkg/nets/model.py:net}"
+    assert packed(planner, {**wanted, "pkg/other.py": ""}, manifest)[1] == set(wanted)

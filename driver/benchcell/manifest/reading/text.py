@@ -9,8 +9,6 @@ import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 
-from bs4 import UnicodeDammit
-
 from ...errors import InputError, closest_match
 from . import limits
 
@@ -75,6 +73,8 @@ def missing(path: Path) -> str:
 
 def read_text(path: Path, notice: Notice) -> str:
     """Reads a text file in any Unicode encoding or in Windows-1252, with any line endings."""
+    from bs4 import UnicodeDammit  # here, so that `--help` does not pay for it
+
     try:
         with path.open("rb") as file:
             data = file.read(limits.FILE_BYTES + 1)

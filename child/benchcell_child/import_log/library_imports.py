@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from time import perf_counter  # bound now, so that a model cannot replace it
 
-from .contract import system
+from ..contract import system
 
 # The packages, besides the standard library, that setting the compilers up can import.
 PACKAGES = frozenset(

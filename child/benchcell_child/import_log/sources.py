@@ -16,7 +16,7 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
-from .contract.paths import SCRATCH_VARIABLE, bytes_digest, file_digest, is_inside, is_installed
+from ..contract.paths import SCRATCH_VARIABLE, bytes_digest, file_digest, is_inside, is_installed
 
 # Read on import, because the user's code may change the environment later.
 _SCRATCH = os.environ.get(SCRATCH_VARIABLE)
