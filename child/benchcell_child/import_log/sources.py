@@ -16,12 +16,14 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
+import benchcell_child
+
 from ..contract.paths import SCRATCH_VARIABLE, bytes_digest, file_digest, is_inside, is_installed
 
 # Read on import, because the user's code may change the environment later.
 _SCRATCH = os.environ.get(SCRATCH_VARIABLE)
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
-_OWN_PACKAGE = os.path.dirname(__file__)
+_OWN_PACKAGE = benchcell_child.__path__[0]
 _MAX_FILES = 5000
 _COARSEST_FILE_TIME_S = 2.0  # some file systems round the times of files this much
 

@@ -21,7 +21,7 @@ from urllib.parse import unquote, urlparse
 from ..contract.messages import Provenance
 from ..contract.paths import is_inside, is_installed
 from ..contract.workload import Tree
-from ..sources import is_in_scratch
+from ..import_log.sources import is_in_scratch
 
 # The folders of a repository in which its packages usually are, and patterns for a deeper search.
 _USUAL_ROOTS = ("", "src", "lib", "python")
