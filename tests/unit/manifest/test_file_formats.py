@@ -96,6 +96,20 @@ def test_windows_1252_is_read_with_a_notice(planner):
     assert planner.notices == ["shapes.csv:2: not UTF-8, so it is read as Windows-1252"]
 
 
+def test_a_comment_in_another_encoding_gets_a_notice_that_names_its_line(planner):
+    saved = TABLE.encode() + "# 小さい、速い\n".encode("shift_jis")
+    assert shapes_of(planner, saved) == [{"batch": 8, "width": 256}, {"batch": 1000, "width": 64}]
+    (notice,) = planner.notices
+    assert notice.startswith("shapes.csv:4: not UTF-8")
+
+
+def test_an_empty_file_is_refused_in_one_line(project):
+    project.write("bench.yaml", "")
+    # In a process of its own, because pytest would capture the decoder's log.
+    result = project.finish(project.start("list", "bench.yaml"))
+    assert result.stderr == "benchcell: bench.yaml is empty\n"
+
+
 def test_headers_fold_to_the_factorys_keys_and_a_title_gets_a_notice(planner):
     assert shapes_of(planner, "Shapes\nBatch\n8\n", "'m.py:net'") == [{"batch": 8}]
     assert planner.notices == ["shapes.csv:1: read as a title, not as a shape"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import os
 import re
 import unicodedata
@@ -13,6 +14,10 @@ from ...errors import InputError, closest_match
 from . import limits
 
 Notice = Callable[[str], None]
+
+# The decoder logs a warning that names no file, even for an empty one. Without a handler Python
+# would print it. `read_text` gives a notice of its own instead.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 def locate(name: str, folder: Path) -> Path:
@@ -87,12 +92,20 @@ def read_text(path: Path, notice: Notice) -> str:
     decoded = UnicodeDammit(data, [json.detect_encoding(data), "windows-1252"])
     text = decoded.unicode_markup or ""
     if "\0" in text.rstrip("\x1a\0"):
-        line = text.count("\n", 0, text.index("\0")) + 1
+        line = _line_of(r"\x00", text)
         raise InputError(f"{shown(path)}:{line}: this is not text; save it as UTF-8")
-    if not (decoded.original_encoding or "").startswith("utf"):
-        lines = enumerate(text.split("\n"), 1)
-        line = next((number for number, content in lines if not content.isascii()), 1)
+    if text and decoded.contains_replacement_characters:
+        line = _line_of(r"\ufffd", text)
+        notice(f"{shown(path)}:{line}: not UTF-8, and some characters are lost; save it as UTF-8")
+    elif not (decoded.original_encoding or "").startswith("utf"):
+        line = _line_of(r"[^\x00-\x7f]", text)
         notice(f"{shown(path)}:{line}: not UTF-8, so it is read as Windows-1252")
     # Drop a byte-order mark, and the Ctrl-Z or NUL padding that some programs put at the end.
     text = text.lstrip("\ufeff").rstrip("\x1a\0")
     return re.sub(r"\r+\n?", "\n", text).replace("\xa0", " ")
+
+
+def _line_of(pattern: str, text: str) -> int:
+    """The number of the first line in which the pattern occurs, or 1 if it does not occur."""
+    match = re.search(pattern, text)
+    return text.count("\n", 0, match.start()) + 1 if match else 1
