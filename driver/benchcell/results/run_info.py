@@ -120,6 +120,8 @@ def _without_secrets(benchmark: Benchmark) -> dict[str, Any]:
     data = dataclasses.asdict(benchmark)
     data["skip_lists"] = [skip_list.name for skip_list in benchmark.skip_lists]
     del data["model"]["entry"]
+    for settings in ("cell_fields", "side_fields", "workload_fields"):
+        data.update(data.pop(settings))  # which class carries a setting is of no use to a reader
     for holder in (data, *data["variants"]):
         holder["env"] = {
             name: value if is_recordable(name) else "(not recorded)"

@@ -7,6 +7,8 @@ import json
 import pytest
 from project import ROOT
 
+from benchcell.manifest.overrides import Overrides
+from benchcell.manifest.targets import load_targets
 from benchcell.plan.shards import Shard
 from benchcell.results.folder import Folder
 from benchcell.results.records import to_json
@@ -33,6 +35,13 @@ def test_a_released_file_keeps_its_keys_and_values():
     folder = ROOT / "tests/fixtures/format-1"
     written = json.loads(to_json(read_info(folder).to_dict()))
     assert written == json.loads((folder / "run.json").read_text())
+
+
+def test_a_new_file_describes_a_benchmark_with_the_released_keys():
+    (released, *_) = read_info(ROOT / "tests/fixtures/format-1").benchmarks
+    benchmarks = load_targets(["mlp"], Overrides(), print)
+    (new,) = RunInfo.starting_now(["run"], None, benchmarks).benchmarks
+    assert released.keys() <= new.keys()
 
 
 def test_a_released_comparison_took_turns_if_it_has_thresholds(tmp_path):
