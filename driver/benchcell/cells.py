@@ -9,6 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
+from benchcell_child.contract.outcomes import SkippedBy
 from benchcell_child.contract.paths import is_inside
 from benchcell_child.contract.workload import Fuser, Tree, Workload
 
@@ -78,7 +79,7 @@ class Cell:
 class Skip:
     """Why the plan does not run a cell."""
 
-    by: str  # "rule" or "skip-list"
+    by: SkippedBy  # a rule or a skip list
     reason: str
 
 

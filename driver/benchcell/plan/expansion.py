@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from benchcell_child.contract.outcomes import SkippedBy
 from benchcell_child.contract.workload import Workload
 
 from ..cells import Cell, Group, Member, Side, Skip
@@ -54,7 +55,7 @@ def expand_each(
                 rules = [rule for rule in benchmark.skips if skips.matches(rule, identity, shape)]
                 for rule in rules:
                     unused_rules.pop(rule.place, None)
-                skip = Skip("rule", rules[0].reason) if rules else None
+                skip = Skip(SkippedBy.RULE, rules[0].reason) if rules else None
                 members.append(Member(cell, side, skip or skips.listed(benchmark, cell, side)))
             yield benchmark, Group(tuple(members), stopping)
     for place in unused_rules:

@@ -9,7 +9,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from benchcell_child.contract.catalogue import fuser_entry, split_file_reference
+from benchcell_child.contract.catalogue import SetupStep, fuser_entry, split_file_reference
+from benchcell_child.contract.outcomes import SkippedBy
 from benchcell_child.contract.paths import file_digest
 
 from ..cells import Group, Member
@@ -17,7 +18,7 @@ from ..errors import InputError
 from .hashing import HashedFields
 
 # Roughly how many times longer than eager a small cell takes, by the compiler that it needs.
-_COSTS = {"inductor": 20, "dynamo": 4}
+_COSTS = {SetupStep.INDUCTOR: 20, SetupStep.DYNAMO: 4}
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def _cell_ids(groups: Sequence[Group]) -> list[str]:
 
 def _is_skipped_by_rule(member: Member) -> bool:
     """Whether a rule skips the cell. Skip lists do not count, as they depend on the machine."""
-    return member.skip is not None and member.skip.by == "rule"
+    return member.skip is not None and member.skip.by is SkippedBy.RULE
 
 
 def _cost(member: Member) -> int:

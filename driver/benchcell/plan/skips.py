@@ -6,6 +6,8 @@ import platform
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from benchcell_child.contract.outcomes import SkippedBy
+
 from ..cells import Cell, Side, Skip
 from ..manifest.benchmarks import Benchmark
 from ..manifest.kinds import SkipRule
@@ -42,7 +44,7 @@ def listed(benchmark: Benchmark, cell: Cell, side: Side) -> Skip | None:
     for skip_list in benchmark.skip_lists:
         for entry in skip_list.entries.get(_name_in_lists(benchmark), ()):
             if entry.condition in _conditions_met(cell, side):
-                return Skip("skip-list", entry.reason)
+                return Skip(SkippedBy.SKIP_LIST, entry.reason)
     return None
 
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import Enum
+
+from benchcell_child.contract.outcomes import Word
 
 from .records import FORMAT, Record
 
 
-class Verdict(str, Enum):
+class Verdict(Word):
     """How a cell changed from the base side to the head side, listed from worst to best."""
 
     BROKEN = "broken"
@@ -21,9 +22,6 @@ class Verdict(str, Enum):
     ADDED = "added"
     SAME = "same"
     SKIPPED = "skipped"
-
-    def __str__(self) -> str:
-        return self.value
 
 
 REGRESSIONS = (Verdict.BROKEN, Verdict.REMOVED, Verdict.SLOWER)
