@@ -30,7 +30,7 @@ DynamicDims = dict[str, list[int]]
 class Quantity(Word):
     """Something that a child measures. The driver's metric table says how each is reported."""
 
-    TIME = "time"  # seconds a call
+    TIME = "time"  # seconds per call
     COMPILE_TIME = "compile_time"  # seconds
     PEAK_MEMORY = "peak_memory"  # bytes
     BYTES = "bytes"  # read and written in a call, as the model declares
@@ -75,6 +75,8 @@ class SetUpCompilers(Message):
 
 @dataclass(frozen=True)
 class CompilersReady(Message):
+    """The reply to SetUpCompilers."""
+
     threads: int  # a process with more than one cannot be forked safely
 
 
@@ -85,6 +87,8 @@ class Fork(Message):
 
 @dataclass(frozen=True)
 class Forked(Message):
+    """The reply to Fork, with the pid of each new child."""
+
     pids: tuple[int, ...]
 
 
@@ -104,16 +108,22 @@ class Assign(Message):
 
 @dataclass(frozen=True)
 class PhaseStarted(Message):
+    """Says what the child is doing now, so that a crash or a timeout can name the phase."""
+
     phase: Phase
 
 
 @dataclass(frozen=True)
 class MemoryUsed(Message):
+    """Reports the child's peak memory, so that the driver can enforce its limit."""
+
     peak_bytes: int  # beyond what the child used when it was idle
 
 
 @dataclass(frozen=True)
 class Failed(Message):
+    """Says why the child cannot continue. It is sent in place of a reply."""
+
     status: Status  # skipped, error or oom
     reason: str
     skipped_by: Optional[SkippedBy] = None
@@ -153,6 +163,8 @@ class ModelFacts:
 
 @dataclass(frozen=True)
 class Prepared(Message):
+    """The reply to Prepare: the model is built and compiled."""
+
     shareable: bool = True  # whether other processes can use the device at the same time
     facts: Optional[ModelFacts] = None  # only from the first child
 
@@ -167,6 +179,8 @@ class WarmUp(Message):
 
 @dataclass(frozen=True)
 class WarmedUp(Message):
+    """The reply to WarmUp, with the time that a call now takes."""
+
     call_s: float
     slow_calls: int = 0  # how many calls came before the first one of normal speed
 
@@ -180,6 +194,8 @@ class TakeTurn(Message):
 
 @dataclass(frozen=True)
 class Turn(Message):
+    """The reply to TakeTurn, with what was measured in that turn."""
+
     readings: Readings
     started_at: float  # on the child's clock, which the driver compares with its own
     ended_at: float
@@ -209,6 +225,8 @@ class Provenance:
 
 @dataclass(frozen=True)
 class Finished(Message):
+    """The reply to Finish: everything that the child has to report besides its turns."""
+
     readings: Readings = field(default_factory=dict)
     evidence: dict[str, Any] = field(default_factory=dict)  # that the fuser ran; saved as it is
     fallback: Optional[str] = None  # why the named fuser did not do the work
@@ -231,6 +249,8 @@ class TryNewValues(Message):
 
 @dataclass(frozen=True)
 class NewValuesTried(Message):
+    """The reply to TryNewValues. The results of the calls are in the saved recording."""
+
     gain_on_seen_values: Optional[float] = None  # how many times faster, if it caches results
     works_in_background: bool = False  # whether a thread is still computing after a call
 
@@ -311,16 +331,20 @@ class Accuracy:
 
 @dataclass(frozen=True)
 class CheckResult:
+    """What the reference says about one candidate. It has passed if `problem` is None."""
+
     accuracy: Accuracy = field(default_factory=Accuracy)
     problem: Optional[str] = None  # why the cell is wrong
     is_numeric: bool = False  # whether a later stage may explain the problem
     passed_before_timing: bool = True
-    unchecked: Optional[str] = None  # why passing proves little
+    unchecked: Optional[str] = None  # why a pass would not show that the results are right
     new_values_problem: Optional[str] = None  # why other input values proved nothing
 
 
 @dataclass(frozen=True)
 class OutputsChecked(Message):
+    """The reply to CheckOutputs."""
+
     results: tuple[CheckResult, ...]  # one for each candidate
     facts: ReferenceFacts = field(default_factory=ReferenceFacts)
     sources: dict[str, str] = field(default_factory=dict)
@@ -348,4 +372,4 @@ class SaveCode(Message):
 
 @dataclass(frozen=True)
 class Saved(Message):
-    pass
+    """The reply to SaveProfile and to SaveCode: the files have been written."""

@@ -34,6 +34,8 @@ PACKAGES = frozenset(
 
 @dataclass(frozen=True)
 class Cost:
+    """The time and the memory that some imports took."""
+
     seconds: float = 0.0
     memory_bytes: int = 0
 

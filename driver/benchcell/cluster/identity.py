@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 
-def probe() -> Callable[[], tuple[str, str] | None]:
+def make_probe() -> Callable[[], tuple[str, str] | None]:
     """Returns a function that gives the installed benchcell's version and a digest of its code.
 
     It is a nested function so that Dask sends its code and not its name. It therefore also runs on

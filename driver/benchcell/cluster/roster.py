@@ -12,7 +12,7 @@ from . import identity
 from .connection import CONNECTION_ERRORS, Connection
 from .job import Job, is_portable
 
-_WITHOUT_WORKERS_S = 60.0  # how long a nanny or a batch system gets to replace the last worker
+_WITHOUT_WORKERS_S = 60.0  # how long Dask or a batch system gets to replace the last worker
 
 
 class Roster:
@@ -24,7 +24,7 @@ class Roster:
         self._connection, self._job, self._notice = connection, job, notice
         self._needs_job: set[str] = set()
         self._last_worker_seen = time.monotonic()
-        self._identity = identity.probe()()
+        self._identity = identity.make_probe()()
 
     def resend_job_to(self, address: str) -> None:
         """Makes the next poll send the job again, to a worker that restarted at a known address."""
@@ -50,7 +50,7 @@ class Roster:
         """Checks that each worker has this same benchcell, and then sends it the job."""
         from . import worker
 
-        identities = self._call_on(addresses, identity.probe())
+        identities = self._call_on(addresses, identity.make_probe())
         for address, worker_identity in identities.items():
             if problem := identity.mismatch(self._identity, worker_identity):
                 raise InputError(f"--cluster: worker {address} {problem}")

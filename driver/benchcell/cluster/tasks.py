@@ -116,7 +116,7 @@ class TaskRunner:
                 self._notice(item.text)
             case events.JobNeeded():
                 self._roster.resend_job_to(item.address)
-            case _ if item in self._running:  # a cancelled future is not
+            case _ if item in self._running:  # a future that was cancelled is no longer in it
                 return item
         return None
 

@@ -1,4 +1,8 @@
-"""Resolves each benchmark's settings from three layers: the options, the benchmark and the top."""
+"""Resolves each benchmark's settings.
+
+A setting is looked up in three layers, in this order: the command's options, the benchmark's own
+entry, and the top level of the manifest.
+"""
 
 from __future__ import annotations
 

@@ -23,6 +23,7 @@ class Signature:
 
 @functools.lru_cache(maxsize=16)
 def _parse(source: bytes) -> ast.Module | None:
+    """Parses Python source, or returns None if this interpreter cannot."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

@@ -23,7 +23,7 @@ def _as_is(value: Value) -> Any:
 
 
 def _unparsed(value: Value) -> Value:
-    """For a setting that benchmarks.py finishes reading, since it depends on more than itself."""
+    """Leaves the value to benchmarks.py, which has the model, variants or file that it needs."""
     return value
 
 

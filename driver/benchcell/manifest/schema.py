@@ -10,7 +10,9 @@ from .kinds import SHARED_SCHEMAS, list_schema, mapping_schema, text_schema
 from .reading.values import Schema
 from .settings import SETTINGS
 
-_SETTINGS = {s.name: {"title": s.description, **s.kind.schema} for s in SETTINGS}
+_SETTINGS = {
+    setting.name: {"title": setting.description, **setting.kind.schema} for setting in SETTINGS
+}
 _MODEL = text_schema(
     "a built-in model, FAMILY:NAME, FILE.py:FUNCTION or py:MODULE:FUNCTION", examples=list(MODELS)
 )

@@ -18,6 +18,7 @@ from ..cells import Cell, Side, Stopping
 from . import kinds
 from .kinds import Kind, list_of
 
+# A class that has a field for a setting, and so carries its value to where it is used.
 Carrier = type[Cell] | type[Side] | type[Workload] | type[Stopping]
 
 
@@ -139,7 +140,7 @@ SETTINGS = (
     ),
     Setting(
         "timeout",
-        "how long one child may run, not counting its waits (default {default})",
+        "how long one process may run, not counting the time it is frozen (default {default})",
         kinds.DURATION,
         _on(Cell, "timeout_s"),
         Flag("TIME"),

@@ -48,7 +48,7 @@ def read_skip_list(path_value: Value, notice: text.Notice) -> SkipList:
     if not isinstance(root.value, dict):
         raise path_value.error(f"{name} is not a skip list: it must be a mapping with the key skip")
     entries: dict[str, list[Entry]] = {}
-    unused: dict[str, None] = {}
+    unused: dict[str, None] = {}  # used as a set that keeps its order
     for keys, node in _leaves(root, ()):
         condition = _condition(tuple(key.lower() for key in keys))
         if condition is None:

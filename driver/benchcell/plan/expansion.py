@@ -56,7 +56,8 @@ def expand_each(
                 for rule in rules:
                     unused_rules.pop(rule.place, None)
                 skip = Skip(SkippedBy.RULE, rules[0].reason) if rules else None
-                members.append(Member(cell, side, skip or skips.listed(benchmark, cell, side)))
+                skip = skip or skips.from_skip_lists(benchmark, cell, side)
+                members.append(Member(cell, side, skip))
             yield benchmark, Group(tuple(members), stopping)
     for place in unused_rules:
         notice(f"{place}: this skip rule matches no cell")

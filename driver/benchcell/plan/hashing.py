@@ -59,7 +59,7 @@ _FIRST_RELEASE_FIELDS: dict[type, list[str]] = {
     Skip: ["by", "reason"],
     Stopping: ["quick", "precision", "budget_s", "threshold", "cells"],
 }
-# These say nothing that the cell's id, which is hashed, does not say.
+# These are left out because they follow from the cell's id, which is hashed.
 _IMPLIED_BY_THE_ID = {(Cell, "group"), (Cell, "all_threads")}
 
 

@@ -39,8 +39,8 @@ def _value_matches(actual: Any, wanted: Any) -> bool:
     return bool(wanted == actual or (isinstance(wanted, list) and actual in wanted))
 
 
-def listed(benchmark: Benchmark, cell: Cell, side: Side) -> Skip | None:
-    """The skip from the first entry of the benchmark's skip lists that applies to this cell."""
+def from_skip_lists(benchmark: Benchmark, cell: Cell, side: Side) -> Skip | None:
+    """Returns the skip of the first skip list entry that applies to this cell, if any does."""
     for skip_list in benchmark.skip_lists:
         for entry in skip_list.entries.get(_name_in_lists(benchmark), ()):
             if entry.condition in _conditions_met(cell, side):
@@ -55,6 +55,7 @@ def _name_in_lists(benchmark: Benchmark) -> str:
 
 
 def _conditions_met(cell: Cell, side: Side) -> set[Condition]:
+    """Returns every condition of a skip list that is true of this cell."""
     device = cell.workload.device.partition(":")[0]
     test = "inference" if cell.workload.mode == "eval" else "training"
     conditions: set[Condition] = {("always",), ("device", device), ("test", test)}

@@ -73,7 +73,7 @@ class Record:
     log: str | None = None
     reason_code: str | None = None
     group: str = ""  # the same for the cells that differ only in fuser
-    axes: dict[str, str] = field(default_factory=dict)  # those of the id: {"threads": "all"}
+    axes: dict[str, str] = field(default_factory=dict)  # as the id has them: {"mode": "train"}
     baseline_fuser: str | None = None
 
 

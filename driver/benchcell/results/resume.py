@@ -24,7 +24,7 @@ class Resumption:
     kept: list[Record]
     to_run: list[Group]
     reasons: Counter[str]  # how many cells run again for each reason
-    strays: list[Record]  # the records of cells that are no longer planned
+    no_longer_planned: list[Record]
 
 
 def resume(
@@ -55,7 +55,7 @@ def resume(
         kept=[record for record in saved_by_id.values() if record.id in still_valid],
         to_run=to_run,
         reasons=reasons,
-        strays=[record for record in saved_by_id.values() if record.id not in planned],
+        no_longer_planned=[record for record in saved_by_id.values() if record.id not in planned],
     )
 
 

@@ -58,11 +58,11 @@ class RunInfo:
     rerun: tuple[str, ...] | None = None  # the command to which `--cell ID` is added
     workers: dict[str, WorkerFacts] | None = None  # on a cluster, by address
 
-    # Of a comparison.
-    in_turns: bool | None = None  # whether the sides took turns; not so for `diff`
+    # Only a comparison has these.
+    in_turns: bool | None = None  # whether the sides took turns; in a `diff` they did not
     thresholds: dict[str, float | None] | None = None  # by cell id
 
-    # Of a sharded run, and of a merged one.
+    # Only a sharded or a merged run has these.
     shard: Shard | None = None
     sources: dict[str, str] | None = None  # the digest of each imported file, by relative path
     shards: tuple[MergedShard, ...] | None = None

@@ -4,6 +4,8 @@ from benchcell_child.contract.outcomes import Word
 
 
 class WarningCode(Word):
+    """The `code` of a warning in a record."""
+
     MUTATES_INPUTS = "mutates-inputs"
     DENORMALS = "denormals"
     NONDETERMINISTIC = "nondeterministic"

@@ -167,6 +167,7 @@ def _check_out(git_dir: Path, working_tree: Path, commit: str, target: Path) -> 
     `git worktree` is not used, because it would leave files behind in the user's .git folder.
     """
     target.mkdir(parents=True, exist_ok=True)
+    # These arguments make git read the user's repository, with `target` as its working tree.
     source = (target, f"--git-dir={git_dir}", f"--work-tree={target}")
     common = target / git(*source, "rev-parse", "--git-common-dir")
     hashes = "sha256" if len(commit) == 64 else "sha1"

@@ -63,7 +63,7 @@ def t_quantile(level: float, df: int) -> float:
 
 
 def paired_log_ratio(top: Sequence[float], bottom: Sequence[float]) -> float:
-    """Returns one replicate's sample: the median log ratio of two children's turns, by round."""
+    """Returns one replicate's sample: the median over the rounds of log(top / bottom)."""
     return median(math.log(a / b) for a, b in zip(top, bottom, strict=True))
 
 

@@ -49,12 +49,13 @@ class UntilDecided:
     """The rule of `compare`: stop when the interval is clearly over or under the threshold."""
 
     threshold: float
-    cells: int  # that are judged together
+    cells: int  # how many cells are judged together
     spread: float
 
     def ratio(self, log_ratios: Sequence[float]) -> ratios.Ratio:
-        # The risk of a false alarm is shared equally among the cells. A cell's share is divided
-        # among its looks at the data as 1/2 + 1/6 + 1/12 + ..., which adds up to 1.
+        # The risk of a false alarm is shared equally among the cells. A cell is judged again
+        # after each replicate, and each such look at its data is another chance of a false alarm.
+        # So its share is divided among the looks as 1/2 + 1/6 + 1/12 + ..., which adds up to 1.
         look = max(1, len(log_ratios) - FEWEST_REPLICATES + 1)
         risk = FALSE_ALARM_RISK / self.cells / (look * (look + 1))
         return ratios.ratio(log_ratios, self.spread, level=1 - risk)
@@ -65,8 +66,11 @@ class UntilDecided:
         ratio = self.ratio(log_ratios)
         if ratio.half_width < 1.1 * 1.96 * self.spread:
             return True  # nearly all of the interval is layout spread, so it cannot get narrower
-        (low, high), bound = ratio.interval or (0, math.inf), 1 + self.threshold
-        return low > bound or high < 1 / bound or (low >= 1 / bound and high <= bound)
+        low, high = ratio.interval or (0, math.inf)
+        bound = 1 + self.threshold
+        is_beyond_threshold = low > bound or high < 1 / bound
+        is_within_threshold = low >= 1 / bound and high <= bound
+        return is_beyond_threshold or is_within_threshold
 
 
 def rule_for(stopping: Stopping, side: Side, baseline_side: Side) -> UntilPrecise | UntilDecided:

@@ -54,6 +54,8 @@ class BisectResult:
 
 @dataclass(frozen=True)
 class _Range:
+    """The history to search, and the versions at its good and its bad end."""
+
     repository: Repository | None
     history: History
     good: str
@@ -131,7 +133,7 @@ def _describe_task(request: BisectRequest, searched: _Range, listener: Listener)
 
 @dataclass(frozen=True)
 class _Steps:
-    """Answers the search's questions: from the journal if possible, and else by measuring."""
+    """Answers the search's questions, from the journal if it can and otherwise by measuring."""
 
     history: History
     sides: two_sides.TwoSides

@@ -7,7 +7,7 @@ from typing import Protocol
 
 
 class Listener(Protocol):
-    """Is told what a workflow is doing, while it does it."""
+    """Receives a workflow's progress and notices while the workflow runs."""
 
     def notice(self, text: str, /) -> None:
         """Receives something that the user should know, but that does not stop the work."""

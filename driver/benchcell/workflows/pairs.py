@@ -54,9 +54,11 @@ class Pair:
 
 @dataclass(frozen=True)
 class _SidePlan:
+    """The cells that the manifest gives when it is read for one side."""
+
     members: dict[str, Member]  # by cell id
     benchmark_of: dict[str, Benchmark]  # by cell id
-    benchmarks: list[Benchmark | InputError]  # in the manifest's order, so alike on both sides
+    benchmarks: list[Benchmark | InputError]  # in the manifest's order, which both sides share
 
 
 class PairPlanner:
@@ -165,6 +167,7 @@ def _may_hold_torch(tree: Tree) -> bool:
 
 
 def _pair(cell_id: str, base: _SidePlan, head: _SidePlan, cells_judged: int) -> Pair:
+    """Pairs a cell's two members. The settings are the base's, unless only the head has it."""
     owner, other = (base, head) if cell_id in base.members else (head, base)
     benchmark = owner.benchmark_of[cell_id]
     why_missing = None

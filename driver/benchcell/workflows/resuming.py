@@ -30,9 +30,9 @@ def resume_folder(
         raise InputError(f"{folder.path} holds shard {saved_shard}; give each shard its own --out")
     records = read_records(folder.path, notice)
     resumption = resume(plan.groups, plan.unfiltered, records, session.build_of)
-    if resumption.strays:
-        folder.append(_DROPPED, map(to_line, resumption.strays))
-        cells = count_text(len(resumption.strays), "cell")
+    if resumption.no_longer_planned:
+        folder.append(_DROPPED, map(to_line, resumption.no_longer_planned))
+        cells = count_text(len(resumption.no_longer_planned), "cell")
         notice(f"{cells} no longer planned: moved to {folder.path / _DROPPED}")
     folder.replace(RESULTS, map(to_line, resumption.kept))
 

@@ -1,4 +1,4 @@
-"""Gives an unquoted word its type. A word that YAML versions read differently is refused."""
+"""Gives an unquoted word its type. A word that YAML 1.1 and 1.2 disagree on is refused."""
 
 from __future__ import annotations
 

@@ -19,7 +19,7 @@ from . import limits
 from .scalars import Ambiguous, read_scalar
 from .text import Notice
 
-NumberedShape = tuple[int, dict[str, Any]]  # a shape, after the number of its line
+NumberedShape = tuple[int, dict[str, Any]]  # a line number, and the shape on that line
 
 _DELIMITERS = ",;\t|"
 _EXCEL_DELIMITER_HINT = re.compile(r'\A"?sep=."?(?=\n)')
@@ -32,6 +32,8 @@ _POINT_BEFORE_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 
 
 class _Row(NamedTuple):
+    """One row of the file, with the number of its line."""
+
     line: int
     cells: list[str]
 
