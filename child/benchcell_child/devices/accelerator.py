@@ -17,9 +17,10 @@ class Accelerator(Device):
 
     def __init__(self, name: str) -> None:
         kind, _, index = name.partition(":")
-        self.module: Any = getattr(torch, kind, None)
-        if not hasattr(self.module, "synchronize"):
+        module = getattr(torch, kind, None)
+        if module is None or not hasattr(module, "synchronize"):
             raise UnsupportedHere(f"torch {torch.__version__} has no support for the device {kind}")
+        self.module: Any = module
         self._synchronize = self.module.synchronize  # bound now, so that a model cannot replace it
         checker = self.module
         if not hasattr(checker, "is_available"):  # older versions have it in torch.backends
