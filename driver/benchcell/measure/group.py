@@ -51,6 +51,8 @@ def measure_group(group: Group, host: Host, progress: Progress = lambda *_: None
                 continue
             if edited:
                 _fail_for_edit(states, edited)
+            if group.extra_passes:  # each builds and compiles its cell again
+                progress(group.members[0].cell.id, Phase.COMPILE)
             return [_result_of(state, states[0], group, host) for state in states]
         finally:
             for state in states:

@@ -48,7 +48,7 @@ class OutputCheck:
                 if state.member.side == first.side
                 and state.member.cell.workload == first.cell.workload
             ]
-            self._progress(first.cell.id, Phase.CHECK.value)
+            self._progress(first.cell.id, Phase.CHECK)
             self._check(alike)
             waiting = [state for state in waiting if state not in alike]
         for state in self._states:

@@ -51,7 +51,7 @@ class CompilerPrimer:
         side, device = member.side.template, member.cell.workload.device
         key = (side, device, use, json.dumps(options, sort_keys=True))
         if key not in self._outcomes:
-            progress(member.cell.id, "setting up the compiler")
+            progress(member.cell.id, Phase.START)
             tiny = Cell(
                 id="",
                 full_id="",

@@ -77,6 +77,7 @@ class ProcessRunner:
         return self._process.ask(request, messages.Turn)
 
     def finish(self, request: messages.Finish) -> messages.Finished:
+        self.phase_started(Phase.CHECK)  # the child checks its results and proves its fuser
         return self._process.ask(request, messages.Finished)
 
     def try_new_values(self, request: messages.TryNewValues) -> messages.NewValuesTried:
@@ -86,6 +87,7 @@ class ProcessRunner:
         self._process.freeze()
 
     def end(self) -> None:
+        self.phase_started(Phase.START)
         self._launcher.end([self._process])
         self._budget.release(self.pid)
         remove_tree(self._temp)
@@ -93,7 +95,7 @@ class ProcessRunner:
     # The process calls the next three methods while it waits for a reply.
 
     def phase_started(self, phase: Phase) -> None:
-        self._progress(self._member.cell.id, phase.value)
+        self._progress(self._member.cell.id, phase)
 
     def memory_reported(self, peak_bytes: int) -> None:
         self._budget.charge(self.pid, peak_bytes, self._member.cell.memory_limit_bytes, self.phase)

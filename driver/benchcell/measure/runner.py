@@ -21,8 +21,9 @@ from .memory_budget import MemoryBudget
 
 Reply = TypeVar("Reply", bound=Message)
 
-# Takes the id of the cell that is being worked on, and a few words that say what is being done.
-Progress = Callable[[str, str], None]
+# Takes the id of the cell that is being worked on, and the phase that it has entered. The time until
+# the next call is counted as that phase's. START covers starting and ending processes.
+Progress = Callable[[str, Phase], None]
 
 
 class Runner(Protocol):
