@@ -21,8 +21,8 @@ from .memory_budget import MemoryBudget
 
 Reply = TypeVar("Reply", bound=Message)
 
-# Takes the id of the cell that is being worked on, and the phase that it has entered. The time until
-# the next call is counted as that phase's. START covers starting and ending processes.
+# Takes the id of the cell that is being worked on, and the phase that it has entered. The time
+# until the next call counts as that phase's. START covers starting and ending processes.
 Progress = Callable[[str, Phase], None]
 
 
