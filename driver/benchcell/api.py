@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from .errors import InputError
+from .machine.launch_context import DEFAULT_LAUNCH, Launch
 from .manifest.overrides import Overrides
 from .manifest.settings import settings_with_flags
 from .reports.console import Console
 from .results.reading import read_records
 from .results.records import Record
-from .workflows.requests import DEFAULT_LAUNCH, Launch, Selection
+from .workflows.requests import Selection
 from .workflows.session import WINDOWS_IS_UNSUPPORTED, Session
 
 StrPath = str | os.PathLike[str]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 from enum import IntEnum
+
+from benchcell_child.contract.suggestions import closest_match
 
 
 class ExitCode(IntEnum):
@@ -37,12 +38,6 @@ class Interrupted(BaseException):
     def __init__(self, signal_number: int) -> None:
         super().__init__(signal_number)
         self.signal_number = signal_number
-
-
-def closest_match(word: str, valid: Iterable[str]) -> str | None:
-    """The valid word that `word` is probably a misspelling of, or None if none is close."""
-    matches = get_close_matches(word, list(valid), n=1, cutoff=0.55)
-    return matches[0] if matches else None
 
 
 def nearest(word: str, valid: Iterable[str], otherwise: str | None = None) -> str:

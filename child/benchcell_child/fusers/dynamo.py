@@ -11,10 +11,10 @@ import torch
 from ..building.model import BuiltModel
 from ..calls.step import Fused, Step
 from ..compilers import dynamo_internals, inductor_internals
+from ..contract.suggestions import closest_match
 from ..contract.workload import Fuser, Workload
 from ..devices.cuda import count_graph_replays
 from ..failures import UnsupportedHere, causes, describe
-from ..suggestions import closest_match
 from ..tensors import nested
 from ..versions import torch_is_at_least
 from . import BaseAdapter, Proof, torch_compile_evidence

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 import torch
 
 from ..compilers import inductor_internals
+from ..contract.suggestions import closest_match, with_suggestion
 from ..failures import BadModel, UnsupportedHere
-from ..suggestions import closest_match, with_suggestion
 
 _TYPO_SIMILARITY = 0.88
 

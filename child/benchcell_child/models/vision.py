@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import torch
 
+from ..contract.suggestions import closest_match, with_suggestion
 from ..extras import require
 from ..failures import BadModel
-from ..suggestions import closest_match, with_suggestion
 from .factory import BuildContext, FactoryResult
 
 

@@ -10,9 +10,9 @@ from types import ModuleType
 from typing import Any
 
 from ..contract.catalogue import split_file_reference, split_module_reference
+from ..contract.suggestions import closest_match, with_suggestion
 from ..failures import NotFound
 from ..import_log import sources
-from ..suggestions import closest_match, with_suggestion
 from . import files
 
 

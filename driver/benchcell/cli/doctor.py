@@ -6,9 +6,9 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from ..errors import ExitCode
+from ..machine.launch_context import Launch
 from ..reports.console import Console, write_result
 from ..reports.text import escape_controls, wrapped
-from ..workflows.requests import Launch
 from ..workflows.session import Session
 from . import options
 

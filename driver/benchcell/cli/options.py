@@ -6,9 +6,10 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
+from ..machine.launch_context import DEFAULT_LAUNCH, Launch
 from ..manifest.overrides import Overrides
 from ..manifest.settings import settings_with_flags
-from ..workflows.requests import DEFAULT_LAUNCH, Launch, Regression, Selection
+from ..workflows.requests import Regression, Selection
 
 
 def add_targets(parser: ArgumentParser) -> None:

@@ -9,7 +9,9 @@ from collections.abc import Callable, Iterator, Sequence
 from benchcell_child.contract.messages import Build
 
 from ..cells import Group, Member, Side
+from ..machine.launch_context import Launch
 from ..measure.outcome import lost
+from ..notices import without_repeats
 from ..results.records import Measured
 from ..results.run_info import WorkerFacts
 from .connection import Connection, check_usable, connect
@@ -23,13 +25,13 @@ class Cluster:
     """One job on a cluster. Entering connects and sends the job, and leaving ends it."""
 
     def __init__(
-        self, address: str, launch: str, groups: Sequence[Group], notice: Callable[[str], None]
+        self, address: str, launch: Launch, groups: Sequence[Group], notice: Callable[[str], None]
     ) -> None:
         check_usable(address)
-        self._address, self._notice = address, notice
+        self._address = address
+        self._notice_once = without_repeats(notice)  # several workers may give the same notice
         self._job = job_for(groups, launch, notice)
         self._builds: dict[Side, Build | None] = {}
-        self._notices_shown: set[str] = set()
 
     def __enter__(self) -> Cluster:
         with contextlib.ExitStack() as stack:
@@ -77,12 +79,6 @@ class Cluster:
         self._announcement = connection.client.submit(str, key=self._job.key)
         while not connection.task_states([self._announcement])[self._job.key]:
             time.sleep(0.01)
-
-    def _notice_once(self, text: str) -> None:
-        """Shows a notice once, however many workers give rise to it."""
-        if text not in self._notices_shown:
-            self._notices_shown.add(text)
-            self._notice(text)
 
 
 def _lost_results(group: Group) -> list[Measured]:

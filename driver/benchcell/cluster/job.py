@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from ..cells import Group
 from ..machine.environment import torch_variables
+from ..machine.launch_context import Launch
 from .file_bundle import FileBundle, pack
 
 _MACHINE_SPECIFIC = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CXX", "LD_PRELOAD")
@@ -20,7 +21,7 @@ class Job:
     """The files and settings that all groups of one run share."""
 
     key: str  # also the key of a Dask task that exists for as long as the driver does
-    launch: str
+    launch: Launch
     python: str  # the driver's interpreter, in whose place a worker uses its own
     other_pythons: tuple[str, ...]  # these must exist on each worker, at the same path
     variables: Mapping[str, str]
@@ -32,7 +33,7 @@ def is_portable(name: str, value: str) -> bool:
     return name not in _MACHINE_SPECIFIC and not os.path.isabs(value)
 
 
-def job_for(groups: Sequence[Group], launch: str, notice: Callable[[str], None]) -> Job:
+def job_for(groups: Sequence[Group], launch: Launch, notice: Callable[[str], None]) -> Job:
     """Collects what workers need in order to measure these groups."""
     pythons = {
         member.side.python for group in groups for member in group.members if not member.skip

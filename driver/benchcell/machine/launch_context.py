@@ -1,12 +1,25 @@
-"""The working directory and the environment in which children start."""
+"""How children start: the launch method, the working directory and the environment."""
 
 from __future__ import annotations
 
 import os
+import sys
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from benchcell_child.contract.outcomes import Word
+
+
+class Launch(Word):
+    """How children are started."""
+
+    FORK = "fork"  # from a template process that has already imported torch
+    SPAWN = "spawn"  # each in a new interpreter
+
+
+DEFAULT_LAUNCH = Launch.FORK if sys.platform == "linux" else Launch.SPAWN
 
 
 class Cancelled(Exception):

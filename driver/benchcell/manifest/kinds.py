@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchcell_child.contract import catalogue
+from benchcell_child.contract.suggestions import closest_match
 
-from ..errors import closest_match, nearest
+from ..errors import nearest
 from ..machine.environment import RESERVED
 from .reading import quantities, text
 from .reading.values import Schema, Value

@@ -9,11 +9,11 @@ from benchcell_child.contract.workload import Fuser, Workload
 
 from ..cells import Cell, Group, Member, Side, Stopping
 from ..errors import InputError
+from ..machine.launch_context import DEFAULT_LAUNCH, Launch
 from ..manifest.overrides import Overrides
 from ..manifest.targets import load_targets
 from ..results.records import Record, Status
 from .planning import find_interpreter
-from .requests import DEFAULT_LAUNCH, Launch
 from .session import Session
 
 _DEVICES = ("cpu", "cuda", "mps", "xpu", "xla")

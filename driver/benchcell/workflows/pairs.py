@@ -17,6 +17,7 @@ from ..machine.cpus import usable_count
 from ..manifest.benchmarks import Benchmark
 from ..manifest.targets import read_targets
 from ..manifest.variants import find_python
+from ..notices import without_repeats
 from ..plan import expansion, filters
 from ..revisions.checkouts import Checkouts, Untestable
 from ..revisions.paths import SidePathResolver
@@ -75,8 +76,8 @@ class PairPlanner:
         notice: Callable[[str], None],
     ) -> None:
         self._selection, self._checkouts = selection, checkouts
-        self._manifest_roots, self._notice = manifest_roots, notice
-        self._notices_shown: set[str] = set()
+        self._manifest_roots = manifest_roots
+        self._notice_once = without_repeats(notice)  # the manifest is read again for every side
 
     def require_testable(self, side: SideSpec) -> None:
         """Raises Untestable if the side cannot be checked out or built, or has no interpreter."""
@@ -96,12 +97,6 @@ class PairPlanner:
             for cell_id in members
             if cell_id in cell_ids
         ]
-
-    def _notice_once(self, text: str) -> None:
-        """Shows a notice unless it was shown before, as the manifest is read for every side."""
-        if text not in self._notices_shown:
-            self._notices_shown.add(text)
-            self._notice(text)
 
     def _read_benchmarks(self, paths: SidePathResolver) -> list[Benchmark | InputError]:
         selection = self._selection

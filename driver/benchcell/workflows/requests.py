@@ -2,24 +2,14 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchcell_child.contract.outcomes import Word
 
+from ..machine.launch_context import DEFAULT_LAUNCH, Launch
 from ..manifest.overrides import Overrides
-
-
-class Launch(Word):
-    """How children are started."""
-
-    FORK = "fork"  # from a template process that has already imported torch
-    SPAWN = "spawn"  # each in a new interpreter
-
-
-DEFAULT_LAUNCH = Launch.FORK if sys.platform == "linux" else Launch.SPAWN
 
 
 class Regression(Word):

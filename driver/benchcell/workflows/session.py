@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
+from ..machine.launch_context import Launch
+
 if TYPE_CHECKING:
     from benchcell_child.contract.messages import Build
 
@@ -19,15 +21,14 @@ if TYPE_CHECKING:
     from ..results.records import Measured
     from ..results.run_info import WorkerFacts
     from .listener import Listener
-    from .requests import Launch
 
 WINDOWS_IS_UNSUPPORTED = "Windows cannot freeze processes as benchcell needs; use WSL"
 
 # Takes the launch method and a function that shows a notice. Tests pass one that gives a fake.
-HostFactory = Callable[[str, Callable[[str], None]], AbstractContextManager["Host"]]
+HostFactory = Callable[[Launch, Callable[[str], None]], AbstractContextManager["Host"]]
 
 
-def process_host(launch: str, notice: Callable[[str], None]) -> AbstractContextManager[Host]:
+def process_host(launch: Launch, notice: Callable[[str], None]) -> AbstractContextManager[Host]:
     """Returns the host that measures in real processes."""
     from ..measure.process_host import ProcessHost
 
@@ -46,7 +47,7 @@ class Session:
     @contextlib.contextmanager
     def on_this_machine(self, launch: Launch) -> Iterator[None]:
         """Measures here, one group after another. Leaving the block ends every process."""
-        with self._make_host(launch.value, self.listener.notice) as self._host:
+        with self._make_host(launch, self.listener.notice) as self._host:
             try:
                 yield
             finally:
@@ -57,7 +58,7 @@ class Session:
         """Measures on a Dask cluster. The files that `groups` need are sent to its workers."""
         from ..cluster.client import Cluster
 
-        with Cluster(address, launch.value, groups, self.listener.notice) as self._cluster:
+        with Cluster(address, launch, groups, self.listener.notice) as self._cluster:
             try:
                 yield
             finally:

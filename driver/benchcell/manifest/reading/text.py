@@ -10,7 +10,9 @@ import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 
-from ...errors import InputError, closest_match
+from benchcell_child.contract.suggestions import closest_match
+
+from ...errors import InputError
 from . import limits
 
 Notice = Callable[[str], None]

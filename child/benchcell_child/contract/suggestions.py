@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 
-def closest_match(word: str, known: Iterable[str], similarity: float = 0.6) -> str | None:
+def closest_match(word: str, known: Iterable[str], similarity: float = 0.55) -> str | None:
     """Returns the known name most like `word`, or None if none reaches `similarity` (0 to 1)."""
-    matches = get_close_matches(word, list(known), 1, similarity)
+    matches = get_close_matches(word, list(known), n=1, cutoff=similarity)
     return matches[0] if matches else None
 
 
