@@ -9,7 +9,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
-from benchcell_child.contract.outcomes import SkippedBy
+from benchcell_child.contract.catalogue import USER_FUSER, fuser_entry
+from benchcell_child.contract.outcomes import SkippedBy, Word
 from benchcell_child.contract.paths import is_inside
 from benchcell_child.contract.workload import Fuser, Tree, Workload
 
@@ -42,6 +43,26 @@ class Side:
         return replace(self, pythonpath=outside, tree=None)
 
 
+class FuserKind(Word):
+    """What a fuser does with the model. A variant's name does not show this, so records save it."""
+
+    EAGER = "eager"  # the built-in fuser of that name
+    EAGER_VARIANT = "eager-variant"  # eager with, say, quantisation or another interpreter
+    COMPILER = "compiler"  # any other built-in fuser, a dynamo backend, or a variant of one
+    USER = "user"  # the user's own fuser, which may or may not compile
+    FUNCTION = "function"  # the user's function, which is timed in place of the model
+
+    @classmethod
+    def of(cls, fuser: Fuser) -> FuserKind:
+        if fuser.replaces_model:
+            return cls.FUNCTION
+        if fuser_entry(fuser.use) is USER_FUSER:
+            return cls.USER
+        if fuser.use != "eager":
+            return cls.COMPILER
+        return cls.EAGER if fuser.name == fuser.use else cls.EAGER_VARIANT
+
+
 @dataclass(frozen=True)
 class Cell:
     """One workload under one fuser, which becomes one row of the results."""
@@ -72,6 +93,7 @@ class Cell:
             "device": self.workload.device,
             "threads": self.workload.threads,
             "dynamic": self.workload.dynamic,
+            "fuser_kind": FuserKind.of(self.fuser).value,
         }
 
 

@@ -1,4 +1,4 @@
-"""Words a record's `accuracy` for the tables."""
+"""Writes a record's `accuracy` as text for the tables."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import Any
 
 from benchcell_child.contract.messages import CheckMethod
 
+from ..cells import FuserKind
 from ..results.records import Record
 
 _REDUCED_DTYPES = ("float16", "bfloat16", "amp-", "float8")  # how their names start
@@ -20,7 +21,7 @@ def text(record: Record) -> str:
     more than the plain tolerance. Eager is itself the reference.
     """
     accuracy = record.accuracy
-    if not accuracy or record.fuser == "eager":
+    if not accuracy or record.fuser_kind == FuserKind.EAGER:
         return ""
     method = accuracy.get("method", CheckMethod.TOLERANCE)
     if method == CheckMethod.TOLERANCE and not record.dtype.startswith(_REDUCED_DTYPES):

@@ -1,11 +1,11 @@
-"""Words what a record has to say beyond its numbers: where it failed, and its graph breaks."""
+"""Writes the remarks that go with a record: where it failed, and its graph breaks."""
 
 from __future__ import annotations
 
-from benchcell_child.contract.catalogue import FUNCTION_PREFIX, FUSERS
 from benchcell_child.contract.outcomes import Phase
 
 from .. import units
+from ..cells import FuserKind
 from ..results.records import Record
 from . import accuracy
 
@@ -21,10 +21,10 @@ def when_it_failed(record: Record) -> str:
     if record.phase is None:
         return ""
     if record.phase == Phase.COMPILE:
-        if record.fuser == "eager" or record.fuser.startswith(FUNCTION_PREFIX):
+        if record.fuser_kind in (FuserKind.EAGER, FuserKind.FUNCTION):
             return "in its first calls"
-        if record.fuser not in FUSERS and not record.fuser.startswith("dynamo:"):
-            return "in its set-up or first calls"  # a variant's record does not say if it compiles
+        if record.fuser_kind != FuserKind.COMPILER:
+            return "in its set-up or first calls"  # it may have compiled nothing
     return f"in phase {record.phase}"
 
 
@@ -37,9 +37,8 @@ def footnotes(record: Record) -> list[str]:
     reasons = (record.evidence or {}).get("graph_break_reasons") or []
     texts = [f"graph break: {_cut(reason)}" for reason in reasons[:_MOST_BREAKS_LISTED]]
     if len(reasons) > _MOST_BREAKS_LISTED:
-        more = units.count_text(
-            max(graph_breaks(record), len(reasons)) - _MOST_BREAKS_LISTED, "more graph break"
-        )
+        unlisted = max(graph_breaks(record), len(reasons)) - _MOST_BREAKS_LISTED
+        more = units.count_text(unlisted, "more graph break")
         texts.append(f"{more}; see `graph_break_reasons` in results.jsonl")
     if note := accuracy.note(record):
         texts.append(note)

@@ -9,11 +9,9 @@ from __future__ import annotations
 import dataclasses
 from dataclasses import dataclass
 from typing import TypeVar
-from urllib.parse import unquote
-
-from benchcell_child.contract.outcomes import ReasonCode
 
 from .comparisons import Comparison
+from .first_release import missing_fields
 from .records import FORMAT, Record
 
 _Line = TypeVar("_Line", Record, Comparison)
@@ -54,23 +52,5 @@ def _converted(data: object, kind: type[_Line]) -> _Line:
 
 
 def _upgraded(record: Record) -> Record:
-    """Fills in the fields that benchcell 0.1.0 did not write.
-
-    This is the only code that may look inside an id or a reason. Those records have the facts
-    nowhere else. An id is `BENCHMARK/SHAPE/FUSER`, followed by `/AXIS=VALUE` parts.
-    """
-    if record.group:
-        return record
-    parts = record.id.split("/")
-    axes = {axis: value for axis, _, value in (part.partition("=") for part in parts[3:])}
-    baseline_parts = (record.baseline or "").split("/")
-    reason_code = record.reason_code
-    if (record.reason or "").startswith("not found:"):
-        reason_code = ReasonCode.NOT_FOUND.value
-    return dataclasses.replace(
-        record,
-        reason_code=reason_code,
-        group="/".join(parts[:2] + parts[3:]),
-        axes=axes,
-        baseline_fuser=unquote(baseline_parts[2]) if len(baseline_parts) > 2 else None,
-    )
+    """Fills in the fields that benchcell 0.1.0 did not write."""
+    return dataclasses.replace(record, **missing_fields(vars(record)))

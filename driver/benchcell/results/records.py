@@ -12,6 +12,8 @@ from typing import Any
 from benchcell_child.contract.messages import Build, Provenance
 from benchcell_child.contract.outcomes import Status as Status
 
+from .first_release import missing_fields
+
 FORMAT = 1
 
 
@@ -75,6 +77,11 @@ class Record:
     group: str = ""  # the same for the cells that differ only in fuser
     axes: dict[str, str] = field(default_factory=dict)  # as the id has them: {"mode": "train"}
     baseline_fuser: str | None = None
+    fuser_kind: str | None = None  # the value of a `FuserKind`
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Restores a pickled record. One from an earlier release gets the fields added since."""
+        vars(self).update(vars(Record(**state | missing_fields(state))))
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from saved_runs import record
 
 from benchcell.cluster import translation
 from benchcell.cluster.job import job_for
+from benchcell.machine.launch_context import Launch
 from benchcell.results.records import CellWarning, Measured, ProcessSamples
 
 ROOT = "/scratch/job-1"
@@ -12,7 +13,7 @@ ROOT = "/scratch/job-1"
 def test_a_worker_uses_its_own_copy_of_the_model_and_its_own_number_of_cpus(planner, monkeypatch):
     (planner.folder / "m.py").write_text("def net(): ...")
     groups = planner.groups("fusers: eager\nthreads: [1, all]\nbenchmarks: {model: m.py:net}")
-    job = job_for(groups, "fork", print)
+    job = job_for(groups, Launch.FORK, print)
     monkeypatch.setattr(translation.cpus, "usable_count", lambda: 96)
     members = [translation.on_worker(group.members[0], job, ROOT) for group in groups]
     assert [member.cell.workload.threads for member in members] == [1, 96]

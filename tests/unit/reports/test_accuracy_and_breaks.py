@@ -1,11 +1,13 @@
 """The reports show accuracy and graph breaks, and claim nothing for an unchecked cell."""
 
 import dataclasses
+import json
 from pathlib import Path
 
 import pytest
 from saved_runs import record
 
+from benchcell.measure.outcome import lost
 from benchcell.reports import accuracy
 from benchcell.reports.comparison import other_changes
 from benchcell.reports.formats import FORMATS
@@ -71,12 +73,25 @@ def test_no_cell_is_fastest_beside_an_unchecked_one():
 
 
 @pytest.mark.parametrize(
-    ("fuser", "compiles"), [("eager", False), ("eager-with-mkl", False), ("inductor", True)]
+    ("use", "kind", "when"),
+    [
+        ("eager", "eager-variant", "in its set-up or first calls"),
+        ("inductor", "compiler", "in phase compile"),
+        ("dynamo:eager", "compiler", "in phase compile"),
+        ("m.py:free", "user", "in its set-up or first calls"),
+        ("fn:m.py:free", "function", "in its first calls"),
+    ],
 )
-def test_only_a_compiler_is_said_to_fail_in_phase_compile(fuser, compiles):
-    cell = record(fuser, status="error", phase="compile", reason="KeyError")
+def test_only_a_compiler_is_said_to_fail_in_phase_compile(planner, use, kind, when):
+    fusers = ["eager", {"name": "mine", "use": use}]
+    members = planner.members(json.dumps({"fusers": fusers, "benchmarks": {"model": "m.py:free"}}))
+    eager, mine = (
+        dataclasses.replace(lost(member, "KeyError").record, phase="compile") for member in members
+    )
+    assert (eager.fuser_kind, mine.fuser_kind) == ("eager", kind)
     for name in ("table", "markdown", "html"):
-        assert ("in phase compile" in report(name, cell)) == compiles
+        assert "in its first calls" in report(name, eager)
+        assert when in report(name, mine)
 
 
 @pytest.mark.parametrize(

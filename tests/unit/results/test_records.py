@@ -1,6 +1,7 @@
 """Results that a released benchcell saved still open, whole."""
 
 import json
+import pickle
 from textwrap import dedent
 
 import pytest
@@ -10,7 +11,7 @@ from benchcell.errors import InputError
 from benchcell.measure.outcome import lost
 from benchcell.results.decoding import record_from_json
 from benchcell.results.reading import read_records
-from benchcell.results.records import to_line
+from benchcell.results.records import Record, to_line
 
 SAVED = ROOT / "tests/fixtures/format-1"
 
@@ -61,6 +62,16 @@ def test_a_released_record_gets_the_fields_that_were_added_later(tmp_path):
     assert (record.baseline_fuser, record.reason_code) == ("my eager", "not-found")
 
 
+def test_a_record_that_the_first_release_pickled_gets_the_fields_that_were_added_later():
+    for line, record in zip(read_lines(SAVED / "results.jsonl"), read_records(SAVED, print)):
+        # A pickle holds the class's name and the attributes that the instance had then.
+        released = object.__new__(Record)
+        vars(released).update({name: getattr(record, name) for name in line})
+        restored = pickle.loads(pickle.dumps(released))
+        assert (restored.axes, to_line(restored)) == ({}, to_line(record))
+        assert pickle.loads(pickle.dumps(record)) == record
+
+
 def test_a_record_that_has_its_group_is_read_as_written(tmp_path):
     write_line(tmp_path, id="a/b/c/d=e", group="mine", reason="not found: a weight")
     record = read_records(tmp_path, print)[1]
@@ -85,5 +96,5 @@ def test_a_new_record_has_the_group_and_axes_that_a_released_one_is_given(planne
     assert len({record.group for record in records}) == len(records) // 2
     for record in records:
         line = json.loads(to_line(record))
-        del line["group"], line["axes"]
+        del line["group"], line["axes"], line["fuser_kind"]
         assert record_from_json(line) == record

@@ -1,0 +1,52 @@
+"""Works out the fields that the records of benchcell 0.1.0 do not have.
+
+This is the only code that may look inside an id, a reason or a fuser's name, because those records
+have the facts nowhere else.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import unquote
+
+from benchcell_child.contract.catalogue import FUNCTION_PREFIX, FUSERS, split_file_reference
+from benchcell_child.contract.outcomes import ReasonCode
+
+from ..cells import FuserKind
+
+
+def missing_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the fields to add to a record's `fields`. A later release's record needs none.
+
+    An id is `BENCHMARK/SHAPE/FUSER`, followed by `/AXIS=VALUE` parts.
+    """
+    if fields.get("group"):
+        return {}
+    parts = fields["id"].split("/")
+    axes = {}
+    for part in parts[3:]:
+        axis, _, value = part.partition("=")
+        axes[axis] = value
+    missing: dict[str, Any] = {"group": "/".join(parts[:2] + parts[3:]), "axes": axes}
+    baseline_parts = (fields["baseline"] or "").split("/")
+    if len(baseline_parts) > 2:
+        missing["baseline_fuser"] = unquote(baseline_parts[2])
+    if (fields["reason"] or "").startswith("not found:"):
+        missing["reason_code"] = ReasonCode.NOT_FOUND.value
+    if kind := _kind_from_name(fields["fuser"]):
+        missing["fuser_kind"] = kind.value
+    return missing
+
+
+def _kind_from_name(name: str) -> FuserKind | None:
+    """Returns None for a variant, whose name can be anything."""
+    if name == "eager":
+        return FuserKind.EAGER
+    if name.startswith(FUNCTION_PREFIX):
+        return FuserKind.FUNCTION
+    if name in FUSERS or name.startswith("dynamo:"):
+        return FuserKind.COMPILER
+    if split_file_reference(name):
+        return FuserKind.USER
+    return None
