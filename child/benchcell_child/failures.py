@@ -82,10 +82,11 @@ def describe(error: BaseException) -> str:
         if not frame.filename.startswith(("<", _PACKAGE_FOLDER))
         and not is_installed(frame.filename)
     ]
-    place = (
-        f" ({Path(user_frames[-1].filename).name}:{user_frames[-1].lineno})" if user_frames else ""
-    )
-    return f"{type(error).__name__}: {summary[:400]}".rstrip(": ") + place
+    text = f"{type(error).__name__}: {summary[:400]}".rstrip(": ")
+    if user_frames:
+        innermost = user_frames[-1]
+        text += f" ({Path(innermost.filename).name}:{innermost.lineno})"
+    return text
 
 
 def failure_message(error: BaseException) -> Failed:

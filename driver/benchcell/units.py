@@ -9,9 +9,16 @@ import math
 from collections.abc import Sequence
 
 
+def _decimals_for_three_digits(value: float) -> int:
+    return max(0, 2 - math.floor(math.log10(value)))
+
+
 def _three_digits(value: float) -> str:
-    value = float(f"{value:.3g}")
-    return f"{value:.{max(0, 2 - math.floor(math.log10(value)))}f}" if value > 0 else "0"
+    """Writes a value with three significant digits, and without an exponent."""
+    rounded = float(f"{value:.3g}")
+    if rounded > 0:
+        return f"{rounded:.{_decimals_for_three_digits(rounded)}f}"
+    return "0"
 
 
 def _scaled(value: float, units: Sequence[tuple[float, str]]) -> str:
@@ -65,7 +72,7 @@ def interval_text(interval: Sequence[float] | None) -> str:
     if interval is None:
         return ""
     low, high = interval
-    decimals = 2 if 0.1 <= high < 10 else min(8, max(0, 2 - math.floor(math.log10(high))))
+    decimals = 2 if 0.1 <= high < 10 else min(8, _decimals_for_three_digits(high))
     scale = 10**decimals
     low, high = math.floor(low * scale) / scale, math.ceil(high * scale) / scale
     return f"{low:.{decimals}f}-{high:.{decimals}f}"

@@ -97,7 +97,9 @@ def _unpack(returned: Any) -> FactoryResult:
             "where the model is a module or a function"
         )
     extras = returned[2] if len(returned) == 3 else {}
-    if not isinstance(extras, Mapping) or not all(map(_is_valid_extra, extras, extras.values())):
+    if not isinstance(extras, Mapping) or not all(
+        _is_valid_extra(key, value) for key, value in extras.items()
+    ):
         raise BadModel(
             "the factory's third item must be a dict with any of these keys: "
             "{'bytes': 4096, 'flops': 1024, 'reset': a function without arguments}"

@@ -31,7 +31,10 @@ class BuiltModel:
     def every_dim(self) -> dict[str, list[int]]:
         """Returns each input's dimensions that can be dynamic. A size of 1 cannot."""
         inputs = nested.tensors(self.inputs, "input")
-        return {path: [d for d, n in enumerate(x.shape) if n > 1] for path, x in inputs.items()}
+        return {
+            path: [dim for dim, size in enumerate(tensor.shape) if size > 1]
+            for path, tensor in inputs.items()
+        }
 
     def varying_dims(self) -> Mapping[str, list[int]]:
         """Returns the dimensions that a compiler must treat as dynamic."""
@@ -53,7 +56,8 @@ class BuiltModel:
         for i, module in enumerate(self.modules):
             prefix = str(i) if len(self.modules) > 1 else ""
             named += [*module.named_parameters(prefix), *module.named_buffers(prefix)]
-        return dict({id(tensor): (name, tensor) for name, tensor in named}.values())
+        by_id = {id(tensor): (name, tensor) for name, tensor in named}  # tied weights count once
+        return dict(by_id.values())
 
     def trainable_weights(self) -> dict[str, torch.Tensor]:
         return {name: w for name, w in self.weights().items() if w.requires_grad and w.is_leaf}

@@ -93,4 +93,7 @@ class PreparedCell:
     def mutated_inputs(self) -> tuple[str, ...]:
         """Returns the paths of the inputs that the model changes, or would outside a trace."""
         layout = self.step.fused.layout
-        return tuple(sorted({*self.inputs.mutated, *(layout.replaced_paths if layout else ())}))
+        paths = set(self.inputs.mutated)
+        if layout:
+            paths.update(layout.replaced_paths)
+        return tuple(sorted(paths))

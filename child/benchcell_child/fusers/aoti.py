@@ -40,9 +40,8 @@ class Adapter(BaseAdapter):
         self._program = dynamo_internals.export(
             module, args, [(inputs[path], dims) for path, dims in varying.items()]
         )
-        constant_dims = dict(
-            zip(map(id, args), dynamo_internals.exported_constant_dims(self._program))
-        )
+        dims_by_position = dynamo_internals.exported_constant_dims(self._program)
+        constant_dims = {id(arg): dims for arg, dims in zip(args, dims_by_position)}
         for path, dims in varying.items():
             tensor = inputs[path]
             fixed = [dim for dim in dims if dim in constant_dims[id(tensor)]]

@@ -13,7 +13,9 @@ from .factory import BuildContext, FactoryResult
 
 
 def mlp(batch: int, width: int, depth: int) -> FactoryResult:
-    layers = [layer for _ in range(depth) for layer in (nn.Linear(width, width), nn.GELU())]
+    layers: list[nn.Module] = []
+    for _ in range(depth):
+        layers += [nn.Linear(width, width), nn.GELU()]
     return FactoryResult(nn.Sequential(*layers), torch.randn(batch, width))
 
 

@@ -81,8 +81,10 @@ class Lookup:
         zipf = require("numpy", "numpy").random.zipf
         ranks = []
         for _ in range(self.batch):
-            drawn = sorted(set(((zipf(self.alpha, 10 * bag) - 1) % rows).tolist()))[:bag]
+            draws = (zipf(self.alpha, 10 * bag) - 1) % rows  # 0 is the most popular row
+            drawn = sorted(set(draws.tolist()))[:bag]
             # A large alpha draws few distinct rows. Fill the bag with the most popular others.
             drawn += [rank for rank in range(min(rows, 2 * bag)) if rank not in drawn]
             ranks.append(drawn[:bag])
+        # Scatter the popular rows over the table.
         return torch.randperm(rows)[torch.tensor(ranks)]

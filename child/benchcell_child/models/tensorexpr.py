@@ -130,6 +130,23 @@ def _image(name: str, shape: Any, context: BuildContext) -> tuple[Formula, Sizes
     return formulas[name], sizes
 
 
+def _convolution(name: str, shape: Any) -> tuple[Formula, Sizes, int]:
+    """Returns `conv` or `depthwise_conv`, with its floating-point operations."""
+    groups = shape.iC if name == "depthwise_conv" else 1
+    kernel = shape.kernel_size
+    if shape.oC % groups:
+        raise BadModel(f"oC ({shape.oC}) must be a multiple of iC ({shape.iC})")
+    sizes: Sizes = [
+        (shape.N, shape.iC, shape.H, shape.W),
+        (shape.oC, shape.iC // groups, kernel, kernel),
+        (shape.oC,),
+    ]
+    outputs = shape.N * shape.oC * (shape.H - kernel + 1) * (shape.W - kernel + 1)
+    products_per_output = (shape.iC // groups) * kernel * kernel
+    flops = 2 * outputs * products_per_output  # a multiplication and an addition for each
+    return (lambda x, w, b: functional.conv2d(x, w, b, groups=groups)), sizes, flops
+
+
 def _formula(name: str, shape: Any, context: BuildContext) -> tuple[Formula, Sizes, int]:
     """Returns the function, its inputs' sizes, and its floating-point operations (0 if unknown)."""
     for prefix, family in (
@@ -159,28 +176,10 @@ def _formula(name: str, shape: Any, context: BuildContext) -> tuple[Formula, Siz
             0,
         )
     if name == "rnn_eltwise":
-        return _lstm, [*[(shape.b, 4 * shape.hs)] * 4, (shape.b, shape.hs)], 0
+        gates, cell = (shape.b, 4 * shape.hs), (shape.b, shape.hs)
+        return _lstm, [gates, gates, gates, gates, cell], 0
     if name.endswith("conv"):
-        groups = shape.iC if name == "depthwise_conv" else 1
-        k = shape.kernel_size
-        if shape.oC % groups:
-            raise BadModel(f"oC ({shape.oC}) must be a multiple of iC ({shape.iC})")
-        sizes = [
-            (shape.N, shape.iC, shape.H, shape.W),
-            (shape.oC, shape.iC // groups, k, k),
-            (shape.oC,),
-        ]
-        flops = (
-            2
-            * shape.N
-            * (shape.iC // groups)
-            * shape.oC
-            * k
-            * k
-            * (shape.H - k + 1)
-            * (shape.W - k + 1)
-        )
-        return (lambda x, w, b: functional.conv2d(x, w, b, groups=groups)), sizes, flops
+        return _convolution(name, shape)
     return *_image(name, shape, context), 0
 
 

@@ -47,5 +47,8 @@ def has_denormals(tensor: torch.Tensor) -> bool:
     if not layouts.is_ordinary(tensor) or tensor.dtype not in wide or not tensor.is_cpu:
         return False
     values = dense(layouts.parts(tensor)[0]).flatten()
-    sizes = values[:: max(1, len(values) // 4096) | 1].abs()
-    return int(((sizes > 0) & (sizes < torch.finfo(tensor.dtype).tiny)).sum()) * 1000 > len(sizes)
+    # About 4096 values are sampled. The step is odd, so that it does not stay in one column.
+    step = max(1, len(values) // 4096) | 1
+    magnitudes = values[::step].abs()
+    is_subnormal = (magnitudes > 0) & (magnitudes < torch.finfo(tensor.dtype).tiny)
+    return int(is_subnormal.sum()) * 1000 > len(magnitudes)

@@ -67,6 +67,7 @@ def _extent(tensor: Tensor) -> int:
 
 
 def _may_overlap(tensor: Tensor) -> bool:
+    """Whether two of the tensor's elements might be at the same place in memory."""
     reach = 1
     for stride, size in sorted(zip(tensor.stride(), tensor.shape)):
         if size > 1:

@@ -74,12 +74,15 @@ def _runs_code_when_read(leaf: Any) -> bool:
 
 
 class _Walk:
+    """Collects the leaves of one nested value, in depth-first order."""
+
     def __init__(self, field_names: bool) -> None:
         self._field_names = field_names
         self.leaves: dict[str, Any] = {}
         self.custom_mappings: set[type] = set()
 
     def visit(self, value: Any, path: str, above: tuple[int, ...], attribute: bool = False) -> None:
+        """Adds the leaves in `value`. `above` has the ids of its containers, to detect cycles."""
         # A function in place of a result may hold work that has not been done.
         is_deferred = isinstance(value, _FUNCTIONS) and not attribute
         if isinstance(value, _LEAVES) or hasattr(type(value), "__array_interface__"):
@@ -153,7 +156,10 @@ def map_tensors(value: Any, change: Callable[[torch.Tensor], torch.Tensor]) -> A
 
 
 def _rebuild(value: Any, copies: dict[int, Any]) -> Any:
-    """`copies` has the replacement of each tensor, and of each object copied so far, by id."""
+    """Copies the containers in `value` that hold a tensor, and replaces the tensors.
+
+    `copies` has the replacement of each tensor, and of each object copied so far, by id.
+    """
     if id(value) in copies:
         return copies[id(value)]
     if not tensors(value):
@@ -163,7 +169,8 @@ def _rebuild(value: Any, copies: dict[int, Any]) -> Any:
         return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
     clone = copies[id(value)] = copy.copy(value)
     if isinstance(value, (Mapping, *_SEQUENCES)):
-        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+        entries = value.items() if isinstance(value, Mapping) else enumerate(value)
+        for key, item in entries:
             clone[key] = _rebuild(item, copies)
     else:
         for name, item in attributes(value).items():

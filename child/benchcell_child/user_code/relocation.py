@@ -101,6 +101,7 @@ class Relocation:
         modules: dict[str, str] = {}
         installed: dict[str, str] = {}
         foreign, own_code = [], False
+        environments = tuple(self._environments)
         unnamed_libraries = [("", path) for path in _shared_libraries()]
         for name, path in _module_files() + unnamed_libraries:
             package = name.partition(".")[0]
@@ -110,9 +111,7 @@ class Relocation:
                 modules.setdefault(package, path)
             elif self._redirected(path):
                 foreign.append(path)
-            elif is_inside(path, self._tree.root) and not path.startswith(
-                tuple(self._environments)
-            ):
+            elif is_inside(path, self._tree.root) and not path.startswith(environments):
                 modules.setdefault(package, path)
                 own_code = True
         project_names = self._installed_from_a_tree() | self._packages_in_tree(deep=not own_code)
@@ -147,9 +146,8 @@ class Relocation:
         """Returns the top-level names that `pip install .` has copied out of any of the trees."""
         names: set[str] = set()
         for folder in (entry for entry in sys.path if is_installed(entry)):
-            for url_file in map(
-                Path, glob.glob(f"{glob.escape(folder)}/*.dist-info/direct_url.json")
-            ):
+            pattern = f"{glob.escape(folder)}/*.dist-info/direct_url.json"
+            for url_file in map(Path, glob.glob(pattern)):
                 with contextlib.suppress(OSError, ValueError, KeyError):
                     source = json.loads(url_file.read_text())
                     path = os.path.realpath(unquote(urlparse(source["url"]).path))

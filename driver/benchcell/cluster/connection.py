@@ -91,6 +91,8 @@ def _open_client(address: str) -> Any:
     import distributed
 
     class Client(distributed.Client):
+        """A Dask client that stays silent when it is garbage-collected."""
+
         def __del__(self) -> None:
             """Does nothing. Dask's version waits and prints a traceback if it never connected."""
 

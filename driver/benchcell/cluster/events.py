@@ -8,6 +8,8 @@ TOPIC = "benchcell"
 
 
 class _Event(msgspec.Struct, frozen=True, tag=True):
+    """The base of all events. An event is sent with its class name as a tag."""
+
     job: str  # the key of the job, because all drivers on a cluster share the topic
 
 

@@ -151,7 +151,9 @@ class _Packer:
             elif depth > node.level:
                 break
         if node.level <= len(folders):
-            for name in [node.module] if node.module else [alias.name for alias in node.names]:
+            # In `from . import x, y`, the imported names are themselves the modules.
+            modules = [node.module] if node.module else [alias.name for alias in node.names]
+            for name in modules:
                 self._add_module(name, str(folders[node.level - 1]))
 
     def _add_module(self, name: str, folder: str) -> None:

@@ -28,7 +28,8 @@ def _folders(controller: str, root: Path, membership: Path) -> list[Path]:
     """Returns the folders of this process's cgroup and of its ancestors, in version 1 or 2."""
     folders = []
     for line in _words(membership):
-        _, controllers, path = [*line.split(":", 2), "", ""][:3]
+        # A line is `ID:CONTROLLERS:PATH`. In version 2, CONTROLLERS is empty.
+        controllers, _, path = line.partition(":")[2].partition(":")
         if not controllers or controller in controllers.split(","):
             cgroup = Path(path.lstrip("/"))
             folders += [root / controllers / part for part in (cgroup, *cgroup.parents)]
@@ -63,7 +64,6 @@ def memory_room(root: Path = _ROOT, membership: Path = _MEMBERSHIP) -> int | Non
             if limit and limit[0].isdigit() and int(limit[0]) < _NO_LIMIT_BYTES:
                 stat = counters(folder / "memory.stat")
                 cached = sum(stat.get(f"{prefix}{age}_file", 0) for age in ("active", "inactive"))
-                free_bytes.append(
-                    int(limit[0]) - sum(map(int, _words(folder / usage_file))) + cached
-                )
+                used = sum(map(int, _words(folder / usage_file)))  # 0 if the file is missing
+                free_bytes.append(int(limit[0]) - used + cached)
     return min(free_bytes, default=None)

@@ -42,9 +42,8 @@ def for_side(side: Side, folder: Path, inherited: Mapping[str, str]) -> dict[str
     env = dict(_DEFAULTS)
     env.update({name: value for name, value in inherited.items() if name not in _NOT_INHERITED})
     env.update(side.env)
-    env.update(
-        dict.fromkeys(_THREAD_COUNTS, "1")
-    )  # a template is safe to fork only with one thread
+    # A template is safe to fork only if it has one thread.
+    env.update(dict.fromkeys(_THREAD_COUNTS, "1"))
     env.update(private_folders(folder / "cache", folder))
     if side.tree and (libraries := env.get("LD_LIBRARY_PATH")):
         env["LD_LIBRARY_PATH"] = os.pathsep.join(map(side.tree.own, libraries.split(os.pathsep)))
@@ -58,9 +57,8 @@ def for_side(side: Side, folder: Path, inherited: Mapping[str, str]) -> dict[str
 
 def is_recordable(name: str) -> bool:
     """Returns whether a variable changes what torch does and is unlikely to hold a secret."""
-    return name.startswith(TORCH_VARIABLE_PREFIXES) and not any(
-        word in name for word in _SECRET_WORDS
-    )
+    may_be_secret = any(word in name for word in _SECRET_WORDS)
+    return name.startswith(TORCH_VARIABLE_PREFIXES) and not may_be_secret
 
 
 def torch_variables(variables: Mapping[str, str] = os.environ) -> dict[str, str]:

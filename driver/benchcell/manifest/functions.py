@@ -62,17 +62,21 @@ def inspect_function(path: Path, name: str, reference: Value) -> Signature:
     function = next((node for node in defined if node.name == name), None)
     if function is None or function.decorator_list or bound_names.count(name) > 1:
         return Signature()
-    arguments = function.args
-    required = arguments.args[: max(0, len(arguments.args) - len(arguments.defaults))]
-    required += [
-        arg for arg, default in zip(arguments.kwonlyargs, arguments.kw_defaults) if not default
-    ]
-    keys = (
-        None
-        if arguments.kwarg
-        else tuple(arg.arg for arg in (*arguments.args, *arguments.kwonlyargs))
-    )
-    return Signature(keys, tuple(arg.arg for arg in required))
+    return _signature(function.args)
+
+
+def _signature(arguments: ast.arguments) -> Signature:
+    positional = [argument.arg for argument in arguments.args]
+    keyword_only = [argument.arg for argument in arguments.kwonlyargs]
+    # The defaults of positional parameters belong to the last ones.
+    without_default = max(0, len(positional) - len(arguments.defaults))
+    required = positional[:without_default]
+    for name, default in zip(keyword_only, arguments.kw_defaults):
+        if default is None:
+            required.append(name)
+    if arguments.kwarg:
+        return Signature(None, tuple(required))
+    return Signature((*positional, *keyword_only), tuple(required))
 
 
 def _bound_name(node: ast.AST) -> str | None:

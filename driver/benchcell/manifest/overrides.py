@@ -44,7 +44,8 @@ class Overrides:
                 raise TypeError(f"unexpected keyword argument {keyword!r}")
             if value is None:
                 continue
-            name, items = settings[keyword].name, value if _is_list(value) else [value]
+            name = settings[keyword].name
+            items = value if _is_list(value) else [value]
             if not items:
                 raise InputError(f"{keyword} is empty; give it a value, or leave it out")
             if any(isinstance(item, Mapping) or _is_list(item) for item in items):

@@ -78,7 +78,8 @@ def _range_values(axis: Value) -> list[Any]:
     if set(given) not in ({"from", "to", "times"}, {"from", "to", "step"}):
         raise axis.error("a range has from, to, and either times or step")
     value, times, step = given["from"], given.get("times", 1), given.get("step", 0)
-    if value > given["to"] or value * times + step <= value or times < 1:
+    rises = times >= 1 and value * times + step > value
+    if value > given["to"] or not rises:
         raise axis.error("a range must rise: from at most to, and times above 1 or step above 0")
     is_whole = all(number.denominator == 1 for key, number in given.items() if key != "to")
     values: list[Any] = []

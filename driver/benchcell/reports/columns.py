@@ -30,7 +30,7 @@ GRAPH_BREAKS = Column(
 
 
 def number_columns() -> list[Column]:
-    """Returns a column for each metric. The others stand beside the metric they qualify."""
+    """Returns the columns in order. Speed-up and accuracy follow time, and breaks compile time."""
     columns = []
     for metric in metrics.METRICS:
         if metric.in_tables:

@@ -76,7 +76,7 @@ def other_changes(base: Record | None, head: Record | None) -> str:
 
 
 def remarks(comparison: Comparison) -> list[str]:
-    """Returns what a comparison has to say beyond its row."""
+    """Returns the notes that are printed under a comparison's row."""
     texts = []
     # The reason for `slower` or `faster` only repeats the numbers in the row.
     if comparison.reason and comparison.verdict not in (Verdict.SLOWER, Verdict.FASTER):

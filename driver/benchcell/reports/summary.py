@@ -53,8 +53,9 @@ def winner(group: Sequence[Record]) -> Record | None:
     if len(ranked) < 2:
         return None
     ranked.sort(key=lambda entry: entry[0], reverse=True)
-    ((best_low, _), best), *others = ranked
-    return best if all(best_low > high for (_, high), _ in others) else None
+    (best_low, _), best = ranked[0]
+    highest_of_others = max(high for (_, high), _ in ranked[1:])
+    return best if best_low > highest_of_others else None
 
 
 @dataclass(frozen=True)

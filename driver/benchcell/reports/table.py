@@ -23,6 +23,8 @@ _INDENT = "  "
 
 @dataclass
 class _Note:
+    """One footnote under a table."""
+
     number: int
     failures: list[Record] = field(default_factory=list)  # the cells that failed for this reason
 

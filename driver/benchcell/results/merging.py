@@ -91,7 +91,7 @@ def _reference(folders: Sequence[Saved]) -> Saved:
     shards = [saved for saved in folders if saved.info.shard]
     if not shards:
         raise InputError("none of these folders is a shard; name the --out of each `run --shard`")
-    ((plan, _),) = Counter(map(_plan_of, shards)).most_common(1)
+    plan, _ = Counter(map(_plan_of, shards)).most_common(1)[0]
     shards = [saved for saved in shards if _plan_of(saved) == plan]
     commits = Counter(saved.info.git_commit for saved in shards if saved.info.git_commit)
     return max(shards, key=lambda saved: commits[saved.info.git_commit or ""])

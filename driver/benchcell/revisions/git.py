@@ -191,10 +191,10 @@ def _check_out(git_dir: Path, working_tree: Path, commit: str, target: Path) -> 
 
 def _check_out_submodules(git_dir: Path, working_tree: Path, target: Path) -> None:
     """Checks out each submodule from the user's own copy if that has its commit, or clones it."""
-    listed = (
-        _git_or_none(target, "config", "-z", "--file=.gitmodules", "--get-regexp", r"\.path$") or ""
-    )
-    for entry in filter(None, listed.split("\0")):
+    listed = _git_or_none(target, "config", "-z", "--file=.gitmodules", "--get-regexp", r"\.path$")
+    if listed is None:
+        return
+    for entry in filter(None, listed.split("\0")):  # each is `submodule.NAME.path`, and its value
         key, _, path = entry.partition("\n")
         index_entry = git(target, "ls-files", "--stage", "--", path).split()
         if not index_entry or index_entry[0] != _SUBMODULE_MODE:

@@ -156,9 +156,8 @@ def _may_hold_torch(tree: Tree) -> bool:
     a template.
     """
     library_folders = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
-    return Path(tree.root, "torch/__init__.py").exists() or any(
-        is_inside(folder, tree.origin) for folder in library_folders
-    )
+    has_torch = Path(tree.root, "torch/__init__.py").exists()
+    return has_torch or any(is_inside(folder, tree.origin) for folder in library_folders)
 
 
 def _pair(cell_id: str, base: _SidePlan, head: _SidePlan, cells_judged: int) -> Pair:

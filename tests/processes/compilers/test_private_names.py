@@ -1,4 +1,4 @@
-"""The private names under compilers/ still exist in the installed torch, and still work.
+"""The private names that the child uses still exist in the installed torch, and still work.
 
 The child tolerates many missing names, so that it runs on old versions. Without these tests, a
 rename in torch would silently change what a record means.
@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 import torch
 
+import benchcell_child
 from benchcell_child.compilers import dynamo_internals, inductor_internals, torchscript_internals
 from benchcell_child.compilers.names import assign, lookup
 from benchcell_child.contract.catalogue import (
@@ -69,6 +70,30 @@ def test_the_names_are_collected_from_the_source():
 @pytest.mark.parametrize("name", sorted(NAMES - ONLY_IN_OLD_TORCH))
 def test_the_name_resolves(name):
     assert lookup(name) is not None
+
+
+def private_attributes_outside_compilers():
+    """Returns each `x._name` that the rest of the child reads, and does not define itself."""
+    read, defined = set(), set()
+    for path in Path(benchcell_child.__file__).parent.rglob("*.py"):
+        if path.parent.name == "compilers":
+            continue
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.FunctionDef):
+                defined.add(node.name)
+            elif isinstance(node, ast.Attribute) and re.fullmatch(r"_[a-zA-Z]\w*", node.attr):
+                if ast.unparse(node.value) in ("self", "cls", "os", "sys"):
+                    defined.add(node.attr)
+                else:
+                    read.add(node.attr)
+    return read - defined
+
+
+def test_the_private_names_of_tensors_and_modules_resolve():
+    names = private_attributes_outside_compilers()
+    assert {"_int_mm", "_apply", "_version", "_nnz", "_values", "_indices"} <= names
+    owners = (torch, torch.ones(1), torch.nn.Module(), torch.cuda)
+    assert [name for name in names if not any(hasattr(owner, name) for owner in owners)] == []
 
 
 @pytest.mark.parametrize(

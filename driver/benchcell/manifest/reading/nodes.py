@@ -111,7 +111,7 @@ class _TreeBuilder:
     def _mapping(self, depth: int) -> dict[str, Node]:
         entries: dict[str, Node] = {}
         items = self._items(depth)
-        for key, value in zip(items, items):
+        for key, value in zip(items, items):  # each step takes two items from the one iterator
             if not isinstance(key.value, str):
                 raise self._error(key.line, "a key must be a word, not a list or a mapping")
             name = key.value.strip()
@@ -120,7 +120,8 @@ class _TreeBuilder:
             # The value takes its key's line, so that a mistake in a block is reported at its key.
             entries[name] = Node(value.value, key.line, value.quoted)
         if merge := entries.pop("<<", None):
-            for other in merge.value if isinstance(merge.value, list) else [merge]:
+            merged = merge.value if isinstance(merge.value, list) else [merge]
+            for other in merged:
                 if not isinstance(other.value, dict):
                     raise self._error(merge.line, "<< takes a mapping, or a list of them")
                 entries = {**other.value, **entries}

@@ -31,6 +31,8 @@ _COUNT_ATTRIBUTES = {"failure": "failures", "error": "errors", "skipped": "skipp
 
 @dataclass(frozen=True)
 class _Case:
+    """One cell, as a JUnit test case."""
+
     cell_id: str
     record: Record | None
     tag: str | None  # None if it passed
