@@ -160,17 +160,17 @@ def test_profiles_come_back_too(two_workers):
 
 
 def test_workers_on_one_machine_never_time_on_one_cpu_at_once(two_workers):
+    shutil.copy(ROOT / "tests/models/timed_turn.py", two_workers.project.path)
     two_workers.project.write(
         "timed.py",
         """
         import os, time, torch
+        from timed_turn import in_a_timed_turn
         def net(n):
             notes = open(os.environ["MARKS"] + f"/calls-{n}", "ab", buffering=0)
-            pins, pin = [], os.sched_setaffinity
-            os.sched_setaffinity = lambda *given: pins.append(pin(*given))
             def call(x):
                 time.sleep(0.002)
-                if pins:
+                if in_a_timed_turn():
                     notes.write(b"%f\\n" % time.monotonic())
                 return x + 1
             return call, torch.ones(1)
@@ -182,6 +182,7 @@ def test_workers_on_one_machine_never_time_on_one_cpu_at_once(two_workers):
     calls = [
         list(map(float, path.read_text().split())) for path in two_workers.marks.glob("calls-*")
     ]
+    assert len(calls) == 4
     spans = sorted((times[0], times[-1]) for times in calls)
     assert all(end < start for (_, end), (start, _) in itertools.pairwise(spans))
 

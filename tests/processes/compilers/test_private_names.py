@@ -73,20 +73,16 @@ def test_the_name_resolves(name):
 
 
 def private_attributes_outside_compilers():
-    """Returns each `x._name` that the rest of the child reads, and does not define itself."""
-    read, defined = set(), set()
+    """Returns each `x._name` in the rest of the child, where `x` may be one of torch's objects."""
+    names = set()
     for path in Path(benchcell_child.__file__).parent.rglob("*.py"):
         if path.parent.name == "compilers":
             continue
         for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.FunctionDef):
-                defined.add(node.name)
-            elif isinstance(node, ast.Attribute) and re.fullmatch(r"_[a-zA-Z]\w*", node.attr):
-                if ast.unparse(node.value) in ("self", "cls", "os", "sys"):
-                    defined.add(node.attr)
-                else:
-                    read.add(node.attr)
-    return read - defined
+            is_private = isinstance(node, ast.Attribute) and re.match(r"_[a-zA-Z]", node.attr)
+            if is_private and ast.unparse(node.value) not in ("self", "cls", "os", "sys"):
+                names.add(node.attr)
+    return names
 
 
 def test_the_private_names_of_tensors_and_modules_resolve():
