@@ -21,7 +21,7 @@ IN_PARALLEL := -n 2 --dist loadfile --no-loadscope-reorder
 
 # The tests that start no torch child.
 test-unit: bytecode
-	$(BIN)/pytest $(IN_PARALLEL) tests/unit tests/promises $(ARGS)
+	$(BIN)/pytest $(IN_PARALLEL) -m "not slow" tests/unit tests/promises $(ARGS)
 
 test: bytecode
 	$(BIN)/pytest $(IN_PARALLEL) -m "not slow" $(ARGS)

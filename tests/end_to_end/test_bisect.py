@@ -34,12 +34,14 @@ def test_the_culprit_is_found_past_commits_that_cannot_run(repo):
     repo.assert_nothing_left()
 
 
+@pytest.mark.slow
 def test_ends_that_do_not_differ_give_no_culprit(repo):
     commits = history(repo, FAST, SLOW, FAST)
     result = repo.benchcell("bisect", "--good", commits[0], "--bad", commits[-1])
     assert (result.code, saved(result)["culprits"]) == (3, [])
 
 
+@pytest.mark.slow
 def test_a_commit_that_does_not_build_can_hide_the_answer(repo):
     commits = history(repo, FAST, FAST, "unbuildable", SLOW, SLOW)
     flags = ["--build", "! grep -q unbuildable src/mylib/__init__.py"]
@@ -93,6 +95,7 @@ def test_culprits_on_parallel_branches_are_both_found_though_a_benchmark_is_newe
     assert sorted(saved(result)["culprits"]) == sorted([first, second])
 
 
+@pytest.mark.slow
 def test_an_interrupted_bisect_resumes_without_repeating_a_step(repo, tmp_path):
     gate, reached, out = tmp_path / "gate", tmp_path / "reached", tmp_path / "out"
     waits = f"""
@@ -118,6 +121,7 @@ while os.path.exists("{gate}"):
     assert resumed.stderr.count("(saved)") == len(steps)
 
 
+@pytest.mark.slow
 def test_interpreters_are_bisected_and_compared_without_git(project):
     times = [FAST_MS, SLOW_MS, SLOW_MS]
     pythons = [project.write_interpreter(f"env{i}/python", MS=ms) for i, ms in enumerate(times)]
@@ -131,6 +135,7 @@ def test_interpreters_are_bisected_and_compared_without_git(project):
     assert compared.comparisons["net/-/eager"]["verdict"] == "faster"
 
 
+@pytest.mark.slow
 def test_git_bisect_run_works_with_a_benchmark_committed_after_the_range(repo):
     commits = history(repo, FAST, FAST, FAST, "import os; os._exit(1)", FAST, SLOW, SLOW)
     repo.git("bisect", "start", commits[-1], commits[0])

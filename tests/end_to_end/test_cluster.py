@@ -154,6 +154,7 @@ def test_resume_keeps_finished_cells_until_a_file_changes(two_workers, sweep):
     assert "running 14 cells" in sweep.again().stderr
 
 
+@pytest.mark.slow
 def test_profiles_come_back_too(two_workers):
     result = two_workers.call(*two_workers.words({"n": 1}, fusers="eager"), "--profile")
     assert "aten::" in next(result.out.glob("profiles/*/trace.json")).read_text()
@@ -218,7 +219,8 @@ def test_a_lost_workers_group_runs_elsewhere_once_and_leaves_no_child(cluster, n
     assert f"worker {lost}" not in (cluster.out / records[4]["log"]).read_text()
 
 
-@pytest.mark.parametrize("port", [pytest.param("0", marks=pytest.mark.slow), "39011"])
+@pytest.mark.slow
+@pytest.mark.parametrize("port", ["0", "39011"])
 def test_a_run_waits_for_the_nanny_to_replace_its_only_worker(cluster, port):
     nanny = psutil.Process(cluster.dask.worker("--worker-port", port, WORKER="a").pid)
     driver = cluster.project.start(*cluster.words([{"n": 1, "hold": "once"}]))
@@ -228,6 +230,7 @@ def test_a_run_waits_for_the_nanny_to_replace_its_only_worker(cluster, port):
     assert (driver.returncode, len(read_lines(cluster.out / "results.jsonl"))) == (0, 2)
 
 
+@pytest.mark.slow
 def test_a_lost_scheduler_ends_the_run_with_the_command_that_resumes_it(cluster):
     cluster.dask.worker(WORKER="a")
     driver = cluster.project.start(*cluster.words([{"n": 1}, {"n": 2, "hold": "once"}]))
@@ -240,6 +243,7 @@ def test_a_lost_scheduler_ends_the_run_with_the_command_that_resumes_it(cluster)
     wait_until(lambda: not cluster.benchcell_processes())
 
 
+@pytest.mark.slow
 def test_a_group_that_loses_every_worker_it_gets_is_recorded_as_crashed(
     tmp_path_factory, monkeypatch
 ):
@@ -256,6 +260,7 @@ def test_a_group_that_loses_every_worker_it_gets_is_recorded_as_crashed(
     assert (driver.returncode, statuses) == (1, ["crashed", "crashed", "ok", "ok"])
 
 
+@pytest.mark.slow
 def test_a_cluster_that_cannot_be_used_is_a_clear_error_and_leaves_no_folder(cluster):
     words = cluster.words({"n": 1})
 
@@ -276,6 +281,7 @@ def test_a_cluster_that_cannot_be_used_is_a_clear_error_and_leaves_no_folder(clu
     assert "cannot reach a Dask scheduler" in refusal()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("openssl"), reason="it makes a certificate")
 def test_dasks_tls_settings_apply(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tls")

@@ -60,6 +60,7 @@ def new(): return steady()
 """
 
 
+@pytest.mark.slow
 def test_each_kind_of_change_gets_its_verdict(repo, tmp_path, monkeypatch):
     expected = {
         "steady": "same",
@@ -153,6 +154,7 @@ def test_a_model_and_shapes_that_a_side_lacks_are_borrowed_but_their_imports_are
     assert "nets.py" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_commit_is_built_once_in_a_work_dir_with_its_submodule_and_interpreter(repo, tmp_path):
     (tmp_path / "library").mkdir()
     library = Repository(tmp_path / "library")
@@ -191,6 +193,7 @@ def test_profile_names_the_operator_behind_a_slow_down(repo):
     assert repo.call("report", result.out).stdout == result.stdout
 
 
+@pytest.mark.slow
 def test_a_same_verdict_says_so_when_the_model_used_no_code_from_the_repository(regressed):
     regressed.write(
         "bench.json", {**MANIFEST, "benchmarks": {"model": "pointwise", "shapes": {"n": 8}}}
@@ -229,6 +232,7 @@ def test_a_shallow_clone_is_told_the_command_that_fetches_the_base(
     assert verdicts(clone.benchcell("compare", "--base", revision)) == {"net": "slower"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

@@ -50,6 +50,7 @@ def test_it_leads_with_the_answer_and_a_row_opens_onto_its_details(open_report, 
     assert (healthy.locator(".point").count(), "graphs: 1" in healthy.inner_text()) == (60, True)
 
 
+@pytest.mark.slow
 def test_a_thousand_cells_can_be_sorted_and_filtered(open_report, project):
     page = open_report(save_run(project.path / "run", 200))
     cells = page.locator("section", has_text="Every cell")

@@ -58,6 +58,7 @@ def test_ctrl_c_prints_the_table_so_far_and_a_command_that_resumes(project):
     assert len(project.call(*suggested_command(stopped.stderr, "--resume")).records) == 3
 
 
+@pytest.mark.slow
 def test_resume_reruns_what_a_change_has_made_out_of_date_and_says_why(project, launch):
     project.write("helper.py", "SIZE = 4")
     project.write("mine.py", "import helper, torch\nnet = lambda n: (abs, torch.ones(helper.SIZE))")
@@ -87,6 +88,7 @@ def test_resume_reruns_what_a_change_has_made_out_of_date_and_says_why(project, 
     assert reruns("torch", project.standalone) == {1, 2}
 
 
+@pytest.mark.slow
 def test_resume_keeps_filtered_cells_and_sets_aside_those_no_longer_planned(project):
     write_manifest(project, 3)
     project.call(*RUN)
@@ -96,6 +98,7 @@ def test_resume_keeps_filtered_cells_and_sets_aside_those_no_longer_planned(proj
     assert [record["shape"]["n"] for record in read_lines(result.out / "dropped.jsonl")] == [3]
 
 
+@pytest.mark.slow
 def test_resume_reruns_an_outdated_group_whole_despite_a_filter(project):
     project.write("mine.py", "from zoo import declines as net")
     fusers = ["eager", "jit", "own_fusers.py:faithful"]

@@ -12,9 +12,9 @@ from project import variant, wait_until
     ("launch", "number"),
     [
         ("fork", signal.SIGINT),
-        ("fork", signal.SIGTERM),
+        pytest.param("fork", signal.SIGTERM, marks=pytest.mark.slow),
         ("fork", signal.SIGKILL),
-        ("spawn", signal.SIGKILL),
+        pytest.param("spawn", signal.SIGKILL, marks=pytest.mark.slow),
         pytest.param("spawn", signal.SIGINT, marks=pytest.mark.slow),
         pytest.param("spawn", signal.SIGTERM, marks=pytest.mark.slow),
     ],

@@ -79,6 +79,7 @@ def test_an_unfinished_shard_is_not_taken_for_whole(jobs):
     assert "missing 2 cells, such as net/n=3/eager" in result.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", ["model", "part", "seed", "count"])
 def test_a_shard_of_another_plan_is_left_out(jobs, project, change):
     project.write("net.py", NET + "# edited" if change == "model" else NET)
@@ -106,6 +107,7 @@ def test_unlike_machines_are_pointed_out(jobs):
         assert "UNLIKE" in jobs.call("report", result.out, "--format", name).stdout
 
 
+@pytest.mark.slow
 def test_shards_that_are_empty_or_only_skipped_pass_and_merge(project):
     project.write("net.py", NET)
     project.write("part.py", "")

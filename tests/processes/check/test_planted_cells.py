@@ -3,6 +3,8 @@
 import pytest
 from planted_cells import FALSE_RESULTS, SOUND_RESULTS, manifest_of
 
+pytestmark = pytest.mark.slow  # test_planted_sample.py is the quick version
+
 
 @pytest.fixture(scope="module")
 def false_results(shared_project):

@@ -67,6 +67,7 @@ def test_inductors_own_random_numbers_are_not_wrong(compiled):
     assert (record["status"], codes(record)) == ("ok", {"nondeterministic"})
 
 
+@pytest.mark.slow
 def test_without_a_compiler_inductor_is_skipped_and_strict_fails(project):
     manifest = {"benchmarks": {"model": "pointwise"}}
     result = project.standalone.run(manifest, "--strict", env={"CXX": "no-such"})

@@ -14,6 +14,7 @@ CONFIGS = {
 }
 
 
+@pytest.mark.slow
 def test_encoders_decoders_both_and_vision_models_run_from_one_import(project):
     if not importlib.util.find_spec("transformers"):
         pytest.skip("transformers is not installed")

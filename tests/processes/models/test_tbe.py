@@ -7,6 +7,7 @@ import pytest
 TABLES = [[1000, 16], [50000, 64]]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not importlib.util.find_spec("fbgemm_gpu"), reason="no FBGEMM")
 def test_both_kinds_run_from_fbgemms_shapes_file(project):
     project.write("data/tables.json", TABLES)

@@ -172,5 +172,6 @@ def test_input_past_a_limit_is_refused(planner, manifest, message):
         planner.groups(manifest)
 
 
+@pytest.mark.slow
 def test_a_hundred_thousand_cells_can_be_planned(planner):
     assert len(planner.ids(CLEAN.replace("1000", "{from: 1, to: 50000, step: 1}"))) == 100_000
