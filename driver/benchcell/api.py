@@ -73,10 +73,12 @@ def run(
         cluster=_text("cluster", cluster),
     )
     console = Console()
+    session = Session(console)
     try:
-        result = workflow.run(request, Session(console))
+        result = workflow.run(request, session)
     finally:
         console.clear()
+    session.report_time()
     # The workflow drops each record's samples once they are saved, so read them back.
     saved = {record.id: record for record in load(result.folder)}
     return [saved[record.id] for record in result.records]

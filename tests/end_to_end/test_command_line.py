@@ -19,8 +19,8 @@ def test_a_terminal_gets_a_bar_and_results_go_to_a_new_ignored_folder(project):
     driver = project.start(*words, stderr=terminal, env={"CI": "", "TERM": "xterm"})
     stdout, _ = driver.communicate(timeout=PATIENCE_S)
     shown = os.read(screen, 1 << 16).decode()
-    assert "\r[##########----------] 1/2" in shown
-    assert "s left  small/n=2/eager: measure" in shown
+    assert "\r[#####-----] 1/2" in shown
+    assert "  timing small/n=2/eager" in shown
     assert "\r" not in stdout
     assert (project.path / "bench-results/latest/results.jsonl").read_text().count("\n") == 2
     assert (project.path / "bench-results/.gitignore").read_text() == "*\n"

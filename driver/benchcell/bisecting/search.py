@@ -86,10 +86,13 @@ class Search:
     fault: Verdict
     good: str
     bad: str
+    # Is told about how many cells will be measured after the next question, to find one culprit.
+    expect_later: Callable[[int], None] = lambda cells: None
     ends: dict[str, Reading] = field(default_factory=dict)  # each cell, from `good` to `bad`
 
     def run(self) -> list[Finding]:
         """Returns every finding. Cells can have different culprits, and one can have several."""
+        self.expect_later(_halvings(self.history.suspects([self.good], self.bad)) + 1)
         self.ends = self.ask(Question(Purpose.ENDS, self.good, self.bad, None, None))
         findings: list[Finding] = []
         remaining = deque([_Range((), self._regressed(self.ends))])
@@ -183,6 +186,7 @@ class Search:
             if candidate is None:
                 break
             base = self._base_for(candidate, searched)
+            self.expect_later(_halvings(suspects) - 1 + len(searched.gaps))
             readings = self.ask(Question(Purpose.CANDIDATE, base, candidate, (cell,), cutoff))
             is_bad = self._is_bad(readings.get(cell), cutoff)
             if is_bad is None:
@@ -191,6 +195,7 @@ class Search:
                 bad = candidate
             else:
                 good.append(candidate)
+        self.expect_later(0)
         if len(suspects) > 1:
             return Finding(tuple(suspects), doubt=f"untestable commits hide the culprit for {cell}")
         return self._confirm(bad, good[-1], cell, tuple(searched.gaps), cutoff)
@@ -246,6 +251,11 @@ class Search:
         if not reading.ratio or not whole_ratio:
             return None
         return math.log(reading.ratio) / math.log(whole_ratio)
+
+
+def _halvings(suspects: Sequence[str]) -> int:
+    """Returns how many candidates it takes to narrow the suspects down to one."""
+    return (len(suspects) - 1).bit_length()
 
 
 def _worst_cell(gaps: dict[str, Reading]) -> str:

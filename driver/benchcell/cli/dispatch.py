@@ -91,10 +91,13 @@ def _execute(argv: list[str], make_host: HostFactory) -> int:
     console = Console()
     with signals.raising():
         command, args = parse(argv)
+        session = Session(console, make_host)
         try:
-            return int(command.execute(args, console, Session(console, make_host)))
+            code = int(command.execute(args, console, session))
         finally:
             console.clear()
+        session.report_time()
+        return code
 
 
 def _outcome(argv: list[str], make_host: HostFactory = process_host) -> tuple[int, str]:

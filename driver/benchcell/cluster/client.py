@@ -12,12 +12,13 @@ from ..cells import Group, Member, Side
 from ..machine.launch_context import Launch
 from ..measure.outcome import lost
 from ..notices import without_repeats
-from ..results.records import Measured
 from ..results.run_info import WorkerFacts
+from ..timesheet import Activity
 from .connection import Connection, check_usable, connect
+from .delegated import GroupDone, ShowWork
 from .job import job_for
 from .roster import Roster
-from .tasks import ShowProgress, Task, TaskRunner
+from .tasks import Task, TaskRunner
 from .translation import with_driver_fingerprints
 
 
@@ -58,17 +59,29 @@ class Cluster:
 
         if member.side not in self._builds:
             task = Task(worker.build_of, member)
-            for _, build in self._tasks.run([task], lambda cell_id, phase: None):
+            for _, build in self._tasks.run([task], lambda activity: None):
                 self._builds[member.side] = build
         return self._builds[member.side]
 
-    def measure(self, groups: Sequence[Group], progress: ShowProgress) -> Iterator[list[Measured]]:
+    def measure(self, groups: Sequence[Group], show: ShowWork) -> Iterator[GroupDone]:
         """Yields each group's results, in the order in which the groups finish."""
         from . import worker
 
         tasks = [Task(worker.measure, group, _lost_results) for group in groups]
-        for task, results in self._tasks.run(tasks, progress):
-            yield with_driver_fingerprints(task.argument, results)
+        unfinished = {member.cell.id: task for task in tasks for member in task.argument.members}
+        activities: dict[int, Activity] = {}  # by the identity of the task
+
+        def progress(activity: Activity) -> None:
+            if task := unfinished.get(activity.subject):  # an event can arrive after the result
+                activities[id(task)] = activity
+                show(list(activities.values()))
+
+        for task, done in self._tasks.run(tasks, progress):
+            yield GroupDone(with_driver_fingerprints(task.argument, done.results), done.seconds)
+            for member in task.argument.members:
+                del unfinished[member.cell.id]
+            activities.pop(id(task), None)
+            show(list(activities.values()))
 
     def _announce_driver(self, connection: Connection) -> None:
         """Submits an empty task under the job's key, and waits until the scheduler has it.
@@ -81,6 +94,6 @@ class Cluster:
             time.sleep(0.01)
 
 
-def _lost_results(group: Group) -> list[Measured]:
+def _lost_results(group: Group) -> GroupDone:
     reason = "every worker that tried to run this cell's group was lost"
-    return [lost(member, reason) for member in group.members]
+    return GroupDone([lost(member, reason) for member in group.members])

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import msgspec
 
+from ..timesheet import Activity
+
 TOPIC = "benchcell"
 
 
@@ -16,8 +18,7 @@ class _Event(msgspec.Struct, frozen=True, tag=True):
 class Progress(_Event, frozen=True):
     """A worker has moved on to another cell or phase."""
 
-    cell_id: str
-    phase: str
+    activity: Activity
 
 
 class Notice(_Event, frozen=True):

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import MachineError
+from ..timesheet import Activity
 from . import events
 from .connection import Connection
 from .roster import Roster
@@ -17,7 +18,7 @@ from .roster import Roster
 _POLL_S = 1.0
 _FIRST_FETCH_S = 10.0
 
-ShowProgress = Callable[[str, str], None]  # takes a cell's id and its phase
+ShowProgress = Callable[[Activity], None]
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ class TaskRunner:
             return None
         match item:
             case events.Progress():
-                progress(item.cell_id, item.phase)
+                progress(item.activity)
             case events.Notice():
                 self._notice(item.text)
             case events.JobNeeded():

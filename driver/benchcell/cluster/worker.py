@@ -24,12 +24,13 @@ from ..cells import Group, Member
 from ..errors import InputError
 from ..machine import description, environment
 from ..machine.launch_context import Cancelled, LaunchContext
-from ..measure.group import measure_group
 from ..measure.process_host import ProcessHost
 from ..processes.scratch import remove_tree
-from ..results.records import Measured, Status
+from ..results.records import Status
 from ..results.run_info import WorkerFacts
+from ..timesheet import Activity
 from . import events
+from .delegated import GroupDone, measure_for_driver
 from .job import Job
 from .translation import for_driver, on_worker
 
@@ -78,9 +79,9 @@ class WorkerSession:
             self._host = ProcessHost(self.job.launch, self._send_notice, context).__enter__()
         return self._host
 
-    def set_progress(self, cell_id: str, phase: str) -> None:
+    def set_progress(self, activity: Activity) -> None:
         """Notes the current cell. The watching thread sends it, at most twice a second."""
-        self._progress = events.Progress(self.job.key, cell_id, phase)
+        self._progress = events.Progress(self.job.key, activity)
 
     def worker_is_leaving(self) -> bool:
         """Whether Dask is shutting this worker down."""
@@ -154,19 +155,19 @@ def _exclusive_session(key: str) -> Iterator[WorkerSession]:
             raise Reschedule
 
 
-def measure(key: str, group: Group) -> list[Measured]:
+def measure(key: str, group: Group) -> GroupDone:
     """Measures one group of the job with this key."""
     with _exclusive_session(key) as session:
         host = session.host()
         members = tuple(on_worker(member, session.job, session.root) for member in group.members)
         with host.cpus.reserve(members[0].cell.workload.device):
             group = dataclasses.replace(group, members=members)
-            results = measure_group(group, host, session.set_progress)
-        if any(result.record.status is Status.CRASHED for result in results):
+            done = measure_for_driver(group, host, session.set_progress)
+        if any(result.record.status is Status.CRASHED for result in done.results):
             # Slurm ends a job by signalling the children and the worker together. Wait briefly to
             # see whether this worker is ending too, in which case the cell is not to blame.
             session.ended.wait(_WATCH_S)
-    return [for_driver(result, session.root) for result in results]
+    return GroupDone([for_driver(result, session.root) for result in done.results], done.seconds)
 
 
 def build_of(key: str, member: Member) -> Build | None:

@@ -6,10 +6,11 @@ import fcntl
 from collections.abc import Callable
 from pathlib import Path
 
+from benchcell_child.contract.outcomes import Phase
 from benchcell_child.contract.workload import Tree
 
 from ..errors import InputError
-from ..measure.runner import Host
+from ..measure.runner import Host, Progress
 from ..processes.log import Log
 from ..processes.scratch import remove_tree
 from . import git
@@ -32,9 +33,10 @@ class Checkouts:
         build: str | None,
         work_dir: Path | None,
         notice: Callable[[str], None],
+        progress: Progress,
     ) -> None:
         self._repository, self._host = repository, host
-        self._build, self._notice = build, notice
+        self._build, self._notice, self._progress = build, notice, progress
         self.origin = repository.root if repository else Path.cwd()
         self._temp_dir = host.new_folder()
         self._checkout_dir = work_dir.resolve() / "trees" if work_dir else self._temp_dir
@@ -53,6 +55,7 @@ class Checkouts:
         else:
             root = self.origin
             if not self._working_tree_built:
+                self._progress("the working tree", Phase.BUILD)
                 self._run_build(root, "the working tree", self._build)
             self._working_tree_built = True
         return Tree(str(root), str(self.origin), (str(self._checkout_dir), str(self._temp_dir)))
@@ -74,6 +77,7 @@ class Checkouts:
     def _checkout(self, commit: str, name: str, build: str | None) -> Path:
         """Checks out and builds a commit, unless that was already done with the same command."""
         assert self._repository is not None
+        self._progress(commit[:10], Phase.BUILD)
         root, stamp = self._checkout_dir / name, f"built with: {build}\n"
         with (self._checkout_dir / f"{name}.ready").open("a+") as ready:
             fcntl.flock(ready, fcntl.LOCK_EX)  # jobs may share a --work-dir

@@ -76,7 +76,14 @@ def bisect(
             with two_sides.open_two_sides(request, session, searched.repository, folder) as sides:
                 steps = _Steps(searched.history, sides, journal, request.regression)
                 verdict = Verdict(request.regression.value)
-                search = Search(searched.history, steps.ask, verdict, searched.good, searched.bad)
+                search = Search(
+                    searched.history,
+                    steps.ask,
+                    verdict,
+                    searched.good,
+                    searched.bad,
+                    session.listener.expect_later,
+                )
                 findings = search.run()
         except Interrupted:
             on_interrupt(folder.path)
@@ -179,6 +186,7 @@ class _Steps:
             for planned in pairs:
                 pair = planned.looking_for(self.regression, question.threshold)
                 comparison = self.sides.measure(pair)
+                self.sides.session.listener.advance(1)
                 readings[pair.id] = Reading(
                     verdict=comparison.verdict,
                     threshold=pair.threshold,

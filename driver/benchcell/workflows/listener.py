@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Protocol
 
+from ..timesheet import Activity
+
 
 class Listener(Protocol):
     """Receives a workflow's progress and notices while the workflow runs."""
@@ -18,8 +20,14 @@ class Listener(Protocol):
     def start(self, cells: int, /) -> None:
         """Receives the number of cells that are about to be measured."""
 
-    def working_on(self, cell_id: str, phase: str, /) -> None:
-        """Receives the cell that is being worked on, and a few words on what is being done."""
+    def expect_later(self, cells: int, /) -> None:
+        """Receives a guess at how many more cells will be measured after those of `start`."""
+
+    def working_on(self, activities: Sequence[Activity], /) -> None:
+        """Receives what each job is doing now."""
+
+    def advance(self, cells: int, /) -> None:
+        """Receives the size of a finished group, whose outcome the workflow reports by itself."""
 
     def finished(self, outcomes: Sequence[tuple[str, str]], /) -> None:
         """Receives the id of each cell of a finished group, and a few words on how it went."""

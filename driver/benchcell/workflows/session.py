@@ -11,12 +11,15 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 from ..machine.launch_context import Launch
+from ..timesheet import Activity, Stage, Timesheet
 
 if TYPE_CHECKING:
     from benchcell_child.contract.messages import Build
+    from benchcell_child.contract.outcomes import Phase
 
     from ..cells import Group, Member
     from ..cluster.client import Cluster
+    from ..cluster.delegated import GroupDone
     from ..measure.runner import Host
     from ..results.records import Measured
     from ..results.run_info import WorkerFacts
@@ -43,6 +46,8 @@ class Session:
         self._make_host = make_host
         self._host: Host | None = None
         self._cluster: Cluster | None = None
+        self._timesheet = Timesheet()
+        self._most_at_once = 0  # of the groups that were being measured at the same time
 
     @contextlib.contextmanager
     def on_this_machine(self, launch: Launch) -> Iterator[None]:
@@ -77,16 +82,49 @@ class Session:
 
     def build_of(self, member: Member) -> Build | None:
         """Returns the versions of Python and torch that the member would be measured with."""
+        self.listener.working_on([Activity(member.cell.id, Stage.STARTING)])
         if self._cluster:
             return self._cluster.build_of(member)
         return self.host.find_build(member)
 
+    def progress(self, subject: str, phase: Phase) -> None:
+        """Notes what this process is working on from now on: a cell, or a source tree."""
+        activity = Activity.of(subject, phase)
+        self._timesheet.enter(activity.stage)
+        self.listener.working_on([activity])
+
     def measure(self, groups: Sequence[Group]) -> Iterator[list[Measured]]:
         """Yields each group's results as it finishes. On a cluster, that is in any order."""
+        if self._cluster:
+            yield from self._wait_for(self._cluster.measure(groups, self._show_work_of_others))
+        else:
+            yield from map(self._measure_here, groups)
+
+    def report_time(self) -> None:
+        """Says where the wall time went, if anything was measured."""
+        from ..reports.time_split import time_split_text
+
+        if self._most_at_once:
+            self.listener.notice(time_split_text(self._timesheet.seconds(), self._most_at_once))
+
+    def _measure_here(self, group: Group) -> list[Measured]:
         from ..measure.group import measure_group
 
-        if self._cluster:
-            yield from self._cluster.measure(groups, self.listener.working_on)
-        else:
-            for group in groups:
-                yield measure_group(group, self.host, self.listener.working_on)
+        self._most_at_once = max(self._most_at_once, 1)
+        results = measure_group(group, self.host, self.progress)
+        self._timesheet.enter(Stage.STARTING)
+        return results
+
+    def _wait_for(self, finished: Iterator[GroupDone]) -> Iterator[list[Measured]]:
+        """Yields the results of groups that other processes measure, and counts their time."""
+        self._timesheet.enter(None)
+        for done in finished:
+            self._most_at_once = max(self._most_at_once, 1)
+            self._timesheet.add_work_of_others(done.seconds)
+            if done.results:
+                yield done.results
+        self._timesheet.enter(Stage.STARTING)
+
+    def _show_work_of_others(self, activities: Sequence[Activity]) -> None:
+        self._most_at_once = max(self._most_at_once, len(activities))
+        self.listener.working_on(activities)

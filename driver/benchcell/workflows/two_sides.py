@@ -118,7 +118,9 @@ def open_two_sides(
     """
     notice = session.listener.notice
     with session.on_this_machine(request.launch):
-        checkouts = Checkouts(repository, session.host, request.build, request.work_dir, notice)
+        checkouts = Checkouts(
+            repository, session.host, request.build, request.work_dir, notice, session.progress
+        )
         manifest_roots = [checkouts.origin]
         if manifest_commit:
             manifest_roots.insert(0, checkouts.sources(manifest_commit))

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 from benchcell.cluster import events, tasks
 from benchcell.cluster.connection import Connection
+from benchcell.timesheet import Activity, Stage
 
 
 class Future:
@@ -40,7 +41,7 @@ def run_one_task(monkeypatch, future, logged=()):
     )
     roster = SimpleNamespace(live=["worker"], resend_job_to=handled.append)
     runner = tasks.TaskRunner(Connection("scheduler", client), roster, "job", handled.append)
-    finished = runner.run([tasks.Task(print, None)], lambda *progress: handled.append(progress))
+    finished = runner.run([tasks.Task(print, None)], handled.append)
     return [result for _, result in finished], handled
 
 
@@ -55,8 +56,9 @@ def test_a_slow_fetch_is_tried_again_where_asyncio_has_its_own_timeout_error(mon
 
 
 def test_only_the_events_of_this_job_are_handled(monkeypatch):
+    building = Activity("net/-/eager", Stage.BUILDING)
     sent = [
-        events.Progress("job", "net/-/eager", "build"),
+        events.Progress("job", building),
         events.Notice("another job", "not for this driver"),
         events.Notice("job", "a notice"),
         events.JobNeeded("job", "new worker"),
@@ -65,4 +67,4 @@ def test_only_the_events_of_this_job_are_handled(monkeypatch):
     _, handled = run_one_task(
         monkeypatch, Future(), [from_another_version, *map(events.encode, sent)]
     )
-    assert handled == [("net/-/eager", "build"), "a notice", "new worker"]
+    assert handled == [building, "a notice", "new worker"]
