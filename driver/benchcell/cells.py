@@ -127,6 +127,11 @@ class Stopping:
     cells: int = 1  # how many cells are judged together, and so share the risk of a false alarm
 
     @property
+    def finest_difference(self) -> float:
+        """The size of the smallest difference in time that matters, as a fraction."""
+        return self.precision if self.threshold is None else self.threshold
+
+    @property
     def is_comparison(self) -> bool:
         """Whether the members are one cell on two sides, and not several fusers."""
         return self.threshold is not None

@@ -26,11 +26,11 @@ class Direction(Enum):
 class Sampling(Enum):
     """Which of the children's readings make up a metric."""
 
-    # Read in every turn. The value is the median over processes of each one's median. Only these
-    # metrics get a ratio with an interval, because the two sides were sampled in alternation.
-    EVERY_TURN = auto()
+    # The first two get a ratio with an interval, because the sides were sampled in alternation.
+    EVERY_TURN = auto()  # the median over processes of each one's median; it must be above zero
+    EVERY_CALL = auto()  # the mean over all the calls of the turns
     FIRST_PROCESS = auto()  # read once, by the child that started with an empty cache
-    LATER_PROCESSES = auto()  # the median over the other children
+    LATER_PROCESSES = auto()  # the median over the other fresh children
     PER_SECOND = auto()  # an amount for one call, divided by the time of a call
 
 
@@ -79,6 +79,17 @@ TIME = Metric(
     threshold=0.05,
 )
 
+MEAN_TIME = Metric(
+    name="mean",
+    label="mean time",
+    field="mean_s",
+    unit="s",
+    quantity=Quantity.TIME,
+    sampling=Sampling.EVERY_CALL,
+    text=units.time_text,
+    in_tables=False,  # the warning `uneven` gives it where it differs from the median
+)
+
 COMPILE_TIME = Metric(
     name="compile",
     label="compile time",
@@ -95,6 +106,7 @@ COMPILE_TIME = Metric(
 # In the order of the columns.
 METRICS = (
     TIME,
+    MEAN_TIME,
     Metric(
         name="traffic",
         label="memory traffic",
@@ -140,4 +152,6 @@ METRICS = (
     ),
 )
 
-PAIRED_METRICS = tuple(metric for metric in METRICS if metric.sampling is Sampling.EVERY_TURN)
+PAIRED_METRICS = tuple(
+    metric for metric in METRICS if metric.sampling in (Sampling.EVERY_TURN, Sampling.EVERY_CALL)
+)

@@ -20,6 +20,8 @@ from benchcell_child.contract.messages import Quantity
 from benchcell_child.contract.outcomes import Phase, Status
 from benchcell_child.contract.workload import Fuser, Workload
 
+FORK_S = 0.02
+
 
 @dataclass(frozen=True)
 class Script:
@@ -27,6 +29,11 @@ class Script:
 
     # Seconds a call: a number, or a function of the child's number and the turn's (both from 0).
     call_s: float | Callable[[int, int], float] = 0.001
+    mean_over_median: float = 1.0
+    # A factor on the time, by the number of the fresh child. Its forks inherit the factor.
+    preparation_factor: Callable[[int], float] = lambda child: 1.0
+    fork_problem: str | None = None  # why it cannot be forked
+    fault_in_forks: Fault | None = None
     prepare_s: float = 0.1
     memory_bytes: int = 10**6
     shareable: bool = True
@@ -62,14 +69,15 @@ def fuser(name):
 
 
 class FakeRunner:
-    def __init__(self, host, member, budget):
+    def __init__(self, host, member, budget, parent=None):
         self._host, self._member, self._budget = host, member, budget
         self._script = host.script(member)
         key = (member.cell.id, member.side)
         self._number, self._turns = host.children_of[key], itertools.count()
         host.children_of[key] += 1
         self.pid, self.phase, self.spent_s = next(host.pids), Phase.START, 0.0
-        self.frozen = False
+        self.frozen, self.parent = False, parent
+        self._factor = parent._factor if parent else self._script.preparation_factor(self._number)
 
     def _spend(self, phase, seconds):
         self.phase, self.frozen = phase, False
@@ -80,12 +88,15 @@ class FakeRunner:
         fault = self._script.fault
         if fault and fault.phase is phase and self._number >= self._script.faulty_child:
             raise fault
+        if self.parent and (fault := self._script.fault_in_forks) and fault.phase is phase:
+            raise fault
 
     def _call_s(self, turn):
         call_s = self._script.call_s
-        return call_s(self._number, turn) if callable(call_s) else call_s
+        return self._factor * (call_s(self._number, turn) if callable(call_s) else call_s)
 
     def prepare(self, request):
+        self._host.preparations[self._member.cell.id] += 1
         self._spend(Phase.BUILD, self._script.prepare_s)
         own_limit = self._member.cell.memory_limit_bytes
         self._budget.charge(self.pid, self._script.memory_bytes, own_limit, self.phase)
@@ -108,6 +119,7 @@ class FakeRunner:
             {Quantity.TIME: call_s * self._script.clock_speed},
             started_at,
             self._host.clock_s * self._script.clock_speed,
+            messages.Calls(1, call_s * self._script.mean_over_median),
             compiled=self._script.compiles_in_turns,
         )
 
@@ -121,12 +133,27 @@ class FakeRunner:
         self._spend(Phase.CHECK, 0)
         return self._script.new_values
 
+    def get_ready_to_fork(self):
+        self._host.waiting_bytes[self] = self._script.memory_bytes
+        return messages.ReadyToFork(self._script.fork_problem, self._script.memory_bytes)
+
+    def fork(self, budget):
+        self._host.alive.append(FakeRunner(self._host, self._member, budget, parent=self))
+        return self._host.alive[-1]
+
+    def resume(self):
+        self._spend(Phase.START, FORK_S)
+        own_limit = self._member.cell.memory_limit_bytes
+        self._budget.charge(self.pid, self._script.memory_bytes, own_limit, self.phase)
+        return messages.Prepared()
+
     def freeze(self):
         self.frozen = True
 
     def end(self):
         self._budget.release(self.pid)
         self._host.alive.remove(self)
+        self._host.waiting_bytes.pop(self, None)
 
 
 class FakeHost:
@@ -140,6 +167,9 @@ class FakeHost:
         self.notices = []
         self.alive = []
         self.children_of = Counter()  # by the cell's id and its side
+        self.preparations = Counter()  # by the cell's id
+        self.waiting_bytes = {}  # of each parent of forks
+        self.launch = "fork"
         self.owners = {}  # the member that recorded in each folder
         self.recordings = []
         self.pids = itertools.count(1000)
@@ -164,7 +194,7 @@ class FakeHost:
         return folder
 
     def free_memory(self):
-        return self.free_bytes
+        return self.free_bytes - sum(self.waiting_bytes.values())
 
     def claim_cpus(self, count, device):
         return contextlib.nullcontext((list(range(count)), not self.cpus_are_shared))
@@ -198,7 +228,7 @@ class FakeHost:
         return self.build
 
     def launch_method(self, side):
-        return "fork"
+        return self.launch
 
     def run_command(self, command, folder, env, log):
         done = subprocess.run(command, shell=True, cwd=folder, env=env, capture_output=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import socket
 from collections import deque
 from collections.abc import Sequence
@@ -21,11 +22,15 @@ class ProtocolError(Exception):
 def encode(message: Message) -> bytes:
     """Returns a message as one line of JSON."""
     data = {"type": type(message).__name__, **vars(message)}
-    return json.dumps(data, default=vars, allow_nan=False, separators=(",", ":")).encode() + b"\n"
+    return _ENCODER.encode(data).encode() + b"\n"
 
 
 def _refuse_constant(word: str) -> None:
     raise ValueError(f"{word} is not JSON")
+
+
+_ENCODER = json.JSONEncoder(default=vars, allow_nan=False, separators=(",", ":"))
+_DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
 
 
 class Decoder:
@@ -49,7 +54,7 @@ class Decoder:
     @staticmethod
     def _parse(line: bytes) -> Message:
         try:
-            return message_from_json(json.loads(line.decode(), parse_constant=_refuse_constant))
+            return message_from_json(_DECODER.decode(line.decode()))
         except (ValueError, RecursionError):
             raise ProtocolError(f"a line that is not a message: {line[:60]!r}") from None
 
@@ -63,7 +68,13 @@ class Channel:
         self.decoder = Decoder()
         self.inbox: deque[Message] = deque()
         self.ended = False
+        self.owner_pid = os.getpid()
         self._fds: list[int] = []
+
+    @property
+    def is_owned(self) -> bool:
+        """Whether this process may use the pipe. It may not if a model has forked it."""
+        return os.getpid() == self.owner_pid
 
     def send(self, *messages: Message, fds: Sequence[int] = ()) -> None:
         """Sends messages. Any `fds` are passed to the other process along with them."""

@@ -8,6 +8,8 @@ are sent must have real types as annotations: their modules use `Optional`, and 
 from __future__ import annotations
 
 import dataclasses
+import functools
+from collections.abc import Callable
 from enum import Enum
 from typing import Any, Union, get_args, get_origin
 
@@ -27,32 +29,42 @@ def message_from_json(data: Any) -> Message:
     """Rebuilds a message. Raises ValueError if `data` is not exactly one of the declared ones."""
     try:
         fields = dict(data)
-        message: Message = _convert(_TYPES[fields.pop("type")], fields)
+        kind: Any = _TYPES[fields.pop("type")]
+        message: Message = _converter(kind)(fields)
     except (KeyError, TypeError) as error:
         raise ValueError(str(error)) from None
     return message
 
 
-def _convert(annotation: Any, value: Any) -> Any:
+@functools.cache
+def _converter(annotation: Any) -> Callable[[Any], Any]:
+    """Returns the function that checks a JSON value and converts it to this type.
+
+    The annotation is read only once, because thousands of messages a second are converted.
+    """
     origin, arguments = get_origin(annotation), get_args(annotation)
     if annotation is Any:
-        return value
+        return lambda value: value
     if origin is Union:  # only Optional is used
-        return None if value is None else _convert(arguments[0], value)
+        convert = _converter(arguments[0])
+        return lambda value: None if value is None else convert(value)
     if origin in (tuple, list):
-        return origin(_convert(arguments[0], item) for item in _require(list, value))
+        convert = _converter(arguments[0])
+        return lambda value: origin(map(convert, _require(list, value)))
     if origin is dict:
-        items = _require(dict, value).items()
-        return {_convert(arguments[0], key): _convert(arguments[1], item) for key, item in items}
+        key_of, convert = map(_converter, arguments)
+        return lambda value: {key_of(k): convert(v) for k, v in _require(dict, value).items()}
     if isinstance(annotation, type) and dataclasses.is_dataclass(annotation):
-        types = {field.name: field.type for field in dataclasses.fields(annotation)}
-        items = _require(dict, value).items()
-        return annotation(**{name: _convert(types[name], item) for name, item in items})
+        types: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(annotation)}
+        fields = {name: _converter(kind) for name, kind in types.items()}
+        return lambda value: annotation(
+            **{name: fields[name](item) for name, item in _require(dict, value).items()}
+        )
     if issubclass(annotation, Enum):
-        return annotation(value)
-    if annotation is float and type(value) is int:
-        return value
-    return _require(annotation, value)
+        return lambda value: annotation(value)
+    if annotation is float:
+        return lambda value: value if type(value) is int else _require(float, value)
+    return functools.partial(_require, annotation)
 
 
 def _require(kind: type, value: Any) -> Any:

@@ -7,10 +7,12 @@ The driver sends one request and waits for its reply.
     A child             Assign, which has no reply, and then one of these four jobs:
       timed             Prepare -> Prepared, WarmUp -> WarmedUp,
                         TakeTurn -> Turn (many times), Finish -> Finished,
-                        and for a cell's first child, TryNewValues -> NewValuesTried
+                        and for a cell's first child, TryNewValues -> NewValuesTried.
+                        Its second may get GetReadyToFork -> ReadyToFork, and Fork -> Forked
       reference         CheckOutputs -> OutputsChecked
       profile           SaveProfile -> Saved
       code dump         SaveCode -> Saved
+    A fork of a child   ResumeInFork -> Prepared, and then the requests from WarmUp to Finish
 
 Before any reply, a child may send PhaseStarted and MemoryUsed. It sends Failed in place of a
 reply when it cannot continue. Tensors are passed in files, never in messages.
@@ -82,7 +84,7 @@ class CompilersReady(Message):
 
 @dataclass(frozen=True)
 class Fork(Message):
-    """Asks a template for one child for each pair of descriptors (pipe, log) sent with it."""
+    """Asks a process for one child for each pair of descriptors (pipe, log) sent with it."""
 
 
 @dataclass(frozen=True)
@@ -193,15 +195,27 @@ class TakeTurn(Message):
 
 
 @dataclass(frozen=True)
+class Calls:
+    """Some calls in a row, and the time that they took together."""
+
+    count: int = 0
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
 class Turn(Message):
     """The reply to TakeTurn, with what was measured in that turn."""
 
     readings: Readings
     started_at: float  # on the child's clock, which the driver compares with its own
     ended_at: float
+    # Every call of the turn is in one of these two, also those of an attempt that was taken again.
+    timed: Calls
+    rewarming: Calls = Calls()  # those that came first, to refill the CPU caches
     calls_per_sample: int = 1
     page_faults_per_call: float = 0.0
     compiled: bool = False  # whether a compiler ran during the turn
+    is_alone: bool = False  # whether nothing of the child's can run until its next request
 
     @property
     def time_s(self) -> float:
@@ -253,6 +267,27 @@ class NewValuesTried(Message):
 
     gain_on_seen_values: Optional[float] = None  # how many times faster, if it caches results
     works_in_background: bool = False  # whether a thread is still computing after a call
+
+
+# Forking replicates from a timed child
+
+
+@dataclass(frozen=True)
+class GetReadyToFork(Message):
+    """Asks a child that has finished to stay, so that further replicates are forked from it."""
+
+
+@dataclass(frozen=True)
+class ReadyToFork(Message):
+    """The reply to GetReadyToFork."""
+
+    problem: Optional[str] = None  # why the child cannot be forked
+    bytes_to_copy: int = 0  # the memory that each fork needs
+
+
+@dataclass(frozen=True)
+class ResumeInFork(Message):
+    """Asks a new fork to copy its parent's memory, and to start its own threads."""
 
 
 # The reference child

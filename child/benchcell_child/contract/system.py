@@ -11,9 +11,10 @@ import signal
 import sys
 from pathlib import Path
 
-_LIBC = ctypes.CDLL(None)
+_LIBC = ctypes.CDLL(None, use_errno=True)
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _ADDR_NO_RANDOMIZE = 0x40000
+_MADV_POPULATE_WRITE = 23
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _OTHER_ALLOCATORS = ("jemalloc", "tcmalloc", "mimalloc")
 # In /proc/self/maps and smaps: a mapping's permissions and file, and in smaps its resident pages.
@@ -22,10 +23,10 @@ _RESIDENT_PAGES = r"\n(?:.*\n)*?Rss: +(\d+) kB\n(?:.*\n)*?Anonymous: +(\d+) kB"
 _C_LIBRARY_DATA = ("/lib/locale/", "/share/locale/", "/gconv/")
 
 
-def adopt_orphans() -> None:
-    """Makes this process the parent of any descendant whose own parent exits."""
+def adopt_orphans(adopts: bool = True) -> None:
+    """Sets whether this process becomes the parent of any descendant whose own parent exits."""
     if sys.platform == "linux":
-        _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, int(adopts), 0, 0, 0)
 
 
 def bind_to_keeper() -> None:
@@ -67,6 +68,24 @@ def thread_ids() -> set[int]:
         return {int(name) for name in os.listdir("/proc/self/task")}
     except OSError:
         return set()
+
+
+def has_descendants() -> bool:
+    """Whether a process that adopts orphans has started a process that is still there."""
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
+
+
+def open_files() -> set[str]:
+    """Returns the names of the files, pipes and sockets that are open. It is empty off Linux."""
+    names = set()
+    for link in Path("/proc/self/fd").glob("*"):
+        with contextlib.suppress(OSError):  # one of them was open only to list the folder
+            names.add(os.readlink(link))
+    return names
 
 
 def page_faults() -> int:
@@ -125,6 +144,29 @@ def mapped_data_memory() -> int:
     # Files in shared memory are not part of RssFile, and `peak_memory` has counted them already.
     beyond_libraries = _status_bytes().get("RssFile", 0) - (library_kb << 10)
     return max(min(data_kb << 10, beyond_libraries), 0)
+
+
+def mapped_libraries() -> set[str]:
+    """Returns the paths of the shared libraries that are loaded. It is empty outside Linux."""
+    mappings = re.findall(_FILE_MAPPING, _read_proc("maps"), re.MULTILINE)
+    return {path for permissions, path in mappings if "x" in permissions}
+
+
+def has_shared_memory() -> bool:
+    """Whether the process can write to memory that it would share with a fork."""
+    return re.search(r"^\S+ .w.s ", _read_proc("maps"), re.MULTILINE) is not None
+
+
+def writable_ranges() -> list[tuple[int, int]]:
+    """Returns the first and the end address of each private mapping that can be written to."""
+    ranges = re.findall(r"^(\w+)-(\w+) rw.p ", _read_proc("maps"), re.MULTILINE)
+    return [(int(start, 16), int(end, 16)) for start, end in ranges]
+
+
+def copy_shared_pages(address: int, size: int) -> None:
+    """Makes the kernel copy pages as if they were written to. Raises OSError if it cannot."""
+    if _LIBC.madvise(ctypes.c_void_p(address), ctypes.c_size_t(size), _MADV_POPULATE_WRITE):
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
 def reset_peak_memory() -> None:

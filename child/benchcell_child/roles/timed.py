@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import gc
 
 import torch
@@ -16,9 +17,12 @@ from ..contract.messages import (
     Assign,
     Finish,
     Finished,
+    Fork,
+    GetReadyToFork,
     Prepare,
     Prepared,
     Quantity,
+    ResumeInFork,
     TakeTurn,
     TryNewValues,
     WarmedUp,
@@ -26,14 +30,17 @@ from ..contract.messages import (
 )
 from ..contract.outcomes import Phase
 from ..failures import BadModel
+from ..forking.safety import is_alone
 from ..fusers import Proof
 from ..timing.timer import Timer
 from ..user_code import loading, relocation
 from .conversation import Conversation
+from .replicate_parent import ReplicateParent
 
 
 def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
-    """Prepares the cell, and then answers requests to warm up, take a turn and finish."""
+    """Prepares the cell, and then answers requests to warm up, take a turn, finish and fork."""
+    parent = ReplicateParent()
     cell = PreparedCell(assignment.workload, assignment.fuser, driver.start_phase)
     recorder = Recorder(cell, job.recording) if job.first else None
     dims = job.dynamic_dims
@@ -52,21 +59,34 @@ def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
 
     period = 1 + len(cell.built.more_inputs)
     timer = Timer(cell.call, cell.device, cell.inputs, cell.adapter.compilations, period)
+    is_fork = False
     while (request := driver.receive()) is not None:
         if isinstance(request, WarmUp):
-            _forget_preparation(cell)
+            if not is_fork:
+                _forget_preparation(cell)
             cell.threads.pin(request.cpus)
+            timer.stopwatch.open(len(request.cpus))
             slow_calls = timer.warm_up(request.fewest_calls)
-            compile_s += timer.compiling_s - PROFILING_CALLS * timer.call_s
             driver.send(WarmedUp(timer.call_s, slow_calls))
         elif isinstance(request, TakeTurn):
             cell.threads.keep_pinned()
-            driver.send(timer.turn(request.seconds))
+            turn = timer.turn(request.seconds)
+            driver.send_often(dataclasses.replace(turn, is_alone=is_alone()))
         elif isinstance(request, Finish):
-            driver.send(_finish(cell, compile_s, recorder))
+            timer.stopwatch.close()
+            warm_calls_s = PROFILING_CALLS * timer.call_s
+            driver.send(_finish(cell, compile_s + timer.compiling_s - warm_calls_s, recorder))
         elif isinstance(request, TryNewValues) and recorder:
             driver.start_phase(Phase.CHECK)
             driver.send(recorder.try_new_values(timer))
+        elif isinstance(request, GetReadyToFork):
+            driver.send(parent.get_ready(cell.threads))
+        elif isinstance(request, Fork):
+            driver.fork()
+        elif isinstance(request, ResumeInFork):
+            is_fork = True
+            parent.resume_in_fork(cell.threads)
+            driver.send(Prepared())
 
 
 def _forget_preparation(cell: PreparedCell) -> None:

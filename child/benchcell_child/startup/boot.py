@@ -17,8 +17,9 @@ from ..contract import system
 from ..contract.channel import CHANNEL_FD, Channel
 from ..contract.messages import Assign, Boot, Build, CompilersReady, Fork, SetUpCompilers
 from ..failures import BadModel, failure_message
+from ..forking.children import fork_children
 from ..user_code import loading, relocation
-from . import compiler_setup, import_hooks, template
+from . import compiler_setup, import_hooks
 from .fork_safety import without_starting_cuda
 
 
@@ -29,8 +30,7 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR2)  # the driver asks for the stack of a child that hangs
-    # A model may fork. Only the process that owns the channel may report a failure on it.
-    owner_pid, code = os.getpid(), 0
+    code = 0
     try:
         while (message := channel.receive()) is not None:
             if isinstance(message, Boot):
@@ -41,8 +41,7 @@ def main() -> None:
                 system.release_free_heap()
                 channel.send(CompilersReady(threads=len(system.thread_ids())))
             elif isinstance(message, Fork):
-                channel = template.fork_children(channel)
-                owner_pid = os.getpid()
+                fork_children(channel)
             elif isinstance(message, Assign):
                 from .serve import serve
 
@@ -58,7 +57,7 @@ def main() -> None:
         with contextlib.suppress(Exception):  # the model may have closed stderr, or the pipe
             traceback.print_exc()
         with contextlib.suppress(OSError):
-            if os.getpid() == owner_pid:
+            if channel.is_owned:
                 channel.send(failure_message(error))
     finally:
         os._exit(code)  # skips the model's exit handlers and threads, which could hang

@@ -2,26 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import collections
+import math
+import random
+from collections.abc import Callable, Sequence
 from statistics import median
 from time import perf_counter  # bound now, so that a model cannot replace it
 from typing import Any
 
 from ..calls.inputs import Inputs
 from ..contract import system
-from ..contract.messages import Quantity, Turn
+from ..contract.messages import Calls, Quantity, Turn
 from ..devices import Device
+from .lost_time import Stopwatch
 
 # A sample is the mean time of several calls in a row. It lasts about this long: much longer than
 # reading the clock takes, and much shorter than the scheduler's time slice.
 SAMPLE_S = 0.0002
 ASYNC_SAMPLE_S = 0.002  # on an accelerator, much longer than synchronising it takes
+ASYNC_REWARM_S = 0.0005
 WARMUP_LIMIT_S = 5.0
-REWARM_S = 0.0005
 COLD_CACHE_MATTERS_S = 0.1  # a longer call fills the CPU caches in a negligible part of its time
+SCHEDULER_SLICE_S = 0.003  # a longer turn on a busy CPU is interrupted however often it is taken
+RETAKES = 2  # of a short turn that lost time to another process
 
 
 class Timer:
+    """Makes and times the calls of one child. The inputs are restored outside the timed part."""
+
     def __init__(
         self,
         call: Callable[[], Any],
@@ -35,32 +43,35 @@ class Timer:
         self._compilations = compilations
         self._period = period
         self._calls_per_sample = 1
+        self._recent_times: collections.deque[float] = collections.deque(maxlen=5)
+        self._chance = random.SystemRandom()  # so that forks do not all draw the same numbers
+        self.stopwatch = Stopwatch(device)
         self.call_s = 0.0
         self.compiling_s = 0.0  # spent in warm-up calls that compiled something
 
     def _whole_periods(self, calls: int) -> int:
-        return -(-calls // self._period) * self._period
+        return math.ceil(calls / self._period) * self._period
 
     def sample(self, calls: int) -> float:
         """Makes at least this many calls, and returns the mean seconds a call."""
         calls = self._whole_periods(calls)
         if not self._inputs.need_restoring:
-            return self._device.time(self._call, calls) / calls
+            return self.stopwatch.time(self._call, calls) / calls
         total = 0.0
         for _ in range(calls):
             self._inputs.restore()
-            total += self._device.time(self._call, 1)
+            total += self.stopwatch.time(self._call, 1)
         return total / calls
 
     def warm_up(self, calls: int) -> int:
         """Calls at least `calls` times and until the time settles. Returns how many were slow."""
         times: list[float] = []
         while len(times) < calls and (not times or sum(times) < WARMUP_LIMIT_S):
-            before = self._compilations()
+            before, started = self._compilations(), perf_counter()
             seconds = self.sample(1)
             self._inputs.find_changes(thorough=False)
             if self._compilations() != before:
-                self.compiling_s += seconds * self._period
+                self.compiling_s += perf_counter() - started
                 continue  # this ends at dynamo's recompile limit, or at the timeout
             times.append(seconds)
             if len(times) == calls and 8 <= calls < 1024 and _speeding_up(times):
@@ -73,45 +84,59 @@ class Timer:
         wanted = ASYNC_SAMPLE_S if self._device.asynchronous else SAMPLE_S
         self.call_s = call_s
         self._calls_per_sample = self._whole_periods(max(1, round(wanted / max(call_s, 1e-8))))
+        self._recent_times.clear()
 
     def turn(self, seconds: float) -> Turn:
         """Takes samples for about this long, and reports their median."""
         turn = self._try_turn(seconds)
         while self._inputs.find_changes(thorough=False):  # its later calls saw other inputs
             turn = self._try_turn(seconds)
+        self._recent_times.append(turn.time_s)
+        if len(self._recent_times) >= 3:  # one turn may hold a rare slow call
+            usual_s = median(self._recent_times)
+            if not self.call_s / 1.5 < usual_s < self.call_s * 1.5:
+                self._calibrate(usual_s)
         return turn
 
     def _try_turn(self, seconds: float) -> Turn:
-        compilations = self._compilations()
-        self._rewarm()
-        calls, faults = self._calls_per_sample, system.page_faults()
+        compilations, calls = self._compilations(), self._calls_per_sample
+        rewarming = self._rewarm(seconds)
+        faults, start = system.page_faults(), perf_counter()
+        count = max(1, round(seconds / (calls * max(self.call_s, 1e-8))))
+        is_short = count * calls * self.call_s < SCHEDULER_SLICE_S / 2
         samples: list[float] = []
-        start = perf_counter()
-        while not samples or perf_counter() + samples[-1] * calls / 2 < start + seconds:
-            samples.append(self.sample(calls))
+        for _ in range(1 + RETAKES if is_short else 1):
+            lost_s = self.stopwatch.lost_s
+            samples += [self.sample(calls) for _ in range(count)]
+            if self.stopwatch.lost_s == lost_s:
+                break
         end = perf_counter()
-        faults = system.page_faults() - faults
-        middle = median(samples)
-        if not self.call_s / 2 < middle < self.call_s * 2:
-            self._calibrate(middle)
         return Turn(
-            readings={Quantity.TIME: middle},
+            readings={Quantity.TIME: median(samples[-count:])},
             started_at=start,
             ended_at=end,
+            timed=Calls(calls * len(samples), calls * sum(samples)),
+            rewarming=rewarming,
             calls_per_sample=calls,
-            page_faults_per_call=faults / (calls * len(samples)),
+            page_faults_per_call=(system.page_faults() - faults) / (calls * len(samples)),
             compiled=self._compilations() != compilations,
         )
 
-    def _rewarm(self) -> None:
-        """Makes untimed calls to refill the CPU caches, which the other children have used."""
-        if self.call_s < COLD_CACHE_MATTERS_S:
-            # A large working set needs more than one call.
-            fewest = 2 if self.call_s < COLD_CACHE_MATTERS_S / 10 else 1
-            self.sample(max(fewest, int(REWARM_S / max(self.call_s, 1e-7))))
+    def _rewarm(self, turn_s: float) -> Calls:
+        """Makes calls that refill the CPU caches, which the other children have used."""
+        if self.call_s >= COLD_CACHE_MATTERS_S:
+            return Calls()
+        if self._device.asynchronous:  # its queue has drained, and its clocks may have dropped
+            calls = max(2, int(ASYNC_REWARM_S / max(self.call_s, 1e-7)))
+        else:
+            calls = max(1, int(turn_s / 2 / max(self.call_s, 1e-7)))
+        # Without an extra call now and then, a model that is slow on every second call could have
+        # all of its slow calls timed, or none.
+        calls = self._whole_periods(calls + (self._chance.random() < 0.2))
+        return Calls(calls, calls * self.sample(calls))
 
 
-def _speeding_up(times: list[float]) -> bool:
+def _speeding_up(times: Sequence[float]) -> bool:
     """Whether the last quarter of the calls was clearly faster than the second quarter."""
     quarter = len(times) // 4
     return median(times[-quarter:]) < 0.9 * min(times[-3 * quarter : -2 * quarter])

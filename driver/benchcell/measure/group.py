@@ -2,30 +2,29 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
-from statistics import median
 
 from benchcell_child.contract.messages import Recording
 from benchcell_child.contract.outcomes import Phase, Status
 
 from ..cells import Group
 from ..errors import MachineError
-from ..metrics import PAIRED_METRICS, TIME
 from ..processes.faults import Fault, KeeperLost
 from ..processes.scratch import remove_tree
 from ..results.records import Measured
 from ..results.warning_codes import WarningCode
 from ..statistics import ratios, stopping
 from .extra_passes import run_extra_passes
-from .member_state import ChildResult, MemberState
+from .member_state import ChildResult, MemberState, Pairing
 from .outcome import record_of
 from .output_check import OutputCheck
-from .replicate import DoesNotFit, Replicate
+from .parents import Parents
+from .replicate import Context, DoesNotFit, ForkFailed, Replicate
 from .runner import Host, Progress
 
 _KEEPER_RESTARTS = 20
+_COSTLY_PREPARATION_S = 5.0  # for a member and its baseline together
 _ATTEMPTS = 2  # for a group whose source files change while it is measured
 
 
@@ -90,6 +89,8 @@ def _result_of(state: MemberState, baseline: MemberState, group: Group, host: Ho
 
 
 class _Measurement:
+    """Runs the replicates of a group, and its output check after the first."""
+
     def __init__(
         self, group: Group, states: list[MemberState], host: Host, progress: Progress
     ) -> None:
@@ -97,6 +98,8 @@ class _Measurement:
         self._baseline = states[0]
         self._progress = progress
         self._concurrency = _Concurrency.ALL
+        self._parents = Parents(host, wanted=not group.stopping.quick)
+        self._context = Context(host, progress, group.stopping, self._baseline, self._parents)
 
     def run(self) -> None:
         self._retry_if_keeper_dies(self._set_up)
@@ -104,9 +107,51 @@ class _Measurement:
         OutputCheck(self._host, self._states, self._progress, self._record_again).run()
         if self._stopping.quick:
             return
-        for _ in range(stopping.FEWEST_REPLICATES - 1):
-            cost_s = self._replicate(self._states)
-        self._spend_budgets(cost_s)
+        try:
+            self._replicate(self._states)
+            cost_s = self._take_fewest_replicates()
+            if self._drop_unrepresentative_forks():
+                cost_s = self._take_fewest_replicates()
+            self._spend_budgets(cost_s)
+        finally:
+            self._parents.end_all()
+
+    def _take_fewest_replicates(self) -> float:
+        """Takes the replicates that every member gets. Returns what the last one cost."""
+        others = [state for state in self._states[1:] if state.healthy]
+        for state in others or [self._baseline]:
+            fresh = [s for s in {state, self._baseline} if not self._parents.parent_of(s)]
+            if sum(s.results[-1].preparing_s for s in fresh if s.results) > _COSTLY_PREPARATION_S:
+                state.fewest_replicates = stopping.FEWEST_COSTLY_REPLICATES
+        if others:
+            self._baseline.fewest_replicates = max(state.fewest_replicates for state in others)
+        cost_s = 0.0
+        while lacking := [
+            s for s in self._states if s.healthy and len(s.results) < s.fewest_replicates
+        ]:
+            cost_s = self._replicate(list(dict.fromkeys([self._baseline, *lacking])))
+        return cost_s
+
+    def _drop_unrepresentative_forks(self) -> bool:
+        """Goes back to fresh children where the first replicate is unlike the others.
+
+        Forks share whatever chance decided while their parent was prepared, such as its memory
+        layout. If that matters, they agree with each other and hide it. Returns whether any did.
+        """
+        unlike = [
+            state
+            for state in self._states[1:]
+            if state.healthy
+            and any(pairing.forked for pairing in state.pairings)
+            and ratios.first_stands_out(state.log_ratios(), self._stopping.finest_difference)
+        ]
+        for state in [self._baseline, *unlike] if unlike else ():
+            self._parents.refuse(state, "two fresh children differed more than the forks do")
+        for state in unlike:
+            kept = [i for i, pairing in enumerate(state.pairings) if not pairing.forked]
+            state.pairings = [state.pairings[i] for i in kept]
+            state.results = [state.results[i] for i in kept]
+        return bool(unlike)
 
     def _set_up(self) -> None:
         self._host.make_room_for([state.member.side for state in self._states])
@@ -118,9 +163,7 @@ class _Measurement:
                     state.fault = fault
 
     def _record_again(self, state: MemberState, recording: Recording) -> None:
-        self._retry_if_keeper_dies(
-            lambda: Replicate(self._host, [state], self._progress, recording).run()
-        )
+        self._retry_if_keeper_dies(lambda: Replicate(self._context, [state], recording).run())
 
     def _spend_budgets(self, cost_s: float) -> None:
         """Adds replicates for the members that need them, while each one's budget lasts.
@@ -140,10 +183,12 @@ class _Measurement:
                 left_s[state] -= cost_s
 
     def _needs_more(self, state: MemberState) -> bool:
-        rule = stopping.rule_for(self._stopping, state.member.side, self._baseline.member.side)
+        rule = stopping.rule_for(
+            self._stopping, state.member.side, self._baseline.member.side, state.fewest_replicates
+        )
         if not self._stopping.is_comparison and (state.is_unchecked or self._baseline.is_unchecked):
             return False  # it gets no speed-up
-        return state.healthy and not rule.is_enough(state.log_ratios[TIME])
+        return state.healthy and not rule.is_enough(state.log_ratios())
 
     def _retry_if_keeper_dies(self, work: Callable[[], object]) -> None:
         for _ in range(_KEEPER_RESTARTS + len(self._states)):
@@ -152,10 +197,11 @@ class _Measurement:
                 return
             except KeeperLost:
                 self._host.recover()
+                self._parents.end_all()
         raise MachineError("benchcell's keeper process keeps being killed")
 
     def _replicate(self, states: Sequence[MemberState]) -> float:
-        """Times one fresh child of each healthy member. Returns the seconds that this took."""
+        """Times one new child of each healthy member. Returns the seconds that this took."""
         started, waiting = self._host.now(), list(states)
         self._retry_if_keeper_dies(lambda: self._time_in_batches(waiting))
         return self._host.now() - started
@@ -166,7 +212,10 @@ class _Measurement:
         while healthy := [state for state in waiting if state.healthy]:
             batch = self._next_batch(healthy)
             try:
-                results = Replicate(self._host, batch, self._progress).run()
+                results = Replicate(self._context, batch).run()
+            except ForkFailed as problem:
+                self._parents.refuse(problem.state, f"a fork failed ({problem.fault.reason})")
+                continue
             except DoesNotFit as problem:
                 self._reduce_concurrency(problem.failed, len(batch))
                 continue
@@ -186,10 +235,14 @@ class _Measurement:
         return [self._baseline, *others[:1]]
 
     def _reduce_concurrency(self, failed: MemberState | None, batch_size: int) -> None:
+        had_parents = bool(self._parents)
+        self._parents.refuse_all("the group's children cannot all be alive at once")
+        if had_parents:
+            return
         if failed is not None:
             # A cell has failed only if it fails alone too. In that case the others may still
             # run together.
-            Replicate(self._host, [failed], self._progress).run()
+            Replicate(self._context, [failed]).run()
             if not failed.results:
                 remove_tree(failed.cache)
             if not failed.healthy:
@@ -201,13 +254,7 @@ class _Measurement:
 def _add_ratios(
     state: MemberState, result: ChildResult, baseline: ChildResult, took_turns: bool
 ) -> None:
-    for metric in PAIRED_METRICS:
-        top, bottom = baseline.samples(metric), result.samples(metric)
-        if took_turns:
-            log_ratio = ratios.paired_log_ratio(top, bottom)
-        else:
-            log_ratio = math.log(median(top) / median(bottom))
-        state.log_ratios[metric].append(log_ratio)
+    state.pairings.append(Pairing.of(baseline, result, took_turns))
     if not took_turns:
         state.warnings[WarningCode.NOT_INTERLEAVED] = (
             "it cannot run at the same time as its baseline, so they were timed one after the "

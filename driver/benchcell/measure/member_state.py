@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import fmean, median
 from typing import Any
 
 from benchcell_child.contract.messages import Finished, ModelFacts, NewValuesTried, Turn
 
 from ..cells import Member
-from ..metrics import PAIRED_METRICS, TIME, Metric
+from ..metrics import MEAN_TIME, PAIRED_METRICS, TIME, Metric, Sampling
 from ..processes.faults import Fault
 from ..processes.log import Log
 from ..results.warning_codes import WarningCode
+from ..statistics import effort, means, ratios
+from ..statistics.stopping import FEWEST_REPLICATES
 
 
 @dataclass(frozen=True)
@@ -24,10 +28,40 @@ class ChildResult:
     turns: tuple[Turn, ...]
     settled: bool  # whether its time had stopped drifting
     report: Finished
+    forked: bool = False  # whether it was a fork of an earlier child, and not a fresh one
+    preparing_s: float = 0.0  # how long a fresh child took to build and compile
 
     def samples(self, metric: Metric = TIME) -> list[float]:
         """Returns the metric's reading in each turn."""
         return [turn.readings[metric.quantity] for turn in self.turns]
+
+    def value(self, metric: Metric = TIME) -> float:
+        """Returns this child's value of a metric that is sampled in turns."""
+        if metric.sampling is Sampling.EVERY_CALL:
+            return means.mean_call_s(self.turns)
+        return median(self.samples(metric))
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """How a member compared with its baseline in one replicate."""
+
+    log_ratios: dict[Metric, float]  # the logarithm of the baseline's value over the member's
+    error: float  # the standard error of the time's log ratio, from the noise between rounds
+    forked: bool  # whether either child was a fork
+
+    @classmethod
+    def of(cls, baseline: ChildResult, result: ChildResult, took_turns: bool) -> Pairing:
+        log_ratios, error = {}, 0.0
+        for metric in PAIRED_METRICS:
+            if took_turns and metric.sampling is Sampling.EVERY_TURN:
+                top, bottom = baseline.samples(metric), result.samples(metric)
+                log_ratios[metric] = ratios.paired_log_ratio(top, bottom)
+            else:
+                log_ratios[metric] = math.log(baseline.value(metric) / result.value(metric))
+        if took_turns:
+            error = effort.median_error(ratios.log_ratios(baseline.samples(), result.samples()))
+        return cls(log_ratios, error, baseline.forked or result.forked)
 
 
 @dataclass(eq=False)
@@ -40,10 +74,10 @@ class MemberState:
     fault: Fault | None = None
     facts: ModelFacts = field(default_factory=ModelFacts)
     results: list[ChildResult] = field(default_factory=list)
-    # For each metric and replicate, the logarithm of the baseline's value over this member's.
-    log_ratios: dict[Metric, list[float]] = field(
-        default_factory=lambda: {metric: [] for metric in PAIRED_METRICS}
-    )
+    pairings: list[Pairing] = field(default_factory=list)
+    fewest_replicates: int = FEWEST_REPLICATES
+    # Whether its weights, inputs or time differ between fresh children in a way that forks hide.
+    differs_between_processes: bool = False
     slow_calls: int = 0  # how many calls the first child needed to reach its normal speed
     new_values: NewValuesTried = field(default_factory=NewValuesTried)
     new_values_fault: Fault | None = None  # how the first child failed on other input values
@@ -52,6 +86,20 @@ class MemberState:
     sources_seen: set[tuple[str, str]] = field(default_factory=set)
     accuracy: dict[str, Any] | None = None
     warnings: dict[WarningCode, str] = field(default_factory=dict)
+
+    def log_ratios(self, metric: Metric = TIME) -> list[float]:
+        """Returns, for each replicate, the logarithm of the baseline's value over this member's."""
+        return [pairing.log_ratios[metric] for pairing in self.pairings]
+
+    @property
+    def process_spread(self) -> float:
+        """How much its replicates' log ratios differ, beyond the noise within each."""
+        return effort.process_spread(self.log_ratios(), [pair.error for pair in self.pairings])
+
+    @property
+    def unevenness(self) -> float:
+        """Its mean time over its median time. Each child gives both, so drift cancels."""
+        return fmean(result.value(MEAN_TIME) / result.value() for result in self.results)
 
     @property
     def first_report(self) -> Finished | None:

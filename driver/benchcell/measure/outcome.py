@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from statistics import median
+import math
+from statistics import fmean, median
 from typing import Any
 
 from benchcell_child.contract.outcomes import Phase, Status
@@ -42,14 +43,16 @@ def record_of(state: MemberState, baseline: MemberState, stopping: Stopping, hos
         return record
     if state.fault:
         return _with_warnings(_failed(record, state.fault), state.warnings)
-    values: dict[str, Any] = {metric.field: _value_of(metric, state) for metric in METRICS}
+    values: dict[str, Any] = {
+        metric.field: _value_of(metric, state, baseline) for metric in METRICS
+    }
     record = dataclasses.replace(record, **values)
-    record = _with_warnings(record, dict(find_warnings(state, record.allocator)) | state.warnings)
+    record = _with_warnings(record, dict(find_warnings(state, record)) | state.warnings)
     if state.fallback:
         return dataclasses.replace(record, status=Status.FALLBACK, reason=state.fallback)
     # A comparison sets a cell against itself, which is meaningful even if it is unchecked.
     is_proven = stopping.is_comparison or not (state.is_unchecked or baseline.is_unchecked)
-    if is_proven and baseline.healthy and state.log_ratios[TIME]:
+    if is_proven and baseline.healthy and state.pairings:
         return _with_speedup(record, state, baseline, stopping)
     return record
 
@@ -100,8 +103,8 @@ def _with_warnings(record: Record, warnings: dict[WarningCode, str]) -> Record:
 def _with_speedup(
     record: Record, state: MemberState, baseline: MemberState, stopping: Stopping
 ) -> Record:
-    rule = rule_for(stopping, state.member.side, baseline.member.side)
-    log_ratios = state.log_ratios[TIME]
+    rule = rule_for(stopping, state.member.side, baseline.member.side, state.fewest_replicates)
+    log_ratios = state.log_ratios()
     ratio = rule.ratio(log_ratios)
     if ratio.interval and isinstance(rule, UntilPrecise) and not rule.is_enough(log_ratios):
         message = (
@@ -118,18 +121,33 @@ def _with_speedup(
     )
 
 
-def _value_of(metric: Metric, state: MemberState) -> float | None:
+def _value_of(metric: Metric, state: MemberState, baseline: MemberState) -> float | None:
     """Combines the children's readings as the metric's `sampling` says."""
     if metric.sampling is Sampling.EVERY_TURN:
-        return median(median(result.samples(metric)) for result in state.results)
-    first, *later = (result.report.readings.get(metric.quantity) for result in state.results)
+        return _value_in_turns(metric, state, baseline)
+    time_s = _value_in_turns(TIME, state, baseline)
+    if metric.sampling is Sampling.EVERY_CALL:
+        return time_s * state.unevenness
+    fresh = [result for result in state.results if not result.forked]
+    first, *later = (result.report.readings.get(metric.quantity) for result in fresh)
     if metric.sampling is Sampling.LATER_PROCESSES:
         readings = [reading for reading in later if reading is not None]
         return median(readings) if readings else None
     if metric.sampling is Sampling.PER_SECOND:
-        time_s = _value_of(TIME, state)
-        return first / time_s if first is not None and time_s else None
+        return first / time_s if first is not None else None
     return first
+
+
+def _value_in_turns(metric: Metric, state: MemberState, baseline: MemberState) -> float:
+    """Returns the baseline's value over the member's ratio, so that the three always agree.
+
+    The members of a group get different numbers of replicates, and the machine's speed drifts
+    meanwhile. A member's own median would show that drift as a difference from the baseline.
+    """
+    if state.pairings and baseline.results:
+        ratio = math.exp(fmean(state.log_ratios(metric)))
+        return _value_in_turns(metric, baseline, baseline) / ratio
+    return median(result.value(metric) for result in state.results)
 
 
 def _processes(state: MemberState) -> tuple[ProcessSamples, ...]:
@@ -140,6 +158,7 @@ def _processes(state: MemberState) -> tuple[ProcessSamples, ...]:
             calls_per_sample=result.turns[-1].calls_per_sample,
             page_faults_per_call=median(turn.page_faults_per_call for turn in result.turns),
             cpus=result.cpus,
+            forked=result.forked,
             sources=tuple(sorted(state.sources)) if result is state.results[0] else (),
         )
         for result in state.results

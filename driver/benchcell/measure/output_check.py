@@ -74,6 +74,7 @@ class OutputCheck:
         for state, result in findings.results.items():
             _note_result(state, result, findings)
         for state in unseeded:
+            state.differs_between_processes = True
             state.warnings[WarningCode.NONDETERMINISTIC] = (
                 "weights or inputs differ between processes, so each process times other values; "
                 "draw them from torch's, NumPy's or random's global generator"

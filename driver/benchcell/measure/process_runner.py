@@ -13,11 +13,14 @@ from ..cells import Member
 from ..machine import environment, memory
 from ..processes.launcher import Launcher
 from ..processes.log import Log
+from ..processes.process import Process
 from ..processes.scratch import remove_tree
 from .memory_budget import MemoryBudget
 from .runner import Progress, Reply
 
 _SMALL_BYTES = 64 << 20  # a child this small is not the reason why the machine is short of memory
+# A fork that takes far longer than its parent did is stuck, and a fresh child replaces it.
+_FORK_LIMIT_S, _FORK_LIMIT_TIMES_PARENT = 30.0, 10
 
 
 class ProcessRunner:
@@ -31,17 +34,26 @@ class ProcessRunner:
         log: Log,
         budget: MemoryBudget,
         progress: Progress,
+        parent: ProcessRunner | None = None,
     ) -> None:
+        """Starts a fresh child, or forks `parent`, whose folders the fork then goes on using."""
         self._launcher, self._member, self._budget = launcher, member, budget
-        self._progress = progress
+        self._progress, self._is_fork = progress, parent is not None
+        self._is_alone = False
         self.phase_started(Phase.START)
         timeout_s = member.cell.timeout_s
-        steps = setup_steps(member.cell.fuser.use, member.cell.workload)
-        self._process = launcher.child(member.side, steps, timeout_s, log)
+        if parent:
+            self._process: Process = launcher.fork(parent._process, 1)[0]
+            self._process.log = log
+            timeout_s = min(timeout_s, parent._fork_limit_s)
+        else:
+            steps = setup_steps(member.cell.fuser.use, member.cell.workload)
+            self._process = launcher.child(member.side, steps, timeout_s, log)
         self._process.start_job(timeout_s, watcher=self)
-        self._idle_bytes = memory.held(self.pid)
-        self._temp = launcher.new_folder()
+        self._idle_bytes: int = parent._idle_bytes if parent else memory.held(self.pid)
+        self._temp: Path = parent._temp if parent else launcher.new_folder()
         self._cache = cache or self._temp / "cache"
+        self._fork_limit_s: float = _FORK_LIMIT_S
 
     @property
     def pid(self) -> int:
@@ -74,7 +86,9 @@ class ProcessRunner:
 
     def take_turn(self, request: messages.TakeTurn) -> messages.Turn:
         self._process.enter(Phase.MEASURE)
-        return self._process.ask(request, messages.Turn)
+        turn = self._process.ask(request, messages.Turn)
+        self._is_alone = turn.is_alone
+        return turn
 
     def finish(self, request: messages.Finish) -> messages.Finished:
         self.phase_started(Phase.CHECK)  # the child checks its results and proves its fuser
@@ -83,14 +97,35 @@ class ProcessRunner:
     def try_new_values(self, request: messages.TryNewValues) -> messages.NewValuesTried:
         return self._process.ask(request, messages.NewValuesTried)
 
+    def get_ready_to_fork(self) -> messages.ReadyToFork:
+        self.phase_started(Phase.START)
+        self._fork_limit_s += _FORK_LIMIT_TIMES_PARENT * self.spent_s
+        return self._process.ask(messages.GetReadyToFork(), messages.ReadyToFork)
+
+    def fork(self, budget: MemoryBudget) -> ProcessRunner:
+        self._process.start_job(self._fork_limit_s)  # a waiting parent has no memory limit
+        log = self._process.log
+        fork = ProcessRunner(
+            self._launcher, self._member, self._cache, log, budget, self._progress, parent=self
+        )
+        log.note(f"child {fork.pid} is a fork of child {self.pid}")
+        return fork
+
+    def resume(self) -> messages.Prepared:
+        return self._process.ask(messages.ResumeInFork(), messages.Prepared)
+
     def freeze(self) -> None:
-        self._process.freeze()
+        # A child that has only one thread is already still, because that waits on its pipe.
+        if not self._is_alone:
+            self._process.freeze()
+        self._is_alone = False
 
     def end(self) -> None:
         self.phase_started(Phase.START)
         self._launcher.end([self._process])
         self._budget.release(self.pid)
-        remove_tree(self._temp)
+        if not self._is_fork:
+            remove_tree(self._temp)
 
     # The process calls the next three methods while it waits for a reply.
 

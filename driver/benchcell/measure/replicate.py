@@ -1,11 +1,12 @@
-"""Runs one replicate: a fresh child for each member, prepared one by one, then timed in turns."""
+"""Runs one replicate: a new child for each member, started one by one and timed in turns."""
 
 from __future__ import annotations
 
 import contextlib
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from benchcell_child.contract.messages import (
     Finish,
@@ -19,6 +20,7 @@ from benchcell_child.contract.messages import (
 )
 from benchcell_child.contract.outcomes import Phase, ReasonCode, Status
 
+from ..cells import Stopping
 from ..processes.faults import Fault, KeeperLost
 from ..processes.scratch import remove_tree
 from ..results.warning_codes import WarningCode
@@ -26,12 +28,19 @@ from . import turns
 from .clock_check import ClockCheck
 from .member_state import ChildResult, MemberState
 from .memory_budget import MemoryBudget, OverOwnLimit
+from .parents import Parents
 from .runner import Host, Progress, Runner
+from .warnings import is_uneven
 
 # The first child warms up for long enough to find a slow start. Later children make as many calls
 # as were slow in the first, and a few more.
 _FIRST_WARMUP_CALLS = 32
 _LATER_WARMUP_CALLS = 3
+_LONGEST_PERIOD = 32  # in calls, of a recurring cost that is spread over the children
+_ENDING_S = 0.01  # about what a child's final report and its exit take
+_ROUNDS_S = 0.5  # for each child: the most that extra rounds may take, if processes are cheap
+# A replicate needs no more rounds once its own error is this share of the difference that matters.
+_GOOD_ENOUGH_SHARE = 1 / 8
 
 
 class DoesNotFit(Exception):
@@ -44,28 +53,49 @@ class DoesNotFit(Exception):
         self.failed = failed
 
 
+class ForkFailed(Exception):
+    """A fork failed. That may be because it was a fork, so a fresh child must try again."""
+
+    def __init__(self, state: MemberState, fault: Fault) -> None:
+        super().__init__()
+        self.state, self.fault = state, fault
+
+
+@dataclass(frozen=True)
+class Context:
+    """What all the replicates of a group share."""
+
+    host: Host
+    progress: Progress
+    stopping: Stopping
+    baseline: MemberState
+    parents: Parents
+
+
 class Replicate:
+    """One new child for each of some members, from its start to its final report."""
+
     def __init__(
-        self,
-        host: Host,
-        states: Sequence[MemberState],
-        progress: Progress,
-        recording: Recording | None = None,
+        self, context: Context, states: Sequence[MemberState], recording: Recording | None = None
     ) -> None:
         """With `recording`, the children act as first children again, and record as it says."""
-        self._host, self._states, self._progress = host, states, progress
-        self._recording = recording
+        self._context, self._host, self._parents = context, context.host, context.parents
+        self._states, self._recording = states, recording
         self._clocks: dict[MemberState, ClockCheck] = defaultdict(ClockCheck)
         self._runners: dict[MemberState, Runner] = {}
+        self._forked: set[MemberState] = set()
         self._prepared: dict[MemberState, Prepared] = {}
-        self._budget = MemoryBudget(host.free_memory())
+        self._preparing_s: dict[MemberState, float] = {}  # of the fresh children
+        self._budget = MemoryBudget(self._host.free_memory())
         self._shuffler = random.Random()
+        self._turn_s = 0.0
 
     def run(self) -> dict[MemberState, ChildResult]:
         """Returns the results of the members that finished, and sets the fault of the others."""
         results: dict[MemberState, ChildResult] = {}
         try:
             results = self._run()
+            self._keep_parents(results)
             return results
         finally:
             for runner in self._runners.values():
@@ -77,18 +107,20 @@ class Replicate:
                     remove_tree(state.cache)  # its next child is a first child again
 
     def _run(self) -> dict[MemberState, ChildResult]:
-        mean_preparation_s = 0.0
+        started = self._host.now()
         for state in self._shuffler.sample(self._states, len(self._states)):
             with self._running(state):
                 self._prepare(state)
-                mean_preparation_s += self._runners[state].spent_s / len(self._states)
         if not self._runners:
             return {}
         workload = self._states[0].member.cell.workload
         with self._host.claim_cpus(workload.threads, workload.device) as (cpus, exclusive):
-            call_times = [self._warm_up(state, cpus) for state in list(self._runners)]
-            rounds = turns.rounds_for(max(call_times), mean_preparation_s)
-            taken = turns.take_rounds(list(self._runners), self._take_turn, rounds, self._shuffler)
+            slowest_call_s = max(self._warm_up(state, cpus) for state in list(self._runners))
+            self._turn_s = turns.turn_seconds(slowest_call_s)
+            plan = self._round_plan(slowest_call_s, self._host.now() - started)
+            taken = turns.take_rounds(
+                list(self._runners), self._take_turn, plan, self._shuffler, self._host.now
+            )
         results = {}
         for state, (own_turns, settled) in taken.items():
             if not exclusive:
@@ -98,18 +130,54 @@ class Replicate:
                 runner = self._runners[state]
                 report = runner.finish(Finish())
                 results[state] = ChildResult(
-                    runner.pid, tuple(cpus), tuple(own_turns), settled, report
+                    runner.pid,
+                    tuple(cpus),
+                    tuple(own_turns),
+                    settled,
+                    report,
+                    forked=state in self._forked,
+                    preparing_s=self._preparing_s.get(state, 0.0),
                 )
                 state.sources_seen.update(report.sources.items())
                 if self._is_first(state) and state.member.cell.check:
                     self._try_new_values(state)
         return results
 
+    def _round_plan(self, slowest_call_s: float, spent_s: float) -> turns.RoundPlan[MemberState]:
+        """Returns the rule for the number of rounds. `spent_s` went into reaching the first."""
+        fewest, stopping = turns.fewest_rounds(slowest_call_s), self._context.stopping
+        if self._recording:  # its times are thrown away
+            return turns.RoundPlan(fewest)
+        saved_s = sum(s for state, s in self._preparing_s.items() if self._parents.may_fork(state))
+        process_s = max(spent_s - saved_s, 0.0) + _ENDING_S * len(self._runners)
+        longest_s = (
+            spent_s / 4 if stopping.quick else max(_ROUNDS_S * len(self._runners), process_s)
+        )
+        timeout_s = min(state.member.cell.timeout_s for state in self._states)
+        return turns.RoundPlan(
+            fewest,
+            self._context.baseline,
+            {state: state.process_spread for state in self._runners},
+            process_s,
+            good_enough=stopping.finest_difference * _GOOD_ENOUGH_SHARE,
+            longest_s=min(longest_s, timeout_s / 10),
+        )
+
+    def _keep_parents(self, results: Mapping[MemberState, ChildResult]) -> None:
+        """Leaves the fresh children waiting that later replicates can be forked from."""
+        for state, result in results.items():
+            is_candidate = not result.forked and not self._is_first(state)
+            if is_candidate and self._parents.keep(state, self._runners[state], result.settled):
+                del self._runners[state]
+
     def _is_first(self, state: MemberState) -> bool:
         return not state.results or self._recording is not None
 
     def _try_new_values(self, state: MemberState) -> None:
-        """A fault here is not yet the member's: the reference may reject the values too."""
+        """Has a first child call its model on other input values.
+
+        A fault here does not yet fail the member, because eager may reject the values too.
+        """
         state.new_values_fault = None
         try:
             state.new_values = self._runners[state].try_new_values(TryNewValues())
@@ -128,7 +196,9 @@ class Replicate:
                 state.fault = Fault(Status.CRASHED, reason, runner.phase)
             raise
         except Fault as fault:
-            has_siblings = any(other is not state for other in self._runners)
+            if state in self._forked:
+                raise ForkFailed(state, fault) from None
+            has_siblings = self._parents or any(other is not state for other in self._runners)
             if has_siblings and _may_be_caused_by_siblings(fault):
                 raise DoesNotFit(failed=state) from None
             state.fault = fault
@@ -136,8 +206,13 @@ class Replicate:
                 self._runners.pop(state).end()
 
     def _prepare(self, state: MemberState) -> None:
+        if parent := self._parents.parent_of(state):
+            self._forked.add(state)
+            self._runners[state] = parent.fork(self._budget)
+            self._prepared[state] = self._runners[state].resume()
+            return
         runner = self._runners[state] = self._host.start_runner(
-            state.member, state.cache, state.log, self._budget, self._progress
+            state.member, state.cache, state.log, self._budget, self._context.progress
         )
         first, recording = self._is_first(state), None
         if first and state.member.cell.check:
@@ -145,12 +220,18 @@ class Replicate:
             remove_tree(state.recordings)
             state.recordings.mkdir()
         self._prepared[state] = runner.prepare(Prepare(first, recording, state.facts.dynamic_dims))
+        self._preparing_s[state] = runner.spent_s
         if len(self._states) > 1 and not self._prepared[state].shareable:
             raise DoesNotFit(failed=None)
 
     def _warm_up(self, state: MemberState, cpus: list[int]) -> float:
         """Returns the time of a call, or 0 if the child failed."""
-        calls = state.slow_calls + _LATER_WARMUP_CALLS if state.results else _FIRST_WARMUP_CALLS
+        calls = _LATER_WARMUP_CALLS if state.results else _FIRST_WARMUP_CALLS
+        if state not in self._forked:  # a fork's parent has made the slow calls
+            calls += state.slow_calls
+        if state.results and is_uneven(state):
+            # Otherwise every child would meet the slow calls at the same points of its turns.
+            calls += self._shuffler.randrange(_LONGEST_PERIOD)
         with self._running(state):
             reply = self._runners[state].warm_up(WarmUp(tuple(cpus), calls))
             if not state.results:
@@ -162,7 +243,7 @@ class Replicate:
         """Returns None if the child failed."""
         with self._running(state):
             asked_at = self._host.now()
-            turn = self._runners[state].take_turn(TakeTurn(turns.TURN_S))
+            turn = self._runners[state].take_turn(TakeTurn(self._turn_s))
             if problem := self._clocks[state].problem_with(turn, asked_at, self._host.now()):
                 raise Fault(Status.ERROR, problem, Phase.MEASURE)
             return turn

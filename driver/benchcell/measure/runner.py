@@ -49,6 +49,14 @@ class Runner(Protocol):
 
     def try_new_values(self, request: messages.TryNewValues) -> messages.NewValuesTried: ...
 
+    def get_ready_to_fork(self) -> messages.ReadyToFork:
+        """Asks a child that has finished whether further replicates can be forked from it."""
+
+    def fork(self, budget: MemoryBudget) -> Runner:
+        """Returns a copy of this child. It takes `resume` in place of `prepare`."""
+
+    def resume(self) -> messages.Prepared: ...
+
     def freeze(self) -> None:
         """Stops the child until its next request, so that it cannot disturb another's turn."""
 

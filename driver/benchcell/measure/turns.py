@@ -1,48 +1,88 @@
-"""Gives the children their turns, in rounds, until every child's time is steady.
+"""Gives the children their turns, in rounds, until there are enough and every time is steady.
 
-In a turn, one child is timed for a few milliseconds while the others are frozen. In a round, every
-child gets one turn, in a shuffled order.
+In a turn, one child is timed while the others are still. In a round, every child gets one turn, in
+a shuffled order. The closer together two turns are, the more of the machine's noise they share, so
+turns are as short as the calls allow.
 """
 
 from __future__ import annotations
 
+import math
 import random
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from benchcell_child.contract.messages import Turn
 
-from ..statistics.ratios import is_drifting
+from ..statistics import effort, ratios
 
 Child = TypeVar("Child")
 
-TURN_S = 0.003
-_USUAL_ROUNDS = 12
-_MIN_ROUNDS = 3
-_MAX_ROUNDS = 48
-_TIMING_S = 2.0  # how long the turns of a replicate's slowest child should take in all
+SHORTEST_TURN_S = 0.0002
+LONGEST_TURN_S = 0.003  # unless one call takes longer
+_FEWEST_ROUNDS, _USUAL_ROUNDS, _MOST_ROUNDS = 3, 12, 400
+# The slowest child's timed calls take at least the first of these in all. It gets fewer than the
+# usual rounds if those would take more than the second.
+_LEAST_TIMING_S, _SLOW_TIMING_S = 0.008, 2.0
 _RETAKES = 2  # how many times the whole set of rounds may be taken again
 
 
-def rounds_for(slowest_call_s: float, preparing_s: float) -> int:
-    """Returns how many rounds to take.
+def turn_seconds(slowest_call_s: float) -> float:
+    """Returns how long a turn lasts.
 
-    Slow calls get fewer. If preparing a child takes much longer than its turns, more rounds cost
-    little, so they may take up to a quarter of that time.
+    Beside a slow child a fast one gets longer turns. They cost little, and it needs them to refill
+    the caches that the slow one has emptied.
     """
-    turn_s = max(TURN_S, 2 * slowest_call_s)
-    if slowest_call_s * _USUAL_ROUNDS > _TIMING_S:
-        wanted = max(_MIN_ROUNDS, int(_TIMING_S / slowest_call_s))
-    else:
-        wanted = _USUAL_ROUNDS
-    return min(_MAX_ROUNDS, max(wanted, int(preparing_s / 4 / turn_s)))
+    return min(max(SHORTEST_TURN_S, slowest_call_s), LONGEST_TURN_S)
+
+
+def fewest_rounds(slowest_call_s: float) -> int:
+    """Returns how many rounds are taken however little noise there is."""
+    if slowest_call_s * _USUAL_ROUNDS > _SLOW_TIMING_S:
+        return max(_FEWEST_ROUNDS, int(_SLOW_TIMING_S / slowest_call_s))
+    turn_s = max(turn_seconds(slowest_call_s), slowest_call_s)
+    return max(_USUAL_ROUNDS, round(_LEAST_TIMING_S / turn_s))
+
+
+@dataclass(frozen=True)
+class RoundPlan(Generic[Child]):
+    """What decides how many rounds a replicate gets."""
+
+    fewest: int
+    baseline: Child | None = None
+    # For each other child, how much the ratios of its replicates differ for other reasons than the
+    # noise within them.
+    process_spreads: Mapping[Child, float] | None = None
+    process_s: float = 0.0  # what another replicate would cost before its first round
+    good_enough: float = 0.0  # a standard error of a log ratio that need not be improved on
+    longest_s: float = math.inf  # of all the rounds together, once the fewest have been taken
+
+    def rounds(self, taken: Mapping[Child, Sequence[Turn]], round_s: float) -> int:
+        """Returns how many rounds are worth taking, to judge by those so far."""
+        wanted = 0.0
+        if self.baseline is not None and self.baseline in taken:
+            baseline = [turn.time_s for turn in taken[self.baseline]]
+            for child, spread in (self.process_spreads or {}).items():
+                if child in taken:
+                    times = [turn.time_s for turn in taken[child]]
+                    wanted = max(wanted, self._rounds_for(baseline, times, spread, round_s))
+        return max(self.fewest, int(min(wanted, self.longest_s / round_s, _MOST_ROUNDS)))
+
+    def _rounds_for(
+        self, baseline: Sequence[float], times: Sequence[float], spread: float, round_s: float
+    ) -> float:
+        round_spread = effort.median_error(ratios.log_ratios(baseline, times)) * len(times) ** 0.5
+        best = effort.best_rounds(round_spread, spread, round_s, self.process_s)
+        return min(best, (round_spread / self.good_enough) ** 2) if self.good_enough else best
 
 
 def take_rounds(
     children: Sequence[Child],
     grant: Callable[[Child], Turn | None],
-    rounds: int,
+    plan: RoundPlan[Child],
     shuffler: random.Random,
+    now: Callable[[], float],
 ) -> dict[Child, tuple[list[Turn], bool]]:
     """Takes the rounds. Returns each surviving child's turns, and whether they were steady.
 
@@ -50,21 +90,25 @@ def take_rounds(
     or compiling, all the rounds are taken again, and only the last set is returned.
     """
     taken: dict[Child, list[Turn]] = {child: [] for child in children}
-
-    def is_steady(child: Child) -> bool:
-        window = taken[child][-rounds:]
-        return not any(turn.compiled for turn in window) and not is_drifting(
-            [turn.time_s for turn in window]
-        )
-
-    last = rounds * (1 + _RETAKES)
-    for count in range(1, last + 1):
-        for child in shuffler.sample(list(taken), len(taken)):
-            if (turn := grant(child)) is None:
-                del taken[child]
-            else:
-                taken[child].append(turn)
-        # Judge only a complete new set of rounds, so that no early, slow round stays in it.
-        if count % rounds == 0 and all(map(is_steady, taken)):
+    for _ in range(1 + _RETAKES):
+        taken = {child: [] for child in taken}
+        started, done, wanted = now(), 0, plan.fewest
+        while taken and done < wanted:
+            for child in shuffler.sample(list(taken), len(taken)):
+                if (turn := grant(child)) is None:
+                    del taken[child]
+                else:
+                    taken[child].append(turn)
+            done += 1
+            if done == wanted:
+                # A few rounds show the noise only roughly, so look again before going far.
+                round_s = max((now() - started) / done, SHORTEST_TURN_S)
+                wanted = min(plan.rounds(taken, round_s), 2 * done)
+        if all(map(_is_steady, taken.values())):
             break
-    return {child: (turns[-rounds:], is_steady(child)) for child, turns in taken.items()}
+    return {child: (turns, _is_steady(turns)) for child, turns in taken.items()}
+
+
+def _is_steady(turns: Sequence[Turn]) -> bool:
+    times = [turn.time_s for turn in turns]
+    return not any(turn.compiled for turn in turns) and not ratios.is_drifting(times)

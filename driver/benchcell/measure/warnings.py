@@ -6,14 +6,17 @@ from collections.abc import Iterator
 from statistics import median
 
 from ..machine import cpus
+from ..results.records import Record
 from ..results.warning_codes import WarningCode
-from ..statistics import ratios
+from ..statistics import means, ratios
+from ..units import time_text
 from .member_state import MemberState
 
+_UNEVEN = 1.25  # the mean over the median
 _MANY_PAGE_FAULTS = 16  # in a call; enough to show in its time
 
 
-def find_warnings(state: MemberState, allocator: str | None) -> Iterator[tuple[WarningCode, str]]:
+def find_warnings(state: MemberState, record: Record) -> Iterator[tuple[WarningCode, str]]:
     """Yields the code and the message of each warning, for a member that was timed."""
     report = state.results[0].report
     if report.mutated_inputs:
@@ -44,6 +47,12 @@ def find_warnings(state: MemberState, allocator: str | None) -> Iterator[tuple[W
             WarningCode.UNSTABLE,
             "the time never settled; the model may slow down, speed up or vary as it runs",
         )
+    if is_uneven(state):
+        yield (
+            WarningCode.UNEVEN,
+            f"some calls are much slower than the rest: the mean is {time_text(record.mean_s)}, "
+            f"which is {state.unevenness:.1f} times the median",
+        )
     threads, usable = state.member.cell.workload.threads, cpus.usable_count()
     if threads > usable:
         yield (
@@ -55,7 +64,7 @@ def find_warnings(state: MemberState, allocator: str | None) -> Iterator[tuple[W
             WarningCode.OVERSUBSCRIBED,
             f"the model raised its thread count from {threads} to {report.threads}",
         )
-    if allocator == "system" and _page_faults_differ(state):
+    if record.allocator == "system" and _page_faults_differ(state):
         yield (
             WarningCode.PAGE_FAULTS,
             "page faults differ widely between its processes; `allocator: steady` evens them out",
@@ -70,6 +79,23 @@ def _is_unstable(state: MemberState) -> bool:
         if not result.settled or ratios.is_erratic(result.samples())
     ]
     return len(unstable) > len(state.results) / 2
+
+
+def is_uneven(state: MemberState) -> bool:
+    """Whether the mean is well above the median, repeatably.
+
+    Most of the member's children must show it. An only child must in both halves of its turns.
+    """
+    parts = [result.turns for result in state.results]
+    if len(parts) == 1:
+        half = len(parts[0]) // 2
+        parts = [parts[0][:half], parts[0][half:]]
+    uneven = [
+        turns
+        for turns in parts
+        if means.mean_call_s(turns) > _UNEVEN * median(turn.time_s for turn in turns)
+    ]
+    return state.unevenness > _UNEVEN and len(uneven) > len(parts) / 2
 
 
 def _page_faults_differ(state: MemberState) -> bool:

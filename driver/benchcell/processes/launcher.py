@@ -209,21 +209,25 @@ class Launcher:
         if not all(spare.alive for spare in state.spares):
             raise Fault(Status.CRASHED, "a waiting child died", Phase.START)
         if not state.spares:
-            self._fork_spares(template, state)
+            state.spares = self.fork(template, _FORKS_AT_ONCE)
         return state.spares.pop()
 
-    def _fork_spares(self, template: Process, state: _TemplateState) -> None:
-        """Has the template fork a batch of children, and has the keeper adopt them."""
-        state.spares = [self._new_process() for _ in range(_FORKS_AT_ONCE)]
-        fds = [fd for spare in state.spares for fd in spare.child_fds]
-        pids = template.ask(Fork(), Forked, fds).pids
-        for spare, pid in zip(state.spares, pids):
-            spare.started(pid)
-        adopt = Adopt(tuple(spare.token for spare in state.spares), pids)
-        if self._keeper.ask(adopt, Adopted).count != len(state.spares):
-            raise Fault(
-                Status.ERROR, "the keeper cannot adopt forked children on this machine", Phase.START
-            )
+    def fork(self, parent: Process, count: int) -> list[Process]:
+        """Has a template or a child fork this many children, and has the keeper adopt them."""
+        children = [self._new_process() for _ in range(count)]
+        try:
+            fds = [fd for child in children for fd in child.child_fds]
+            pids = parent.ask(Fork(), Forked, fds).pids
+            for child, pid in zip(children, pids):
+                child.started(pid)
+            adopt = Adopt(tuple(child.token for child in children), pids)
+            if self._keeper.ask(adopt, Adopted).count != count:
+                reason = "the keeper cannot adopt forked children on this machine"
+                raise Fault(Status.ERROR, reason, Phase.START)
+        except Fault:
+            self.end(children)
+            raise
+        return children
 
     def _new_process(self) -> Process:
         process = Process(self._keeper)

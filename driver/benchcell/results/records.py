@@ -35,6 +35,7 @@ class ProcessSamples:
     page_faults_per_call: float | None = None
     cpus: tuple[int, ...] = ()
     sources: tuple[str, ...] = ()  # the user's files that the first child imported
+    forked: bool = False  # whether it was a fork of the cell's prepared child
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +78,7 @@ class Record:
     group: str = ""  # the same for the cells that differ only in fuser
     axes: dict[str, str] = field(default_factory=dict)  # as the id has them: {"mode": "train"}
     baseline_fuser: str | None = None
+    mean_s: float | None = None
     fuser_kind: str | None = None  # the value of a `FuserKind`
 
     def __setstate__(self, state: dict[str, Any]) -> None:

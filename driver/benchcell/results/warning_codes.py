@@ -19,3 +19,4 @@ class WarningCode(Word):
     PAGE_FAULTS = "page-faults"
     NOT_FINITE = "not-finite"
     CACHED = "cached"
+    UNEVEN = "uneven"

@@ -7,6 +7,7 @@ never counted as samples.
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from statistics import fmean, median, stdev
 # Sampling stops as soon as an interval is narrow, which makes intervals too narrow on average.
 # Computing them at this level gives a real coverage of 95%.
 NOMINAL_LEVEL = 0.975
+_STRETCHES = 12
 _MAX_LOG_HALF_WIDTH = 50.0  # keeps `exp` from overflowing
 
 
@@ -62,9 +64,14 @@ def t_quantile(level: float, df: int) -> float:
     return math.tan(low)
 
 
+def log_ratios(top: Sequence[float], bottom: Sequence[float]) -> list[float]:
+    """Returns log(top / bottom) for each round."""
+    return [math.log(a / b) for a, b in zip(top, bottom, strict=True)]
+
+
 def paired_log_ratio(top: Sequence[float], bottom: Sequence[float]) -> float:
-    """Returns one replicate's sample: the median over the rounds of log(top / bottom)."""
-    return median(math.log(a / b) for a, b in zip(top, bottom, strict=True))
+    """Returns one replicate's sample: the median of its rounds' log ratios."""
+    return median(log_ratios(top, bottom))
 
 
 def ratio(log_ratios: Sequence[float], spread: float = 0.0, level: float = NOMINAL_LEVEL) -> Ratio:
@@ -81,12 +88,25 @@ def ratio(log_ratios: Sequence[float], spread: float = 0.0, level: float = NOMIN
     return Ratio(math.exp(centre), (math.exp(centre - half), math.exp(centre + half)))
 
 
+def first_stands_out(log_ratios: Sequence[float], least: float) -> bool:
+    """Whether the first sample is further from the others than `least`, and than chance allows."""
+    first, *others = log_ratios
+    if len(others) < 2:
+        return False
+    by_chance = t_quantile(0.99, len(others) - 1) * stdev(others) * math.sqrt(1 + 1 / len(others))
+    return abs(first - fmean(others)) > max(least, by_chance)
+
+
 def is_drifting(times: Sequence[float]) -> bool:
     """Returns whether a child's turns are still getting faster or slower.
 
     They are if the last is 30% faster than every turn of the first half, or if the first third and
-    the last third are more than 10% apart with no overlap.
+    the last third are more than 10% apart with no overlap. Many turns are first reduced to the
+    medians of a dozen stretches, so that single noisy turns neither hide a drift nor look like one.
     """
+    if len(times) >= 2 * _STRETCHES:
+        edges = [len(times) * i // _STRETCHES for i in range(_STRETCHES + 1)]
+        times = [median(times[start:end]) for start, end in itertools.pairwise(edges)]
     if len(times) < 2:
         return False
     if times[-1] < 0.7 * min(times[: (len(times) + 1) // 2]):

@@ -16,6 +16,8 @@ TEMPLATE_SPREAD = 0.01
 # The same for two source trees under one template, whose children's heaps differ a little.
 TREE_SPREAD = 0.005
 FEWEST_REPLICATES = 5
+# For a cell that cannot be forked and is slow to prepare. Its replicates get more rounds instead.
+FEWEST_COSTLY_REPLICATES = 3
 FALSE_ALARM_RISK = 0.05  # for a whole comparison
 
 
@@ -32,6 +34,7 @@ class UntilPrecise:
 
     precision: float
     spread: float
+    fewest: int = FEWEST_REPLICATES
 
     def ratio(self, log_ratios: Sequence[float]) -> ratios.Ratio:
         return ratios.ratio(log_ratios, self.spread)
@@ -39,8 +42,7 @@ class UntilPrecise:
     def is_enough(self, log_ratios: Sequence[float]) -> bool:
         # The layout spread is left out here, because more replicates cannot reduce it.
         return (
-            len(log_ratios) >= FEWEST_REPLICATES
-            and ratios.ratio(log_ratios).half_width <= self.precision
+            len(log_ratios) >= self.fewest and ratios.ratio(log_ratios).half_width <= self.precision
         )
 
 
@@ -51,17 +53,18 @@ class UntilDecided:
     threshold: float
     cells: int  # how many cells are judged together
     spread: float
+    fewest: int = FEWEST_REPLICATES
 
     def ratio(self, log_ratios: Sequence[float]) -> ratios.Ratio:
         # The risk of a false alarm is shared equally among the cells. A cell is judged again
         # after each replicate, and each such look at its data is another chance of a false alarm.
         # So its share is divided among the looks as 1/2 + 1/6 + 1/12 + ..., which adds up to 1.
-        look = max(1, len(log_ratios) - FEWEST_REPLICATES + 1)
+        look = max(1, len(log_ratios) - self.fewest + 1)
         risk = FALSE_ALARM_RISK / self.cells / (look * (look + 1))
         return ratios.ratio(log_ratios, self.spread, level=1 - risk)
 
     def is_enough(self, log_ratios: Sequence[float]) -> bool:
-        if len(log_ratios) < FEWEST_REPLICATES:
+        if len(log_ratios) < self.fewest:
             return False
         ratio = self.ratio(log_ratios)
         if ratio.half_width < 1.1 * 1.96 * self.spread:
@@ -73,9 +76,11 @@ class UntilDecided:
         return is_beyond_threshold or is_within_threshold
 
 
-def rule_for(stopping: Stopping, side: Side, baseline_side: Side) -> UntilPrecise | UntilDecided:
+def rule_for(
+    stopping: Stopping, side: Side, baseline_side: Side, fewest: int = FEWEST_REPLICATES
+) -> UntilPrecise | UntilDecided:
     """Returns the stopping rule for a member on `side` whose baseline is on `baseline_side`."""
     spread = layout_spread(side, baseline_side)
     if stopping.threshold is None:
-        return UntilPrecise(stopping.precision, spread)
-    return UntilDecided(stopping.threshold, stopping.cells, spread)
+        return UntilPrecise(stopping.precision, spread, fewest)
+    return UntilDecided(stopping.threshold, stopping.cells, spread, fewest)

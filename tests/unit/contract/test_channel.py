@@ -29,7 +29,7 @@ MESSAGES = st.one_of(
     ),
     st.builds(messages.Failed),
     st.builds(messages.Prepared, facts=st.builds(messages.ModelFacts)),
-    st.just(messages.Turn({messages.Quantity.TIME: 0.5}, 1.0, 2.0)),
+    st.just(messages.Turn({messages.Quantity.TIME: 0.5}, 1.0, 2.0, messages.Calls(2, 1.0))),
 )
 
 

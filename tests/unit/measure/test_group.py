@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 import pytest
-from fake_runner import FakeHost, Script, crash, group_of
+from fake_runner import Script, crash, group_of
 
 from benchcell.errors import MachineError
 from benchcell.measure.group import measure_group
@@ -13,22 +13,6 @@ from benchcell_child.contract.messages import CheckResult, Finished, ModelFacts,
 from benchcell_child.contract.outcomes import Phase, Status
 
 MB = 10**6
-
-
-@pytest.fixture
-def host(tmp_path):
-    with FakeHost(tmp_path) as host:
-        yield host
-
-
-@pytest.fixture
-def measure(host):
-    def measure(scripts, **stopping):
-        host.script = lambda member: scripts[member.cell.id]
-        results = measure_group(group_of(*scripts, **stopping), host)
-        return {result.record.id: result.record for result in results}
-
-    return measure
 
 
 def codes(record):
@@ -64,18 +48,49 @@ def test_only_the_noisy_cell_gets_more_replicates_and_only_until_it_is_precise(m
 
 @pytest.mark.parametrize(("budget_s", "children"), [(0, 5), (1.9, 5), (2.1, 6), (10.5, 10)])
 def test_the_budget_pays_for_whole_replicates_and_then_the_cell_is_imprecise(
-    measure, budget_s, children
+    measure, host, budget_s, children
 ):
-    # Each child takes 1 s: 0.856 s to prepare, and 48 turns of 3 ms.
-    scripts = {"eager": Script(prepare_s=0.856), "noisy": noisy(0.3, prepare_s=0.856)}
+    # Each child takes about 1 s: 0.988 s to prepare, and 12 turns of about 1 ms.
+    host.launch = "spawn"
+    scripts = {"eager": Script(prepare_s=0.988), "noisy": noisy(0.3, prepare_s=0.988)}
     record = measure(scripts, budget_s=budget_s)["noisy"]
     assert (len(record.processes), codes(record)) == (children, {"imprecise"})
 
 
-def test_cells_that_need_the_same_replicate_share_its_cost(measure):
-    scripts = {name: noisy(0.3, prepare_s=0.856) for name in "ab"}
-    records = measure({"eager": Script(prepare_s=0.856), **scripts}, budget_s=6.1)
+def test_cells_that_need_the_same_replicate_share_its_cost(measure, host):
+    host.launch = "spawn"
+    scripts = {name: noisy(0.3, prepare_s=0.988) for name in "ab"}
+    records = measure({"eager": Script(prepare_s=0.988), **scripts}, budget_s=6.1)
     assert [len(records[name].processes) for name in "ab"] == [9, 9]  # 1.5 s each, four times
+
+
+def test_times_agree_with_speedups_although_the_machine_slows_down(measure, host):
+    def slowing(seconds, spread=0.0, **more):
+        def call_s(child, turn):
+            return seconds * (1 + child) * math.exp(spread * (-1) ** child)
+
+        return Script(call_s, **more)
+
+    eager, steady, noisy, fallback = measure(
+        {
+            "eager": slowing(0.002),
+            "steady": slowing(0.001),
+            "noisy": slowing(0.001, spread=0.03),
+            "te": slowing(0.002, report=Finished(fallback="no fusion")),
+        }
+    ).values()
+    assert len(noisy.processes) > len(steady.processes) > len(fallback.processes)
+    assert eager.time_s / steady.time_s == pytest.approx(steady.speedup) == 2
+    assert eager.time_s / noisy.time_s == pytest.approx(noisy.speedup)
+    assert fallback.time_s == pytest.approx(eager.time_s)
+
+
+@pytest.mark.parametrize("quick", [False, True])
+def test_a_mean_well_above_the_median_is_recorded_and_is_a_warning(measure, quick):
+    scripts = {"eager": Script(mean_over_median=1.1), "jit": Script(mean_over_median=2)}
+    eager, jit = measure(scripts, quick=quick).values()
+    assert (eager.mean_s, jit.mean_s) == pytest.approx((0.0011, 0.002))
+    assert (codes(eager), codes(jit), jit.speedup) == (set(), {"uneven"}, 1)
 
 
 def test_drift_that_both_children_feel_cancels(measure, host):
@@ -86,7 +101,9 @@ def test_drift_that_both_children_feel_cancels(measure, host):
     assert record.speedup_interval == pytest.approx((2, 2))
 
 
-def test_each_metric_is_sampled_as_the_table_says(measure):
+def test_each_metric_is_sampled_as_the_table_says(measure, host):
+    host.launch = "spawn"
+
     def report(child):
         readings = {Quantity.COMPILE_TIME: [9, 1, 2, 3, 4][child], Quantity.BYTES: 8000}
         return Finished({**readings, Quantity.PEAK_MEMORY: (child + 1) * MB})
@@ -105,7 +122,9 @@ def test_a_fault_ends_only_its_own_cell(measure, phase):
 
 
 def test_a_baseline_that_fails_late_takes_the_speedups_with_it(measure):
-    records = measure({"eager": Script(fault=crash(), faulty_child=3), "jit": Script()})
+    records = measure(
+        {"eager": Script(fault=crash(Phase.MEASURE), faulty_child=3), "jit": Script()}
+    )
     assert (records["eager"].status, records["eager"].time_s) == ("crashed", None)
     assert (records["jit"].status, records["jit"].speedup) == ("ok", None)
 

@@ -4,26 +4,37 @@ import random
 
 import pytest
 
-from benchcell.measure.turns import rounds_for, take_rounds
-from benchcell_child.contract.messages import Quantity, Turn
+from benchcell.measure.turns import RoundPlan, fewest_rounds, take_rounds, turn_seconds
+from benchcell_child.contract.messages import Calls, Quantity, Turn
+
+TURN_S = 0.001  # on the clock of these tests
 
 
 def turn(seconds, compiled=False):
-    return Turn({Quantity.TIME: seconds}, 0, seconds, compiled=compiled)
+    return Turn({Quantity.TIME: seconds}, 0, seconds, Calls(1, seconds), compiled=compiled)
 
 
-def rounds(times, count=12):
+def rounds(times, plan=None):
     order = []
 
     def grant(child):
         order.append(child)
         return times[child](order.count(child))
 
-    return take_rounds(list(times), grant, count, random.Random(0)), order
+    plan = plan or RoundPlan(12)
+    taken = take_rounds(list(times), grant, plan, random.Random(0), lambda: len(order) * TURN_S)
+    return taken, order
 
 
 def steady(_):
     return turn(1.0)
+
+
+def rounds_taken(noise, process_spread=0.003, process_s=0.05, **plan):
+    chance = random.Random(0)
+    times = {"base": steady, "noisy": lambda _: turn(chance.lognormvariate(0, noise))}
+    taken, _ = rounds(times, RoundPlan(12, "base", {"noisy": process_spread}, process_s, **plan))
+    return len(taken["noisy"][0])
 
 
 def test_each_round_gives_each_child_one_turn_in_a_shuffled_order():
@@ -37,6 +48,14 @@ def test_each_round_gives_each_child_one_turn_in_a_shuffled_order():
 def test_rounds_are_taken_again_while_a_child_is_getting_faster(slow):
     taken, _ = rounds({"a": steady, "b": lambda n: turn(5.0 if n <= slow else 1.0)})
     assert taken["b"] == ([turn(1.0)] * 12, True)
+
+
+def test_a_slow_start_is_seen_among_many_rounds_with_stray_turns():
+    def slow_start(n):
+        return turn((2.0 if n <= 40 else 1.0) * (3 if n % 10 == 0 else 1))
+
+    taken, order = rounds({"a": slow_start}, RoundPlan(120))
+    assert (taken["a"][1], len(order)) == (True, 240)
 
 
 @pytest.mark.parametrize("rate", [0.95, 1.05])
@@ -57,5 +76,26 @@ def test_a_child_that_fails_leaves_the_others_their_rounds():
     assert {child: len(turns) for child, (turns, _) in taken.items()} == {"a": 12}
 
 
-def test_slow_calls_get_few_rounds_and_slow_builds_get_many():
-    assert (rounds_for(1e-5, 0.05), rounds_for(10, 45), rounds_for(1e-3, 120)) == (12, 3, 48)
+def test_noise_between_rounds_gets_more_rounds():
+    assert rounds_taken(noise=0.001) == 12
+    # 1.25 * 5% / 0.3% * sqrt(50 ms / 2 ms) is 104.
+    assert rounds_taken(noise=0.05) == pytest.approx(104, rel=0.25)
+
+
+def test_rounds_are_not_added_where_the_processes_differ_or_are_cheap():
+    assert rounds_taken(noise=0.05, process_spread=0.05) == 12
+    assert rounds_taken(noise=0.05, process_s=0.0001) == 12
+
+
+def test_rounds_stop_at_a_good_enough_error_or_at_the_time_limit():
+    # (1.25 * 5% / 1%) ** 2 is 39.
+    assert rounds_taken(noise=0.05, process_s=100, good_enough=0.01) == pytest.approx(39, rel=0.5)
+    assert rounds_taken(noise=0.05, process_s=100, longest_s=0.061) == 30
+
+
+def test_slow_calls_get_few_rounds():
+    assert [fewest_rounds(call_s) for call_s in (0.05, 0.5, 10)] == [12, 4, 3]
+
+
+def test_turns_are_as_short_as_the_slowest_call_allows():
+    assert [turn_seconds(call_s) for call_s in (1e-6, 0.001, 0.05)] == [0.0002, 0.001, 0.003]
