@@ -115,6 +115,15 @@ class Member:
 
 
 @dataclass(frozen=True)
+class Gate:
+    """A metric that a comparison is asked to fail on."""
+
+    metric: str  # its name in `GATE_METRICS`
+    # None means the default. For graph breaks it is a count, and for outputs a tolerance.
+    threshold: float | None = None
+
+
+@dataclass(frozen=True)
 class Stopping:
     """When a group has been measured for long enough."""
 
@@ -125,6 +134,16 @@ class Stopping:
     # and `precision` is not used.
     threshold: float | None = None
     cells: int = 1  # how many cells are judged together, and so share the risk of a false alarm
+    gates: tuple[Gate, ...] = ()
+    # If set, only this metric is worth more than the fewest replicates. `time` includes the mean.
+    sole_metric: str | None = None
+
+    def gate_on(self, metric: str) -> Gate | None:
+        return next((gate for gate in self.gates if gate.metric == metric), None)
+
+    def cares_about(self, metric: str) -> bool:
+        """Whether extra work may be spent on deciding this metric."""
+        return self.sole_metric in (None, metric) or (self.sole_metric, metric) == ("time", "mean")
 
     @property
     def finest_difference(self) -> float:

@@ -1,7 +1,8 @@
 """The metric table: every number that a record holds about a cell, and how it is obtained.
 
 Records, ratios and reports loop over `METRICS`. A new metric is a row here, a field of `Record`,
-and the code in the child that puts its `Quantity` into the readings.
+and the code in the child that puts its `Quantity` into the readings. Comparisons loop over
+`GATE_METRICS`, the things that the `gate` setting can name.
 """
 
 from __future__ import annotations
@@ -155,3 +156,41 @@ METRICS = (
 PAIRED_METRICS = tuple(
     metric for metric in METRICS if metric.sampling in (Sampling.EVERY_TURN, Sampling.EVERY_CALL)
 )
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateMetric:
+    """Something besides the median time on which a comparison gives a verdict. Lower is better."""
+
+    name: str  # as `gate` and comparison.jsonl write it
+    label: str  # its name in a sentence
+    text: Callable[[float | None], str]
+    # A change counts only if it is above both of these. A metric without a threshold is not
+    # sampled but counted or checked once, and so has no ratio or interval.
+    threshold: float | None = None  # the default, as a share of the base's value
+    smallest_change: float = 0.0  # in the metric's unit
+
+
+def _count_text(count: float | None) -> str:
+    return "" if count is None else f"{count:,.0f}"
+
+
+MEAN_GATE = GateMetric(name="mean", label="mean time", text=units.time_text, threshold=0.25)
+MEMORY_GATE = GateMetric(
+    name="memory", label="peak memory", text=units.size_text, threshold=0.1, smallest_change=4e6
+)
+COMPILE_GATE = GateMetric(
+    name="compile",
+    label="compile time",
+    text=units.compile_text,
+    threshold=0.2,
+    smallest_change=0.02,
+)
+GRAPH_BREAKS_GATE = GateMetric(name="graph-breaks", label="graph breaks", text=_count_text)
+OUTPUT_GATE = GateMetric(name="output", label="outputs", text=lambda _: "")
+P99_GATE = GateMetric(name="p99", label="p99 latency", text=units.time_text, threshold=0.25)
+
+GATE_METRICS = {
+    metric.name: metric
+    for metric in (MEAN_GATE, MEMORY_GATE, COMPILE_GATE, GRAPH_BREAKS_GATE, OUTPUT_GATE, P99_GATE)
+}

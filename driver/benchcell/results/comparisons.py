@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from benchcell_child.contract.outcomes import Word
 
+from .metric_changes import MetricChange
 from .records import FORMAT, Record
 
 
@@ -15,6 +16,7 @@ class Verdict(Word):
     BROKEN = "broken"
     REMOVED = "removed"
     SLOWER = "slower"
+    WORSE = "worse"  # in a gated metric other than time
     FAILING = "failing"
     INCONCLUSIVE = "inconclusive"
     FASTER = "faster"
@@ -24,7 +26,7 @@ class Verdict(Word):
     SKIPPED = "skipped"
 
 
-REGRESSIONS = (Verdict.BROKEN, Verdict.REMOVED, Verdict.SLOWER)
+REGRESSIONS = (Verdict.BROKEN, Verdict.REMOVED, Verdict.SLOWER, Verdict.WORSE)
 
 
 @dataclass(frozen=True)
@@ -51,3 +53,5 @@ class Comparison:
     operators: tuple[OperatorChange, ...] = ()  # with --profile, for a cell that is slower
     base: Record | None = None
     head: Record | None = None
+    # By the name in `GATE_METRICS`. A metric that does not apply or was not measured is absent.
+    metrics: dict[str, MetricChange] = field(default_factory=dict)

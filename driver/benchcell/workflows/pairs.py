@@ -11,12 +11,13 @@ from pathlib import Path
 from benchcell_child.contract.paths import is_inside
 from benchcell_child.contract.workload import Tree
 
-from ..cells import Group, Member, Stopping
+from ..cells import Gate, Group, Member, Stopping
 from ..errors import InputError
 from ..machine.cpus import usable_count
 from ..manifest.benchmarks import Benchmark
 from ..manifest.targets import read_targets
 from ..manifest.variants import find_python
+from ..metrics import GATE_METRICS
 from ..notices import without_repeats
 from ..plan import expansion, filters
 from ..revisions.checkouts import Checkouts, Untestable
@@ -49,6 +50,25 @@ class Pair:
             self.stopping,
             quick=regression is Regression.BROKEN,  # one replicate shows whether a cell works
             threshold=threshold or self.stopping.threshold,
+        )
+        return dataclasses.replace(self, stopping=stopping)
+
+    def only_for(self, metric: str, threshold: float | None = None) -> Pair:
+        """Returns the pair as it is measured to decide one metric, and to spend nothing on others.
+
+        `metric` is `time`, which includes the mean, or a name in `GATE_METRICS`. For the latter,
+        `threshold` replaces that of the `gate` setting or the default.
+        """
+        named = self.stopping.gate_on(metric)
+        if metric not in GATE_METRICS:
+            gates = tuple(filter(None, [self.stopping.gate_on("mean")]))
+        elif named and threshold is None:
+            gates = (named,)
+        else:
+            gates = (Gate(metric, threshold),)
+        is_read_once = metric in GATE_METRICS and GATE_METRICS[metric].threshold is None
+        stopping = dataclasses.replace(
+            self.stopping, gates=gates, sole_metric=metric, quick=is_read_once
         )
         return dataclasses.replace(self, stopping=stopping)
 
