@@ -10,6 +10,7 @@ from pathlib import Path
 import checks
 import cluster
 import gate
+import jobs
 import peers
 import precision
 import soak
@@ -29,6 +30,7 @@ SECTIONS = {
         speed.clock,
         speed.scale,
         speed.startup,
+        jobs.jobs,
         checks.checks,
         gate.unchanged,
         gate.planted,

@@ -16,7 +16,7 @@ from .manifest.settings import settings_with_flags
 from .reports.console import Console
 from .results.reading import read_records
 from .results.records import Record
-from .workflows.requests import Selection
+from .workflows.requests import Jobs, Selection, parse_jobs
 from .workflows.session import WINDOWS_IS_UNSUPPORTED, Session
 
 StrPath = str | os.PathLike[str]
@@ -38,6 +38,7 @@ def run(
     dump_code: bool = False,
     shard: str | None = None,
     cluster: str | None = None,
+    jobs: int | str = 1,
     **settings: Any,
 ) -> list[Record]:
     """Does what `benchcell run` does, and returns a record for each planned cell.
@@ -71,6 +72,7 @@ def run(
         dump_code=_switch("dump_code", dump_code),
         shard=_text("shard", shard),
         cluster=_text("cluster", cluster),
+        jobs=_jobs(jobs),
     )
     console = Console()
     session = Session(console)
@@ -117,6 +119,11 @@ def _switch(keyword: str, value: object) -> bool:
     if value is not None and not isinstance(value, bool):
         raise InputError(f"{keyword} must be True or False, not {value!r}")
     return bool(value)
+
+
+def _jobs(value: object) -> Jobs:
+    text = _text("jobs", value)
+    return 1 if text is None else parse_jobs(text)
 
 
 def _launch(name: str | None) -> Launch:

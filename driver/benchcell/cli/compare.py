@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 
 from ..errors import MachineError
 from ..reports.console import Console
+from ..workflows.requests import parse_jobs
 from ..workflows.session import Session
 from . import comparisons, options
 
@@ -33,6 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--profile", action="store_true", help="list the operators behind a slow-down"
     )
+    options.add_jobs(parser)
     options.add_two_sided(parser)
 
 
@@ -49,6 +51,7 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
         head_python=args.head_python,
         profile=args.profile,
         strict=args.strict,
+        jobs=parse_jobs(args.jobs),
         typed_command=tuple(args.argv),
     )
 

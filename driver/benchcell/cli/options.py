@@ -43,6 +43,15 @@ def add_shard(parser: ArgumentParser) -> None:
     )
 
 
+def add_jobs(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--jobs",
+        default="1",
+        metavar="N|auto",
+        help="measure N groups at once, each on its own physical cores or GPU (default: 1)",
+    )
+
+
 def add_interpreter(parser: ArgumentParser) -> None:
     parser.add_argument("--python", metavar="EXE", help="the interpreter that runs the models")
     parser.add_argument(

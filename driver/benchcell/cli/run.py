@@ -11,6 +11,7 @@ from benchcell_child.contract.outcomes import SkippedBy, Status
 
 from ..errors import ExitCode, MachineError
 from ..reports.console import Console, write_result
+from ..workflows.requests import parse_jobs
 from ..workflows.session import Session
 from . import hints, options
 
@@ -36,6 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         ("--strict", "also fail on a fallback, an unchecked cell, or one that cannot run here"),
     ):
         parser.add_argument(flag, action="store_true", help=text)
+    options.add_jobs(parser)
     options.add_shard(parser)
     parser.add_argument("--cluster", metavar="ADDRESS", help="a Dask scheduler, as tcp://HOST:PORT")
     options.add_interpreter(parser)
@@ -51,6 +53,7 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
         resume=args.resume,
         profile=args.profile,
         dump_code=args.dump_code,
+        jobs=parse_jobs(args.jobs),
         shard=args.shard,
         cluster=args.cluster,
         typed_command=tuple(args.argv),

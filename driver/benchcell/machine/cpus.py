@@ -1,4 +1,4 @@
-"""Picks the least busy CPUs, and keeps other benchcell runs off them."""
+"""Picks the least busy CPUs, confines processes to them, and keeps other runs off them."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ import math
 import os
 import socket
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from . import cgroups, gpus
+from . import cgroups, gpus, process_tree
 from .launch_context import LaunchContext
 
 _LOAD_SAMPLE_S = 0.05
@@ -42,6 +42,57 @@ def _core(cpu: int) -> str:
         return str(cpu)
 
 
+def _load_levels() -> dict[int, int]:
+    """Samples the load of each allowed CPU. Level 0 is idle.
+
+    Load is rounded to three levels, so that small changes do not move a run to other CPUs.
+    """
+    import psutil
+
+    load = dict(enumerate(psutil.cpu_percent(_LOAD_SAMPLE_S, percpu=True)))
+    return {cpu: int(load.get(cpu, 0) // 34) for cpu in allowed()}
+
+
+def _core_levels() -> dict[tuple[int, ...], int]:
+    """Returns the allowed CPUs of each physical core, with the load of the busiest of them."""
+    levels = _load_levels()
+    cores: dict[str, list[int]] = {}
+    for cpu in levels:
+        cores.setdefault(_core(cpu), []).append(cpu)
+    return {tuple(core): max(levels[cpu] for cpu in core) for core in cores.values()}
+
+
+def physical_cores() -> list[tuple[int, ...]]:
+    """Returns the CPUs of each core, the least busy first, for as many as the quota allows."""
+    levels = _core_levels()
+    return sorted(levels, key=lambda core: (levels[core], 0 in core, core))[: usable_count()]
+
+
+def idle_core_count() -> int:
+    """Returns how many of the physical cores that this process may run on are idle now."""
+    return list(_core_levels().values()).count(0)
+
+
+@contextlib.contextmanager
+def running_on(cpus: Sequence[int]) -> Iterator[None]:
+    """Keeps this thread on these CPUs inside the block. A process that it starts stays on them."""
+    before = allowed()
+    os.sched_setaffinity(0, cpus)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)
+
+
+def confine(pid: int, cpus: Sequence[int]) -> None:
+    """Moves every thread of a process, and of its descendants, to these CPUs."""
+    for process in (pid, *process_tree.descendants(pid)):
+        with contextlib.suppress(OSError):  # it may have ended
+            for thread in os.listdir(f"/proc/{process}/task"):
+                with contextlib.suppress(ProcessLookupError):
+                    os.sched_setaffinity(int(thread), cpus)
+
+
 def _lock(name: str) -> socket.socket | None:
     """Takes a machine-wide lock, or returns None if another process holds it.
 
@@ -69,13 +120,11 @@ class Cpus:
 
     def _least_busy_first(self) -> list[int]:
         """Ranks the CPUs by load, with one hyperthread of every core before any second one."""
-        if time.monotonic() - self._ranked_at > _LOAD_VALID_S:
-            import psutil
-
-            load = dict(enumerate(psutil.cpu_percent(_LOAD_SAMPLE_S, percpu=True)))
-            # Load is rounded to three levels, so that small changes do not move a run to other
-            # CPUs. CPU 0 comes last in its level, because it handles most interrupts.
-            ranked = sorted(allowed(), key=lambda cpu: (load.get(cpu, 0) // 34, cpu == 0, cpu))
+        has_moved = sorted(self._ranking) != allowed()  # as a job does between groups
+        if has_moved or time.monotonic() - self._ranked_at > _LOAD_VALID_S:
+            levels = _load_levels()
+            # CPU 0 comes last in its level, because it handles most interrupts.
+            ranked = sorted(levels, key=lambda cpu: (levels[cpu], cpu == 0, cpu))
             first_of_core = {_core(cpu): cpu for cpu in reversed(ranked)}
             self._ranking = sorted(ranked, key=lambda cpu: first_of_core[_core(cpu)] != cpu)
             self._ranked_at = time.monotonic()

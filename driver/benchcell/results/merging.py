@@ -33,6 +33,7 @@ class Merger:
         return dataclasses.replace(
             infos[0],
             shard=None,
+            jobs=max(info.jobs or 1 for info in infos),
             shards=tuple(
                 MergedShard(
                     str(info.shard), info.started, info.machine, info.environment, info.workers

@@ -57,6 +57,7 @@ class RunInfo:
     header: tuple[str, ...] | None = None  # lines that every report of the folder shows
     rerun: tuple[str, ...] | None = None  # the command to which `--cell ID` is added
     workers: dict[str, WorkerFacts] | None = None  # on a cluster, by address
+    jobs: int | None = None  # the most groups that --jobs allowed on one machine at once
 
     # Only a comparison has these.
     in_turns: bool | None = None  # whether the sides took turns; in a `diff` they did not

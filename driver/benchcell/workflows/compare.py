@@ -5,18 +5,20 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import sys
+from bisect import insort
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ..errors import InputError, Interrupted
 from ..results.comparisons import Comparison
-from ..results.folder import Folder
+from ..results.folder import COMPARISON, Folder
+from ..results.records import to_line
 from ..results.run_info import RunInfo
 from ..revisions.git import Repository
 from ..revisions.side_spec import SideSpec
 from . import two_sides
 from .pairs import Pair
-from .requests import TwoSidedRequest, flag_words, switch_words
+from .requests import Jobs, TwoSidedRequest, flag_words, jobs_words, switch_words
 from .saving import SUMMARY, ComparisonResult, describe_start
 from .session import Session
 
@@ -30,6 +32,7 @@ class CompareRequest(TwoSidedRequest):
     base_python: str | None = None
     head_python: str | None = None
     profile: bool = False
+    jobs: Jobs = 1
     strict: bool = False  # it changes only the exit code, but the rerun command must keep it
     typed_command: tuple[str, ...] = ()  # the user's own words, if it came from the command line
 
@@ -54,7 +57,7 @@ class CompareRequest(TwoSidedRequest):
         if self.typed_command:
             return list(self.typed_command)
         cells = flag_words("--cell", *self.selection.cells)
-        return [*self.rerun_words(), *cells, *flag_words("--out", self.out)]
+        return [*self.rerun_words(), *cells, *jobs_words(self.jobs), *flag_words("--out", self.out)]
 
 
 def compare(
@@ -79,9 +82,13 @@ def compare(
         try:
             with two_sides.open_two_sides(request, session, repository, folder) as sides:
                 pairs = sides.planner.pairs(base, head)
-                folder.write_info(_describe(request, header, pairs))
-                for comparison in sides.measure_and_save(pairs, request.profile):
-                    comparisons.append(comparison)
+                jobs = session.count_jobs(request.jobs, [pair.group() for pair in pairs])
+                folder.write_info(_describe(request, header, pairs, jobs))
+                position = {pair.id: number for number, pair in enumerate(pairs)}
+                for comparison in sides.measure_and_save(pairs, request.profile, jobs):
+                    insort(comparisons, comparison, key=lambda one: position[one.id])
+                if jobs > 1:  # they were saved as they finished
+                    folder.replace(COMPARISON, map(to_line, comparisons))
         except Interrupted:
             on_interrupt(ComparisonResult(folder.path, header, comparisons, in_turns=True))
             raise
@@ -111,11 +118,14 @@ def _find_side(
     return SideSpec(commit, python), title
 
 
-def _describe(request: CompareRequest, header: tuple[str, ...], pairs: Sequence[Pair]) -> RunInfo:
+def _describe(
+    request: CompareRequest, header: tuple[str, ...], pairs: Sequence[Pair], jobs: int
+) -> RunInfo:
     return dataclasses.replace(
         describe_start(request.command_words()),
         header=header,
         rerun=("benchcell", *request.rerun_words()),
+        jobs=jobs,
         in_turns=True,
         thresholds={pair.id: pair.stopping.threshold for pair in pairs},
     )

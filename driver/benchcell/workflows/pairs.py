@@ -11,7 +11,7 @@ from pathlib import Path
 from benchcell_child.contract.paths import is_inside
 from benchcell_child.contract.workload import Tree
 
-from ..cells import Gate, Group, Member, Stopping
+from ..cells import PROFILE, Gate, Group, Member, Stopping
 from ..errors import InputError
 from ..machine.cpus import usable_count
 from ..manifest.benchmarks import Benchmark
@@ -43,6 +43,10 @@ class Pair:
     @property
     def threshold(self) -> float:
         return self.stopping.threshold or 0.0
+
+    def group(self, profile: bool = False) -> Group:
+        """Returns the group in which the two sides take turns."""
+        return Group(self.members, self.stopping, (PROFILE,) if profile else ())
 
     def looking_for(self, regression: Regression, threshold: float | None = None) -> Pair:
         """Returns the pair as a bisect measures it, with another threshold if one is given."""

@@ -2,14 +2,33 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from benchcell_child.contract.outcomes import Word
 
+from ..errors import InputError
 from ..machine.launch_context import DEFAULT_LAUNCH, Launch
 from ..manifest.overrides import Overrides
+
+Jobs = int | Literal["auto"]  # how many groups to measure at once
+
+
+def parse_jobs(text: str) -> Jobs:
+    """Reads the value of --jobs."""
+    if text == "auto":
+        return "auto"
+    if not re.fullmatch("[0-9]{1,9}", text) or int(text) < 1:
+        raise InputError(f"--jobs must be a whole number of at least 1, or auto, not {text!r}")
+    return int(text)
+
+
+def jobs_words(jobs: Jobs) -> list[str]:
+    """Returns the command-line words for --jobs, or none for its default."""
+    return [] if jobs == 1 else flag_words("--jobs", jobs)
 
 
 class Regression(Word):

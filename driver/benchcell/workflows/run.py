@@ -14,9 +14,9 @@ from ..cells import CODE, PROFILE
 from ..errors import InputError, Interrupted, MachineError
 from ..results.folder import RESULTS, Folder
 from ..results.records import Measured, Record, to_line
-from ..results.run_info import RunInfo
+from ..results.run_info import RunInfo, read_info
 from .planning import Plan, make_plan
-from .requests import MeasureRequest, flag_words, switch_words
+from .requests import Jobs, MeasureRequest, flag_words, jobs_words, switch_words
 from .resuming import resume_folder, source_digests
 from .saving import describe_start, save_files
 from .session import Session
@@ -32,6 +32,7 @@ class RunRequest(MeasureRequest):
     dump_code: bool = False
     shard: str | None = None  # as in "1/4"
     cluster: str | None = None
+    jobs: Jobs = 1
     typed_command: tuple[str, ...] = ()  # the user's own words, if it came from the command line
 
     @property
@@ -60,6 +61,7 @@ class RunRequest(MeasureRequest):
             *flag_words("--out", self.out),
             *flag_words("--shard", self.shard),
             *flag_words("--cluster", self.cluster),
+            *jobs_words(self.jobs),
             *switch_words(switches),
         ]
 
@@ -83,6 +85,11 @@ def run(
     If the run stops in a way that can be resumed, `on_early_stop` gets the records so far before
     the exception is raised again.
     """
+    if request.cluster is not None and request.jobs != 1:
+        raise InputError(
+            "--jobs cannot be used with --cluster, where each worker measures one group at a time; "
+            "start more workers instead"
+        )
     plan = make_plan(
         request.selection,
         session.listener.notice,
@@ -126,18 +133,22 @@ class _Sweep:
 
     def measure(self) -> None:
         request, folder, groups = self._request, self._folder, self._plan.groups
+        earlier_jobs = 1  # of the run whose records are kept
         if request.resume and (folder.path / RESULTS).exists():
             resumption = resume_folder(folder, self._plan, request.extra_passes, self._session)
             self._saved = {record.id: record for record in resumption.kept}
             self._sources = source_digests(resumption.kept)
             groups = resumption.to_run
+            if resumption.kept:
+                earlier_jobs = read_info(folder.path).jobs or 1
         groups = [dataclasses.replace(group, extra_passes=request.extra_passes) for group in groups]
 
-        info = self._with_latest_facts(self._initial_info())
+        jobs = self._session.count_jobs(request.jobs, groups)
+        info = self._with_latest_facts(self._initial_info(max(jobs, earlier_jobs)))
         folder.write_info(info)
         folder.append(RESULTS, [])  # so that the file exists even if no cell is measured
         self._session.listener.start(sum(len(group.members) for group in groups))
-        for results in self._session.measure(groups):
+        for results in self._session.measure(groups, jobs):
             for result in results:
                 self._sources.update(result.sources)
             latest_info = self._with_latest_facts(info)
@@ -147,11 +158,12 @@ class _Sweep:
             self._save(results)
         self._sort_saved_lines()
 
-    def _initial_info(self) -> RunInfo:
+    def _initial_info(self, jobs: int) -> RunInfo:
         return dataclasses.replace(
             describe_start(self._request.command_words(), self._plan.benchmarks),
             rerun=("benchcell", *self._request.rerun_words()),
             shard=self._plan.shard,
+            jobs=jobs,
         )
 
     def _with_latest_facts(self, info: RunInfo) -> RunInfo:
@@ -171,7 +183,7 @@ class _Sweep:
         self._session.listener.finished([(record.id, _outcome_text(record)) for record in records])
 
     def _sort_saved_lines(self) -> None:
-        """Puts results.jsonl in the plan's order, which a cluster or a resume may have changed."""
+        """Puts results.jsonl in the plan's order, which jobs or a resume may have changed."""
         planned_ids = (member.cell.id for member in self._plan.unfiltered_members)
         ordered_ids = [cell_id for cell_id in planned_ids if cell_id in self._saved]
         if ordered_ids != list(self._saved):

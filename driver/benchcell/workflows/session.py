@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
-from ..machine.launch_context import Launch
+from ..machine.launch_context import DEFAULT_LAUNCH, Launch
 from ..timesheet import Activity, Stage, Timesheet
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ..results.records import Measured
     from ..results.run_info import WorkerFacts
     from .listener import Listener
+    from .requests import Jobs
 
 WINDOWS_IS_UNSUPPORTED = "Windows cannot freeze processes as benchcell needs; use WSL"
 
@@ -46,13 +47,17 @@ class Session:
         self._make_host = make_host
         self._host: Host | None = None
         self._cluster: Cluster | None = None
+        self._launch = DEFAULT_LAUNCH
+        self._pools = contextlib.ExitStack()  # ends the jobs of a sweep that is left unfinished
+        self._may_suggest_jobs = False
         self._timesheet = Timesheet()
         self._most_at_once = 0  # of the groups that were being measured at the same time
 
     @contextlib.contextmanager
     def on_this_machine(self, launch: Launch) -> Iterator[None]:
-        """Measures here, one group after another. Leaving the block ends every process."""
-        with self._make_host(launch, self.listener.notice) as self._host:
+        """Measures on this machine. Leaving the block ends every process."""
+        self._launch = launch
+        with self._make_host(launch, self.listener.notice) as self._host, self._pools:
             try:
                 yield
             finally:
@@ -93,12 +98,29 @@ class Session:
         self._timesheet.enter(activity.stage)
         self.listener.working_on([activity])
 
-    def measure(self, groups: Sequence[Group]) -> Iterator[list[Measured]]:
-        """Yields each group's results as it finishes. On a cluster, that is in any order."""
+    def count_jobs(self, wanted: Jobs, groups: Sequence[Group]) -> int:
+        """Returns how many of the groups to measure at once, and says so if it is not `wanted`.
+
+        A command that has the option --jobs calls this, and passes the result to `measure`.
+        """
+        from ..jobs.resources import find_resources, most_jobs
+
+        self._may_suggest_jobs = wanted == 1
+        if wanted == 1:
+            return 1
+        possible, reason = most_jobs(groups, find_resources(groups))
+        if wanted != "auto" and wanted <= possible:
+            return wanted
+        if reason:
+            change = "is" if wanted == "auto" else "is lowered to"
+            self.listener.notice(f"--jobs {wanted} {change} {possible}, because {reason}")
+        return possible
+
+    def measure(self, groups: Sequence[Group], jobs: int = 1) -> Iterator[list[Measured]]:
+        """Yields each group's results as it finishes. With jobs or a cluster, the order varies."""
         if self._cluster:
-            yield from self._wait_for(self._cluster.measure(groups, self._show_work_of_others))
-        else:
-            yield from map(self._measure_here, groups)
+            return self._wait_for(self._cluster.measure(groups, self._show_work_of_others))
+        return self._measure_in_jobs(groups, jobs) if jobs > 1 else self._measure_here(groups)
 
     def report_time(self) -> None:
         """Says where the wall time went, if anything was measured."""
@@ -107,13 +129,35 @@ class Session:
         if self._most_at_once:
             self.listener.notice(time_split_text(self._timesheet.seconds(), self._most_at_once))
 
-    def _measure_here(self, group: Group) -> list[Measured]:
+    def _measure_here(self, groups: Sequence[Group]) -> Iterator[list[Measured]]:
+        """Measures the groups one after another, in this process."""
+        from ..jobs.hint import idle_cores_hint, is_long
         from ..measure.group import measure_group
 
-        self._most_at_once = max(self._most_at_once, 1)
-        results = measure_group(group, self.host, self.progress)
-        self._timesheet.enter(Stage.STARTING)
-        return results
+        started_at = self.host.now()
+        for done, group in enumerate(groups, 1):
+            self._most_at_once = max(self._most_at_once, 1)
+            results = measure_group(group, self.host, self.progress)
+            self._timesheet.enter(Stage.STARTING)
+            yield results
+            spent_s = self.host.now() - started_at
+            if self._may_suggest_jobs and is_long(spent_s, done, len(groups) - done):
+                self._may_suggest_jobs = False
+                if hint := idle_cores_hint(groups[done:]):
+                    self.listener.notice(hint)
+
+    def _measure_in_jobs(self, groups: Sequence[Group], jobs: int) -> Iterator[list[Measured]]:
+        """Measures groups side by side, and then one by one those that must run alone."""
+        from ..jobs.pool import Pool
+        from ..jobs.resources import find_resources
+        from ..jobs.schedule import Schedule
+
+        schedule = Schedule(groups, jobs, find_resources(groups))
+        pool = Pool(schedule, self._launch, self.listener.notice, self._show_work_of_others)
+        self._pools.callback(pool.close)
+        yield from self._wait_for(pool.measure())
+        pool.close()
+        yield from self._measure_here(schedule.alone)
 
     def _wait_for(self, finished: Iterator[GroupDone]) -> Iterator[list[Measured]]:
         """Yields the results of groups that other processes measure, and counts their time."""

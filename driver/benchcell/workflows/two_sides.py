@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..cells import PROFILE, Group, Member
+from ..cells import Member
 from ..errors import InputError, InterpreterNeedsTree
 from ..manifest.benchmarks import Benchmark
 from ..manifest.reading.text import PathResolver
@@ -74,25 +74,30 @@ class TwoSides:
     planner: PairPlanner
     folder: Folder | None  # for logs and profiles; None if nothing is to be saved
 
-    def measure(self, pair: Pair, profile: bool = False) -> Comparison:
+    def measure(self, pair: Pair) -> Comparison:
         """Times the two sides of one cell in turns, and judges the result."""
-        group = Group(pair.members, pair.stopping, (PROFILE,) if profile else ())
-        (results,) = self.session.measure([group])
-        saved = [self._save_files(member, result) for member, result in zip(pair.members, results)]
-        return judge(pair, saved)
+        (results,) = self.session.measure([pair.group()])
+        return self._judge(pair, results)
 
     def measure_and_save(
-        self, pairs: Sequence[Pair], profile: bool = False
+        self, pairs: Sequence[Pair], profile: bool = False, jobs: int = 1
     ) -> Iterator[Comparison]:
-        """Measures each pair, adds its line to comparison.jsonl, and reports the progress."""
-        listener = self.session.listener
+        """Measures each pair, adds its line to comparison.jsonl, and reports the progress.
+
+        With several jobs, the pairs finish in any order.
+        """
+        listener, pair_of = self.session.listener, {pair.id: pair for pair in pairs}
         listener.start(len(pairs))
-        for pair in pairs:
-            comparison = self.measure(pair, profile)
+        for results in self.session.measure([pair.group(profile) for pair in pairs], jobs):
+            comparison = self._judge(pair_of[results[0].record.id], results)
             if self.folder:
                 self.folder.append(COMPARISON, [to_line(comparison)])
             yield comparison
             listener.finished([(comparison.id, comparison.verdict.value)])
+
+    def _judge(self, pair: Pair, results: Sequence[Measured]) -> Comparison:
+        saved = [self._save_files(member, result) for member, result in zip(pair.members, results)]
+        return judge(pair, saved)
 
     def _save_files(self, member: Member, result: Measured) -> Measured:
         if self.folder is None:
