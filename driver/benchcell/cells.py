@@ -124,6 +124,35 @@ class Gate:
 
 
 @dataclass(frozen=True)
+class Cutoff:
+    """The ratio, head over base, that divides the good versions of a bisect from the bad ones.
+
+    A ratio over it counts only if its interval is over `low`, and one under it only if its
+    interval is under `high`. The further apart those are, the sooner a step is decided.
+    """
+
+    ratio: float
+    low: float
+    high: float
+
+    @property
+    def threshold(self) -> float:
+        """The distance from 1, in either direction, as a fraction."""
+        return max(self.ratio, 1 / self.ratio) - 1
+
+    @property
+    def widest_threshold(self) -> float:
+        """The same for whichever of `low` and `high` is further from 1."""
+        return max(self.high, 1 / self.low) - 1
+
+    def is_exceeded(self, ratio: float, interval: tuple[float, float]) -> bool | None:
+        """Whether a ratio is over the cut-off. None means that its interval is too wide to tell."""
+        if ratio > self.ratio:
+            return True if interval[0] > self.low else None
+        return False if interval[1] < self.high else None
+
+
+@dataclass(frozen=True)
 class Stopping:
     """When a group has been measured for long enough."""
 
@@ -137,6 +166,8 @@ class Stopping:
     gates: tuple[Gate, ...] = ()
     # If set, only this metric is worth more than the fewest replicates. `time` includes the mean.
     sole_metric: str | None = None
+    cutoff: Cutoff | None = None  # if set, it takes the threshold's place in ending the timing
+    effort: float = 1.0  # a factor on the fewest replicates
 
     def gate_on(self, metric: str) -> Gate | None:
         return next((gate for gate in self.gates if gate.metric == metric), None)

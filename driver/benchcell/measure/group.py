@@ -120,9 +120,12 @@ class _Measurement:
         """Takes the replicates that every member gets. Returns what the last one cost."""
         others = [state for state in self._states[1:] if state.healthy]
         for state in others or [self._baseline]:
+            fewest = stopping.FEWEST_REPLICATES
             fresh = [s for s in {state, self._baseline} if not self._parents.parent_of(s)]
             if sum(s.results[-1].preparing_s for s in fresh if s.results) > _COSTLY_PREPARATION_S:
-                state.fewest_replicates = stopping.FEWEST_COSTLY_REPLICATES
+                fewest = stopping.FEWEST_COSTLY_REPLICATES
+            scaled = round(fewest * self._stopping.effort)
+            state.fewest_replicates = max(scaled, stopping.FEWEST_COSTLY_REPLICATES)
         if others:
             self._baseline.fewest_replicates = max(state.fewest_replicates for state in others)
         cost_s = 0.0

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..cells import Side, Stopping
+from ..cells import Cutoff, Side, Stopping
 from . import ratios
 
 # Children of one template share its memory layout, so no number of replicates averages out the
@@ -54,6 +54,7 @@ class UntilDecided:
     cells: int  # how many cells are judged together
     spread: float
     fewest: int = FEWEST_REPLICATES
+    cutoff: Cutoff | None = None  # for a step of a bisect
 
     def ratio(self, log_ratios: Sequence[float]) -> ratios.Ratio:
         # The risk of a false alarm is shared equally among the cells. A cell is judged again
@@ -70,6 +71,8 @@ class UntilDecided:
         if ratio.half_width < 1.1 * 1.96 * self.spread:
             return True  # nearly all of the interval is layout spread, so it cannot get narrower
         low, high = ratio.interval or (0, math.inf)
+        if self.cutoff and low:  # the samples are speed-ups, and the cut-off is a ratio of times
+            return self.cutoff.is_exceeded(1 / ratio.value, (1 / high, 1 / low)) is not None
         bound = 1 + self.threshold
         is_beyond_threshold = low > bound or high < 1 / bound
         is_within_threshold = low >= 1 / bound and high <= bound
@@ -83,4 +86,4 @@ def rule_for(
     spread = layout_spread(side, baseline_side)
     if stopping.threshold is None:
         return UntilPrecise(stopping.precision, spread, fewest)
-    return UntilDecided(stopping.threshold, stopping.cells, spread, fewest)
+    return UntilDecided(stopping.threshold, stopping.cells, spread, fewest, stopping.cutoff)

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from benchcell.cells import Side, Stopping
+from benchcell.cells import Cutoff, Side, Stopping
 from benchcell.statistics import stopping, verdicts
 from benchcell.statistics.stopping import TEMPLATE_SPREAD, TREE_SPREAD, UntilDecided, UntilPrecise
 from benchcell_child.contract.workload import Tree
@@ -69,3 +69,12 @@ def test_many_looks_at_many_noisy_cells_rarely_give_a_false_alarm():
     jobs = [[verdict(1, 0.15) for _ in range(10)] for _ in range(40)]
     assert sum("slower" in job for job in jobs) <= 2
     assert all(verdict(1.1, 0.02) == "slower" for _ in range(100))
+
+
+def test_a_step_of_a_bisect_stops_once_its_interval_is_within_the_margin_of_the_cutoff():
+    speedups = [-0.1, 0.0, 0.1, 0.05, -0.05]
+    wide, narrow = Cutoff(1.05, 1.03, 1.4), Cutoff(1.05, 1.03, 1.07)
+    enough = [UntilDecided(0.05, 1, 0.005, cutoff=c).is_enough(speedups) for c in (wide, narrow)]
+    assert enough == [True, False]
+    twice_as_slow = [speedup - 0.7 for speedup in speedups]
+    assert UntilDecided(0.05, 1, 0.005, cutoff=narrow).is_enough(twice_as_slow)
