@@ -230,7 +230,9 @@ class FakeHost:
     def launch_method(self, side):
         return self.launch
 
-    def run_command(self, command, folder, env, log):
-        done = subprocess.run(command, shell=True, cwd=folder, env=env, capture_output=True)
+    def run_command(self, command, log, each_second):
+        done = subprocess.run(
+            command.text, shell=True, cwd=command.folder, env=command.env, capture_output=True
+        )
         log.write(done.stdout + done.stderr)
         return done.returncode

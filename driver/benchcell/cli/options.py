@@ -9,7 +9,7 @@ from typing import Any
 from ..machine.launch_context import DEFAULT_LAUNCH, Launch
 from ..manifest.overrides import Overrides
 from ..manifest.settings import settings_with_flags
-from ..workflows.requests import Regression, Selection
+from ..workflows.requests import DEFAULT_BUILD_TIMEOUT, Regression, Selection
 
 
 def add_targets(parser: ArgumentParser) -> None:
@@ -84,6 +84,11 @@ def add_two_sided(parser: ArgumentParser) -> None:
     add_out(parser)
     parser.add_argument("--build", metavar="COMMAND", help="run this once in each side's tree")
     parser.add_argument(
+        "--build-timeout",
+        metavar="DURATION",
+        help=f"stop a build that takes longer than this (default: {DEFAULT_BUILD_TIMEOUT})",
+    )
+    parser.add_argument(
         "--work-dir", type=Path, metavar="DIR", help="keep checkouts and builds here, by commit"
     )
     add_interpreter(parser)
@@ -114,4 +119,9 @@ def measure_fields(args: Namespace) -> dict[str, Any]:
 
 def two_sided_fields(args: Namespace) -> dict[str, Any]:
     """Returns the fields of a TwoSidedRequest."""
-    return {**measure_fields(args), "build": args.build, "work_dir": args.work_dir}
+    return {
+        **measure_fields(args),
+        "build": args.build,
+        "build_timeout": args.build_timeout,
+        "work_dir": args.work_dir,
+    }

@@ -18,6 +18,7 @@ from ..machine.launch_context import LaunchContext
 from ..processes.faults import Fault, KeeperLost
 from ..processes.launcher import Launcher
 from ..processes.log import Log
+from ..processes.shell_command import ShellCommand
 from .memory_budget import MemoryBudget
 from .priming import CompilerPrimer
 from .process_runner import ProcessRunner
@@ -102,5 +103,7 @@ class ProcessHost:
     def launch_method(self, side: Side) -> str:
         return self._launcher.launch_of(side)
 
-    def run_command(self, command: str, folder: Path, env: dict[str, str], log: Log) -> int:
-        return self._launcher.run(command, folder, env, log)
+    def run_command(
+        self, command: ShellCommand, log: Log, each_second: Callable[[], None]
+    ) -> int | None:
+        return self._launcher.run(command, log, each_second)

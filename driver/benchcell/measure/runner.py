@@ -17,6 +17,7 @@ from benchcell_child.contract.outcomes import Phase
 
 from ..cells import Member, Side
 from ..processes.log import Log
+from ..processes.shell_command import ShellCommand
 from .memory_budget import MemoryBudget
 
 Reply = TypeVar("Reply", bound=Message)
@@ -107,5 +108,7 @@ class Host(Protocol):
     def launch_method(self, side: Side) -> str:
         """Returns how the side's children are started: `fork` or `spawn`."""
 
-    def run_command(self, command: str, folder: Path, env: dict[str, str], log: Log) -> int:
-        """Runs a shell command, such as a side's build, and returns its exit code."""
+    def run_command(
+        self, command: ShellCommand, log: Log, each_second: Callable[[], None]
+    ) -> int | None:
+        """Runs a shell command, and returns its exit code, or None if it ran out of time."""

@@ -32,6 +32,7 @@ from .keeper_messages import Adopt, Adopted, End, Ended, Spawn, Spawned
 from .log import Log
 from .process import Process
 from .scratch import Scratch
+from .shell_command import ShellCommand
 
 _ENTRY_SCRIPT = (
     'if __name__ == "__main__":\n    from benchcell_child.startup.boot import main\n\n    main()\n'
@@ -134,11 +135,11 @@ class Launcher:
         for state in idle[: max(0, len(idle) + len(wanted) - _MAX_TEMPLATES)]:
             self._end_template(state)
 
-    def run(self, command: str, folder: Path, env: dict[str, str], log: Log) -> int:
+    def run(self, command: ShellCommand, log: Log, each_second: Callable[[], None]) -> int | None:
         """Runs a shell command under the keeper, so that it too ends when the driver does."""
-        process = self._start(["/bin/sh", "-c", command], folder, env, log)
+        process = self._start(["/bin/sh", "-c", command.text], command.folder, command.env, log)
         try:
-            return process.wait()
+            return process.wait(command.limit_s, each_second)
         finally:
             self.end([process])
 

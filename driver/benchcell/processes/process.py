@@ -8,7 +8,7 @@ import select
 import signal
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from benchcell_child.contract.channel import Channel, ProtocolError
@@ -114,10 +114,18 @@ class Process:
             raise Fault(Status.CRASHED, f"the child sent {error}", self.phase) from None
         return message
 
-    def wait(self) -> int:
-        """Waits until the process exits, and returns its exit code."""
+    def wait(self, limit_s: float, each_second: Callable[[], None]) -> int | None:
+        """Waits until the process exits, and returns its exit code, or None after `limit_s`."""
+        last_poll = time.monotonic()
         while self.token not in self._keeper.exit_codes:
+            if self.spent_s > limit_s:
+                return None
             self._poll(POLL_S)
+            now, whole_seconds = time.monotonic(), int(self.spent_s)
+            self.spent_s += min(now - last_poll, _LONGEST_GAP_S)
+            last_poll = now
+            if int(self.spent_s) > whole_seconds:
+                each_second()
         return self._keeper.exit_codes[self.token]
 
     def _handle(self, message: Message) -> None:

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TextIO
 
 from benchcell_child.contract.outcomes import Phase
+from benchcell_child.contract.paths import bytes_digest
 from benchcell_child.contract.workload import Tree
 
 from ..errors import InputError
 from ..measure.runner import Host, Progress
-from ..processes.log import Log
 from ..processes.scratch import remove_tree
 from . import git
+from .building import BuildCommand
 
 _CANDIDATES_KEPT = 4
-_BUILD_LOG_LINES = 15
 
 
 class Untestable(InputError):
@@ -30,7 +33,7 @@ class Checkouts:
         self,
         repository: git.Repository | None,
         host: Host,
-        build: str | None,
+        build: BuildCommand | None,
         work_dir: Path | None,
         notice: Callable[[str], None],
         progress: Progress,
@@ -54,9 +57,9 @@ class Checkouts:
             root = self._checkout(commit, commit, self._build)
         else:
             root = self.origin
-            if not self._working_tree_built:
-                self._progress("the working tree", Phase.BUILD)
-                self._run_build(root, "the working tree", self._build)
+            if self._build and not self._working_tree_built:
+                with self._locked(f"working-tree-{_digest(str(root))}.lock", "the working tree"):
+                    self._run_build(root, "the working tree", self._build)
             self._working_tree_built = True
         return Tree(str(root), str(self.origin), (str(self._checkout_dir), str(self._temp_dir)))
 
@@ -74,32 +77,46 @@ class Checkouts:
         if self._checkout_dir == self._temp_dir and len(self._retired) > _CANDIDATES_KEPT:
             remove_tree(self._checkout_dir / self._retired.pop(0))
 
-    def _checkout(self, commit: str, name: str, build: str | None) -> Path:
+    def _checkout(self, commit: str, name: str, build: BuildCommand | None) -> Path:
         """Checks out and builds a commit, unless that was already done with the same command."""
         assert self._repository is not None
-        self._progress(commit[:10], Phase.BUILD)
-        root, stamp = self._checkout_dir / name, f"built with: {build}\n"
-        with (self._checkout_dir / f"{name}.ready").open("a+") as ready:
-            fcntl.flock(ready, fcntl.LOCK_EX)  # jobs may share a --work-dir
-            ready.seek(0)
-            if ready.read() != stamp or not root.is_dir():
+        root, stamp = self._checkout_dir / name, f"built with: {build.text if build else None}\n"
+        with self._locked(f"{name}.ready", commit[:10]) as ready:
+            finished_stamp = ready.read() if root.is_dir() else ""
+            if not finished_stamp:
                 ready.truncate(0)
-                remove_tree(root)  # a build that was interrupted, or made by another command
+                remove_tree(root)  # a build that was interrupted
                 try:
                     self._repository.check_out(commit, root)
                 except git.GitError as error:
                     raise Untestable(f"cannot check out {commit[:10]}: {error}") from None
-                self._run_build(root, commit[:10], build)
+                if build:
+                    self._run_build(root, commit[:10], build)
                 ready.write(stamp)
-        return root
+        if finished_stamp in ("", stamp):
+            return root
+        # Another command built this tree. It is left as it is, because a job may be timing it.
+        return self._checkout(commit, f"{name}-{_digest(stamp)}", build)
 
-    def _run_build(self, root: Path, name: str, build: str | None) -> None:
-        if build is None:
-            return
+    @contextlib.contextmanager
+    def _locked(self, file_name: str, subject: str) -> Iterator[TextIO]:
+        """Opens and locks a file, so that the jobs that share a --work-dir build a tree in turn."""
+        self._progress(subject, Phase.BUILD)
+        path = self._checkout_dir / file_name
+        with path.open("a+", encoding="utf-8", errors="surrogateescape", newline="") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                self._notice(f"waiting for another job that is building {subject}")
+                fcntl.flock(file, fcntl.LOCK_EX)
+            file.seek(0)
+            yield file
+
+    def _run_build(self, root: Path, name: str, build: BuildCommand) -> None:
         self._notice(f"building {name}")
-        log = Log()
-        code = self._host.run_command(build, root, {**git.environment(), "PWD": str(root)}, log)
-        if code != 0:
-            last_lines = log.text().splitlines()[-_BUILD_LOG_LINES:]
-            ending = "".join(f"\n  {line}" for line in last_lines)
-            raise Untestable(f"--build failed in {name}, with code {code}{ending}")
+        if problem := build.run(root, name, self._host, self._progress):
+            raise Untestable(problem)
+
+
+def _digest(text: str) -> str:
+    return bytes_digest(os.fsencode(text))

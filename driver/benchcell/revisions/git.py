@@ -190,7 +190,10 @@ def _check_out(git_dir: Path, working_tree: Path, commit: str, target: Path) -> 
 
 
 def _check_out_submodules(git_dir: Path, working_tree: Path, target: Path) -> None:
-    """Checks out each submodule from the user's own copy if that has its commit, or clones it."""
+    """Checks out each submodule from the user's own copy if that has its commit, or clones it.
+
+    One that the user has not initialised is left empty, as it is in their working tree.
+    """
     listed = _git_or_none(target, "config", "-z", "--file=.gitmodules", "--get-regexp", r"\.path$")
     if listed is None:
         return
@@ -200,6 +203,8 @@ def _check_out_submodules(git_dir: Path, working_tree: Path, target: Path) -> No
         if not index_entry or index_entry[0] != _SUBMODULE_MODE:
             continue  # .gitmodules still lists a submodule that has been removed
         commit = index_entry[1]
+        if _is_uninitialised(git_dir, working_tree / path, key.removesuffix(".path")):
+            continue
         stores = [git_dir / "modules" / key.removeprefix("submodule.").removesuffix(".path")]
         if (working_tree / path / ".git").exists():
             stores += [Path(git(working_tree / path, "rev-parse", "--absolute-git-dir"))]
@@ -210,3 +215,13 @@ def _check_out_submodules(git_dir: Path, working_tree: Path, target: Path) -> No
                 break
         else:
             git(target, "submodule", "update", "--init", "--recursive", "--", path)
+
+
+def _is_uninitialised(git_dir: Path, folder: Path, section: str) -> bool:
+    """Whether a submodule's folder is empty, and `git submodule init` has not registered it.
+
+    A submodule that only other commits have has no folder at all, and the user had no say in that.
+    """
+    if not folder.is_dir() or any(folder.iterdir()):
+        return False
+    return _git_or_none(folder, "config", f"--file={git_dir / 'config'}", f"{section}.url") is None

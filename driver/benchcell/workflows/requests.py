@@ -13,6 +13,10 @@ from benchcell_child.contract.outcomes import Word
 from ..errors import InputError
 from ..machine.launch_context import DEFAULT_LAUNCH, Launch
 from ..manifest.overrides import Overrides
+from ..manifest.reading import quantities
+from ..manifest.reading.values import CommandLine, Node, Value
+
+DEFAULT_BUILD_TIMEOUT = "3h"  # long, because the project may be PyTorch itself
 
 Jobs = int | Literal["auto"]  # how many groups to measure at once
 
@@ -77,6 +81,23 @@ class TwoSidedRequest(MeasureRequest):
 
     build: str | None = None  # a shell command to run once in each side's tree
     work_dir: Path | None = None  # where checkouts are kept from one command to the next
+    build_timeout: str | None = None  # as in "20m"
+
+    def __post_init__(self) -> None:
+        self.build_limit_s()  # so that a mistake shows before any folder is made
+
+    def build_limit_s(self) -> float:
+        """Returns how long the build may take in each tree."""
+        text = DEFAULT_BUILD_TIMEOUT if self.build_timeout is None else self.build_timeout
+        return quantities.duration(Value(text, CommandLine("--build-timeout", Path(), Node(text))))
+
+    def build_flags(self) -> list[str]:
+        """Returns the command-line words for the fields above."""
+        return [
+            *flag_words("--build", self.build),
+            *flag_words("--build-timeout", self.build_timeout),
+            *flag_words("--work-dir", self.work_dir),
+        ]
 
 
 def flag_words(flag: str, *values: object) -> list[str]:

@@ -16,6 +16,7 @@ from ..manifest.targets import read_targets
 from ..results.comparisons import Comparison
 from ..results.folder import COMPARISON, Folder
 from ..results.records import Measured, to_line
+from ..revisions.building import BuildCommand
 from ..revisions.checkouts import Checkouts
 from ..revisions.git import Repository
 from .judging import judge
@@ -122,9 +123,10 @@ def open_two_sides(
     The manifest is read from `manifest_commit` if it is there, and else from the working tree.
     """
     notice = session.listener.notice
+    build = BuildCommand(request.build, request.build_limit_s()) if request.build else None
     with session.on_this_machine(request.launch):
         checkouts = Checkouts(
-            repository, session.host, request.build, request.work_dir, notice, session.progress
+            repository, session.host, build, request.work_dir, notice, session.progress
         )
         manifest_roots = [checkouts.origin]
         if manifest_commit:

@@ -1,0 +1,61 @@
+"""Checkouts in a shared --work-dir, and their submodules."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from fake_runner import FakeHost
+from project import wait_until
+from repository import Repository
+
+from benchcell.revisions import git
+from benchcell.revisions.building import BuildCommand
+from benchcell.revisions.checkouts import Checkouts
+
+
+@pytest.fixture
+def checkouts(repo, tmp_path):
+    """Makes the checkouts of one job. All jobs share a work folder."""
+
+    def make(build=None, notice=lambda text: None):
+        command = BuildCommand(build, 60) if build else None
+        host, repository = FakeHost(tmp_path), git.Repository(repo.path)
+        return Checkouts(repository, host, command, tmp_path / "work", notice, lambda *_: None)
+
+    return make
+
+
+def test_a_job_with_another_build_command_leaves_a_built_tree_as_it_is(repo, checkouts):
+    commit = repo.commit()
+    roots = [checkouts(f"echo {word} >> built").tree(commit).root for word in ("a", "b", "a", "b")]
+    assert [Path(root, "built").read_text() for root in roots] == ["a\n", "b\n", "a\n", "b\n"]
+
+
+def test_a_job_waits_for_another_that_is_building_the_same_commit(repo, checkouts, tmp_path):
+    commit, notices = repo.commit(), []
+    build = f"while [ ! -e {tmp_path}/go ]; do sleep 0.01; done; echo once >> built"
+    jobs = [checkouts(build, notices.append) for _ in range(2)]
+    with ThreadPoolExecutor() as threads:
+        trees = [threads.submit(job.tree, commit) for job in jobs]
+        try:
+            wait_until(lambda: len(notices) == 2)
+        finally:
+            (tmp_path / "go").touch()
+    name = commit[:10]
+    assert set(notices) == {f"building {name}", f"waiting for another job that is building {name}"}
+    assert [Path(tree.result().root, "built").read_text() for tree in trees] == ["once\n"] * 2
+
+
+def test_only_the_submodules_that_the_user_has_initialised_are_checked_out(repo, tmp_path):
+    (tmp_path / "library").mkdir()
+    library = Repository(tmp_path / "library")
+    library.commit(**{"file.txt": "text"})
+    allowed = ("-c", "protocol.file.allow=always")
+    for name in ("wanted", "private"):
+        repo.git(*allowed, "submodule", "add", "-q", library.path, name)
+    commit, clone = repo.commit(), tmp_path / "clone"
+    repo.git("clone", "-q", ".", clone)
+    repo.git(*allowed, "-C", clone, "submodule", "update", "--init", "wanted")
+    git.Repository(clone).check_out(commit, tmp_path / "tree")
+    assert (tmp_path / "tree/wanted/file.txt").exists()
+    assert list((tmp_path / "tree/private").iterdir()) == []
