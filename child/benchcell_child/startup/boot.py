@@ -90,6 +90,7 @@ def _boot(message: Boot) -> Build:
             importlib.import_module(name)
             package = name.partition(".")[0]
             libraries[package] = str(getattr(sys.modules[package], "__version__", ""))
+        _forget_half_imported(name.partition(".")[0])
     for name in message.preload:
         importlib.import_module(name)
     return Build(
@@ -100,3 +101,13 @@ def _boot(message: Boot) -> Build:
         torch_built=loading.build_stamp(torch),
         libraries=libraries,
     )
+
+
+def _forget_half_imported(package: str) -> None:
+    """Removes the submodules that Python keeps when the import of their package fails.
+
+    They would make a child's own import fail with a KeyError, which hides the real cause.
+    """
+    if package not in sys.modules:
+        for name in [name for name in sys.modules if name.startswith(f"{package}.")]:
+            del sys.modules[name]

@@ -55,3 +55,14 @@ def test_a_torchbench_checkout_on_the_path_is_driven_through_its_interface(proje
         {"fusers": "eager", "pythonpath": "checkout", "benchmarks": benchmark}
     ).records
     assert (ran["status"], declined["skipped_by"]) == ("ok", "model")
+
+
+def test_a_library_that_fails_halfway_through_its_preload_reports_the_real_cause(project):
+    init = "import torchbenchmark.util.helper\nimport a_missing_dependency\n"
+    checkout = project.write("checkout/torchbenchmark/__init__.py", init).parents[1]
+    project.write("checkout/torchbenchmark/util/helper.py", "")
+    project.write("checkout/torchbenchmark/models/tiny/__init__.py", "")
+    manifest = {"fusers": "eager", "benchmarks": {"model": "torchbench:tiny"}}
+    env = {"PYTHONPATH": str(checkout)}
+    (record,) = project.run({**manifest, "env": env}).records
+    assert "a_missing_dependency" in record["reason"]
