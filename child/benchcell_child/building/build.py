@@ -59,6 +59,8 @@ def build(workload: Workload, device: Device) -> BuiltModel:
         more_inputs=result.more_inputs,
         reset=result.reset,
     )
+    if workload.mode != "eval":
+        built = conversion.detach_inputs(built)
     _refuse_other_accelerators(built, device.torch_device)
     if "device" not in given and not result.placed and device.torch_device.type != "cpu":
         built = conversion.move(built, device.torch_device)

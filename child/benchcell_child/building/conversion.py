@@ -20,6 +20,12 @@ def move(built: BuiltModel, device: torch.device) -> BuiltModel:
     return _convert(built, lambda x: x.to(device))
 
 
+def detach_inputs(built: BuiltModel) -> BuiltModel:
+    """Cuts the inputs off from the graph that made them, which only one backward pass can use."""
+    inputs = nested.map_tensors(built.inputs, lambda x: x if x.is_leaf else _as_leaf(x.detach(), x))
+    return replace(built, inputs=inputs)
+
+
 def _convert(built: BuiltModel, change: layouts.Change) -> BuiltModel:
     """Applies `change` to the weights, in place, and to a copy of the inputs."""
     change_weight = layouts.keeping_strides(change)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from torch.nn.parameter import is_lazy
 
 from ..contract.workload import Workload
 from ..failures import UnsupportedHere
@@ -51,11 +52,15 @@ class BuiltModel:
         return dict(self.inputs) if isinstance(self.inputs, Mapping) else {}
 
     def weights(self) -> dict[str, torch.Tensor]:
-        """Returns the parameters, buffers and held tensors, each once, by name."""
+        """Returns the parameters, buffers and held tensors, each once, by name.
+
+        Those of a lazy module are left out until a call has given them their shapes.
+        """
         named = [(f"tensor {i}", tensor) for i, tensor in enumerate(self.held)]
         for i, module in enumerate(self.modules):
             prefix = str(i) if len(self.modules) > 1 else ""
             named += [*module.named_parameters(prefix), *module.named_buffers(prefix)]
+        named = [(name, tensor) for name, tensor in named if not is_lazy(tensor)]
         by_id = {id(tensor): (name, tensor) for name, tensor in named}  # tied weights count once
         return dict(by_id.values())
 

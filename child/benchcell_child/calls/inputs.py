@@ -9,10 +9,11 @@ from __future__ import annotations
 import collections
 import contextlib
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
+from torch.nn.parameter import is_lazy
 
 from ..building.model import BuiltModel
 from ..failures import BadModel
@@ -28,6 +29,7 @@ from .saved_objects import (
 
 # The values of each input tensor, by its path, in the form of its first part (see `layouts.parts`).
 Values = dict[str, torch.Tensor]
+_Named = list[tuple[str, Any]]  # objects with their paths
 
 USE_RESET = "return {'reset': function} as the factory's third item, to undo that before each call"
 
@@ -57,20 +59,55 @@ class Inputs:
         self._inputs, self._reset = built.inputs, built.reset
         self._tensors_at_start = nested.tensors(built.inputs, "input")
         self._tensors: dict[str, SavedTensor] = {}
+        self._module_tensors: list[SavedTensor] = []  # of the modules that are passed as inputs
         self._unchanged: list[tuple[str, Saved]] = []
         self._to_restore: list[Saved] = []
         self._watched: dict[str, WatchedObject] = {}
         self.mutated: set[str] = set()  # the paths of what the model has been seen to change
         # An optimiser is meant to change a parameter, even one that is also passed as an input.
         seen = {id(weight) for weight in built.trainable_weights().values()}
-        waiting = collections.deque([("input", built.inputs)])
+        seen |= {id(part) for module in built.modules for part in module.modules()}
+        modules = self._save_all([("input", built.inputs)], seen, self._save)
+        while modules:
+            inside = [x for path, module in modules for x in self._save_module(path, module)]
+            modules = self._save_all(inside, seen, self._save_inside_module)
+
+    @staticmethod
+    def _save_all(objects: _Named, seen: set[int], save: Callable[[str, Any], _Named]) -> _Named:
+        """Saves objects and all that they hold, except modules. Returns those modules."""
+        modules, waiting = [], collections.deque(objects)
         while waiting:
             path, value = waiting.popleft()
-            if id(value) not in seen and not isinstance(value, (*nested.SCALARS, *nested.NOT_DATA)):
-                seen.add(id(value))
-                waiting += [(path + step, item) for step, item in self._save(path, value)]
+            if id(value) in seen or isinstance(value, nested.SCALARS):
+                continue
+            seen.add(id(value))
+            if isinstance(value, torch.nn.Module):
+                modules.append((path, value))
+            elif not isinstance(value, nested.NOT_DATA):
+                waiting += [(path + step, item) for step, item in save(path, value)]
+        return modules
 
-    def _save(self, path: str, value: Any) -> list[tuple[str, Any]]:
+    def _save_module(self, path: str, module: torch.nn.Module) -> _Named:
+        """Saves which attributes and buffers a module has. Returns those, and its submodules."""
+        if isinstance(module, torch.jit.ScriptModule):  # its attributes are not Python's
+            return [(f"{path}.{name}", x) for name, x in module.named_buffers()]
+        self._unchanged.append((path, save_attributes(module)))
+        if buffers := save_container(module._buffers):
+            self._unchanged.append((path, buffers))
+        inside = [*nested.module_state(module).items(), *module.named_children()]
+        return [(f"{path}.{name}", item) for name, item in inside]
+
+    def _save_inside_module(self, path: str, value: Any) -> _Named:
+        """Like `_save`, but a module's tensors are only restored, and not varied or compared."""
+        if isinstance(value, torch.Tensor):
+            if not isinstance(value, torch.nn.Parameter) and not is_lazy(value):
+                self._module_tensors.append(SavedTensor(value))
+                self._unchanged.append((path, self._module_tensors[-1]))
+            return []
+        is_container = isinstance(value, (tuple, list, dict, collections.deque))
+        return self._save(path, value) if is_container or nested.tensors(value) else []
+
+    def _save(self, path: str, value: Any) -> _Named:
         """Saves one object. Returns the objects inside it that must be saved too."""
         tensor = value if isinstance(value, torch.Tensor) else tensor_view(value)
         if tensor is not None:
@@ -151,5 +188,6 @@ class Inputs:
 
     def bytes_of_copies(self, device: torch.device) -> int:
         """Returns the memory that the saved copies take on a device. It is not the model's."""
-        parts = [part for saved in self._tensors.values() for part in layouts.parts(saved.copy)]
+        tensors = [*self._tensors.values(), *self._module_tensors]
+        parts = [part for saved in tensors for part in layouts.parts(saved.copy)]
         return sum(x.numel() * x.element_size() for x in parts if x.device.type == device.type)

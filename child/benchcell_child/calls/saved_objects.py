@@ -19,6 +19,8 @@ from ..tensors.contents import digest
 
 
 class Saved(Protocol):
+    """The saved state of one object."""
+
     def changed(self, thorough: bool) -> bool:
         """Whether the object differs from its saved state.
 
@@ -179,7 +181,8 @@ class WatchedObject:
     def keeps_changing(self) -> bool:
         """Whether it has changed twice. A single change is usually lazy initialisation."""
         fingerprint = self._take_fingerprint()
-        self._changes += fingerprint != self._fingerprint
+        if fingerprint != self._fingerprint:
+            self._changes += 1
         self._fingerprint = fingerprint
         return self._changes > 1
 

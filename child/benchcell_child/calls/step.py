@@ -51,6 +51,17 @@ def trainable(built: BuiltModel) -> dict[str, torch.Tensor]:
     return {**weights, **{path: x for path, x in inputs.items() if x.requires_grad and x.is_leaf}}
 
 
+def _stored_values(output: torch.Tensor) -> torch.Tensor:
+    """Returns the values of a nested or sparse tensor, and any other tensor as it is."""
+    if output.is_nested:
+        return output.values()
+    return output.to_sparse_coo().coalesce().values() if layouts.is_sparse(output) else output
+
+
+def _mean(path: str, output: torch.Tensor) -> torch.Tensor:
+    return _stored_values(output).mean()
+
+
 class Step:
     """Builds `call`, the function that is timed, with as little overhead as its mode allows."""
 
@@ -85,7 +96,7 @@ class Step:
         with self._built.autocast():
             return self._bare_forward()
 
-    def _backward(self, reduce: Callable[[str, Any], Any] = lambda path, x: x.mean()) -> Any:
+    def _backward(self, reduce: Callable[[str, Any], Any] = _mean) -> Any:
         for tensor in self.trainable.values():
             tensor.grad = None
         returned = self.forward()
@@ -99,7 +110,8 @@ class Step:
         ]
         if not terms:
             raise BadModel(
-                "no output has a gradient, so there is no backward pass; use mode `eval`"
+                "no output has a gradient, so there is no backward pass; do not detach the "
+                "outputs, or use mode `eval`"
             )
         sum(terms[1:], terms[0]).backward()
         return returned
@@ -112,13 +124,12 @@ class Step:
 
 def _random_projection(path: str, output: torch.Tensor) -> torch.Tensor:
     """Returns a weighted sum of an output. Every process draws the same weights for a path."""
-    if output.is_nested:
-        output = output.values()
-    elif layouts.is_sparse(output):
-        output = output.to_sparse_coo().coalesce().values()
+    output = _stored_values(output)
     generator = torch.Generator().manual_seed(zlib.crc32(path.encode()))
     drawn_as = torch.complex64 if output.is_complex() else torch.float32
-    if output.numel() == 1:  # keep it clear of zero, and of one
+    if output.numel() == 1:
+        # A weight near 0 would hide every gradient, and a weight near 1 would hide a backward
+        # pass that ignores its incoming gradient.
         weights = torch.rand(output.shape, generator=generator) / 4 + 0.5
     else:
         weights = torch.randn(output.shape, generator=generator, dtype=drawn_as)

@@ -13,6 +13,7 @@ from .. import devices, fusers
 from ..building import build
 from ..building.model import BuiltModel, torch_dtype
 from ..calls.inputs import Inputs
+from ..calls.lazy_modules import initialise_lazy_modules
 from ..calls.step import Step, trainable
 from ..contract.outcomes import Phase
 from ..contract.workload import Fuser, Workload
@@ -47,11 +48,12 @@ class PreparedCell:
         start_phase(Phase.BUILD)
         build.seed_everything(workload.seed)
         self.adapter.load()
-        self.built = adjust(build.build(workload, self.device))
+        self.built = adjust(initialise_lazy_modules(build.build(workload, self.device)))
         self.threads.restore_count()
         torch.set_grad_enabled(workload.mode != "eval")
         trainable(self.built)
         self.inputs = Inputs(self.built)
+        self.after_fusing: list[Callable[[], None]] = []  # run before the fused model's first call
 
     def compile(self) -> float:
         """Fuses the model and makes the fuser's profiling calls. Returns the seconds taken.
@@ -70,6 +72,8 @@ class PreparedCell:
             fused = self.adapter.fuse(self.built)
         seconds = perf_counter() - start
         self.inputs.find_changes()
+        for hook in self.after_fusing:
+            hook()
         self.step = Step(self.built, fused)
         self.call = self.step.call
         if self.built.more_inputs:

@@ -29,6 +29,14 @@ def dense(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.as_subclass(torch.Tensor) if layouts.is_ordinary(tensor) else tensor
 
 
+def sample(tensor: torch.Tensor, count: int) -> torch.Tensor:
+    """Returns about `count` evenly spaced elements, or all of them if there are few."""
+    step = tensor.numel() // count
+    if step % 2 == 0:  # rows often have an even length, and an even step would skip whole columns
+        step += 1
+    return tensor.flatten()[::step]
+
+
 def digest(tensors: Iterable[torch.Tensor]) -> int:
     """Returns a checksum of the tensors' shapes, dtypes and bytes."""
     total = 0
@@ -46,9 +54,6 @@ def has_denormals(tensor: torch.Tensor) -> bool:
     wide = (torch.float32, torch.float64, torch.bfloat16)
     if not layouts.is_ordinary(tensor) or tensor.dtype not in wide or not tensor.is_cpu:
         return False
-    values = dense(layouts.parts(tensor)[0]).flatten()
-    # About 4096 values are sampled. The step is odd, so that it does not stay in one column.
-    step = max(1, len(values) // 4096) | 1
-    magnitudes = values[::step].abs()
+    magnitudes = sample(dense(layouts.parts(tensor)[0]), 4096).abs()
     is_subnormal = (magnitudes > 0) & (magnitudes < torch.finfo(tensor.dtype).tiny)
     return int(is_subnormal.sum()) * 1000 > len(magnitudes)

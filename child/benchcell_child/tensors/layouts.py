@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor
+from torch.nn.parameter import is_lazy
 
 Change = Callable[[Tensor], Tensor]
 
@@ -27,6 +28,8 @@ def is_sparse(tensor: Tensor) -> bool:
 
 def is_ordinary(tensor: Tensor) -> bool:
     """Whether it is a strided array of numbers in memory, and not a wrapper around others."""
+    if is_lazy(tensor):
+        return False
     wraps = type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__
     special = wraps or tensor.is_nested or tensor.is_quantized or tensor.is_meta
     return tensor.layout == torch.strided and not special
@@ -37,6 +40,8 @@ def parts(tensor: Tensor) -> list[Tensor]:
 
     Writing to a part changes the tensor. The list is empty for a layout that has no such views.
     """
+    if is_lazy(tensor):
+        return []
     with torch.inference_mode(tensor.is_inference()):
         tensor = tensor.detach()
         if tensor.layout == torch.sparse_coo:
@@ -48,7 +53,7 @@ def parts(tensor: Tensor) -> list[Tensor]:
         if not is_ordinary(tensor):
             return []
         tensor = tensor.as_subclass(Tensor)
-        if _may_overlap(tensor):  # as after `expand`; torch refuses to write to such a view
+        if may_overlap(tensor):  # torch refuses to write to such a view
             return [tensor.as_strided((_extent(tensor),), (1,))]
         return [tensor]
 
@@ -66,7 +71,7 @@ def _extent(tensor: Tensor) -> int:
     return 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride()))
 
 
-def _may_overlap(tensor: Tensor) -> bool:
+def may_overlap(tensor: Tensor) -> bool:
     """Whether two of the tensor's elements might be at the same place in memory."""
     reach = 1
     for stride, size in sorted(zip(tensor.stride(), tensor.shape)):
@@ -92,7 +97,7 @@ def keeping_strides(change: Change, together: Iterable[Tensor] = ()) -> Change:
             return change(tensor)
         key = _storage_key(tensor)
         siblings = views.get(key, [tensor])
-        if len(siblings) == 1 and _extent(tensor) == tensor.numel() and not _may_overlap(tensor):
+        if len(siblings) == 1 and _extent(tensor) == tensor.numel() and not may_overlap(tensor):
             return change(tensor)
         start = min(int(view.storage_offset()) for view in siblings)
         end = max(int(view.storage_offset()) + _extent(view) for view in siblings)
@@ -105,6 +110,10 @@ def keeping_strides(change: Change, together: Iterable[Tensor] = ()) -> Change:
         return new_span.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset() - start)
 
     return changed
+
+
+def shares_storage(one: Tensor, other: Tensor) -> bool:
+    return all(map(_can_be_viewed, (one, other))) and _storage_key(one) == _storage_key(other)
 
 
 def _can_be_viewed(tensor: Tensor) -> bool:

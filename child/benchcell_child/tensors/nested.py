@@ -31,6 +31,7 @@ SCALARS = (
 )  # fmt: skip
 _LEAVES = (torch.Tensor, *SCALARS, set, frozenset, bytearray)
 _FUNCTIONS = (types.FunctionType, types.MethodType, types.BuiltinFunctionType, functools.partial)
+_MODULE_ATTRIBUTES = frozenset(vars(torch.nn.Module()))
 NOT_DATA = (type(None), type, types.ModuleType, torch.nn.Module, logging.Logger, *_FUNCTIONS)
 
 
@@ -129,6 +130,12 @@ def attributes(value: Any) -> dict[str, Any]:
                     with contextlib.suppress(AttributeError):  # a slot that has no value yet
                         found[name] = slot.__get__(value)
     return found
+
+
+def module_state(module: torch.nn.Module) -> dict[str, Any]:
+    """Returns a module's own buffers, and the attributes that `nn.Module` itself does not set."""
+    added = {name: x for name, x in vars(module).items() if name not in _MODULE_ATTRIBUTES}
+    return {**added, **dict(module.named_buffers(recurse=False))}
 
 
 def children(value: Any, field_names: bool = False) -> list[tuple[str, Any]]:
