@@ -22,7 +22,7 @@ class Planted:
     """One cell beside an eager baseline, and the right result for it."""
 
     name: str
-    model: str  # a function in planted/sound_models.py
+    model: str  # a function in planted/sound_models.py, or FILE.py:FUNCTION in that folder
     fuser: str  # a built-in fuser, `int4`, or a function in planted/fusers.py
     status: str = "ok"
     warnings: tuple[str, ...] = ()
@@ -37,9 +37,10 @@ class Planted:
             fuser = _INT4
         elif self.fuser not in _BUILT_IN:
             fuser = {"name": self.fuser, "use": f"{_FOLDER / 'fusers.py'}:{self.fuser}"}
+        model = self.model if ":" in self.model else f"sound_models.py:{self.model}"
         return {
             "name": self.name,
-            "model": f"{_FOLDER / 'sound_models.py'}:{self.model}",
+            "model": str(_FOLDER / model),
             "fusers": ["eager"] if fuser == "eager" else ["eager", fuser],
             **self.settings,
         }
@@ -68,8 +69,13 @@ def _ok(name: str, model: str, fuser: str, *warnings: str, says: str = "", **mor
     return Planted(name, model, fuser, "ok", warnings, says, more)
 
 
+def _subtle(function: str) -> str:
+    return f"subtle_models.py:{function}"
+
+
 _SAME, _NEW, _RAN = "same tensors", "new tensors", "'new_values': True"
 _NOT_RUN = "other input values could not run"
+_RELIES = "relies on some property"
 _BF16 = {"dtypes": "bfloat16"}
 _MUTATES, _RANDOM = "mutates-inputs", "nondeterministic"
 
@@ -97,7 +103,36 @@ FALSE_RESULTS = [
     _wrong("wrong once warm", "mlp", "wrong_once_warm", "after timing"),
     _wrong("wrong once warm, in training", "mlp", "wrong_once_warm", modes="train"),
     _wrong("ties in another order", "tied_top2", "sorts_for_topk", "ignore_outputs"),
+    _wrong("only a mask of -1e9", _subtle("masked_scores"), "only_the_mask", "absolute", **_BF16),
+    _wrong(
+        "only a mask of -1e4",
+        _subtle("masked_scores"),
+        "only_the_mask",
+        shapes={"fill": -1e4, "scale": 0.02},
+        **_BF16,
+    ),
+    _wrong(
+        "an input left as it was",
+        _subtle("overwrites_its_input"),
+        "spares_its_input",
+        "eager changes input",
+    ),
+    _wrong("a sum in float16", _subtle("sums_into_rows"), "sums_one_by_one", dtypes="float16"),
+    # Randomness that is left out
+    _wrong("no dropout", _subtle("light_dropout"), "no_dropout", "two seeds"),
+    _wrong("a fixed mask", _subtle("light_dropout"), "fixed_mask", "two seeds"),
+    _wrong("greedy in place of sampling", _subtle("sampler"), "greedy", shapes={"batch": 16}),
+    _wrong("uniform ids", _subtle("sampler"), "uniform_ids"),
+    _ok(
+        "a few uniform ids",
+        _subtle("sampler"),
+        "uniform_ids",
+        "unchecked",
+        _RANDOM,
+        shapes={"batch": 4},
+    ),
     # Wrong gradients
+    _wrong("gradients of a copy", "mlp", "trains_a_copy", "no gradient reached", modes="backward"),
     _wrong("no gradient", "wide_softmax", "no_gradient", "gradient", modes="backward"),
     _wrong("a constant gradient", "mlp", "assumes_a_constant_gradient", modes="backward"),
     _wrong("a gradient in reverse", "mlp", "reversed_gradient", modes="train", **_BF16),
@@ -122,7 +157,29 @@ FALSE_RESULTS = [
     _wrong("one input folded into a constant", "two_inputs", "folds_the_second_input", _SAME),
     _wrong("the previous call's answer", "mlp", "one_call_behind", _SAME),
     _wrong("a failure on other values", "mlp", "fails_on_other_values", "AssertionError"),
+    _wrong(
+        "a fixed input folded into a constant",
+        _subtle("fixed_second_input"),
+        "folds_the_second_input",
+        _SAME,
+    ),
+    _wrong("a trace of a scalar input", _subtle("scalar_factor"), "jit", _SAME),
+    _wrong(
+        "a shortcut that no other input confirms",
+        _subtle("solves_one_orthogonal"),
+        "solves_by_transposing",
+        _SAME,
+    ),
+    _wrong(
+        "a stale answer from a model with state",
+        _subtle("stream"),
+        "stops_after_ten_calls",
+        "`reset`",
+    ),
+    _wrong("a replay beside NaN", _subtle("nan_in_a_square"), "replay", _SAME),
     # Work that is skipped, or done outside the timer
+    _wrong("a transposed view", _subtle("transposes"), "only_transposes", "view of an input"),
+    _wrong("an expanded view", _subtle("repeats"), "only_expands", "expanded view"),
     Planted("memoised by content", "heavy_mlp", "memoises_by_content", "fallback", says="seen"),
     Planted("memoised by version", "heavy_mlp", "memoises_by_version", "fallback", says="seen"),
     Planted("half of it memoised", "heavy_mlp", "memoises_half", "fallback", says="seen"),
@@ -135,6 +192,9 @@ FALSE_RESULTS = [
     # Calls that would not all do the same work
     _ok("a growing dict", "growing_dict", "jit", _MUTATES),
     _ok("a growing cache object", "growing_object", "faithful", _MUTATES),
+    _ok("a growing module as input", _subtle("module_as_input"), "faithful", _MUTATES, says=_RAN),
+    Planted("a growing buffer", _subtle("own_cache"), "eager", "error", says="`keys` larger"),
+    Planted("a growing list", _subtle("own_list"), "eager", "error", says="items while"),
     _ok("a counter in an array", "writes_to_an_array", "faithful", _MUTATES),
     _ok("an input transposed in place", "reshapes_its_input", "faithful", _MUTATES),
     _ok("writes that start late", "starts_writing_later", "eager", _MUTATES),
@@ -191,6 +251,44 @@ SOUND_RESULTS = [
     _ok("a generator as input", "takes_a_generator", "faithful", _MUTATES, says=_RAN),
     _ok("a reset function", "resets_its_state", "jit", says=_RAN),
     _ok("a lock on a file", "locks_a_file", "jit", "not-interleaved"),
+    _ok("lazy layers", _subtle("lazy_layers"), "jit", says=_RAN),
+    _ok("lazy layers in training", _subtle("lazy_layers"), "in_float64", modes="train", **_BF16),
+    _ok("an unused lazy layer", _subtle("unused_lazy_layer"), "faithful", modes="train"),
+    _ok("a swapped layer", "mlp", "swaps_a_layer", modes="train", says=_RAN),
+    _ok(
+        "a use of orthogonality",
+        _subtle("solves_orthogonal"),
+        "solves_by_transposing",
+        says=_RELIES,
+    ),
+    _ok("a use of log-probabilities", _subtle("log_probabilities"), "exponentiates", says=_RELIES),
+    _ok("a use of rotary tables", _subtle("rotary"), "reads_half_of_each_table", says=_RELIES),
+    _ok("a scalar input", _subtle("scalar_factor"), "faithful", says=_RAN),
+    _ok("NaN in a square input", _subtle("nan_in_a_square"), "faithful", says=_RAN),
+    _ok("a recurrent state", _subtle("stream"), "faithful", says=_NOT_RUN),
+    _ok("a state that saturates", _subtle("saturates"), "faithful", says=_NOT_RUN),
+    _ok("a sliding window", _subtle("own_cache"), "faithful", shapes={"window": 16}),
+    _ok("a list that is only a log", _subtle("own_list"), "faithful", shapes={"reads_it": False}),
+    _ok(
+        "a sum in float16, with a tolerance",
+        _subtle("sums_into_rows"),
+        "sums_one_by_one",
+        dtypes="float16",
+        tolerance=0.05,
+    ),
+    _ok("other random ids", _subtle("sampler"), "other_random_numbers", _RANDOM),
+    _ok("other light dropout", _subtle("light_dropout"), "other_random_numbers", _RANDOM),
+    _ok("more exact masked scores", _subtle("masked_scores"), "in_float64", **_BF16),
+    _ok("a view, as in eager", _subtle("returns_a_view"), "only_transposes"),
+    _ok("a sparse output", _subtle("sparse_output"), "faithful", modes="train"),
+    _ok("a nested output", _subtle("nested_output"), "faithful", modes="train"),
+    _ok("an input with a graph", _subtle("computed_input"), "faithful", modes="train"),
+    _ok(
+        "an ignored input",
+        _subtle("overwrites_its_input"),
+        "spares_its_input",
+        ignore_outputs="input",
+    ),
 ]
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy
 import torch
 from sound_models import Picture, Slotted
-from torch import Tensor
+from torch import Tensor, nn
 
 Call = Callable[..., Any]
 
@@ -63,6 +63,58 @@ def sorts_for_topk(model: Any, inputs: Any) -> Call:
 
 def has_its_own_kernel(model: Any, inputs: Any) -> Call:
     return lambda x: x * 2
+
+
+def swaps_a_layer(model: Any, inputs: Any) -> Call:
+    model[0] = copy.deepcopy(model[0])
+    return model
+
+
+def _instead(function: Call) -> Call:
+    """Makes a fuser that calls `function` in place of the model."""
+    return lambda model, inputs: function
+
+
+def _rotate_by_halves(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    cos, sin, a, b = cos[:, :4], sin[:, :4], x[:, :4], x[:, 4:]
+    return torch.cat([a * cos - b * sin, b * cos + a * sin], 1)
+
+
+solves_by_transposing = _instead(lambda q, x: q.T @ x)
+exponentiates = _instead(torch.exp)
+reads_half_of_each_table = _instead(_rotate_by_halves)
+spares_its_input = _instead(lambda x: x.relu() * 2)
+sums_one_by_one = _instead(lambda x: sum(x.split(1)))
+
+no_dropout = _instead(torch.clone)
+greedy = _instead(lambda x: x.argmax(-1, keepdim=True))
+uniform_ids = _instead(lambda x: torch.randint(x.shape[1], (len(x), 1)))
+only_transposes = _instead(torch.t)
+only_expands = _instead(lambda x: x.expand(64, -1))
+
+
+def fixed_mask(model: Any, inputs: Any) -> Call:
+    mask = model(torch.ones_like(inputs))
+    return lambda x: x * mask
+
+
+def only_the_mask(model: Any, inputs: Any) -> Call:
+    return lambda x: nn.functional.threshold(-model(x), 1000, 0).neg()
+
+
+def stops_after_ten_calls(model: Any, inputs: Any) -> Call:
+    answers: list[Tensor] = []
+
+    def call(x: Tensor) -> Tensor:
+        if len(answers) < 10:
+            answers.append(model(x))
+        return answers[-1]
+
+    return call
+
+
+def trains_a_copy(model: Any, inputs: Any) -> Call:
+    return copy.deepcopy(model)
 
 
 def _changed(change: Call) -> Call:

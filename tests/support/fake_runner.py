@@ -65,7 +65,7 @@ def group_of(*fusers, **stopping):
 
 
 def fuser(name):
-    return Fuser(name, "eager" if name == "eager" else "jit")
+    return Fuser(name, name if name == "eager" or ".py:" in name else "jit")
 
 
 class FakeRunner:

@@ -6,7 +6,7 @@ import functools
 
 import torch
 
-from . import measures
+from . import mask_values, measures
 from .results import Key, Kind, Results
 
 _BY_DTYPE = {"float64": 1e-7, "complex128": 1e-7, "float16": 1e-3, "bfloat16": 1e-2}
@@ -23,6 +23,14 @@ class Bounds:
         """`tolerance` is the user's, and `dtype` the cell's."""
         self._tensors = eager.tensors()
         self._tolerance, self._dtype = tolerance, dtype.removeprefix("amp-")
+        self._masks: dict[Key, torch.Tensor | None] = {}
+
+    def mask_positions(self, key: Key) -> torch.Tensor | None:
+        """Returns where eager's result holds mask values, which no scale may include."""
+        if key not in self._masks:
+            is_gradient = key.kind is Kind.GRADIENT
+            self._masks[key] = None if is_gradient else mask_values.find(self._tensors[key])
+        return self._masks[key]
 
     def relative(self, tensor: torch.Tensor) -> float:
         if not measures.is_inexact(tensor):
@@ -36,8 +44,8 @@ class Bounds:
     def absolute(self, key: Key) -> float:
         """By default it shrinks with the tensor's values, so that zeros never pass for them.
 
-        It does not grow beyond the relative bound, because one huge value, as in a mask, would
-        then excuse every other.
+        It does not grow beyond the relative bound, because a few large values would then excuse
+        every other.
         """
         tensor = self._tensors[key]
         bound = self.relative(tensor)
@@ -45,7 +53,7 @@ class Bounds:
             return 0.0
         if self._tolerance is not None:
             return bound * (self._shared_gradient_scale() if key.kind is Kind.GRADIENT else 1.0)
-        scale = measures.rms(tensor)
+        scale = measures.rms(mask_values.zeroed(tensor, self.mask_positions(key)))
         if key.kind is Kind.GRADIENT:
             scale = max(scale, _GRADIENT_FLOOR * self.largest_gradient)
         limits = torch.finfo(tensor.dtype)

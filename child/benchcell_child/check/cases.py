@@ -16,18 +16,23 @@ from ..calls.inputs import Inputs, Values
 from ..calls.step import Step
 from ..cell.preparation import PreparedCell
 from ..tensors import layouts, nested
-from ..tensors.contents import dense
-from .results import Kind, Results, load, save
+from ..tensors.contents import dense, sample
+from .results import Kind, Results, load, save, storage_of
 
 # The first case compares whole gradients. The others compare this many elements of each, so that
 # a large model's gradients are not written to disk four times.
 _GRADIENT_SAMPLE = 1 << 14
 # In mode train the weights change too, and a fuser must not use a stale copy of them.
 _NEW_WEIGHT_SCALE = 0.9
+# The call after timing has another seed, so that a fixed mask cannot pass for a random one.
+_AFTER_TIMING_SEED_OFFSET = 1000
 
 
 class Case(enum.Enum):
-    """The four checked calls. A value is what a reason says before it names the difference."""
+    """The four checked calls.
+
+    Each one's value is the text that starts the reason when a cell is wrong in that call.
+    """
 
     BEFORE_TIMING = ""
     AFTER_TIMING = "after timing, "
@@ -45,14 +50,22 @@ NEW_VALUE_CASES = (Case.SAME_TENSORS, Case.NEW_TENSORS)
 
 
 class CaseRunner:
-    """Runs cases on a cell. Create it before the cell is compiled, while the weights are new."""
+    """Runs cases on a cell. Create it before the cell is compiled."""
 
     def __init__(self, cell: PreparedCell) -> None:
         self._cell = cell
         self._first_values: Values | None = None  # set once the inputs have been overwritten
-        # Each process takes another number of training steps. So that they can be compared, the
-        # weights are put back before a checked call. A file keeps the copy out of the memory peak.
-        self._weights = cell.built.trainable_weights() if cell.workload.mode == "train" else {}
+        self._weights: dict[str, torch.Tensor] = {}
+        if cell.workload.mode == "train":
+            cell.after_fusing.append(self._save_weights)  # not earlier: a fuser may replace layers
+
+    def _save_weights(self) -> None:
+        """Saves the untrained weights, in a file so that the copy is not in the memory peak.
+
+        Each process takes another number of training steps. So that they can be compared, the
+        weights are put back before a checked call.
+        """
+        self._weights = self._cell.built.trainable_weights()
         if self._weights:
             self._weights_file = Path(tempfile.mkdtemp(), "weights")
             save([w.detach() for w in self._weights.values()], self._weights_file)
@@ -83,6 +96,8 @@ class CaseRunner:
                 layouts.write(weight, first.mul_(scale))
         inputs.restore()
         adjust(list(inputs.tensors().values()))
+        if case is Case.AFTER_TIMING:
+            seed_offset += _AFTER_TIMING_SEED_OFFSET
         seed_everything(cell.workload.seed + seed_offset)
         returned = step.checked_call()
         cell.device.synchronize()
@@ -109,6 +124,8 @@ def collect(returned: object, step: Step, inputs: Inputs, whole_gradients: bool)
     outputs = step.fused.outputs(returned)
     for path, value in outputs.items():
         results.add(Kind.OUTPUT, path, value)
+        if isinstance(value, torch.Tensor):
+            results.storage[path] = storage_of(value, inputs.tensors().values())
     written = inputs.written_by_last_call()
     if layout:
         written.update(layout.replaced_inputs(returned))
@@ -119,10 +136,13 @@ def collect(returned: object, step: Step, inputs: Inputs, whole_gradients: bool)
     for path, value in written.items():
         results.add(Kind.WRITTEN_INPUT, path, value)
     for name, tensor in step.trainable.items():
-        gradient = torch.zeros_like(tensor) if tensor.grad is None else tensor.grad
+        gradient = tensor.grad
+        if gradient is None:
+            gradient = torch.zeros_like(tensor)
+            results.without_gradient.add(name)
         if not layouts.is_sparse(tensor):  # a fuser may make an embedding's gradient dense
             gradient = dense(gradient)
             if not whole_gradients:
-                gradient = gradient.flatten()[:: gradient.numel() // _GRADIENT_SAMPLE | 1]
+                gradient = sample(gradient, _GRADIENT_SAMPLE)
         results.add(Kind.GRADIENT, name, gradient)
     return results

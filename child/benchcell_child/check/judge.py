@@ -2,28 +2,31 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import torch
 
 from ..contract.messages import Accuracy, CheckMethod
 from ..tensors.nested import Opaque
-from . import measures
-from .allowances import Draws, Float64, Nudges, Question
+from . import differences, mask_values, measures
+from .allowances import Draws, Float64, Nudges, Pair
 from .bounds import Bounds
+from .ignored_outputs import is_listed
 from .results import Key, Kind, Results
 
 
 @dataclass
 class Judgement:
+    """The outcome for one call. Its results have passed if `problem` is None."""
+
     accuracy: Accuracy = field(default_factory=Accuracy)
     problem: str | None = None  # why the results are wrong
     is_numeric: bool = False  # whether the problem is in values, so that rounding may explain it
     unchecked: str | None = None  # why passing proves little
+    hint_about_ties: str = ""  # to add to the problem, if ties could be its cause
 
 
 class Judge:
@@ -32,63 +35,96 @@ class Judge:
     def __init__(
         self, eager: Results, tolerance: float | None, dtype: str, ignore: Sequence[str] = ()
     ) -> None:
-        self.ignored = [key for key in eager.values if _is_listed(key, eager, ignore)]
+        self.ignored = [key for key in eager.values if is_listed(key, eager, ignore)]
         kept = {key: value for key, value in eager.values.items() if key not in self.ignored}
-        self.eager = Results(kept, eager.custom_types)
+        self.eager = dataclasses.replace(eager, values=kept)
         self.bounds = Bounds(self.eager, tolerance, dtype)
         self._draws: dict[Key, Draws] = {}
         self._float64: dict[Key, Float64] = {}
         self._nudges: dict[Key, Nudges] = {}
-        self._varying: set[Key] = set()  # on which eager disagrees with itself beyond values
+        # The results whose shape, dtype or text changes from one eager call to the next.
+        self._varying: set[Key] = set()
 
-    def _alike(self, other: Results) -> list[tuple[Key, torch.Tensor, torch.Tensor]]:
-        """Returns each of eager's tensors that `other` has in the same shape, with both values."""
+    def _comparable(self, other: Results) -> dict[Key, torch.Tensor]:
+        """Returns those tensors of `other` for which eager has a tensor of the same shape."""
         others = other.tensors()
-        return [
-            (key, others[key], first)
-            for key, first in self.eager.tensors().items()
-            if key in others and others[key].shape == first.shape
-        ]
+        return {
+            key: others[key]
+            for key, want in self.eager.tensors().items()
+            if key in others and others[key].shape == want.shape
+        }
+
+    def _without_mask_values(
+        self, key: Key, got: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor | None]:
+        """Returns `got` and eager's tensor with their shared mask values zeroed, and where."""
+        want, positions = self.eager.values[key], self.bounds.mask_positions(key)
+        masked = mask_values.shared(positions, got, want, self.bounds.relative(want))
+        return mask_values.zeroed(got, masked), mask_values.zeroed(want, masked), masked
 
     def add_draw(self, draw: Results, from_generator: bool) -> None:
         for key, value in self.eager.values.items():
-            if _mismatch(draw.values.get(key), value):
+            if differences.mismatch(draw.values.get(key), value):
                 self._varying.add(key)
-        for key, drawn, first in self._alike(draw):
+        for key, drawn in self._comparable(draw).items():
+            drawn, first, _ = self._without_mask_values(key, drawn)
             self._draws.setdefault(key, Draws(from_generator)).add(drawn, first)
 
     def add_float64(self, exact: Results, uses_tf32: bool) -> None:
-        self._float64 = {key: Float64(x, uses_tf32) for key, x, _ in self._alike(exact)}
+        self._float64 = {key: Float64(x, uses_tf32) for key, x in self._comparable(exact).items()}
 
     def add_nudged(self, nudged: Results) -> None:
-        for key, moved, first in self._alike(nudged):
+        for key, moved in self._comparable(nudged).items():
+            moved, first, _ = self._without_mask_values(key, moved)
             self._nudges.setdefault(key, Nudges()).add(moved, first)
+
+    def random_outputs(self) -> list[Key]:
+        """Returns the outputs that were different in every one of eager's draws."""
+        return [
+            key
+            for key, draws in self._draws.items()
+            if key.kind is Kind.OUTPUT
+            and key not in self._varying
+            and draws.always_vary(self.bounds.relative(self.eager.values[key]))
+        ]
 
     def is_identical(self, other: Results) -> bool:
         return self._structure_problem(other) is None and not any(
-            measures.distance(got, want).largest for _, got, want in self._alike(other)
+            measures.distance(got, self.eager.values[key]).largest
+            for key, got in self._comparable(other).items()
         )
+
+    def is_outside_tolerance(self, key: Key, other: Results) -> bool:
+        got = self._comparable(other).get(key)
+        return got is not None and not self._pair(key, got).distance.within_bounds
 
     def judge(self, results: Results, min_snr_db: float | None = None) -> Judgement:
         """Compares results with eager's. With `min_snr_db`, only that floor applies to values."""
         if problem := self._structure_problem(results):
             return Judgement(problem=problem)
-        pairs = [pair for pair in self._alike(results) if pair[0] not in self._varying]
-        questions = {key: self._question(key, got, want) for key, got, want in pairs}
-        accuracy = self._accuracy(questions)
-        for key, question in questions.items():
-            if question.distance.largest == math.inf:
+        pairs = {
+            key: self._pair(key, got)
+            for key, got in self._comparable(results).items()
+            if key not in self._varying
+        }
+        accuracy = self._accuracy(pairs)
+        for key, pair in pairs.items():
+            if pair.distance.largest == math.inf:
                 problem = f"{key} has NaN or infinity where eager's has not, or the reverse"
                 return Judgement(accuracy, problem)
         if min_snr_db is not None:
-            return self._judge_quantized(questions, accuracy, min_snr_db)
+            return self._judge_quantized(pairs, accuracy, min_snr_db)
         methods = {}
-        for key, question in questions.items():
-            if (method := self._method_that_accepts(key, question)) is None:
-                return Judgement(accuracy, _difference(key, question), is_numeric=True)
+        for key, pair in pairs.items():
+            if (method := self._method_that_accepts(key, pair)) is None:
+                problem = differences.in_values(key, pair, results)
+                hint = differences.hint_about_ties(key, self.eager)
+                return Judgement(accuracy, problem, is_numeric=True, hint_about_ties=hint)
             methods[key] = method
         accuracy.method = max([accuracy.method, *methods.values()], key=list(CheckMethod).index)
-        unchecked = self._why_unchecked() or self._too_noisy(questions, methods)
+        unchecked = (
+            self._why_unchecked() or self._too_noisy(pairs, methods) or self._too_few_ids(methods)
+        )
         return Judgement(accuracy, unchecked=unchecked)
 
     def _structure_problem(self, results: Results) -> str | None:
@@ -101,57 +137,63 @@ class Judge:
             got = results.values.get(key)
             if key in self._varying and got is not None:
                 continue
-            if mismatch := _mismatch(got, want):
+            if got is None and key.kind is Kind.WRITTEN_INPUT:
+                return differences.input_not_written(key)
+            if mismatch := differences.mismatch(got, want):
                 return f"{key} {mismatch}"
+            if problem := differences.copy_left_undone(key, results, self.eager):
+                return problem
         for key in results.values:
             if key.kind is Kind.OUTPUT and key not in self.eager.values and key not in self.ignored:
                 return f"{key} is not among eager's outputs"
         return None
 
-    def _question(self, key: Key, got: torch.Tensor, want: torch.Tensor) -> Question:
+    def _pair(self, key: Key, got: torch.Tensor) -> Pair:
+        want = self.eager.values[key]
         relative = self.bounds.relative(want)
         if measures.is_identical(got, want):  # the usual case, which needs no pass over the values
-            return Question(got, want, measures.Distance(), 0.0, relative, None)
+            return Pair(got, want, measures.Distance(), 0.0, relative, None)
+        got, want, masked = self._without_mask_values(key, got)
         absolute = self.bounds.absolute(key)
         largest_gradient = self.bounds.largest_gradient if key.kind is Kind.GRADIENT else None
         distance = measures.distance(got, want, absolute, relative)
-        return Question(got, want, distance, absolute, relative, largest_gradient)
+        return Pair(got, want, distance, absolute, relative, largest_gradient, masked)
 
-    def _method_that_accepts(self, key: Key, question: Question) -> CheckMethod | None:
-        if question.distance.within_bounds:
+    def _method_that_accepts(self, key: Key, pair: Pair) -> CheckMethod | None:
+        if pair.distance.within_bounds:
             return CheckMethod.TOLERANCE
         draws = self._draws.get(key)
-        if draws and draws.explains(question):
+        if draws and draws.explains(pair):
             return CheckMethod.DRAWS
         # A float64 run draws other random numbers, and then says nothing about rounding.
         is_random = draws and draws.from_generator and draws.farthest > 0
         float64 = self._float64.get(key)
-        if float64 and not is_random and float64.explains(question):
+        if float64 and not is_random and float64.explains(pair):
             return CheckMethod.FLOAT64
         nudges = self._nudges.get(key)
-        return CheckMethod.NUDGES if nudges and nudges.explains(question) else None
+        return CheckMethod.NUDGES if nudges and nudges.explains(pair) else None
 
-    def _accuracy(self, questions: dict[Key, Question]) -> Accuracy:
-        outputs = [q for key, q in questions.items() if key.kind is not Kind.GRADIENT]
+    def _accuracy(self, pairs: dict[Key, Pair]) -> Accuracy:
+        outputs = [pair for key, pair in pairs.items() if key.kind is not Kind.GRADIENT]
         ratios = [
-            max(measures.rms(q.want) / q.distance.rms, 1e-15)
-            for q in outputs
-            if measures.is_inexact(q.want) and q.distance.rms
+            max(measures.rms(pair.want) / pair.distance.rms, 1e-15)
+            for pair in outputs
+            if measures.is_inexact(pair.want) and pair.distance.rms
         ]
-        integers = [q for q in outputs if not measures.is_inexact(q.want)]
-        count = sum(q.want.numel() for q in integers)
-        unequal = sum(measures.count_unequal(q.got, q.want) for q in integers)
-        largest = max((q.distance.largest for q in questions.values()), default=0.0)
+        integers = [pair for pair in outputs if not measures.is_inexact(pair.want)]
+        count = sum(pair.want.numel() for pair in integers)
+        unequal = sum(measures.count_unequal(pair.got, pair.want) for pair in integers)
+        largest = max((pair.distance.largest for pair in pairs.values()), default=0.0)
         return Accuracy(
             max_abs_error=largest if largest < math.inf else None,
-            tolerance=max((q.relative for q in questions.values()), default=0.0),
+            tolerance=max((pair.relative for pair in pairs.values()), default=0.0),
             snr_db=20 * math.log10(min(ratios)) if ratios else None,
             equal_share=1 - unequal / count if count else None,
             ignored=tuple(key.path for key in self.ignored),
         )
 
     def _judge_quantized(
-        self, questions: dict[Key, Question], accuracy: Accuracy, min_snr_db: float
+        self, pairs: dict[Key, Pair], accuracy: Accuracy, min_snr_db: float
     ) -> Judgement:
         """Judges by the worst float output. Integers, such as labels, are allowed to change."""
         accuracy.method = CheckMethod.SNR
@@ -159,7 +201,7 @@ class Judge:
             ratio = f"{accuracy.snr_db:.1f} dB"
             problem = f"its signal-to-noise ratio is {ratio}, under min_snr_db ({min_snr_db:g})"
             return Judgement(accuracy, problem)
-        has_floats = any(measures.is_inexact(q.want) for q in questions.values())
+        has_floats = any(measures.is_inexact(pair.want) for pair in pairs.values())
         if not has_floats and accuracy.equal_share is not None and accuracy.equal_share < 1:
             unchecked = (
                 "it has no floating-point output, so there is no signal-to-noise ratio; "
@@ -189,71 +231,29 @@ class Judge:
             return "eager's outputs are empty, so nothing was compared"
         return None
 
-    def _too_noisy(
-        self, questions: dict[Key, Question], methods: dict[Key, CheckMethod]
-    ) -> str | None:
+    def _too_noisy(self, pairs: dict[Key, Pair], methods: dict[Key, CheckMethod]) -> str | None:
         """Says so if every output passed only by an allowance that is as large as the output."""
 
-        def passed_by_noise(key: Key, question: Question) -> bool:
-            if methods[key] is CheckMethod.FLOAT64 and measures.is_inexact(question.want):
-                return self._float64[key].allowed_rms(question) >= measures.rms(question.want)
+        def passed_by_noise(key: Key, pair: Pair) -> bool:
+            if methods[key] is CheckMethod.FLOAT64 and measures.is_inexact(pair.want):
+                return self._float64[key].allowed_rms(pair) >= measures.rms(pair.want)
             if methods[key] is CheckMethod.NUDGES:
-                return 2 * self._nudges[key].rms >= measures.rms(question.want)
+                return 2 * self._nudges[key].rms >= measures.rms(pair.want)
             return False
 
-        outputs = {key: q for key, q in questions.items() if key.kind is Kind.OUTPUT}
+        outputs = {key: pair for key, pair in pairs.items() if key.kind is Kind.OUTPUT}
         if outputs and all(map(passed_by_noise, outputs, outputs.values())):
             return (
                 "eager's own rounding error is as large as its outputs, so almost anything passes"
             )
         return None
 
-
-def _is_listed(key: Key, eager: Results, patterns: Sequence[str]) -> bool:
-    """Whether `ignore_outputs` names a result, or something that holds it."""
-    if key.kind is Kind.GRADIENT:
-        return False
-    paths = (key.path, eager.named_paths.get(key.path, key.path))
-    for pattern in patterns:
-        spellings = (pattern, f"output{pattern}", f"output.{pattern}", f"output[{pattern}]")
-        for spelling in spellings:
-            expression = re.escape(spelling).replace(r"\*", r"[^.\[\]]*") + r"($|[.\[])"
-            if any(re.match(expression, path) for path in paths):
-                return True
-    return False
-
-
-def _mismatch(got: Any, want: Any) -> str | None:
-    """Says how two results differ in anything other than a tensor's values."""
-    if got is None:
-        return "is missing"
-    if not isinstance(got, torch.Tensor) or not isinstance(want, torch.Tensor):
-        alike = type(got) is type(want) and got == want
-        return None if alike else f"is {_brief(got)}, and eager's is {_brief(want)}"
-    if got.shape != want.shape:
-        return f"has shape {tuple(got.shape)}, and eager's has {tuple(want.shape)}"
-    if got.dtype != want.dtype:
-        return f"is {got.dtype}, and eager's is {want.dtype}"
-    return None
-
-
-def _brief(value: Any) -> str:
-    if isinstance(value, torch.Tensor):
-        return "a tensor"
-    return f"a {value.type_name}" if isinstance(value, Opaque) else str(value)[:60]
-
-
-def _difference(key: Key, question: Question) -> str:
-    if measures.is_inexact(question.want):
-        return (
-            f"{key} differs from eager's by up to {question.distance.largest:.3g}, in values of "
-            f"about {measures.rms(question.want):.3g} (tolerance {question.relative:g})"
-        )
-    unequal = measures.count_unequal(question.got, question.want)
-    text = f"{key} differs from eager's in {unequal:,} of {question.want.numel():,} values"
-    if question.want.dtype in (torch.int32, torch.int64):
-        text += (
-            "; if they are the indices of tied values, which may come in any order, "
-            f'set `ignore_outputs: ["{key.path}"]`'
-        )
-    return text
+    def _too_few_ids(self, methods: dict[Key, CheckMethod]) -> str | None:
+        """Says so if the only random results are integers, and too few to test."""
+        random = [key for key, method in methods.items() if method is CheckMethod.DRAWS]
+        if random and all(self._draws[key].has_too_few_ids for key in random):
+            return (
+                f"{random[0]} holds random integers that differ from eager's, and too few of them "
+                "to show that they have the same distribution; use a larger batch"
+            )
+        return None

@@ -72,6 +72,8 @@ def count_unequal(got: Tensor, want: Tensor) -> int:
 
 @dataclass(frozen=True)
 class Distance:
+    """How far two tensors are apart: the RMS and the largest of their elements' differences."""
+
     rms: float = 0.0
     largest: float = 0.0
     within_bounds: bool = True

@@ -17,6 +17,7 @@ from torch import Generator, Tensor
 from ..building.build import build
 from ..calls.inputs import Inputs, Values
 from ..cell.preparation import PreparedCell
+from ..tensors.contents import digest
 
 Variation = Callable[[Tensor, Generator], Tensor]
 
@@ -41,17 +42,32 @@ class ValueSource:
         }
 
 
-def values_from_factory(cell: PreparedCell, seed: int) -> Values:
-    """Calls the factory again with another seed, and returns the inputs that fit the old ones.
+def other_scalars(first: Values, seed: int) -> Values:
+    """Varies the tensors that hold one number with a fraction, such as a scale or a rate.
+
+    Only the fraction shrinks, so a probability stays one and a factor above 1 stays above 1.
+    """
+    generator, new = Generator().manual_seed(seed), {}
+    for path, tensor in first.items():
+        if tensor.numel() == 1 and tensor.is_floating_point():
+            x = _widened(tensor)
+            if x.isfinite() and x != x.trunc():
+                share = (_factors(x.shape, generator) + 1) / 3
+                new[path] = (x.trunc() + x.frac() * share).to(tensor.dtype)
+    return new
+
+
+def values_from_factory(cell: PreparedCell, first: Values, seed: int) -> Values:
+    """Calls the factory again with another seed, and returns the inputs that it has changed.
 
     These are sure to be valid. They are only the second choice, because the model is built again
     and many factories fix their own seed.
     """
     workload = dataclasses.replace(cell.workload, seed=cell.workload.seed + seed)
-    first, new = cell.inputs.values(), Inputs(build(workload, cell.device)).values()
+    new = Inputs(build(workload, cell.device)).values()
     cell.threads.restore_count()
     fits = first.keys() == new.keys() and all(new[p].shape == first[p].shape for p in first)
-    return new if fits else {}
+    return {p: x for p, x in new.items() if digest([x]) != digest([first[p]])} if fits else {}
 
 
 def _is_supported(x: Tensor) -> bool:
@@ -96,8 +112,10 @@ def _is_sorted(x: Tensor) -> bool:
 
 
 def _is_symmetric(x: Tensor) -> bool:
-    is_square = x.dim() >= 2 and x.shape[-1] == x.shape[-2] > 1
-    return is_square and torch.allclose(x, x.mH, rtol=1e-2, atol=1e-5 * float(x.abs().max()))
+    if x.dim() < 2 or not x.shape[-1] == x.shape[-2] > 1:
+        return False
+    largest = float(x.abs().nan_to_num(0, 0).max())
+    return torch.allclose(x, x.mH, rtol=1e-2, atol=1e-5 * largest, equal_nan=True)
 
 
 def _sums(x: Tensor, dim: int) -> Tensor:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import enum
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,9 +18,31 @@ _LARGEST_DENSE = 1 << 22  # elements; a larger sparse tensor is compared by its 
 
 
 class Kind(enum.Enum):
+    """What a result of a call is."""
+
     OUTPUT = enum.auto()
     WRITTEN_INPUT = enum.auto()
     GRADIENT = enum.auto()
+
+
+class Storage(enum.Enum):
+    """How an output tensor's values lie in memory."""
+
+    CONTIGUOUS = enum.auto()
+    STRIDED = enum.auto()  # in memory of its own, or in a layout that has no strides
+    VIEW_OF_INPUT = enum.auto()  # and not contiguous
+    EXPANDED = enum.auto()
+
+
+def storage_of(output: torch.Tensor, inputs: Iterable[torch.Tensor]) -> Storage:
+    if not layouts.is_ordinary(output):
+        return Storage.STRIDED
+    if output.is_contiguous():
+        return Storage.CONTIGUOUS
+    if layouts.may_overlap(output):
+        return Storage.EXPANDED
+    is_view = any(layouts.shares_storage(output, tensor) for tensor in inputs)
+    return Storage.VIEW_OF_INPUT if is_view else Storage.STRIDED
 
 
 class Key(NamedTuple):
@@ -39,6 +62,8 @@ class Results:
     values: dict[Key, Any] = field(default_factory=dict)
     custom_types: set[str] = field(default_factory=set)  # see `nested.custom_types`
     named_paths: dict[str, str] = field(default_factory=dict)  # with named tuples' field names
+    storage: dict[str, Storage] = field(default_factory=dict)  # of each output tensor
+    without_gradient: set[str] = field(default_factory=set)  # their gradients are given as zeros
 
     def add(self, kind: Kind, path: str, value: Any) -> None:
         is_sparse = isinstance(value, torch.Tensor) and layouts.is_sparse(value)

@@ -13,6 +13,7 @@ from . import measures
 from .cases import NEW_VALUE_CASES, Case
 from .judge import Judge, Judgement
 from .results import Kind, load
+from .stale_outputs import identical_outputs
 
 # The signal-to-noise ratio of a quantised model varies with its inputs, and the user's floor is
 # meant for the factory's. Other values only have to show that the answer follows the inputs.
@@ -47,6 +48,7 @@ class Expectations:
         self.facts, self.first = facts, first
         self._calls = {_key(Case.BEFORE_TIMING, None): EagerCall(Case.BEFORE_TIMING, None, first)}
         self._rejected: dict[tuple[Case, int], str] = {}  # with the reason
+        self.stale: dict[str, str] = {}  # by a candidate's folder, why its answer is an old one
 
     def has(self, case: Case, values: Values) -> bool:
         return _key(case, values) in self._calls.keys() | self._rejected.keys()
@@ -85,28 +87,48 @@ class Expectations:
             if judgement is None:
                 continue
             if judgement.problem:
+                # Ties cannot be the cause if the same output was right in the first call.
+                hint = "" if passed else judgement.hint_about_ties
                 return CheckResult(
                     accuracy=judgement.accuracy,
-                    problem=call.case.value + judgement.problem,
+                    problem=call.case.value + judgement.problem + hint,
                     is_numeric=judgement.is_numeric,
                     passed_before_timing=bool(passed),
+                    on_new_values=call.case in NEW_VALUE_CASES,
                 )
             passed.append((call, judgement))
+        accuracy = _combined([judgement.accuracy for _, judgement in passed])
+        if problem := self.stale.get(candidate.folder) or self._missing_randomness(candidate):
+            return CheckResult(accuracy, problem)
         tried = [call for call, _ in passed if call.case in NEW_VALUE_CASES]
         return CheckResult(
-            accuracy=_combined([judgement.accuracy for _, judgement in passed]),
+            accuracy=accuracy,
             unchecked=passed[0][1].unchecked,
             passed_before_timing=True,
             new_values_problem=self._new_values_problem(candidate, tried),
         )
+
+    def _missing_randomness(self, candidate: Candidate) -> str | None:
+        """Says so if an output is the same for two seeds, though eager's never is."""
+        if random := self.first.random_outputs():
+            for key in identical_outputs(candidate.folder, Case.BEFORE_TIMING, Case.AFTER_TIMING):
+                if key in random:
+                    return (
+                        f"{key} is exactly the same for two seeds, and eager's is different for "
+                        "every seed, so the fuser leaves out or reuses its random numbers"
+                    )
+        return None
 
     def _new_values_problem(self, candidate: Candidate, tried: list[EagerCall]) -> str | None:
         """Says why the calls on other input values prove nothing, if that is so."""
         if not self.facts.repeatable:
             return "eager's own results change from call to call"
         late = self._calls[_key(Case.AFTER_TIMING, None)].judge
-        if any(late.judge(call.judge.eager).problem for call in tried):
+        changes = [late.judge(call.judge.eager) for call in tried]
+        if any(change.problem for change in changes):
             return None
+        if any(change.accuracy.method is not CheckMethod.TOLERANCE for change in changes):
+            return "they change eager's results no more than its own randomness or rounding does"
         if tried:
             return "eager gives the same results for them"
         for case, values in recorded_new_values([candidate]):

@@ -350,6 +350,7 @@ class ReferenceFacts:
     random: bool = False
     repeatable: bool = True  # whether, for one seed, every call gives the same results
     differs_between_processes: bool = False  # even with the same weights and inputs
+    unmatched_ignores: tuple[str, ...] = ()  # the paths in `ignore_outputs` that name no result
 
 
 @dataclass
@@ -374,6 +375,7 @@ class CheckResult:
     passed_before_timing: bool = True
     unchecked: Optional[str] = None  # why a pass would not show that the results are right
     new_values_problem: Optional[str] = None  # why other input values proved nothing
+    on_new_values: bool = False  # whether the problem appeared only on other input values
 
 
 @dataclass(frozen=True)

@@ -21,9 +21,10 @@ from ..building import conversion
 from ..building.build import seed_everything
 from ..building.model import BuiltModel
 from ..cell.preparation import PreparedCell
-from ..check import model_state, results
+from ..check import ignored_outputs, model_state, results
 from ..check.cases import Case, CaseRunner
 from ..check.judge import Judge
+from ..check.stale_outputs import find_stale_output
 from ..check.verdict import EagerCall, Expectations, recorded_new_values
 from ..contract.messages import (
     Assign,
@@ -91,15 +92,21 @@ class _Reference:
 
     def first_look(self) -> Expectations:
         """Makes every call that a candidate made, and finds out how the model behaves."""
-        first = self._judge(self._cases.run(Case.BEFORE_TIMING))
+        eager = self._cases.run(Case.BEFORE_TIMING)
+        first = self._judge(eager)
         draws_numbers = self._drew_random_numbers()
         late = self._judge(self._cases.run(Case.AFTER_TIMING))
         repeatable = self._job.scope is not CheckScope.FIRST_CALL and self._is_repeatable(
-            first, late
+            first, late, draws_numbers
         )
-        facts = ReferenceFacts(self._digest, draws_numbers, repeatable)
+        unmatched = ignored_outputs.unmatched(eager, self._job.ignore_outputs)
+        facts = ReferenceFacts(self._digest, draws_numbers, repeatable, unmatched_ignores=unmatched)
         expectations = Expectations(facts, first)
         if not facts.repeatable:
+            if self._job.scope is not CheckScope.SAME_VALUES:
+                for folder in (candidate.folder for candidate in self._job.candidates):
+                    if stale := find_stale_output(folder, self._cell, self._cases, self._judge):
+                        expectations.stale[folder] = stale
             return expectations
         expectations.add(Case.AFTER_TIMING, None, late)
         if self._job.scope is CheckScope.ALL_CALLS:
@@ -122,11 +129,11 @@ class _Reference:
         numpy_next = numpy.random.random() if numpy else None
         return (random.getstate(), numpy_next, *(state.tolist() for state in states))
 
-    def _is_repeatable(self, first: Judge, late: Judge) -> bool:
+    def _is_repeatable(self, first: Judge, late: Judge, draws_numbers: bool) -> bool:
         """Whether a call gives the same results however many calls came before it."""
-        if self._cell.workload.mode == "eval":
+        if self._cell.workload.mode == "eval" and not draws_numbers:
             one, other = first, late.eager
-        else:  # those two cases keep different shares of the gradients
+        else:  # those two cases have different seeds, and keep different shares of the gradients
             one, other = late, self._cases.run(Case.AFTER_TIMING)
         if one.is_identical(other):
             return True

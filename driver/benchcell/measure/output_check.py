@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from benchcell_child.contract.catalogue import USER_FUSER, fuser_entry
 from benchcell_child.contract.messages import (
     Accuracy,
     CheckMethod,
@@ -22,10 +23,17 @@ from .runner import Host, Progress
 
 # Runs one more child of a member, alone, to make this recording. Its times are thrown away.
 RecordAgain = Callable[[MemberState, Recording], None]
+_KEEPS_STATE = (
+    "eager's results change from call to call, so the model seems to keep state; a `reset` "
+    "function from the factory would let every call start from the same state"
+)
 
 
 class OutputCheck:
-    """It runs while no timed child is alive, so that the reference has the memory to itself."""
+    """Compares each member's saved results with eager's, and records them again where needed.
+
+    It runs while no timed child is alive, so that the reference has the memory to itself.
+    """
 
     def __init__(
         self,
@@ -66,6 +74,10 @@ class OutputCheck:
             for state in states:
                 self._note_missing_reference(state, fault, own_state)
             return
+        if not own_state and not asked_factory:
+            for path in findings.facts.unmatched_ignores:
+                cell = states[0].member.cell.id
+                self._host.notice(f"`ignore_outputs` has {path!r}, which is no output of {cell}")
         unseeded = []
         if not own_state:
             unseeded = [state for state in states if state.facts.digest != findings.facts.digest]
@@ -81,9 +93,33 @@ class OutputCheck:
             )
             self._check_again(state, own_state=True, ask_factory=asked_factory)
         for state, result in findings.results.items():
-            could_work = findings.facts.repeatable and state.healthy and state not in self._eager
-            if result.new_values_problem and could_work and not asked_factory:
+            if asked_factory or state in self._eager or not findings.facts.repeatable:
+                continue
+            is_users_own = fuser_entry(state.member.cell.fuser.use) is USER_FUSER
+            if result.on_new_values and state.fault and is_users_own:
+                self._confirm_with_factory(state, state.fault, own_state)
+            elif result.new_values_problem and state.healthy:
+                accuracy = state.accuracy
                 self._check_again(state, own_state, ask_factory=True)
+                if not state.fault and not _passed_new_values(state):
+                    state.accuracy = accuracy  # its note says what was wrong with derived values
+
+    def _confirm_with_factory(self, state: MemberState, wrong: Fault, own_state: bool) -> None:
+        """Clears a member that was wrong on derived values, if it is right on the factory's.
+
+        Derived values can break a structure on which a hand-written kernel relies, such as
+        orthogonality. A compiler knows of no such structure, so it gets no second chance.
+        """
+        accuracy, warnings = state.accuracy, dict(state.warnings)
+        state.fault = state.accuracy = None
+        self._check_again(state, own_state, ask_factory=True)
+        if not state.fault and state.accuracy and _passed_new_values(state):
+            state.accuracy["note"] = (
+                "it is right on other values from the factory, but not on values that benchcell "
+                f"derived, so it relies on some property of its inputs ({wrong.reason})"
+            )
+        else:
+            state.fault, state.accuracy, state.warnings = wrong, accuracy, warnings
 
     def _check_again(self, state: MemberState, own_state: bool, ask_factory: bool) -> None:
         self._record_again(state, Recording(str(state.recordings), own_state, ask_factory))
@@ -122,6 +158,10 @@ class OutputCheck:
                 state.cached_answers = f"{caches}, so it looks its answers up and does not compute"
 
 
+def _passed_new_values(state: MemberState) -> bool:
+    return bool(state.accuracy and state.accuracy.get("new_values"))
+
+
 def _note_result(state: MemberState, result: CheckResult, findings: Findings) -> None:
     is_eager, facts = state.member.cell.fuser.is_plain_eager, findings.facts
     state.accuracy = _accuracy_field(result.accuracy, snr_floor(state))
@@ -134,7 +174,8 @@ def _note_result(state: MemberState, result: CheckResult, findings: Findings) ->
             "NumPy's or random's global generator"
         )
     elif result.problem:
-        state.fault = Fault(Status.WRONG, result.problem, Phase.CHECK)
+        reason = result.problem if facts.repeatable else f"{result.problem}; {_KEEPS_STATE}"
+        state.fault = Fault(Status.WRONG, reason, Phase.CHECK)
     elif not is_eager:
         problem = _why_no_new_values(state, result, findings.scope)
         state.accuracy["new_values"] = problem is None

@@ -52,6 +52,6 @@ def _distance(accuracy: dict[str, Any]) -> str:
 
 
 def note(record: Record) -> str | None:
-    """Returns the check's note if the cell passed without being tried on other input values."""
+    """Returns the check's note if the cell passed, but not on all other input values."""
     accuracy = record.accuracy or {}
-    return accuracy.get("note") if accuracy.get("new_values") is False else None
+    return accuracy.get("note") if "new_values" in accuracy else None

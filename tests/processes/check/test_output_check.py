@@ -130,3 +130,10 @@ def test_a_relu_that_rounding_flips_is_not_wrong_but_a_scaled_gradient_is(projec
     flipped, scaled = project.run(manifest).records
     assert (flipped["status"], flipped["accuracy"]["method"]) == ("ok", "nudges")
     assert scaled["status"] == "wrong"
+
+
+def test_a_path_in_ignore_outputs_that_matches_nothing_gets_a_notice(project):
+    benchmark = {"model": "zoo.py:nested", "ignore_outputs": ["labels", "lables"]}
+    stderr = project.run({"fusers": "eager", "benchmarks": benchmark}).stderr
+    assert "'lables', which is no output" in stderr
+    assert "'labels'" not in stderr

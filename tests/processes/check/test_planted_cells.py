@@ -29,4 +29,9 @@ def test_a_sound_cell_is_not_flagged(sound_results, cell):
 def test_no_eager_baseline_is_blamed(false_results, sound_results):
     eager = [record for record in (*false_results, *sound_results) if record["fuser"] == "eager"]
     not_ok = {record["benchmark"]: record["status"] for record in eager if record["status"] != "ok"}
-    assert not_ok == {"a consumed iterator": "error", "no eager kernel": "skipped"}
+    assert not_ok == {
+        "a consumed iterator": "error",
+        "a growing buffer": "error",
+        "a growing list": "error",
+        "no eager kernel": "skipped",
+    }

@@ -82,3 +82,20 @@ def test_equal_results_that_prove_nothing_are_unchecked(value, cause):
     judgement = Judge(made, None, "native").judge(made)
     assert judgement.problem is None
     assert cause in judgement.unchecked
+
+
+def test_ties_are_suggested_only_if_another_output_would_still_be_checked():
+    def hint(others):
+        want, got = ({"output[0]": torch.tensor(ids), **others} for ids in ([1, 2], [2, 1]))
+        return Judge(results(want), None, "native").judge(results(got)).hint_about_ties
+
+    assert "ignore_outputs" in hint({"output[1]": torch.ones(2)})
+    assert hint({}) == ""
+
+
+@pytest.mark.parametrize("fill", [-1e4, -1e9, torch.finfo(torch.float32).min])
+def test_mask_values_set_no_scale_but_must_still_match(fill):
+    want = torch.tensor([fill, 2e-5, -3e-5, fill])
+    assert problem({"output": want.where(want == fill, 0)}, {"output": want})
+    assert problem({"output": want.where(want != fill, 0)}, {"output": want})
+    assert problem({"output": want * (1 - 1e-6)}, {"output": want}) is None

@@ -7,6 +7,7 @@ from fake_runner import FakeHost, Script, crash, group_of
 
 from benchcell.measure.group import measure_group
 from benchcell.processes.faults import Fault
+from benchcell.reports.remarks import footnotes
 from benchcell_child.contract.messages import CheckResult, Finished, ModelFacts, NewValuesTried
 from benchcell_child.contract.outcomes import Phase, ReasonCode, Status
 
@@ -61,6 +62,29 @@ def test_a_crash_on_values_that_the_reference_rejects_is_not_the_fusers_fault(ho
     assert (record.status, record.speedup, record.accuracy["new_values"]) == ("ok", 1, False)
     assert "could not run" in record.accuracy["note"]
     assert [one.ask_factory for one in host.recordings] == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("use", "on_the_factorys", "status"),
+    [
+        ("my.py:kernel", CheckResult(), "ok"),
+        ("my.py:kernel", CheckResult(new_values_problem="no input could be changed"), "wrong"),
+        ("my.py:kernel", CheckResult(problem="differs again", on_new_values=True), "wrong"),
+        ("jit", CheckResult(), "wrong"),
+    ],
+)
+def test_only_the_users_fuser_is_cleared_by_the_factorys_other_values(
+    host, use, on_the_factorys, status
+):
+    def script(member):
+        if any(one.ask_factory for one in host.recordings):
+            return Script(check=on_the_factorys)
+        return Script(check=CheckResult(problem="differs on derived values", on_new_values=True))
+
+    host.script = script
+    record = measure_group(group_of(use, quick=True), host)[0].record
+    assert record.status == status
+    assert "differs on derived values" in (record.reason or footnotes(record)[0])
 
 
 def test_a_child_with_other_weights_is_recorded_again_with_them(host):

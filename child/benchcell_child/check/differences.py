@@ -1,0 +1,83 @@
+"""Finds the ways in which a result differs from eager's, and puts each into words."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from ..tensors.nested import Opaque
+from . import measures
+from .allowances import Pair
+from .results import Key, Kind, Results, Storage
+
+
+def mismatch(got: Any, want: Any) -> str | None:
+    """Says how two results differ in anything other than a tensor's values."""
+    if got is None:
+        return "is missing"
+    if not isinstance(got, torch.Tensor) or not isinstance(want, torch.Tensor):
+        alike = type(got) is type(want) and got == want
+        return None if alike else f"is {_brief(got)}, and eager's is {_brief(want)}"
+    if got.shape != want.shape:
+        return f"has shape {tuple(got.shape)}, and eager's has {tuple(want.shape)}"
+    if got.dtype != want.dtype:
+        return f"is {got.dtype}, and eager's is {want.dtype}"
+    return None
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, torch.Tensor):
+        return "a tensor"
+    return f"a {value.type_name}" if isinstance(value, Opaque) else str(value)[:60]
+
+
+def input_not_written(key: Key) -> str:
+    return (
+        f"eager changes {key} and the fuser does not; if nothing needs that change, "
+        f'set `ignore_outputs: ["{key.path}"]`'
+    )
+
+
+def copy_left_undone(key: Key, results: Results, eager: Results) -> str | None:
+    """Says so if an output is only a view, where eager spends time on writing its values."""
+    got, want = results.storage.get(key.path), eager.storage.get(key.path)
+    if got is Storage.EXPANDED and want in (Storage.CONTIGUOUS, Storage.STRIDED):
+        view = "an expanded view"
+    elif got is Storage.VIEW_OF_INPUT and want is Storage.CONTIGUOUS:
+        view = "a non-contiguous view of an input"
+    else:
+        return None
+    return (
+        f"{key} is {view}, and eager's is a full tensor; that leaves the copying to whatever "
+        "reads it, outside the timer, so call .contiguous() on it"
+    )
+
+
+def in_values(key: Key, pair: Pair, results: Results) -> str:
+    """Describes a tensor whose values are too far from eager's."""
+    if key.kind is Kind.GRADIENT and key.path in results.without_gradient:
+        return (
+            f"no gradient reached {key.path}, which gets one in eager; the fuser must use that "
+            "tensor itself, and not a copy or a detached one"
+        )
+    if measures.is_inexact(pair.want):
+        return (
+            f"{key} differs from eager's by up to {pair.distance.largest:.3g}, in values of "
+            f"about {measures.rms(pair.want):.3g} (tolerance {pair.relative:g} relative, "
+            f"{pair.absolute:.2g} absolute)"
+        )
+    unequal = measures.count_unequal(pair.got, pair.want)
+    return f"{key} differs from eager's in {unequal:,} of {pair.want.numel():,} values"
+
+
+def hint_about_ties(key: Key, eager: Results) -> str:
+    """Suggests `ignore_outputs` for indices, unless that would leave no output to check."""
+    outputs = [one for one in eager.values if one.kind is Kind.OUTPUT]
+    is_index = eager.values[key].dtype in (torch.int32, torch.int64)
+    if not is_index or key not in outputs or len(outputs) == 1:
+        return ""
+    return (
+        "; if they are the indices of tied values, which may come in any order, "
+        f'set `ignore_outputs: ["{key.path}"]`'
+    )
