@@ -22,7 +22,11 @@ def _half_width(records: list[dict[str, Any]]) -> float:
 def jobs(folder: Path, groups: int = 24) -> list[Row]:
     """Runs groups of eager and cold inductor with one job, and then with two."""
     shapes = [{"kind": "chain", "size": 512 * i} for i in range(1, groups + 1)]
-    manifest = {"fusers": ["eager", "inductor"], "benchmarks": [{"model": NET, "shapes": shapes}]}
+    manifest: dict[str, Any] = {
+        "fusers": ["eager", "inductor"],
+        "benchmarks": [{"model": NET, "shapes": shapes}],
+    }
+    manifest["budget"] = "2s"  # so that a noisy machine cannot stretch the section to many minutes
     one, one_s = run(folder, manifest, "--jobs", "1")
     two, two_s = run(folder, manifest, "--jobs", "2")
     one_width, two_width = _half_width(one[1::2]), _half_width(two[1::2])

@@ -1,16 +1,17 @@
 """benchcell times PyTorch models in isolated processes that take turns.
 
-`run`, `load` and the `Record`s that they return are public. Every other name is private.
+The names in `__all__` are public, and docs/python.md describes them. Every other name is private.
 """
 
 from typing import TYPE_CHECKING
 
 from .version import __version__ as __version__
 
-__all__ = ["Record", "load", "run"]
+__all__ = ["Comparison", "Record", "compare", "load", "load_comparison", "run"]
 
 if TYPE_CHECKING:
-    from .api import load, run
+    from .api import compare, load, load_comparison, run
+    from .results.comparisons import Comparison
     from .results.records import Record
 else:
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,8 @@ from .machine.launch_context import DEFAULT_LAUNCH, Launch
 from .manifest.overrides import Overrides
 from .manifest.settings import settings_with_flags
 from .reports.console import Console
-from .results.reading import read_records
+from .results.comparisons import Comparison
+from .results.reading import read_comparisons, read_records
 from .results.records import Record
 from .workflows.requests import Jobs, Selection, parse_jobs
 from .workflows.session import WINDOWS_IS_UNSUPPORTED, Session
@@ -47,23 +49,12 @@ def run(
     `fusers`. A cell that fails is a record, not an exception. Bad input raises ValueError before
     anything runs. Progress goes to stderr.
     """
-    if sys.platform == "win32":
-        raise OSError(WINDOWS_IS_UNSUPPORTED)
-    from .workflows import run as workflow  # it needs modules that Windows does not have
+    _require_supported_platform()
+    from .workflows import run as workflow
 
-    # As for every other keyword, False means the same as leaving it out.
-    settings = {name: None if value is False else value for name, value in settings.items()}
-    out_folder = _text("out", out)
     request = workflow.RunRequest(
-        selection=Selection(
-            targets=_as_texts(target),
-            overrides=Overrides.from_keywords(settings),
-            keep=_texts("k", k),
-            drop=_texts("x", x),
-            cells=_texts("cell", cell),
-            no_skip=_switch("no_skip", no_skip),
-        ),
-        out=None if out_folder is None else Path(out_folder),
+        selection=_selection(target, settings, k, x, cell, no_skip, comparing=False),
+        out=_path("out", out),
         python=_text("python", python),
         launch=_launch(_text("launch", launch)),
         quick=_switch("quick", quick),
@@ -74,13 +65,8 @@ def run(
         cluster=_text("cluster", cluster),
         jobs=_jobs(jobs),
     )
-    console = Console()
-    session = Session(console)
-    try:
+    with _session() as session:
         result = workflow.run(request, session)
-    finally:
-        console.clear()
-    session.report_time()
     # The workflow drops each record's samples once they are saved, so read them back.
     saved = {record.id: record for record in load(result.folder)}
     return [saved[record.id] for record in result.records]
@@ -89,6 +75,107 @@ def run(
 def load(directory: StrPath) -> list[Record]:
     """Returns the records of a saved run. Raises ValueError if the folder holds none."""
     return read_records(Path(directory), Console().notice)
+
+
+def compare(
+    target: StrPath | Sequence[StrPath] = "default",
+    *,
+    out: StrPath | None = None,
+    base: str | None = None,
+    head: str | None = None,
+    base_python: StrPath | None = None,
+    head_python: StrPath | None = None,
+    build: str | None = None,
+    build_timeout: float | str | None = None,
+    work_dir: StrPath | None = None,
+    python: StrPath | None = None,
+    launch: str | None = None,
+    k: str | Sequence[str] | None = None,
+    x: str | Sequence[str] | None = None,
+    cell: str | Sequence[str] | None = None,
+    no_skip: bool = False,
+    profile: bool = False,
+    strict: bool = False,
+    resume: bool = False,
+    shard: str | None = None,
+    jobs: int | str = 1,
+    **settings: Any,
+) -> list[Comparison]:
+    """Does what `benchcell compare` does, and returns a comparison for each planned cell.
+
+    Each keyword is the command's option of that name, including the settings such as `threshold`.
+    A regression is a verdict, not an exception. Bad input, or a side that does not build, raises
+    ValueError. Progress goes to stderr.
+    """
+    _require_supported_platform()
+    from .workflows import compare as workflow
+
+    request = workflow.CompareRequest(
+        selection=_selection(target, settings, k, x, cell, no_skip, comparing=True),
+        out=_path("out", out),
+        base=_text("base", base),
+        head=_text("head", head),
+        base_python=_text("base_python", base_python),
+        head_python=_text("head_python", head_python),
+        build=_text("build", build),
+        build_timeout=_text("build_timeout", build_timeout),
+        work_dir=_path("work_dir", work_dir),
+        python=_text("python", python),
+        launch=_launch(_text("launch", launch)),
+        profile=_switch("profile", profile),
+        strict=_switch("strict", strict),
+        resume=_switch("resume", resume),
+        shard=_text("shard", shard),
+        jobs=_jobs(jobs),
+    )
+    with _session() as session:
+        result = workflow.compare(request, session)
+    return load_comparison(result.folder)  # so that both functions give values of the same types
+
+
+def load_comparison(directory: StrPath) -> list[Comparison]:
+    """Returns what `compare`, `diff` or `merge` saved. Raises ValueError if there is none."""
+    return read_comparisons(Path(directory), Console().notice)
+
+
+def _require_supported_platform() -> None:
+    """Raises on Windows. Call it before importing a workflow, whose modules Windows lacks."""
+    if sys.platform == "win32":
+        raise OSError(WINDOWS_IS_UNSUPPORTED)
+
+
+@contextlib.contextmanager
+def _session() -> Iterator[Session]:
+    """Gives a session whose progress goes to stderr."""
+    console = Console()
+    session = Session(console)
+    try:
+        yield session
+    finally:
+        console.clear()
+    session.report_time()
+
+
+def _selection(
+    target: object,
+    settings: Mapping[str, Any],
+    k: object,
+    x: object,
+    cell: object,
+    no_skip: object,
+    *,
+    comparing: bool,
+) -> Selection:
+    # As for every other keyword, False means the same as leaving it out.
+    given = {name: None if value is False else value for name, value in settings.items()}
+    return Selection(
+        targets=_as_texts(target),
+        overrides=Overrides.from_keywords(given, comparing),
+        keep=_texts("k", k),
+        drop=_texts("x", x),
+        cells=_texts("cell", cell),
+        no_skip=_switch("no_skip", no_skip),
+    )
 
 
 def _as_texts(value: object) -> tuple[str, ...]:
@@ -115,6 +202,11 @@ def _text(keyword: str, value: object) -> str | None:
     return texts[-1] if texts else None
 
 
+def _path(keyword: str, value: object) -> Path | None:
+    text = _text(keyword, value)
+    return None if text is None else Path(text)
+
+
 def _switch(keyword: str, value: object) -> bool:
     if value is not None and not isinstance(value, bool):
         raise InputError(f"{keyword} must be True or False, not {value!r}")
@@ -133,16 +225,17 @@ def _launch(name: str | None) -> Launch:
         raise InputError(f"launch must be {' or '.join(Launch)}, not {name!r}") from None
 
 
-def _signature_with_settings() -> inspect.Signature:
-    """Returns the signature of `run` with a keyword for each setting in place of `**settings`."""
-    signature = inspect.signature(run)
+def _show_settings_in_signature(function: Callable[..., object], comparing: bool) -> None:
+    """Makes help() and a notebook's completion show each setting in place of `**settings`."""
+    signature = inspect.signature(function)
     target, out, *options, _ = signature.parameters.values()
     settings = [
         inspect.Parameter(setting.keyword, inspect.Parameter.KEYWORD_ONLY, default=None)
-        for setting, _ in settings_with_flags(comparing=False)
+        for setting, _ in settings_with_flags(comparing)
     ]
-    return signature.replace(parameters=[target, out, *settings, *options])
+    parameters = [target, out, *settings, *options]
+    function.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
 
 
-# This is what help() and a notebook's completion show.
-run.__signature__ = _signature_with_settings()  # type: ignore[attr-defined]
+_show_settings_in_signature(run, comparing=False)
+_show_settings_in_signature(compare, comparing=True)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 from argparse import ArgumentParser, Namespace
 
-from ..errors import MachineError
+from ..errors import ExitCode, MachineError
 from ..reports.console import Console
 from ..workflows.requests import parse_jobs
 from ..workflows.session import Session
-from . import comparisons, options
+from . import comparisons, hints, options
 
 USAGE = "[TARGET...] --base REV [options]"
 EXAMPLES = """\
@@ -34,7 +34,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--profile", action="store_true", help="list the operators behind a slow-down"
     )
+    parser.add_argument(
+        "--resume", action="store_true", help="keep the verdicts in --out that are still valid"
+    )
     options.add_jobs(parser)
+    options.add_shard(parser)
     options.add_two_sided(parser)
 
 
@@ -51,6 +55,8 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
         head_python=args.head_python,
         profile=args.profile,
         strict=args.strict,
+        resume=args.resume,
+        shard=args.shard,
         jobs=parse_jobs(args.jobs),
         typed_command=tuple(args.argv),
     )
@@ -58,8 +64,15 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
     def show_partial_result(partial: ComparisonResult) -> None:
         with contextlib.suppress(MachineError):  # a closed stdout must not hide the interruption
             comparisons.show(partial, console)
+        console.notice(hints.how_to_resume(args, partial.folder))
 
-    result = compare(request, session, on_interrupt=show_partial_result)
+    result = compare(request, session, on_early_stop=show_partial_result)
     comparisons.add_to_github_summary(result, console)
     comparisons.show(result, console)
-    return exit_code(result.comparisons, request.strict)
+    code = exit_code(result.comparisons, request.strict)
+    was_timed = any(comparison.time_ratio for comparison in result.comparisons)
+    if code is ExitCode.NO_ANSWER and not was_timed and result.other_shards_can_answer:
+        # Which cells a shard gets is a matter of chance, so it must not fail that shard's job.
+        console.notice(f"shard {request.shard} has no cell that works on both sides")
+        return ExitCode.OK
+    return code

@@ -30,7 +30,7 @@ COMMANDS = {
     "bisect": "find the commit or interpreter that made cells slower, or broke them",
     "bisect-step": "judge the working tree, for git bisect run",
     "report": "render saved runs and comparisons, as HTML, Markdown, CSV and more",
-    "merge": "join the folders of shards into one run",
+    "merge": "join the folders of shards into one run or comparison",
 }
 
 

@@ -1,4 +1,4 @@
-"""benchcell merge: joins shards into one run."""
+"""benchcell merge: joins shards into one run or comparison."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from pathlib import Path
 from ..errors import ExitCode
 from ..reports.console import Console, write_result
 from ..workflows.session import Session
-from . import options
+from . import comparisons, options
 
 USAGE = "DIR... [options]"
 EXAMPLES = "benchcell merge shard-1 shard-2 shard-3 --out nightly"
@@ -21,10 +21,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(args: Namespace, console: Console, session: Session) -> int:
     from ..reports.formats.table import render
+    from ..statistics.verdicts import exit_code
     from ..workflows.merge import MergeRequest, merge
 
     result = merge(MergeRequest(folders=tuple(args.folders), out=args.out), session)
-    write_result(render([result.run]))
+    code = ExitCode.OK
+    if result.comparison:
+        comparisons.add_to_github_summary(result.comparison, console)
+        code = exit_code(result.comparison.comparisons, bool(result.saved.info.strict))
+    write_result(render([result.saved]))
     for problem in result.problems:
         console.notice(problem)
-    return ExitCode.FAILED if result.problems else ExitCode.OK
+    return ExitCode.FAILED if result.problems else code

@@ -85,7 +85,7 @@ def add_two_sided(parser: ArgumentParser) -> None:
     parser.add_argument("--build", metavar="COMMAND", help="run this once in each side's tree")
     parser.add_argument(
         "--build-timeout",
-        metavar="DURATION",
+        metavar="TIME",
         help=f"stop a build that takes longer than this (default: {DEFAULT_BUILD_TIMEOUT})",
     )
     parser.add_argument(

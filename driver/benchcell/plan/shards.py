@@ -33,6 +33,11 @@ class Shard:
     def __str__(self) -> str:
         return f"{self.index}/{self.count}"
 
+    @property
+    def header_line(self) -> str:
+        """The line with which a comparison's reports say that they are only a part."""
+        return f"shard {self}: merge all the shards for the whole result"
+
 
 def parse(text: str) -> tuple[int, int]:
     """Reads the I/N of `--shard`."""

@@ -5,6 +5,8 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from benchcell_child.contract.catalogue import split_file_reference
@@ -15,8 +17,13 @@ from ..machine.environment import torch_variables
 from ..plan.hashing import HashedFields
 from ..version import __version__
 
-# A fingerprint is three hashes joined by "-", so that a message can say which one changed.
-_PARTS = ("the settings", "the model's source", "a library, torch or Python")
+# A fingerprint is several hashes joined by "-", so that a message can say which one changed.
+_PARTS = (
+    "the settings",
+    "the model's source",
+    "a library, torch or Python",
+    "a side's commit, tracked files or --build",  # only in a comparison
+)
 
 
 def fingerprint(
@@ -42,6 +49,35 @@ def fingerprint(
     # A skipped cell has no child to report its files, so add those that the manifest names.
     files = {**{path: file_digest(path) for path in _named_files(member.cell)}, **sources}
     return "-".join(map(_hash, (settings, files, build)))
+
+
+def side_fingerprint(
+    member: Member,
+    stopping: Stopping,
+    build: Mapping[str, Any] | None,
+    sources: Mapping[str, str],
+    tree_version: object,
+) -> str:
+    """Hashes one side of a compared cell, in a way that does not depend on its checkout's folder.
+
+    `tree_version` says which files the side's tree holds. The installed packages count too, because
+    they may be the very thing that is compared.
+    """
+    side, hashed = member.side, HashedFields()
+    assert side.tree is not None
+    without_tree = replace(member, side=replace(side, tree=None))
+    settings = [hashed.of(without_tree), hashed.of(stopping), torch_variables(), __version__]
+    named_files = [file_digest(path) for path in _named_files(member.cell)]
+    parts = (settings, [named_files, sources], [build, _installed(side.python)], tree_version)
+    root = json.dumps(side.tree.root)[1:-1]
+    texts = (json.dumps(part, sort_keys=True).replace(root, "{tree}") for part in parts)
+    return "-".join(map(_hash, texts))
+
+
+def _installed(python: str) -> list[str]:
+    """Lists the packages of a virtual or conda environment. Each name includes the version."""
+    prefix = Path(python).parent.parent
+    return sorted(path.name for path in prefix.glob("lib/python*/site-packages/*.dist-info"))
 
 
 def what_changed(old: str | None, new: str) -> str | None:

@@ -111,8 +111,10 @@ class Folder:
             file = self.path / name
             if name != resume and file.exists() and file.stat().st_size:
                 message = f"{self.path} already holds {name}; use another --out"
-                if not resume and name != COMPARISON:
-                    message += ", or add --resume"
+                if not resume:
+                    message += (
+                        ", or `compare --resume`" if name == COMPARISON else ", or add --resume"
+                    )
                 raise InputError(message)
         (self.path / "logs").mkdir(exist_ok=True)
         if not os.access(self.path, os.W_OK):
@@ -180,7 +182,14 @@ class Folder:
         """Copies a cell's saved files from another folder, but follows no link out of it."""
         stem = _file_name(record.id)
         extras = [path for kind in (CODE, PROFILE) for path in (source / kind / stem).glob("*")]
-        for path in (source / (record.log or ""), *extras):
+        self._copy([source / (record.log or ""), *extras], source)
+
+    def copy_logs_and_profiles(self, source: Path) -> None:
+        """Copies all the logs and profiles of another folder, but follows no link out of it."""
+        self._copy([*source.glob("logs/*"), *source.glob(f"{PROFILE}/*/*")], source)
+
+    def _copy(self, paths: Iterable[Path], source: Path) -> None:
+        for path in paths:
             if path.is_file() and path.resolve().is_relative_to(source.resolve()):
                 copy = self.path / path.resolve().relative_to(source.resolve())
                 with _writing(copy):

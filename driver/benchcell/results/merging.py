@@ -1,4 +1,4 @@
-"""Joins shards into one run, and finds those that are missing, repeated or from another plan."""
+"""Joins shards into one result, and finds any that are missing, repeated or from another plan."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from ..errors import InputError
 from ..plan.shards import Shard
 from ..units import count_text
+from .comparisons import Comparison
 from .records import Record
 from .run_info import MergedShard, RunInfo
 from .saved import Saved
@@ -23,15 +24,33 @@ class Merger:
     """The result of merging shards."""
 
     shards: list[Saved]  # those that are used, by index
-    records: list[tuple[Saved, Record]]  # each with its shard, in the plan's order
+    lines: list[tuple[Saved, Record | Comparison]]  # each with its shard, in the plan's order
     problems: list[str]
 
     @property
+    def is_comparison(self) -> bool:
+        return self.shards[0].in_turns
+
+    @property
     def info(self) -> RunInfo:
-        """The merged run's run.json. Its header repeats the problems in every later report."""
+        """The merged folder's run.json. Its header repeats the problems in every later report."""
         infos = [saved.info for saved in self.shards]
+        header = [f"Incomplete merge: {problem}" for problem in self.problems]
+        first = infos[0]
+        if self.is_comparison:
+            shard_line = _shard_of(self.shards[0]).header_line
+            header[:0] = [line for line in first.header or () if line != shard_line]
+            first = dataclasses.replace(
+                first,
+                strict=any(info.strict for info in infos),
+                thresholds={
+                    cell_id: threshold
+                    for info in infos
+                    for cell_id, threshold in (info.thresholds or {}).items()
+                },
+            )
         return dataclasses.replace(
-            infos[0],
+            first,
             shard=None,
             jobs=max(info.jobs or 1 for info in infos),
             shards=tuple(
@@ -40,7 +59,7 @@ class Merger:
                 )
                 for info in infos
             ),
-            header=tuple(f"Incomplete merge: {problem}" for problem in self.problems),
+            header=tuple(header),
         )
 
 
@@ -48,7 +67,7 @@ def merge(folders: Sequence[Saved]) -> Merger:
     """Merges the folders that belong to the most common plan, and reports on the others."""
     reference = _reference(folders)
     used: dict[int, Saved] = {}
-    by_position: dict[int, tuple[Saved, Record]] = {}
+    by_position: dict[int, tuple[Saved, Record | Comparison]] = {}
     problems = []
     for saved in folders:
         if problem := _plan_mismatch(saved, reference) or _source_mismatch(saved, used.values()):
@@ -62,18 +81,19 @@ def merge(folders: Sequence[Saved]) -> Merger:
             )
             continue
         used[shard.index] = saved
-        records = {record.id: record for record in saved.records}
+        lines: dict[str, Record | Comparison] = {record.id: record for record in saved.records}
+        lines |= {comparison.id: comparison for comparison in saved.comparisons or ()}
         for cell_id, position in shard.cells.items():
-            if cell_id in records:
-                by_position[position] = saved, records[cell_id]
-        if missing := [cell_id for cell_id in shard.cells if cell_id not in records]:
+            if cell_id in lines:
+                by_position[position] = saved, lines[cell_id]
+        if missing := [cell_id for cell_id in shard.cells if cell_id not in lines]:
             problems.append(
                 f"shard {shard} in {saved.folder} is unfinished: it is missing "
                 f"{count_text(len(missing), 'cell')}, such as {missing[0]}; run it with --resume"
             )
     return Merger(
         shards=[used[index] for index in sorted(used)],
-        records=[by_position[position] for position in sorted(by_position)],
+        lines=[by_position[position] for position in sorted(by_position)],
         problems=problems + _missing_shards(used, _shard_of(reference).count),
     )
 
@@ -91,7 +111,9 @@ def _reference(folders: Sequence[Saved]) -> Saved:
     """Picks the shard that the others must match: one of the most common plan and commit."""
     shards = [saved for saved in folders if saved.info.shard]
     if not shards:
-        raise InputError("none of these folders is a shard; name the --out of each `run --shard`")
+        raise InputError(
+            "none of these folders is a shard; name the --out of each job with --shard"
+        )
     plan, _ = Counter(map(_plan_of, shards)).most_common(1)[0]
     shards = [saved for saved in shards if _plan_of(saved) == plan]
     commits = Counter(saved.info.git_commit for saved in shards if saved.info.git_commit)
@@ -107,7 +129,8 @@ def _plan_mismatch(saved: Saved, reference: Saved) -> str | None:
     if shard.count != expected.count:
         difference = f"it is one of {shard.count}, not of {expected.count}"
     elif shard.plan != expected.plan:
-        difference = "its cells, settings or model files differ"
+        sides = "sides, --build, " if saved.in_turns else ""
+        difference = f"its {sides}cells, settings or model files differ"
     elif commit and expected_commit and commit != expected_commit:
         difference = f"it ran at commit {commit[:10]}, not {expected_commit[:10]}"
     else:

@@ -44,5 +44,5 @@ def _read_lines(
                         raise InputError(f"{file}:{number}: {error}; fix the line") from None
                     notice(f"{file}:{number}: the last line is incomplete, and is left out")
     except OSError as error:
-        raise InputError(f"cannot read {file}: {error.strerror}; name a run's folder") from None
+        raise InputError(f"cannot read {file}: {error.strerror}; name the --out folder") from None
     return values

@@ -79,6 +79,11 @@ def _reason_to_run(
         now = fingerprint(member, group.members[0], group.stopping, build_facts(build), sources)
         if changed := what_changed(record.fingerprint, now):
             return changed
+    return reason_to_retry_skips(records)
+
+
+def reason_to_retry_skips(records: Sequence[Record]) -> str | None:
+    """Gives a reason to run a group again if nothing was timed, and the cause may have gone."""
     skipped_while_running = any(
         record.skipped_by in (SkippedBy.MODEL, SkippedBy.MACHINE) for record in records
     )

@@ -62,8 +62,9 @@ class RunInfo:
     # Only a comparison has these.
     in_turns: bool | None = None  # whether the sides took turns; in a `diff` they did not
     thresholds: dict[str, float | None] | None = None  # by cell id
+    strict: bool | None = None  # whether --strict was given, for the exit code of `merge`
 
-    # Only a sharded or a merged run has these.
+    # Only a shard or the result of `merge` has these.
     shard: Shard | None = None
     sources: dict[str, str] | None = None  # the digest of each imported file, by relative path
     shards: tuple[MergedShard, ...] | None = None

@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchcell_child.contract.paths import file_digest
+
 from ..errors import InputError
 
 # A hook or `git bisect run` may have set these, and they would send git to the wrong repository.
@@ -133,6 +135,17 @@ class Repository:
         """Whether a submodule is checked out at another commit than the one that is recorded."""
         lines = (_git_or_none(self.root, "submodule", "status", "--recursive") or "").splitlines()
         return any(line.startswith("+") for line in lines)
+
+    def state(self) -> dict[str, object]:
+        """Returns the checked-out commit, and a digest of each tracked file that differs."""
+        words = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no")
+        changed: dict[str, object] = {}
+        for entry in filter(None, git(self.root, *words).split("\0")):
+            name = entry[3:]  # after two letters and a space
+            path = self.root / name
+            is_submodule = (path / ".git").exists() and not path.is_symlink()
+            changed[name] = Repository(path).state() if is_submodule else file_digest(str(path))
+        return {"commit": head_commit(self.root), "changed": changed}
 
     def bisect_start(self) -> str | None:
         """Returns the commit that was checked out when `git bisect` began."""

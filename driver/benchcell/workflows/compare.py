@@ -5,22 +5,24 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import sys
-from bisect import insort
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ..errors import InputError, Interrupted
+from ..errors import InputError, Interrupted, MachineError
+from ..plan import shards
 from ..results.comparisons import Comparison
 from ..results.folder import COMPARISON, Folder
 from ..results.records import to_line
-from ..results.run_info import RunInfo
+from ..results.run_info import RunInfo, read_info
 from ..revisions.git import Repository
 from ..revisions.side_spec import SideSpec
 from . import two_sides
 from .pairs import Pair
 from .requests import Jobs, TwoSidedRequest, flag_words, jobs_words, switch_words
+from .resuming import resume_comparison
 from .saving import SUMMARY, ComparisonResult, describe_start
 from .session import Session
+from .side_versions import SideVersions, uncommitted_sources
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +34,8 @@ class CompareRequest(TwoSidedRequest):
     base_python: str | None = None
     head_python: str | None = None
     profile: bool = False
+    resume: bool = False
+    shard: str | None = None  # as in "1/4"
     jobs: Jobs = 1
     strict: bool = False  # it changes only the exit code, but the rerun command must keep it
     typed_command: tuple[str, ...] = ()  # the user's own words, if it came from the command line
@@ -55,16 +59,27 @@ class CompareRequest(TwoSidedRequest):
         """Returns the arguments that make this whole request on the command line."""
         if self.typed_command:
             return list(self.typed_command)
-        cells = flag_words("--cell", *self.selection.cells)
-        return [*self.rerun_words(), *cells, *jobs_words(self.jobs), *flag_words("--out", self.out)]
+        return [
+            *self.rerun_words(),
+            *flag_words("--cell", *self.selection.cells),
+            *flag_words("--out", self.out),
+            *flag_words("--shard", self.shard),
+            *jobs_words(self.jobs),
+            *switch_words([("--resume", self.resume)]),
+        ]
 
 
 def compare(
     request: CompareRequest,
     session: Session,
-    on_interrupt: Callable[[ComparisonResult], None] = lambda partial: None,
+    on_early_stop: Callable[[ComparisonResult], None] = lambda partial: None,
 ) -> ComparisonResult:
-    """Compares the sides. If it is interrupted, `on_interrupt` gets the verdicts so far."""
+    """Compares the sides.
+
+    If it stops in a way that can be resumed, `on_early_stop` gets the verdicts so far before the
+    exception is raised again.
+    """
+    index_and_count = None if request.shard is None else shards.parse(request.shard)
     if request.base or request.head:
         repository: Repository | None = two_sides.require_repository(request)
     else:
@@ -76,24 +91,104 @@ def compare(
     two_sides.read_working_tree_benchmarks(request, session.listener)
 
     header = (f"base: {base_title}", f"head: {head_title}")
-    comparisons: list[Comparison] = []
-    with contextlib.closing(Folder(request.out)) as folder:
+    with contextlib.closing(Folder(request.out, COMPARISON if request.resume else None)) as folder:
+        sweep = _Sweep(request, header, folder)
         try:
             with two_sides.open_two_sides(request, session, repository, folder) as sides:
                 pairs = sides.planner.pairs(base, head)
-                jobs = session.count_jobs(request.jobs, [pair.group() for pair in pairs])
-                folder.write_info(_describe(request, header, pairs, jobs))
-                position = {pair.id: number for number, pair in enumerate(pairs)}
-                for comparison in sides.measure_and_save(pairs, request.profile, jobs):
-                    insort(comparisons, comparison, key=lambda one: position[one.id])
-                if jobs > 1:  # they were saved as they finished
-                    folder.replace(COMPARISON, map(to_line, comparisons))
-        except Interrupted:
-            on_interrupt(ComparisonResult(folder.path, header, comparisons, in_turns=True))
+                versions = SideVersions(base, head, request.build, repository)
+                sweep.plan(pairs, versions, index_and_count)
+                sweep.measure(sides, versions)
+        except (Interrupted, MachineError):
+            on_early_stop(sweep.result())
             raise
-        result = ComparisonResult(folder.path, header, comparisons, in_turns=True)
+        result = sweep.result()
         folder.replace(SUMMARY, [result.summary()])
     return result
+
+
+class _Sweep:
+    """A comparison in progress."""
+
+    def __init__(self, request: CompareRequest, header: tuple[str, ...], folder: Folder) -> None:
+        self._request, self._header, self._folder = request, header, folder
+        self._pairs: dict[str, Pair] = {}  # by id, in the plan's order
+        self._shard: shards.Shard | None = None
+        self._other_shards_can_answer = False
+        self._saved: dict[str, Comparison] = {}  # by id, in the order of the saved lines
+
+    def result(self) -> ComparisonResult:
+        return ComparisonResult(
+            self._folder.path,
+            self._header,
+            [self._saved[cell_id] for cell_id in self._pairs if cell_id in self._saved],
+            in_turns=True,
+            other_shards_can_answer=self._other_shards_can_answer,
+        )
+
+    def plan(
+        self, pairs: Sequence[Pair], versions: SideVersions, index_and_count: tuple[int, int] | None
+    ) -> None:
+        """Takes all the pairs, or those of one shard."""
+        taken = pairs
+        if index_and_count:
+            self._shard, taken = versions.take_shard(pairs, *index_and_count)
+            self._header += (self._shard.header_line,)
+        self._pairs = {pair.id: pair for pair in taken}
+        self._other_shards_can_answer = any(
+            pair.id not in self._pairs and [member.skip for member in pair.members] == [None, None]
+            for pair in pairs
+        )
+
+    def measure(self, sides: two_sides.TwoSides, versions: SideVersions) -> None:
+        request, folder, session = self._request, self._folder, sides.session
+        earlier_jobs = 1  # of the run whose verdicts are kept
+        if request.resume and (folder.path / COMPARISON).exists():
+            self._resume(session, versions)
+            if self._saved:
+                earlier_jobs = read_info(folder.path).jobs or 1
+        to_run = [pair for pair in self._pairs.values() if pair.id not in self._saved]
+        jobs = session.count_jobs(request.jobs, [pair.group() for pair in to_run])
+        info = self._describe(max(jobs, earlier_jobs))
+        folder.write_info(info)
+        folder.append(COMPARISON, [])  # so that the file exists even if the shard is empty
+        for comparison in sides.measure_and_save(to_run, request.profile, jobs, versions.stamped):
+            self._saved[comparison.id] = comparison
+            if (sources := self._sources([comparison], info)) != info.sources:
+                info = dataclasses.replace(info, sources=sources)
+                folder.write_info(info)
+        if list(self._saved) != list(self._pairs):  # jobs or a resume changed the order
+            folder.replace(COMPARISON, map(to_line, self.result().comparisons))
+
+    def _resume(self, session: Session, versions: SideVersions) -> None:
+        pairs = list(self._pairs.values())
+        kept = resume_comparison(self._folder, pairs, self._shard, versions, session)
+        (self._folder.path / SUMMARY).unlink(missing_ok=True)
+        self._saved = {comparison.id: comparison for comparison in kept}
+        if self._request.profile and kept:
+            session.listener.notice("the cells that are kept are not profiled again")
+
+    def _describe(self, jobs: int) -> RunInfo:
+        info = dataclasses.replace(
+            describe_start(self._request.command_words()),
+            header=self._header,
+            rerun=("benchcell", *self._request.rerun_words()),
+            jobs=jobs,
+            in_turns=True,
+            strict=self._request.strict,
+            thresholds={pair.id: pair.stopping.threshold for pair in self._pairs.values()},
+            shard=self._shard,
+        )
+        return dataclasses.replace(info, sources=self._sources(list(self._saved.values()), info))
+
+    def _sources(self, comparisons: Sequence[Comparison], info: RunInfo) -> dict[str, str] | None:
+        """Adds the files that these cells imported to those that `merge` will compare."""
+        if self._shard is None:
+            return None
+        sources = dict(info.sources or {})
+        for comparison in comparisons:
+            sources |= uncommitted_sources(self._pairs[comparison.id], comparison)
+        return sources
 
 
 def _find_side(
@@ -115,16 +210,3 @@ def _find_side(
     if python != sys.executable:
         title += f", with {python}"
     return SideSpec(commit, python), title
-
-
-def _describe(
-    request: CompareRequest, header: tuple[str, ...], pairs: Sequence[Pair], jobs: int
-) -> RunInfo:
-    return dataclasses.replace(
-        describe_start(request.command_words()),
-        header=header,
-        rerun=("benchcell", *request.rerun_words()),
-        jobs=jobs,
-        in_turns=True,
-        thresholds={pair.id: pair.stopping.threshold for pair in pairs},
-    )

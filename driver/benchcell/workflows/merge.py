@@ -1,4 +1,4 @@
-"""Joins the folders of shards into the folder of one run."""
+"""Joins the folders of shards into the folder of one run or comparison."""
 
 from __future__ import annotations
 
@@ -8,10 +8,12 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..results import merging
-from ..results.folder import RESULTS, Folder
-from ..results.records import to_line
+from ..results.comparisons import Comparison
+from ..results.folder import COMPARISON, RESULTS, Folder
+from ..results.records import Record, to_line
 from ..results.run_info import read_info
 from ..results.saved import Saved, read_saved
+from .saving import SUMMARY, ComparisonResult
 from .session import Session
 
 
@@ -25,10 +27,11 @@ class MergeRequest:
 
 @dataclass(frozen=True)
 class MergeResult:
-    """The merged run, and a sentence for each shard that is missing, unfinished or left out."""
+    """The merged folder, and a sentence for each shard that is missing, unfinished or left out."""
 
-    run: Saved
+    saved: Saved
     problems: list[str]
+    comparison: ComparisonResult | None = None  # if the shards are those of a `compare`
 
 
 def merge(request: MergeRequest, session: Session) -> MergeResult:
@@ -37,15 +40,34 @@ def merge(request: MergeRequest, session: Session) -> MergeResult:
     for path in request.folders:
         if request.out and request.out.resolve() == path.resolve():
             raise InputError(f"--out: {path} is one of the shards; name a new folder")
-        if (path / RESULTS).exists():
+        if (path / RESULTS).exists() or (path / COMPARISON).exists():
             shards.append(read_saved(path, session.listener.notice))
         else:  # a shard that never started is one of the merge's problems, not an error
             shards.append(Saved(path, read_info(path), []))
     merger = merging.merge(shards)
-    records = [record for _, record in merger.records]
     with contextlib.closing(Folder(request.out)) as folder:
-        for shard, record in merger.records:
-            folder.copy_files(record, shard.folder)
-        folder.write_info(merger.info)
-        folder.replace(RESULTS, map(to_line, records))
+        save = _save_comparison if merger.is_comparison else _save_run
+        return save(merger, folder)
+
+
+def _save_run(merger: merging.Merger, folder: Folder) -> MergeResult:
+    records = []
+    for shard, line in merger.lines:
+        if isinstance(line, Record):
+            folder.copy_files(line, shard.folder)
+            records.append(line)
+    folder.write_info(merger.info)
+    folder.replace(RESULTS, map(to_line, records))
     return MergeResult(Saved(folder.path, merger.info, records), merger.problems)
+
+
+def _save_comparison(merger: merging.Merger, folder: Folder) -> MergeResult:
+    for shard in merger.shards:
+        folder.copy_logs_and_profiles(shard.folder)
+    comparisons = [line for _, line in merger.lines if isinstance(line, Comparison)]
+    saved = Saved(folder.path, merger.info, [], comparisons)
+    result = ComparisonResult(folder.path, tuple(saved.header), comparisons, in_turns=True)
+    folder.write_info(saved.info)
+    folder.replace(COMPARISON, map(to_line, comparisons))
+    folder.replace(SUMMARY, [result.summary()])
+    return MergeResult(saved, merger.problems, result)

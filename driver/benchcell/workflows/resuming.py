@@ -1,21 +1,27 @@
-"""Prepares a run's folder for `--resume`, and tells the user what is kept and what runs again."""
+"""Prepares a folder for `--resume`, and tells the user what is kept and what runs again."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 
 from benchcell_child.contract.paths import file_digest
 
 from ..cells import CODE
 from ..errors import InputError
-from ..results.folder import RESULTS, Folder
-from ..results.reading import read_records
+from ..plan.shards import Shard
+from ..results.comparisons import Comparison
+from ..results.fingerprint import what_changed
+from ..results.folder import COMPARISON, RESULTS, Folder
+from ..results.reading import read_comparisons, read_records
 from ..results.records import Record, to_line
-from ..results.resume import Resumption, resume
+from ..results.resume import Resumption, reason_to_retry_skips, resume
 from ..results.run_info import read_info
 from ..units import count_text
+from .pairs import Pair
 from .planning import Plan
 from .session import Session
+from .side_versions import SideVersions
 
 _DROPPED = "dropped.jsonl"
 
@@ -25,15 +31,10 @@ def resume_folder(
 ) -> Resumption:
     """Leaves only the records that are still valid in results.jsonl, and returns what to run."""
     notice = session.listener.notice
-    saved_shard = read_info(folder.path).shard
-    if saved_shard and plan.shard and str(saved_shard) != str(plan.shard):
-        raise InputError(f"{folder.path} holds shard {saved_shard}; give each shard its own --out")
+    _require_same_shard(folder, plan.shard)
     records = read_records(folder.path, notice)
     resumption = resume(plan.groups, plan.unfiltered, records, session.build_of)
-    if resumption.no_longer_planned:
-        folder.append(_DROPPED, map(to_line, resumption.no_longer_planned))
-        cells = count_text(len(resumption.no_longer_planned), "cell")
-        notice(f"{cells} no longer planned: moved to {folder.path / _DROPPED}")
+    _drop(folder, resumption.no_longer_planned, notice)
     folder.replace(RESULTS, map(to_line, resumption.kept))
 
     notice(f"keeping {count_text(len(resumption.kept), 'cell')}")
@@ -43,9 +44,77 @@ def resume_folder(
             notice(
                 f"{len(lacking):,} of them have nothing under {kind}/; for that, use a new --out"
             )
-    for reason, count in resumption.reasons.items():
-        notice(f"running {count_text(count, 'cell')} because {reason}")
+    _give_reasons(resumption.reasons, notice)
     return resumption
+
+
+def resume_comparison(
+    folder: Folder,
+    pairs: Sequence[Pair],
+    shard: Shard | None,
+    versions: SideVersions,
+    session: Session,
+) -> list[Comparison]:
+    """Leaves only the verdicts that are still valid in comparison.jsonl, and returns them.
+
+    A valid verdict is kept whatever it is. Measuring it again would be a second chance, which the
+    rate of false alarms does not allow for.
+    """
+    notice = session.listener.notice
+    if read_info(folder.path).in_turns is False:
+        raise InputError(f"{folder.path} holds the result of a `diff`; use another --out")
+    _require_same_shard(folder, shard)
+    saved = {line.id: line for line in read_comparisons(folder.path, notice)}
+    kept, reasons = [], Counter[str]()
+    for pair in pairs:
+        line = saved.pop(pair.id, None)
+        if line is None:
+            reasons["they had not finished"] += 1
+        elif reason := _reason_to_compare_again(pair, line, versions, session):
+            reasons[reason] += 1
+        else:
+            kept.append(line)
+    _drop(folder, list(saved.values()), notice)
+    folder.replace(COMPARISON, map(to_line, kept))
+    notice(f"keeping {count_text(len(kept), 'cell')}")
+    _give_reasons(reasons, notice)
+    return kept
+
+
+def _reason_to_compare_again(
+    pair: Pair, line: Comparison, versions: SideVersions, session: Session
+) -> str | None:
+    """Completes the sentence "running N cells because ...", or returns None to keep the line."""
+    if (pair.base is None, pair.head is None) != (line.base is None, line.head is None):
+        return "a side gained or lost them"
+    records = [record for record in (line.base, line.head) if record]
+    if any(record.status.failed for record in records):
+        return "they had failed on a side"
+    builds = [None if member.skip else session.build_of(member) for member in pair.members]
+    for record, now in zip(records, versions.fingerprints_now(pair, records, builds)):
+        if changed := what_changed(record.fingerprint, now):
+            return changed
+    return reason_to_retry_skips(records)
+
+
+def _require_same_shard(folder: Folder, shard: Shard | None) -> None:
+    saved_shard = read_info(folder.path).shard
+    if saved_shard and shard and str(saved_shard) != str(shard):
+        raise InputError(f"{folder.path} holds shard {saved_shard}; give each shard its own --out")
+
+
+def _drop(
+    folder: Folder, lines: Sequence[Record | Comparison], notice: Callable[[str], None]
+) -> None:
+    if lines:
+        folder.append(_DROPPED, map(to_line, lines))
+        cells = count_text(len(lines), "cell")
+        notice(f"{cells} no longer planned: moved to {folder.path / _DROPPED}")
+
+
+def _give_reasons(reasons: Counter[str], notice: Callable[[str], None]) -> None:
+    for reason, count in reasons.items():
+        notice(f"running {count_text(count, 'cell')} because {reason}")
 
 
 def source_digests(records: Sequence[Record]) -> dict[str, str]:

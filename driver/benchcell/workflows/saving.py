@@ -26,6 +26,7 @@ class ComparisonResult:
     header: tuple[str, ...]  # the lines that name the two sides
     comparisons: list[Comparison]
     in_turns: bool  # whether the sides were timed in turns; two saved runs were not
+    other_shards_can_answer: bool = False  # whether this is a shard, and others have cells to time
 
     def summary(self) -> str:
         """Returns the Markdown summary for a pull request."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -81,16 +81,21 @@ class TwoSides:
         return self._judge(pair, results)
 
     def measure_and_save(
-        self, pairs: Sequence[Pair], profile: bool = False, jobs: int = 1
+        self,
+        pairs: Sequence[Pair],
+        profile: bool = False,
+        jobs: int = 1,
+        stamp: Callable[[Pair, list[Measured]], list[Measured]] = lambda pair, results: results,
     ) -> Iterator[Comparison]:
         """Measures each pair, adds its line to comparison.jsonl, and reports the progress.
 
-        With several jobs, the pairs finish in any order.
+        With several jobs, the pairs finish in any order. `stamp` can add to their records.
         """
         listener, pair_of = self.session.listener, {pair.id: pair for pair in pairs}
         listener.start(len(pairs))
         for results in self.session.measure([pair.group(profile) for pair in pairs], jobs):
-            comparison = self._judge(pair_of[results[0].record.id], results)
+            pair = pair_of[results[0].record.id]
+            comparison = self._judge(pair, stamp(pair, results))
             if self.folder:
                 self.folder.append(COMPARISON, [to_line(comparison)])
             yield comparison

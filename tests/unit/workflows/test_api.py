@@ -1,12 +1,15 @@
-"""`benchcell.run`, through the real code and the fake runner."""
+"""The Python API, through the real code and the fake runner."""
 
+import argparse
 import functools
+import inspect
 import json
 from pathlib import Path
 
 import pytest
 
 import benchcell
+from benchcell.cli import compare as compare_command
 from benchcell.workflows.session import Session
 
 
@@ -66,3 +69,31 @@ def test_bad_input_raises_before_anything_is_written(scripted, keywords, message
 def test_a_keyword_that_run_does_not_have_is_a_type_error():
     with pytest.raises(TypeError, match="threshold"):
         benchcell.run("nets.py:a", threshold="5%")
+
+
+def test_compare_returns_typed_comparisons_and_saves_a_command_that_resumes_them(scripted):
+    scripted.write_manifest("abc")
+    sides = {"base": scripted.commit(), "head": scripted.commit(a=2, b=1.1)}
+    options = {"threshold": "20%", "x": "^c", "build": "true", "build_timeout": 60}
+    comparisons = benchcell.compare("bench.json", out=scripted.out, **sides, **options)
+    assert [one.verdict for one in comparisons] == ["slower", "same"]
+    assert comparisons == benchcell.load_comparison(scripted.out)
+    assert isinstance(comparisons[0], benchcell.Comparison)
+    assert isinstance(comparisons[0].head, benchcell.Record)
+    command = json.loads((scripted.out / "run.json").read_text())["command"]
+    assert (scripted.call(*command, "--resume").code, scripted.measured) == (1, [])
+
+
+def test_compare_has_a_keyword_for_every_option_of_its_command():
+    parser = argparse.ArgumentParser(add_help=False)
+    compare_command.add_arguments(parser)
+    names = {option.lstrip("-").replace("-", "_") for option in parser._option_string_actions}
+    keywords = {name.rstrip("_") for name in inspect.signature(benchcell.compare).parameters}
+    assert keywords == names | {"target"}
+
+
+def test_compare_and_load_comparison_raise_on_bad_input(scripted):
+    with pytest.raises(ValueError, match="the two sides are the same"):
+        benchcell.compare("nets.py:a")
+    with pytest.raises(ValueError, match="nowhere"):
+        benchcell.load_comparison("nowhere")

@@ -1,0 +1,116 @@
+"""Says which code the sides of a comparison run, so that `--resume` and `merge` notice a change.
+
+A checkout is in another temp folder each time, so nothing here depends on where a tree is.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import os
+import sys
+from collections.abc import Iterator, Sequence
+
+from benchcell_child.contract.messages import Build
+from benchcell_child.contract.paths import bytes_digest, file_digest, is_inside
+
+from ..cells import Group, Member
+from ..machine.description import build_facts
+from ..plan import shards
+from ..results.comparisons import Comparison
+from ..results.fingerprint import side_fingerprint
+from ..results.records import Measured, Record
+from ..revisions.git import Repository
+from ..revisions.side_spec import SideSpec
+from .pairs import Pair
+
+
+class SideVersions:
+    """The state of both sides. Create it once they have been built."""
+
+    def __init__(
+        self, base: SideSpec, head: SideSpec, build: str | None, repository: Repository | None
+    ) -> None:
+        uses_working_tree = None in (base.commit, head.commit)
+        working_tree = repository.state() if repository and uses_working_tree else None
+        self._trees = [[side.commit or working_tree, build] for side in (base, head)]
+        self._pythons = [_portable_interpreter(side.python) for side in (base, head)]
+
+    def stamped(self, pair: Pair, results: Sequence[Measured]) -> list[Measured]:
+        """Gives each record a fingerprint, and paths to its sources, that outlast the checkout."""
+        stamped = []
+        for (member, tree), result in zip(self._members(pair), results, strict=True):
+            sources = {_in_tree(member, path): digest for path, digest in result.sources.items()}
+            processes = tuple(
+                dataclasses.replace(child, sources=tuple(sorted(sources)) if child.sources else ())
+                for child in result.record.processes
+            )
+            fingerprint = side_fingerprint(
+                member, pair.stopping, build_facts(result.build), sources, tree
+            )
+            record = dataclasses.replace(
+                result.record, processes=processes, fingerprint=fingerprint
+            )
+            stamped.append(dataclasses.replace(result, record=record))
+        return stamped
+
+    def fingerprints_now(
+        self, pair: Pair, records: Sequence[Record], builds: Sequence[Build | None]
+    ) -> Iterator[str]:
+        """Yields the fingerprint that each of the pair's records would get if it ran again now."""
+        for (member, tree), record, build in zip(self._members(pair), records, builds):
+            sources = _source_digests(member, record)
+            yield side_fingerprint(member, pair.stopping, build_facts(build), sources, tree)
+
+    def take_shard(
+        self, pairs: Sequence[Pair], index: int, count: int
+    ) -> tuple[shards.Shard, list[Pair]]:
+        """Returns one shard's pairs. Each keeps its share of the whole plan's false alarms."""
+        groups = [Group(tuple(map(_portable, pair.members)), pair.stopping) for pair in pairs]
+        shard, _ = shards.take(groups, index, count)
+        facts = json.dumps([shard.plan, self._trees, self._pythons], sort_keys=True)
+        shard = dataclasses.replace(shard, plan=bytes_digest(facts.encode()))
+        return shard, [pair for pair in pairs if pair.id in shard.cells]
+
+    def _members(self, pair: Pair) -> list[tuple[Member, object]]:
+        both = zip((pair.base, pair.head), self._trees)
+        return [(member, tree) for member, tree in both if member]
+
+
+def uncommitted_sources(pair: Pair, comparison: Comparison) -> dict[str, str]:
+    """Returns a digest of each imported file that is not in a checkout, by its relative path."""
+    digests = {}
+    for member, record in ((pair.base, comparison.base), (pair.head, comparison.head)):
+        if member and record and (tree := member.side.tree):
+            for path, digest in _source_digests(member, record).items():
+                if tree.root == tree.origin or os.path.isabs(path):
+                    digests[os.path.relpath(os.path.join(tree.root, path))] = digest
+    return digests
+
+
+def _root(member: Member) -> str:
+    assert member.side.tree is not None
+    return member.side.tree.root
+
+
+def _in_tree(member: Member, path: str) -> str:
+    """Makes a path relative to the member's tree, if it is inside it."""
+    return os.path.relpath(path, _root(member)) if is_inside(path, _root(member)) else path
+
+
+def _source_digests(member: Member, record: Record) -> dict[str, str]:
+    paths = (path for child in record.processes for path in child.sources)
+    return {path: file_digest(os.path.join(_root(member), path)) for path in paths}
+
+
+def _portable(member: Member) -> Member:
+    """Takes the tree's folder out of the member's variables, which a shard's digest covers."""
+    env = tuple((name, value.replace(_root(member), "{tree}")) for name, value in member.side.env)
+    return dataclasses.replace(member, side=dataclasses.replace(member.side, env=env))
+
+
+def _portable_interpreter(python: str) -> str:
+    """Names an interpreter in the same way in jobs whose working directories differ."""
+    if python == sys.executable:
+        return ""
+    return os.path.relpath(python) if is_inside(python, os.getcwd()) else python

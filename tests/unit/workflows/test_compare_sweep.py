@@ -1,0 +1,185 @@
+"""`compare` with --resume, and with --shard and `merge`, through the fake runner.
+
+Each command runs git many times, so only the main cases are in the fast tier.
+"""
+
+import json
+
+import pytest
+from fake_runner import Script
+
+from benchcell_child.contract.messages import Build, Finished
+from benchcell_child.contract.paths import file_digest
+
+CELLS = ["a/-/eager", "b/-/eager", "c/-/eager"]
+COMPARE = ["compare", "bench.json", "--base", "base"]
+
+
+@pytest.fixture
+def project(scripted):
+    """A repository whose working tree has made `a` slower than it is at the tag `base`."""
+    scripted.write_manifest("abc", env={"DATA": str(scripted.path / "data")})
+    scripted.write("data.txt", "tracked")
+    scripted.git("tag", "base", scripted.commit())
+    scripted.commit(a=2)
+    return scripted
+
+
+def judged(result):
+    """Returns what the comparison decided, in the order of its lines."""
+    keys = ("id", "verdict", "time_ratio", "time_ratio_interval", "metrics")
+    return [[line[key] for key in keys] for line in result.comparisons.values()], result.code
+
+
+def run_shards(project, count, *flags):
+    return [
+        project.call(*COMPARE, *flags, "--shard", f"{index}/{count}", out=f"shard-{index}")
+        for index in range(1, count + 1)
+    ]
+
+
+def merge(project, shards):
+    return project.call("merge", *(shard.out for shard in shards), out="merged")
+
+
+def test_an_interrupted_comparison_resumes_to_the_result_of_one_job(project):
+    whole = project.call(*COMPARE, out="whole")
+    project.behaviour = {"b/-/eager": "ctrl-c"}
+    stopped = project.call(*COMPARE)
+    assert (stopped.code, list(stopped.comparisons)) == (130, CELLS[:1])
+    with (stopped.out / "comparison.jsonl").open("a") as file:
+        file.write('{"format": 1, "id": "b/-/ea')
+    project.behaviour = {}
+    resumed = project.resume_as_told(stopped)
+    assert (judged(resumed), project.measured) == (judged(whole), CELLS[1:])
+    assert resumed.code == 1
+    assert (resumed.out / "summary.md").read_text() == (whole.out / "summary.md").read_text()
+    project.write("behaviour.json", {})  # an uncommitted fix
+    assert (project.resume_as_told(stopped).code, project.measured) == (0, CELLS)
+
+
+def test_a_failed_cell_is_tried_again_and_an_inconclusive_one_is_not(project):
+    project.commit(a="crash", b="noisy")
+    first = project.call(*COMPARE, "--budget", "0")
+    resumed = project.call(*COMPARE, "--budget", "0", "--resume")
+    assert (judged(resumed), project.measured) == (judged(first), CELLS[:1])
+    assert resumed.comparisons["b/-/eager"]["verdict"] == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("change", "flags", "reason"),
+    [
+        (lambda project: project.commit(), [], "a side's commit"),
+        (lambda project: project.git("tag", "-f", "base", "HEAD"), [], "a side's commit"),
+        (lambda project: project.write("data.txt", "edited"), [], "tracked files"),
+        (lambda project: None, ["--build", "true"], "--build changed"),
+        (lambda project: None, ["--threshold", "20%"], "the settings changed"),
+        (lambda project: setattr(project, "build", Build("steady", "3.11", "9")), [], "torch"),
+    ],
+)
+@pytest.mark.slow
+def test_a_changed_side_is_not_resumed_as_if_unchanged(project, change, flags, reason):
+    project.call(*COMPARE)
+    change(project)
+    resumed = project.call(*COMPARE, *flags, "--resume")
+    assert (project.measured, list(resumed.comparisons)) == (CELLS, CELLS)
+    assert reason in resumed.stderr
+
+
+def imports(project, path):
+    report = Finished(sources={str(path): file_digest(path)})
+    project.behaviour = dict.fromkeys(["b/-/eager", "c/-/eager"], Script(report=report))
+
+
+@pytest.mark.slow
+def test_an_untracked_file_matters_only_to_the_cells_that_imported_it(project):
+    imports(project, project.write("helper.py", "one"))
+    project.call(*COMPARE)
+    project.write("notes.txt", "unrelated")
+    project.call(*COMPARE, "--resume")
+    assert project.measured == []
+    imports(project, project.write("helper.py", "two"))
+    project.call(*COMPARE, "--resume")
+    assert project.measured == CELLS[1:]
+
+
+@pytest.mark.slow
+def test_a_package_that_was_upgraded_in_a_sides_environment_is_noticed(project):
+    flags = ["--head-python", project.write_interpreter("env/bin"), "--resume"]
+    project.call(*COMPARE, *flags)
+    project.write("env/lib/python3.11/site-packages/library-2.0.dist-info/METADATA", "")
+    assert "a library, torch or Python changed" in project.call(*COMPARE, *flags).stderr
+
+
+@pytest.mark.slow
+def test_cells_that_are_no_longer_selected_do_not_decide_the_result(project):
+    project.call(*COMPARE)
+    resumed = project.call(*COMPARE, "-x", "^a", "--resume")
+    assert (list(resumed.comparisons), resumed.code) == (CELLS[1:], 0)
+    assert json.loads((resumed.out / "dropped.jsonl").read_text())["verdict"] == "slower"
+
+
+@pytest.mark.parametrize(
+    ("head", "flags", "code"),
+    [
+        ({"a": 2, "c": "crash"}, [], 1),
+        ({"b": "noisy"}, [], 0),
+        ({"b": "noisy"}, ["--strict"], 3),
+    ],
+)
+def test_merged_shards_give_the_intervals_verdicts_and_code_of_one_job(project, head, flags, code):
+    project.commit(**head)
+    flags = [*flags, "--budget", "0"]
+    whole = project.call(*COMPARE, *flags)
+    shards = run_shards(project, 2, *flags)
+    assert [len(shard.comparisons) for shard in shards] == [1, 2]
+    (shards[1].out / "logs/cell.log").write_text("printed")
+    merged = merge(project, shards[::-1])
+    assert (judged(merged), merged.code) == (judged(whole), code)
+    assert (merged.out / "summary.md").read_text() == (whole.out / "summary.md").read_text()
+    assert (merged.out / "logs/cell.log").read_text() == "printed"
+
+
+@pytest.mark.slow
+def test_a_shard_with_nothing_to_compare_passes_and_the_merge_decides(project):
+    project.behaviour = dict.fromkeys(CELLS, "skipped by the model")
+    shards = run_shards(project, 4)
+    assert ([shard.code for shard in shards], merge(project, shards).code) == ([0] * 4, 3)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda project: project.git("tag", "-f", "base", "HEAD"),
+        lambda project: project.write("data.txt", "edited"),
+        lambda project: imports(project, project.write("helper.py", "two")),
+    ],
+)
+@pytest.mark.slow
+def test_a_shard_that_compared_other_sides_fails_the_merge(project, change):
+    project.commit()
+    imports(project, project.write("helper.py", "one"))
+    first, second, _ = run_shards(project, 3)
+    change(project)
+    merged = merge(project, [first, second, project.call(*COMPARE, "--shard", "3/3")])
+    assert (merged.code, list(merged.comparisons)) == (1, CELLS[:2])
+    assert "is from another plan" in merged.stderr
+    assert "shard 3/3 is missing" in (merged.out / "summary.md").read_text()
+
+
+@pytest.mark.slow
+def test_an_unfinished_shard_fails_the_merge_until_it_is_resumed(project):
+    project.commit()
+    project.behaviour = {"c/-/eager": "ctrl-c"}
+    shards = run_shards(project, 2)
+    early = project.call("merge", *(shard.out for shard in shards), out="early")
+    assert (early.code, "is unfinished" in early.stderr) == (1, True)
+    project.behaviour = {}
+    project.resume_as_told(shards[1])
+    assert (project.measured, merge(project, shards).code) == (CELLS[2:], 0)
+
+
+@pytest.mark.parametrize("flags", [["--shard", "3/2"], ["--build-timeout", "soon"]])
+def test_a_bad_option_is_refused_before_a_folder_is_made(scripted, flags):
+    result = scripted.call(*COMPARE, *flags)
+    assert (result.code, flags[0] in result.stderr, result.out.exists()) == (2, True, False)
