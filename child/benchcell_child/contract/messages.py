@@ -177,6 +177,7 @@ class WarmUp(Message):
 
     cpus: tuple[int, ...]
     fewest_calls: int
+    heap_seed: int = 0  # chooses the layout of the heap
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ _OTHER_ALLOCATORS = ("jemalloc", "tcmalloc", "mimalloc")
 _FILE_MAPPING = r"^[0-9a-f]+-[0-9a-f]+ (\S+) \S+ \S+ \d+ +(/.*)"
 _RESIDENT_PAGES = r"\n(?:.*\n)*?Rss: +(\d+) kB\n(?:.*\n)*?Anonymous: +(\d+) kB"
 _C_LIBRARY_DATA = ("/lib/locale/", "/share/locale/", "/gconv/")
+_is_steady = False
 
 
 def adopt_orphans(adopts: bool = True) -> None:
@@ -48,12 +49,21 @@ def steady_allocator() -> bool:
 
     Returns False, and does nothing, if the process uses another allocator.
     """
+    global _is_steady
     preloaded = os.environ.get("LD_PRELOAD", "")
     is_glibc = hasattr(_LIBC, "gnu_get_libc_version")
     if not is_glibc or any(name in preloaded for name in _OTHER_ALLOCATORS):
         return False
     # mallopt takes an int, and glibc widens -1 to the largest size.
-    return bool(_LIBC.mallopt(_M_TRIM_THRESHOLD, -1) and _LIBC.mallopt(_M_MMAP_THRESHOLD, 32 << 20))
+    _is_steady = bool(
+        _LIBC.mallopt(_M_TRIM_THRESHOLD, -1) and _LIBC.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+    )
+    return _is_steady
+
+
+def is_allocator_steady() -> bool:
+    """Whether `steady_allocator` has taken effect in this process, or in one that forked it."""
+    return _is_steady
 
 
 def release_free_heap() -> None:

@@ -18,6 +18,9 @@ class ReplicateParent:
 
     def get_ready(self, threads: Threads) -> ReadyToFork:
         """Ends torch's worker threads, and says whether the child can now be forked."""
+        if not system.is_allocator_steady():
+            return ReadyToFork(problem="without `allocator: steady`, forks share one heap layout")
+        system.release_free_heap()  # so that the forks need not copy it
         try:
             self._pages = OwnPages()
         except OSError as error:

@@ -12,7 +12,6 @@ from ..cell import dynamic_shapes
 from ..cell.preparation import PROFILING_CALLS, PreparedCell
 from ..check.recorder import Recorder
 from ..compilers import inductor_internals
-from ..contract import system
 from ..contract.messages import (
     Assign,
     Finish,
@@ -32,6 +31,7 @@ from ..contract.outcomes import Phase
 from ..failures import BadModel
 from ..forking.safety import is_alone
 from ..fusers import Proof
+from ..timing import heap
 from ..timing.timer import Timer
 from ..user_code import loading, relocation
 from .conversation import Conversation
@@ -59,11 +59,14 @@ def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
 
     period = 1 + len(cell.built.more_inputs)
     timer = Timer(cell.call, cell.device, cell.inputs, cell.adapter.compilations, period)
-    is_fork = False
+    is_fork, filler_bytes = False, 0
     while (request := driver.receive()) is not None:
         if isinstance(request, WarmUp):
-            if not is_fork:
-                _forget_preparation(cell)
+            if not is_fork:  # frees what the compiler and the check left behind
+                gc.collect()
+                gc.freeze()
+            filler_bytes = heap.shuffle(request.heap_seed)
+            cell.device.reset_peak_memory()
             cell.threads.pin(request.cpus)
             timer.stopwatch.open(len(request.cpus))
             slow_calls = timer.warm_up(request.fewest_calls)
@@ -75,7 +78,8 @@ def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
         elif isinstance(request, Finish):
             timer.stopwatch.close()
             warm_calls_s = PROFILING_CALLS * timer.call_s
-            driver.send(_finish(cell, compile_s + timer.compiling_s - warm_calls_s, recorder))
+            net_compile_s = compile_s + timer.compiling_s - warm_calls_s
+            driver.send(_finish(cell, net_compile_s, filler_bytes, recorder))
         elif isinstance(request, TryNewValues) and recorder:
             driver.start_phase(Phase.CHECK)
             driver.send(recorder.try_new_values(timer))
@@ -87,14 +91,6 @@ def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
             is_fork = True
             parent.resume_in_fork(cell.threads)
             driver.send(Prepared())
-
-
-def _forget_preparation(cell: PreparedCell) -> None:
-    """Frees what the compiler and the check left behind, so that it is not measured."""
-    gc.collect()
-    gc.freeze()
-    system.release_free_heap()
-    cell.device.reset_peak_memory()
 
 
 def _proof(cell: PreparedCell, first: bool) -> Proof:
@@ -120,12 +116,15 @@ def _proof(cell: PreparedCell, first: bool) -> Proof:
     return Proof(evidence, fallback, proof.not_eager)
 
 
-def _finish(cell: PreparedCell, compile_s: float, recorder: Recorder | None) -> Finished:
+def _finish(
+    cell: PreparedCell, compile_s: float, filler_bytes: int, recorder: Recorder | None
+) -> Finished:
     """Makes the final report. Only a cell's first child has a recorder."""
     readings = {Quantity(name): amount for name, amount in cell.built.work.items()}
     if (peak := cell.device.peak_memory()) is not None:
         copies = cell.inputs.bytes_of_copies(cell.device.torch_device)
-        readings[Quantity.PEAK_MEMORY] = max(peak - copies, 0)
+        filler = filler_bytes if cell.workload.device == "cpu" else 0
+        readings[Quantity.PEAK_MEMORY] = max(peak - copies - filler, 0)
     if changed := cell.inputs.find_changes():
         raise BadModel(
             f"the model began to change {changed[0]} while it was timed, in a way that torch does "

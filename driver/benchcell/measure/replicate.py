@@ -88,6 +88,10 @@ class Replicate:
         self._preparing_s: dict[MemberState, float] = {}  # of the fresh children
         self._budget = MemoryBudget(self._host.free_memory())
         self._shuffler = random.Random()
+        # One seed for all, so that children that run the same code tend to get the same layout.
+        # First children give the memory figure, which must not be left to chance.
+        is_first = any(map(self._is_first, states))
+        self._heap_seed = 0 if is_first else self._shuffler.getrandbits(32)
         self._turn_s = 0.0
 
     def run(self) -> dict[MemberState, ChildResult]:
@@ -233,7 +237,7 @@ class Replicate:
             # Otherwise every child would meet the slow calls at the same points of its turns.
             calls += self._shuffler.randrange(_LONGEST_PERIOD)
         with self._running(state):
-            reply = self._runners[state].warm_up(WarmUp(tuple(cpus), calls))
+            reply = self._runners[state].warm_up(WarmUp(tuple(cpus), calls, self._heap_seed))
             if not state.results:
                 state.slow_calls = reply.slow_calls
             return reply.call_s
