@@ -211,6 +211,10 @@ class FakeHost:
         self.alive.append(FakeRunner(self, member, budget))
         return self.alive[-1]
 
+    def end_runners(self, runners):
+        for runner in runners:
+            runner.end()
+
     def run_job(self, member, log, job, reply):
         assert not self.alive, "an untimed job ran beside a timed child"
         if isinstance(job, messages.CheckOutputs):

@@ -79,5 +79,5 @@ class Parents:
             runner.end()
 
     def end_all(self) -> None:
-        for state in list(self._runners):
-            self.end(state)
+        self._host.end_runners(list(self._runners.values()))
+        self._runners, self._bytes_to_copy = {}, {}

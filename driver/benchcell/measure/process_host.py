@@ -75,6 +75,14 @@ class ProcessHost:
     ) -> Runner:
         return ProcessRunner(self._launcher, member, cache, log, budget, progress)
 
+    def end_runners(self, runners: Sequence[Runner]) -> None:
+        real = [runner for runner in runners if isinstance(runner, ProcessRunner)]
+        for runner in real:
+            runner.phase_started(Phase.START)
+        self._launcher.end([process for runner in real for process in runner.processes])
+        for runner in runners:
+            runner.end()
+
     def run_job(self, member: Member, log: Log, job: Message, reply: type[Reply]) -> Reply:
         budget = MemoryBudget(self.free_memory())
         with contextlib.ExitStack() as stack:

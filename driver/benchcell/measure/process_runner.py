@@ -21,6 +21,7 @@ from .runner import Progress, Reply
 _SMALL_BYTES = 64 << 20  # a child this small is not the reason why the machine is short of memory
 # A fork that takes far longer than its parent did is stuck, and a fresh child replaces it.
 _FORK_LIMIT_S, _FORK_LIMIT_TIMES_PARENT = 30.0, 10
+_FORKS_AT_ONCE = 3  # each batch costs one more fork. A spare has no memory of its own
 
 
 class ProcessRunner:
@@ -40,10 +41,11 @@ class ProcessRunner:
         self._launcher, self._member, self._budget = launcher, member, budget
         self._progress, self._is_fork = progress, parent is not None
         self._is_alone = False
+        self._spares: list[Process] = []  # forks of this child that have not been used yet
         self.phase_started(Phase.START)
         timeout_s = member.cell.timeout_s
         if parent:
-            self._process: Process = launcher.fork(parent._process, 1)[0]
+            self._process: Process = parent._next_fork()
             self._process.log = log
             timeout_s = min(timeout_s, parent._fork_limit_s)
         else:
@@ -103,13 +105,19 @@ class ProcessRunner:
         return self._process.ask(messages.GetReadyToFork(), messages.ReadyToFork)
 
     def fork(self, budget: MemoryBudget) -> ProcessRunner:
-        self._process.start_job(self._fork_limit_s)  # a waiting parent has no memory limit
         log = self._process.log
         fork = ProcessRunner(
             self._launcher, self._member, self._cache, log, budget, self._progress, parent=self
         )
         log.note(f"child {fork.pid} is a fork of child {self.pid}")
         return fork
+
+    def _next_fork(self) -> Process:
+        if not self._spares:
+            self._process.start_job(self._fork_limit_s)  # a waiting parent has no memory limit
+            self._spares = self._launcher.fork(self._process, _FORKS_AT_ONCE)
+            self._process.freeze()
+        return self._spares.pop()
 
     def resume(self) -> messages.Prepared:
         return self._process.ask(messages.ResumeInFork(), messages.Prepared)
@@ -120,9 +128,14 @@ class ProcessRunner:
             self._process.freeze()
         self._is_alone = False
 
+    @property
+    def processes(self) -> list[Process]:
+        """The child, and its spare forks."""
+        return [self._process, *self._spares]
+
     def end(self) -> None:
         self.phase_started(Phase.START)
-        self._launcher.end([self._process])
+        self._launcher.end(self.processes)
         self._budget.release(self.pid)
         if not self._is_fork:
             remove_tree(self._temp)

@@ -102,8 +102,7 @@ class Replicate:
             self._keep_parents(results)
             return results
         finally:
-            for runner in self._runners.values():
-                runner.end()
+            self._host.end_runners(list(self._runners.values()))
             for state in self._states:
                 if state in results:
                     state.facts = self._prepared[state].facts or state.facts

@@ -93,6 +93,9 @@ class Host(Protocol):
     ) -> Runner:
         """Starts a fresh child, whose compile caches are in `cache`."""
 
+    def end_runners(self, runners: Sequence[Runner]) -> None:
+        """Ends several children at once, which is faster than ending one after the other."""
+
     def run_job(self, member: Member, log: Log, job: Message, reply: type[Reply]) -> Reply:
         """Gives one job to a fresh child that runs alone and is not timed."""
 

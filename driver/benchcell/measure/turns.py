@@ -24,7 +24,7 @@ LONGEST_TURN_S = 0.003  # unless one call takes longer
 _FEWEST_ROUNDS, _USUAL_ROUNDS, _MOST_ROUNDS = 3, 12, 400
 # The slowest child's timed calls take at least the first of these in all. It gets fewer than the
 # usual rounds if those would take more than the second.
-_LEAST_TIMING_S, _SLOW_TIMING_S = 0.008, 2.0
+_LEAST_TIMING_S, _SLOW_TIMING_S = 0.005, 2.0
 _RETAKES = 2  # how many times the whole set of rounds may be taken again
 
 

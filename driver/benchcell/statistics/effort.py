@@ -13,7 +13,7 @@ from statistics import fmean, quantiles, variance
 
 # Until replicates show otherwise, two processes are taken to differ by this standard deviation, as
 # a log ratio. That guess counts for as much as this many replicates.
-_USUAL_PROCESS_SPREAD, _GUESS_WEIGHT = 0.003, 4
+_USUAL_PROCESS_SPREAD, _GUESS_WEIGHT = 0.006, 4
 # For normal data, the median's standard error is this times the interquartile range over sqrt(n).
 _MEDIAN_ERROR_PER_IQR = 1.253 / 1.349
 
