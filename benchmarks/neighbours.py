@@ -1,4 +1,4 @@
-"""Makes the machine busy, like a shared CI runner, with three processes that copy memory."""
+"""Makes the machine busy, like a shared CI runner, with processes that copy memory or spin."""
 
 from __future__ import annotations
 
@@ -11,11 +11,20 @@ import time
 from collections.abc import Iterator
 
 
+def neighbours() -> contextlib.AbstractContextManager[None]:
+    """Runs three processes that copy memory, for the length of a `with` block."""
+    return _running([("churn", seed) for seed in range(3)])
+
+
+def busy_loops() -> contextlib.AbstractContextManager[None]:
+    """Runs three loops that never rest on each CPU, for the length of a `with` block."""
+    return _running([("spin", cpu) for cpu in os.sched_getaffinity(0) for _ in range(3)])
+
+
 @contextlib.contextmanager
-def neighbours() -> Iterator[None]:
-    """Runs the three processes for the length of a `with` block."""
+def _running(jobs: list[tuple[str, int]]) -> Iterator[None]:
     command = [sys.executable, __file__, str(os.getpid())]
-    started = [subprocess.Popen([*command, str(seed)]) for seed in range(3)]
+    started = [subprocess.Popen([*command, name, str(number)]) for name, number in jobs]
     try:
         yield
     finally:
@@ -35,5 +44,11 @@ def _churn(parent: int, seed: int) -> None:
         time.sleep(generator.uniform(0.02, 0.4))
 
 
+def _spin(parent: int, cpu: int) -> None:
+    os.sched_setaffinity(0, {cpu})
+    while os.getppid() == parent:
+        sum(range(100_000))
+
+
 if __name__ == "__main__":
-    _churn(int(sys.argv[1]), int(sys.argv[2]))
+    {"churn": _churn, "spin": _spin}[sys.argv[2]](int(sys.argv[1]), int(sys.argv[3]))

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import bisects
 import checks
 import cluster
 import gate
@@ -34,8 +35,9 @@ SECTIONS = {
         checks.checks,
         gate.unchanged,
         gate.planted,
-        gate.bisects,
         gate.continuous,
+        bisects.bisects,
+        bisects.find,
         soak.soak,
         cluster.cluster,
     )
