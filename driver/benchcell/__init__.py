@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 from .version import __version__ as __version__
 
-__all__ = ["Comparison", "Record", "compare", "load", "load_comparison", "run"]
+__all__ = ["Bisect", "Comparison", "Record", "bisect", "compare", "load", "load_comparison", "run"]
 
 if TYPE_CHECKING:
-    from .api import compare, load, load_comparison, run
+    from .api import bisect, compare, load, load_comparison, run
+    from .results.bisects import Bisect
     from .results.comparisons import Comparison
     from .results.records import Record
 else:

@@ -10,15 +10,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .errors import InputError
+from .errors import InputError, nearest
 from .machine.launch_context import DEFAULT_LAUNCH, Launch
 from .manifest.overrides import Overrides
 from .manifest.settings import settings_with_flags
 from .reports.console import Console
+from .results.bisects import Bisect
 from .results.comparisons import Comparison
 from .results.reading import read_comparisons, read_records
 from .results.records import Record
-from .workflows.requests import Jobs, Selection, parse_jobs
+from .workflows.requests import REGRESSIONS, Jobs, Selection, parse_jobs
 from .workflows.session import WINDOWS_IS_UNSUPPORTED, Session
 
 StrPath = str | os.PathLike[str]
@@ -138,6 +139,55 @@ def load_comparison(directory: StrPath) -> list[Comparison]:
     return read_comparisons(Path(directory), Console().notice)
 
 
+def bisect(
+    target: StrPath | Sequence[StrPath] = "default",
+    *,
+    out: StrPath | None = None,
+    good: str | None = None,
+    bad: str | None = None,
+    pythons: Sequence[StrPath] | None = None,
+    for_: str | None = "slower",
+    build: str | None = None,
+    build_timeout: float | str | None = None,
+    work_dir: StrPath | None = None,
+    python: StrPath | None = None,
+    launch: str | None = None,
+    k: str | Sequence[str] | None = None,
+    x: str | Sequence[str] | None = None,
+    cell: str | Sequence[str] | None = None,
+    no_skip: bool = False,
+    resume: bool = False,
+    **settings: Any,
+) -> Bisect:
+    """Does what `benchcell bisect` does, and returns what it saves in bisect.json.
+
+    Each keyword is the command's option of that name, and `for_` is --for. Finding no culprit is
+    not an exception. Bad input, or an end that does not build, raises ValueError.
+    """
+    _require_supported_platform()
+    from .workflows import bisect as workflow
+
+    regression = _text("for_", for_) or "slower"
+    if regression not in REGRESSIONS:
+        raise InputError(f"for_ cannot be {regression!r}; {nearest(regression, REGRESSIONS)}")
+    request = workflow.BisectRequest(
+        selection=_selection(target, settings, k, x, cell, no_skip, comparing=True),
+        out=_path("out", out),
+        good=_text("good", good),
+        bad=_text("bad", bad),
+        pythons=_texts("pythons", pythons),
+        regression=regression,
+        build=_text("build", build),
+        build_timeout=_text("build_timeout", build_timeout),
+        work_dir=_path("work_dir", work_dir),
+        python=_text("python", python),
+        launch=_launch(_text("launch", launch)),
+        resume=_switch("resume", resume),
+    )
+    with _session() as session:
+        return workflow.bisect(request, session)
+
+
 def _require_supported_platform() -> None:
     """Raises on Windows. Call it before importing a workflow, whose modules Windows lacks."""
     if sys.platform == "win32":
@@ -239,3 +289,4 @@ def _show_settings_in_signature(function: Callable[..., object], comparing: bool
 
 _show_settings_in_signature(run, comparing=False)
 _show_settings_in_signature(compare, comparing=True)
+_show_settings_in_signature(bisect, comparing=True)

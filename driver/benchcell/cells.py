@@ -174,7 +174,8 @@ class Stopping:
 
     def cares_about(self, metric: str) -> bool:
         """Whether extra work may be spent on deciding this metric."""
-        return self.sole_metric in (None, metric) or (self.sole_metric, metric) == ("time", "mean")
+        includes_mean = self.sole_metric == "time" and self.cutoff is None
+        return self.sole_metric in (None, metric) or (includes_mean and metric == "mean")
 
     @property
     def finest_difference(self) -> float:

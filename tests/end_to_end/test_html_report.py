@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from saved_bisects import save_bisect
 from saved_runs import save_run
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
@@ -72,3 +73,12 @@ def test_several_runs_get_a_history_and_a_comparison_its_ratios(open_report, pro
     page.get_by_label("Run").select_option("compared")
     assert page.inner_text("h1") == "5 regressions"
     assert page.locator("section", has_text="Ratios").locator(".scatterlayer .point").count() == 11
+
+
+def test_a_bisect_leads_with_its_culprit_and_charts_the_commits_tried(open_report, project):
+    page = open_report(save_bisect(project.path / "found"))
+    assert page.inner_text("h1") == "Culprit: c20 Change <b>c20</b> </script>"
+    chart, steps = page.locator(".js-plotly-plot"), page.locator(".steps tr").count() - 1
+    # The good end has a point, and the confirmation has none.
+    assert chart.locator(".scatterlayer .point").count() == steps
+    assert chart.locator(".annotation").text_content() == "culprit"

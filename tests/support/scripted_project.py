@@ -2,7 +2,8 @@
 
 A test says how each cell behaves in `behaviour`, by the cell's id. For compare and bisect, each
 commit and each interpreter has a `behaviour.json` of its own, which the cells of that side follow.
-A behaviour is a number of milliseconds a call, a key of `OUTCOMES`, or a `Script`.
+A behaviour is a number of milliseconds a call, a key of `OUTCOMES`, or a `Script`. In
+`behaviour` it may also be a function of the member that gives one of those.
 """
 
 import contextlib
@@ -100,6 +101,8 @@ class ScriptedProject:
 
     def _script(self, member):
         behaviour = self.behaviour.get(member.cell.id) or _behaviour_of_side(member)
+        if callable(behaviour):
+            behaviour = behaviour(member)
         if isinstance(behaviour, Script):
             return behaviour
         if isinstance(behaviour, str):

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Protocol
 
-from ..revisions.git import Repository
+from ..revisions.git import Repository, git
 from ..revisions.side_spec import SideSpec
 
 
@@ -30,15 +31,20 @@ class History(Protocol):
     def title(self, name: str) -> str:
         """Returns the text that shows this version to the user."""
 
+    def in_order(self, good: str, bad: str) -> list[str]:
+        """Returns `good` and the versions after it up to `bad`, each after those it contains."""
+
 
 class Commits:
     """The history of a git repository, with every commit run by the same interpreter."""
 
     def __init__(self, repository: Repository, python: str) -> None:
         self._repository, self._python = repository, python
+        # A search goes over its earlier steps again before each new one.
+        self._suspects = functools.cache(repository.suspects)
 
     def suspects(self, good: Sequence[str], bad: str) -> list[str]:
-        return self._repository.suspects(good, bad)
+        return self._suspects(tuple(good), bad)
 
     def parent(self, name: str) -> str | None:
         return self._repository.find(f"{name}^")
@@ -51,6 +57,10 @@ class Commits:
 
     def title(self, name: str) -> str:
         return self._repository.title(name)
+
+    def in_order(self, good: str, bad: str) -> list[str]:
+        words = ("rev-list", "--topo-order", "--reverse", bad, "--not", good, "--")
+        return [good, *git(self._repository.root, *words).split()]
 
 
 class Interpreters:
@@ -77,3 +87,6 @@ class Interpreters:
 
     def title(self, name: str) -> str:
         return name
+
+    def in_order(self, good: str, bad: str) -> list[str]:
+        return self._pythons[self._pythons.index(good) : self._pythons.index(bad) + 1]

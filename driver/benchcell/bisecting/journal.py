@@ -1,19 +1,22 @@
-"""Reads and writes bisect.json. Each step is saved as it is taken, so that a bisect can resume."""
+"""Writes bisect.json. Each step is saved as it is taken, so that a bisect can resume."""
 
 from __future__ import annotations
 
+import dataclasses
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
 
 from ..errors import InputError
+from ..manifest.settings import SETTINGS
+from ..results.bisects import Bisect, Finding, Step, Version, read_bisect
 from ..results.folder import BISECT, Folder
-from ..results.records import FORMAT
-from .search import Finding, Question, Reading
+from .history import History
+from .questions import Question
+
+MOST_SUSPECTS_SHOWN = 40
 
 
 class Task(msgspec.Struct, frozen=True, kw_only=True):
@@ -28,79 +31,89 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
     options: dict[str, Any]
 
 
-@dataclass(frozen=True)
-class _Step(Question):
-    """A question and its answer."""
-
-    readings: dict[str, Reading]  # by cell id
-    untestable: str | None = None  # why there are no readings
-
-    @property
-    def question(self) -> Question:
-        return Question(self.purpose, self.base, self.head, self.cells, self.threshold)
-
-
-class _Contents(Task, frozen=True, kw_only=True):
-    """The whole of bisect.json."""
-
-    format: int = FORMAT
-    finished: bool = False
-    culprits: tuple[str, ...] = ()
-    findings: tuple[Finding, ...] = ()
-    steps: tuple[_Step, ...]
-
-
 class Journal:
-    """The steps of one bisect. It starts with those that the folder already holds."""
+    """The record of one bisect. It starts with the steps that the folder already holds."""
 
-    def __init__(self, folder: Folder, task: Task) -> None:
-        self._folder = folder
-        path = folder.path / BISECT
-        steps = _read_steps(path, task) if path.exists() else ()
-        self._contents = _Contents(**msgspec.structs.asdict(task), steps=steps)
-        self._update()
+    def __init__(self, folder: Folder, task: Task, history: History) -> None:
+        self._folder, self._history = folder, history
+        # As it would be read back from a file, where a tuple becomes a list.
+        self._task = json.loads(json.dumps(msgspec.to_builtins(task)))
+        self._positions = {name: i for i, name in enumerate(history.in_order(task.good, task.bad))}
+        self.record = Bisect(
+            folder=folder.path,
+            good=task.good,
+            bad=task.bad,
+            for_=task.regression,
+            options=self._task["options"],
+            steps=(),
+        )
+        if (folder.path / BISECT).exists():
+            saved, data = read_bisect(folder.path)
+            if key := _changed_key(data, self._task):
+                raise self._refusal(f"with another {key!r}", "repeat that bisect's command")
+            self.record = dataclasses.replace(self.record, steps=saved.steps, torch=saved.torch)
+        else:
+            self._update()
 
-    def recall(self, question: Question) -> dict[str, Reading] | None:
+    def recall(self, question: Question) -> Step | None:
         """Returns the saved answer to a question, or None if it has not been asked before."""
-        for step in self._contents.steps:
-            if step.question == question:
-                return step.readings
-        return None
+        return next((step for step in self.record.steps if question.is_answered_by(step)), None)
 
-    def add(
-        self, question: Question, readings: dict[str, Reading], why_untestable: str | None
-    ) -> None:
-        """Saves the answer to a question."""
-        step = _Step(**vars(question), readings=readings, untestable=why_untestable)
-        self._update(steps=(*self._contents.steps, step))
+    def add(self, step: Step, torch: dict[str, str]) -> None:
+        """Saves a step, and what ran those of its versions that are in `torch`."""
+        self._update(steps=(*self.record.steps, step), torch={**torch, **self.record.torch})
 
-    def finish(self, findings: Sequence[Finding]) -> None:
-        """Saves what the search found, and marks the bisect as finished."""
+    def require_same_torch(self, version: str, torch: str) -> None:
+        """Raises if the saved steps ran this version with another torch."""
+        saved = self.record.torch.get(version, torch)
+        if saved != torch:
+            raise self._refusal(
+                f"with another 'torch': {self._history.title(version)} ran with {saved}, and would "
+                f"now run with {torch}",
+                "go back to that one",
+            )
+
+    def finish(self, findings: Sequence[Finding]) -> Bisect:
+        """Saves what the search found, and returns the finished record."""
         culprits = [finding.suspects[0] for finding in findings if finding.doubt is None]
         unique_culprits = tuple(dict.fromkeys(culprits))
         self._update(finished=True, culprits=unique_culprits, findings=tuple(findings))
+        return self.record
 
     def _update(self, **changes: Any) -> None:
-        self._contents = msgspec.structs.replace(self._contents, **changes)
-        self._folder.write_json(BISECT, msgspec.to_builtins(self._contents))
+        record = dataclasses.replace(self.record, **changes)
+        versions = dict(record.versions)
+        for name in _versions_shown(record):
+            if name not in versions:
+                versions[name] = Version(self._history.title(name), self._positions.get(name))
+        self.record = dataclasses.replace(record, versions=versions)
+        self._folder.write_json(
+            BISECT, {"format": record.format, **self._task, **self.record.to_dict()}
+        )
+
+    def _refusal(self, difference: str, fix: str) -> InputError:
+        return InputError(
+            f"--resume: {self._folder.path / BISECT} belongs to a bisect {difference}; "
+            f"{fix}, or start again in another --out"
+        )
 
 
-def _read_steps(path: Path, task: Task) -> tuple[_Step, ...]:
-    """Returns the saved steps. Raises if they were taken for another task."""
-    try:
-        saved = msgspec.convert(json.loads(path.read_text()), _Contents)
-    except (ValueError, msgspec.ValidationError):
-        raise InputError(f"{path} is not a bisect's record; use another --out") from None
-    saved_values = _as_json_values(saved)
-    for key, value in _as_json_values(task).items():
-        if saved_values[key] != value:
-            raise InputError(
-                f"--resume: {path} belongs to a bisect with another {key!r}; "
-                "repeat that bisect's command, or start again in another --out"
-            )
-    return saved.steps
+def _versions_shown(record: Bisect) -> Iterable[str]:
+    yield from (record.good, record.bad)
+    for step in record.steps:
+        yield from (step.base, step.head)
+    for finding in record.findings:
+        yield from finding.suspects[:MOST_SUSPECTS_SHOWN]
 
 
-def _as_json_values(task: Task) -> Any:
-    """Returns the fields as they would be read back from a file, where a tuple becomes a list."""
-    return json.loads(json.dumps(msgspec.to_builtins(task)))
+def _changed_key(saved: dict[str, Any], task: dict[str, Any]) -> str | None:
+    """Returns a key of the task that differs in the saved file.
+
+    A key that the file lacks counts as unchanged, because an older release did not write it. The
+    settings among the options are the exception: each is written only when it is given.
+    """
+    settings = {setting.name for setting in SETTINGS}
+    if "options" in saved:
+        unknown = {name: value for name, value in task["options"].items() if name not in settings}
+        saved = {**saved, "options": {**unknown, **saved["options"]}}
+    return next((key for key, value in task.items() if saved.get(key, value) != value), None)

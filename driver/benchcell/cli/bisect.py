@@ -1,4 +1,4 @@
-"""benchcell bisect: finds the commit, or the interpreter, that made cells slower or broke them."""
+"""benchcell bisect: finds the commit, or the interpreter, that caused a change in some cells."""
 
 from __future__ import annotations
 
@@ -6,19 +6,19 @@ from argparse import ArgumentParser, Namespace
 
 from ..errors import ExitCode
 from ..reports.console import Console, write_result
-from ..workflows.requests import Regression
 from ..workflows.session import Session
 from . import hints, options
 
 USAGE = "[TARGET...] (--good REV --bad REV | --pythons EXE...) [options]"
 EXAMPLES = """\
 benchcell bisect bench.yaml --good v1.2 --bad main
+benchcell bisect bench.yaml --good v1.2 --bad main --for memory
 benchcell bisect bench.yaml --for broken --pythons torch-2.11/bin/python torch-2.12/bin/python"""
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--good", metavar="REV", help="a commit without the regression")
-    parser.add_argument("--bad", metavar="REV", help="a later commit that has the regression")
+    parser.add_argument("--good", metavar="REV", help="a commit without the change")
+    parser.add_argument("--bad", metavar="REV", help="a later commit that has the change")
     parser.add_argument("--pythons", nargs="+", metavar="EXE", help="interpreters, oldest first")
     options.add_regression(parser)
     parser.add_argument("--resume", action="store_true", help="resume the bisect in --out")
@@ -35,7 +35,7 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
         good=args.good,
         bad=args.bad,
         pythons=tuple(args.pythons or ()),
-        regression=Regression(args.regression),
+        regression=args.regression,
         resume=args.resume,
     )
     result = bisect(
@@ -44,5 +44,5 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
         on_interrupt=lambda folder: console.notice(hints.how_to_resume(args, folder)),
     )
     console.clear()
-    write_result(f"{render(result.search, result.findings)}\nResults: {result.folder / BISECT}\n")
-    return ExitCode.OK if result.has_culprit else ExitCode.NO_ANSWER
+    write_result(f"{render(result)}\nResults: {result.folder / BISECT}\n")
+    return ExitCode.OK if result.culprits else ExitCode.NO_ANSWER

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
-from ..errors import ExitCode, InputError
+from ..errors import ExitCode
 from ..reports.console import Console, write_result
-from ..workflows.requests import Regression
 from ..workflows.session import Session
 from . import options
 
@@ -30,12 +29,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(args: Namespace, console: Console, session: Session) -> int:
     from ..reports.comparison import render
-    from ..results.comparisons import Verdict
-    from ..statistics.verdicts import step_code
     from ..workflows.bisect_step import BisectStepRequest, bisect_step
 
     request = BisectStepRequest(
-        **options.two_sided_fields(args), good=args.good, regression=Regression(args.regression)
+        **options.two_sided_fields(args), good=args.good, regression=args.regression
     )
     result = bisect_step(request, session)
     if result.why_untestable is not None:
@@ -43,8 +40,6 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
         return ExitCode.CANNOT_JUDGE
     console.clear()
     write_result(render(result.comparisons, result.header, result.folder, in_turns=True))
-    if not result.good_commit_works:
-        raise InputError("no cell is ok at --good, so no commit can be judged against it")
-    code = step_code(result.comparisons, Verdict(request.regression.value))
+    code = result.exit_code()
     write_result(f"This commit: {_MEANING_TO_GIT[code]}\n")
     return code

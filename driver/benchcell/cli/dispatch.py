@@ -27,7 +27,7 @@ COMMANDS = {
     "doctor": "say which fusers and devices work here, and why the others do not",
     "compare": "time two revisions or interpreters in turns, and give each cell a verdict",
     "diff": "compare the statuses and graph breaks of two saved runs",
-    "bisect": "find the commit or interpreter that made cells slower, or broke them",
+    "bisect": "find the commit or interpreter that slowed, broke or changed cells",
     "bisect-step": "judge the working tree, for git bisect run",
     "report": "render saved runs and comparisons, as HTML, Markdown, CSV and more",
     "merge": "join the folders of shards into one run or comparison",

@@ -9,7 +9,7 @@ from typing import Any
 from ..machine.launch_context import DEFAULT_LAUNCH, Launch
 from ..manifest.overrides import Overrides
 from ..manifest.settings import settings_with_flags
-from ..workflows.requests import DEFAULT_BUILD_TIMEOUT, Regression, Selection
+from ..workflows.requests import DEFAULT_BUILD_TIMEOUT, REGRESSIONS, Selection
 
 
 def add_targets(parser: ArgumentParser) -> None:
@@ -72,9 +72,10 @@ def add_regression(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--for",
         dest="regression",
-        choices=[regression.value for regression in Regression],
-        default=Regression.SLOWER.value,
-        help="the kind of regression to look for (default: slower)",
+        choices=REGRESSIONS,
+        default="slower",
+        metavar="CHANGE",
+        help=f"what to look for: {', '.join(REGRESSIONS)} (default: slower)",
     )
 
 

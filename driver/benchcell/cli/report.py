@@ -1,4 +1,4 @@
-"""benchcell report: renders saved runs and comparisons."""
+"""benchcell report: renders saved runs, comparisons and bisects."""
 
 from __future__ import annotations
 
@@ -18,7 +18,9 @@ benchcell report monday tuesday --format markdown"""
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="runs or comparisons")
+    parser.add_argument(
+        "folders", nargs="+", type=Path, metavar="DIR", help="runs, comparisons or bisects"
+    )
     parser.add_argument(
         "--format", choices=formats.FORMATS, help="default: by the suffix of --output, or table"
     )

@@ -1,47 +1,140 @@
-"""Renders what a bisect found."""
+"""Renders what a bisect found, for the terminal and as Markdown."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from .. import units
+from ..bisecting.journal import MOST_SUSPECTS_SHOWN
+from ..bisecting.outcomes import Outcome, goal_of, outcome_of
+from ..metrics import GATE_METRICS, MEAN_GATE, OUTPUT_GATE
+from ..results.bisects import Bisect, Effect, Finding, Reading
+from ..results.comparisons import Verdict
+from ..results.folder import BISECT
+from . import bisect_steps
+from .bisect_steps import reading_text
+from .grids import aligned, markdown_table
+from .text import escape_controls, escape_markdown, shortened, wrapped
 
-from ..bisecting.search import Finding, Reading, Search
-from .text import escape_controls, wrapped
+_LONGEST_CHANGE = 70  # in the terminal's table of steps
 
 
-def reading_text(reading: Reading) -> str:
-    """Describes one cell at one step: its change in time, or else whether it works."""
-    if reading.ratio is None and reading.reason:
-        return reading.reason
-    if reading.ratio is None or reading.interval is None:
-        return "it works"
-    low, high = reading.interval
-    return f"{reading.ratio - 1:+.1%} ({low - 1:+.1%} to {high - 1:+.1%})"
+def headline(record: Bisect) -> str:
+    """Says in a few words how the bisect ended."""
+    if not record.finished:
+        return f"not finished, after {units.count_text(len(record.steps), 'step')}"
+    if not record.culprits:
+        return "no culprit"
+    first, *others = record.culprits
+    text = f"{len(record.culprits)} culprits" if others else f"culprit: {record.title(first)}"
+    has_doubt = any(finding.doubt for finding in record.findings)
+    return f"{text}, and a change that is not explained" if has_doubt else text
 
 
-def render(search: Search, findings: Sequence[Finding]) -> str:
+def gaps(record: Bisect) -> list[str]:
+    """Describes the cells that differ between the ends, or may. If none does, it describes all."""
+    fault, _ = goal_of(record.for_)
+    lines = []
+    for cell, reading in record.ends():
+        outcome = outcome_of(reading, fault, None)
+        is_second_metric = reading.metric == MEAN_GATE.name != record.for_
+        if outcome is Outcome.INCONCLUSIVE:
+            lines.append(f"{cell}: {reading_text(reading)}, which is inconclusive")
+        elif outcome is Outcome.BAD or (
+            record.finished and not (record.findings or is_second_metric)
+        ):
+            lines.append(f"{cell}: {reading_text(reading)}")
+    return lines
+
+
+def without_findings(record: Bisect) -> str | None:
+    """Says why there is no finding, or returns None if there is one."""
+    if record.findings:
+        return None
+    if not record.finished:
+        return "This bisect has not finished. Repeat its command with --resume to continue it."
+    fault, metric = goal_of(record.for_)
+    readings: list[Reading] = [reading for _, reading in record.ends()]
+    outcomes = {outcome_of(reading, fault, None) for reading in readings}
+    change = f"is {fault}"
+    if row := GATE_METRICS.get(metric):
+        change = "has other outputs" if row is OUTPUT_GATE else f"is worse in {row.label}"
+        if all(reading.verdict == Verdict.SKIPPED for reading in readings):
+            return f"No selected cell has {row.label} to compare, so there is no culprit."
+    if Outcome.INCONCLUSIVE in outcomes:
+        advice = "" if row is OUTPUT_GATE else " Raise --budget, or use a quieter machine."
+        return f"It is not clear whether a cell {change} at the bad end.{advice}"
+    return f"No cell {change} at the bad end, so there is no culprit."
+
+
+def effect_text(effect: Effect) -> str:
+    """Says what a culprit did to one cell."""
+    share = "" if effect.share is None else f", {effect.share:.0%} of the whole gap"
+    return f"{effect.cell}: {reading_text(effect.reading)}{share}"
+
+
+def suspects(record: Bisect, finding: Finding) -> list[str]:
+    """Returns the titles of a finding's suspects, oldest first."""
+    positions = {name: version.position for name, version in record.versions.items()}
+    shown = sorted(finding.suspects[:MOST_SUSPECTS_SHOWN], key=lambda n: positions.get(n) or 0)
+    more = len(finding.suspects) - len(shown)
+    return [*map(record.title, shown), *([f"and {more:,} more, in {BISECT}"] if more else [])]
+
+
+def render(record: Bisect) -> str:
     """Renders the two ends, and then each culprit or set of suspects."""
-    title = search.history.title
     lines = [
-        f"good: {escape_controls(title(search.good))}",
-        f"bad:  {escape_controls(title(search.bad))}",
+        f"good: {escape_controls(record.title(record.good))}",
+        f"bad:  {escape_controls(record.title(record.bad))}",
     ]
-    for cell, reading in search.ends.items():
-        if reading.verdict is search.fault or not findings:
-            lines += wrapped(f"{cell}: {reading_text(reading)}", "  ", "    ")
-    if not findings:
-        lines += ["", f"No cell is {search.fault} at the bad end, so there is no culprit."]
-    for finding in findings:
+    for gap in gaps(record):
+        lines += wrapped(gap, "  ", "    ")
+    if reason := without_findings(record):
+        lines += ["", *wrapped(reason)]
+    for finding in record.findings:
         lines.append("")
         if finding.doubt:
             lines += wrapped(f"No culprit: {finding.doubt}. The suspects:")
-            lines += [f"  {escape_controls(title(name))}" for name in finding.suspects]
+            lines += [f"  {escape_controls(title)}" for title in suspects(record, finding)]
             continue
         culprit = finding.suspects[0]
         lines.append(f"Culprit: {escape_controls(culprit)}")
-        if title(culprit) != culprit:
-            lines.append(f"  {escape_controls(title(culprit))}")
-        lines.append(f"  against {escape_controls(title(finding.against or search.good))}:")
+        if not culprit.startswith(record.title(culprit)):
+            lines.append(f"  {escape_controls(record.title(culprit))}")
+        lines.append(f"  against {escape_controls(record.title(finding.against or record.good))}:")
         for effect in finding.effects:
-            share = "" if effect.share is None else f", {effect.share:.0%} of the whole gap"
-            lines += wrapped(f"{effect.cell}: {reading_text(effect.reading)}{share}", "  ", "    ")
+            lines += wrapped(effect_text(effect), "  ", "    ")
     return "\n".join(lines) + "\n"
+
+
+def render_with_steps(record: Bisect) -> str:
+    """Renders what `render` does, and then a table of the steps."""
+    rows = [
+        {title: shortened(text, _LONGEST_CHANGE) for title, text in row.items()}
+        for row in bisect_steps.rows(record)
+    ]
+    table = aligned(rows, left=rows[0].keys() - {"step"}) if rows else []
+    return "\n".join([render(record), *table, ""])
+
+
+def markdown(record: Bisect) -> str:
+    """Renders the findings and a table of the steps."""
+
+    def paragraph(start: str, items: list[str]) -> list[str]:
+        return [start, "", *(f"- {escape_markdown(item)}" for item in items), ""]
+
+    good, bad = (escape_markdown(record.title(end)) for end in (record.good, record.bad))
+    lines = [f"### benchcell bisect: {escape_markdown(headline(record))}", ""]
+    lines += paragraph(f"From {good} (good) to {bad} (bad):", gaps(record))
+    if reason := without_findings(record):
+        lines += [escape_markdown(reason), ""]
+    for finding in record.findings:
+        if finding.doubt:
+            start = f"**No culprit:** {escape_markdown(finding.doubt)}. The suspects:"
+            lines += paragraph(start, suspects(record, finding))
+        else:
+            culprit = escape_markdown(record.title(finding.suspects[0]))
+            against = escape_markdown(record.title(finding.against or record.good))
+            effects = list(map(effect_text, finding.effects))
+            lines += paragraph(f"**Culprit:** {culprit}, against {against}:", effects)
+    rows = bisect_steps.rows(record)
+    escaped = [{title: escape_markdown(text) for title, text in row.items()} for row in rows]
+    return "\n".join([*lines, *markdown_table(escaped)]) + "\n\n"

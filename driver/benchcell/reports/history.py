@@ -31,7 +31,7 @@ class SeriesPoint:
 
 def in_order(saved: Sequence[Saved]) -> list[Saved]:
     """Returns the runs, oldest first. If one has no valid date, they stay in the order given."""
-    runs = [folder for folder in saved if folder.comparisons is None]
+    runs = [folder for folder in saved if folder.comparisons is None and not folder.bisect]
     try:
         return sorted(runs, key=_start_of)
     except ValueError:

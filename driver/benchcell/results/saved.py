@@ -1,4 +1,4 @@
-"""Reads an output folder back: a run or a comparison."""
+"""Reads an output folder back: a run, a comparison or a bisect."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import InputError
+from .bisects import Bisect, read_bisect
 from .comparisons import Comparison
-from .folder import COMPARISON, RESULTS
+from .folder import BISECT, COMPARISON, RESULTS
 from .reading import read_comparisons, read_records
 from .records import Record
 from .run_info import RunInfo, read_info
@@ -24,7 +25,8 @@ class Saved:
     folder: Path
     info: RunInfo
     records: list[Record]
-    comparisons: list[Comparison] | None = None  # None for a run
+    comparisons: list[Comparison] | None = None  # None for a run or a bisect
+    bisect: Bisect | None = None
 
     @property
     def header(self) -> list[str]:
@@ -53,10 +55,12 @@ class Saved:
 
 
 def read_saved(folder: Path, notice: Callable[[str], None]) -> Saved:
-    """Reads the run or the comparison in a folder."""
+    """Reads the run, the comparison or the bisect in a folder."""
     info = read_info(folder)
     if (folder / RESULTS).exists():
         return Saved(folder, info, read_records(folder, notice))
     if (folder / COMPARISON).exists():
         return Saved(folder, info, [], read_comparisons(folder, notice))
-    raise InputError(f"{folder} holds no {RESULTS} or {COMPARISON}; name a run's folder")
+    if (folder / BISECT).exists():
+        return Saved(folder, info, [], bisect=read_bisect(folder)[0])
+    raise InputError(f"{folder} holds no {RESULTS}, {COMPARISON} or {BISECT}; name a run's folder")

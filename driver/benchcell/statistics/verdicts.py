@@ -152,18 +152,3 @@ def exit_code(comparisons: Sequence[Comparison], strict: bool) -> ExitCode:
     if strict and Verdict.INCONCLUSIVE in verdicts:
         return ExitCode.NO_ANSWER
     return ExitCode.OK
-
-
-def step_code(comparisons: Sequence[Comparison], regression: Verdict) -> ExitCode:
-    """Returns the exit code of `bisect-step`, which tells git whether the commit is good.
-
-    A commit is good only if every cell that could have shown the regression did not show it.
-    """
-    verdicts = {comparison.verdict for comparison in comparisons}
-    if regression in verdicts:
-        return ExitCode.FAILED
-    if Verdict.BROKEN in verdicts or Verdict.REMOVED in verdicts:
-        return ExitCode.CANNOT_JUDGE
-    if regression is Verdict.SLOWER and Verdict.INCONCLUSIVE in verdicts:
-        return ExitCode.CANNOT_JUDGE
-    return ExitCode.OK

@@ -1,4 +1,4 @@
-"""Finds the commit, or the interpreter, that made cells slower or broke them."""
+"""Finds the commit, or the interpreter, that caused a change in some cells."""
 
 from __future__ import annotations
 
@@ -12,19 +12,19 @@ from benchcell_child.contract.paths import file_digest
 
 from ..bisecting.history import Commits, History, Interpreters
 from ..bisecting.journal import Journal, Task
-from ..bisecting.search import Finding, Purpose, Question, Reading, Search
+from ..bisecting.outcomes import goal_of
+from ..bisecting.search import Search
 from ..errors import InputError, Interrupted
 from ..manifest.reading.text import PathResolver
 from ..manifest.targets import manifest_path
-from ..reports.findings import reading_text
-from ..results.comparisons import Verdict
+from ..results.bisects import Bisect
 from ..results.folder import BISECT, Folder
-from ..revisions.checkouts import Untestable
 from ..revisions.git import Repository
 from . import two_sides
+from .bisect_questions import Measurer
 from .listener import Listener
 from .planning import find_interpreter
-from .requests import Regression, TwoSidedRequest
+from .requests import TwoSidedRequest
 from .session import Session
 
 
@@ -35,21 +35,8 @@ class BisectRequest(TwoSidedRequest):
     good: str | None = None
     bad: str | None = None
     pythons: tuple[str, ...] = ()  # oldest first
-    regression: Regression = Regression.SLOWER
+    regression: str = "slower"  # one of `REGRESSIONS`
     resume: bool = False
-
-
-@dataclass(frozen=True)
-class BisectResult:
-    """A finished search, and what it found."""
-
-    folder: Path
-    search: Search
-    findings: list[Finding]
-
-    @property
-    def has_culprit(self) -> bool:
-        return any(finding.doubt is None for finding in self.findings)
 
 
 @dataclass(frozen=True)
@@ -66,30 +53,25 @@ def bisect(
     request: BisectRequest,
     session: Session,
     on_interrupt: Callable[[Path], None] = lambda folder: None,
-) -> BisectResult:
+) -> Bisect:
     """Searches the range. If it is interrupted, `on_interrupt` gets the folder to resume from."""
     searched = _find_range(request)
     task = _describe_task(request, searched, session.listener)
+    fault, metric = goal_of(request.regression)
     with contextlib.closing(Folder(request.out, BISECT if request.resume else None)) as folder:
-        journal = Journal(folder, task)
+        journal = Journal(folder, task, searched.history)
         try:
             with two_sides.open_two_sides(request, session, searched.repository, folder) as sides:
-                steps = _Steps(searched.history, sides, journal, request.regression)
-                verdict = Verdict(request.regression.value)
+                measurer = Measurer(searched.history, sides, journal, fault)
+                measurer.require_same_torch()
                 search = Search(
-                    searched.history,
-                    steps.ask,
-                    verdict,
-                    searched.good,
-                    searched.bad,
-                    session.listener.expect_later,
+                    searched.history, measurer.ask, fault, metric, session.listener.expect_later
                 )
-                findings = search.run()
+                findings = search.run(searched.good, searched.bad)
         except Interrupted:
             on_interrupt(folder.path)
             raise
-        journal.finish(findings)
-    return BisectResult(folder.path, search, findings)
+        return journal.finish(findings)
 
 
 def _find_range(request: BisectRequest) -> _Range:
@@ -118,7 +100,7 @@ def _describe_task(request: BisectRequest, searched: _Range, listener: Listener)
     return Task(
         good=searched.good,
         bad=searched.bad,
-        regression=request.regression.value,
+        regression=request.regression,
         manifest_digests=[file_digest(str(path)) if path else None for path in manifests],
         model_digests=[file_digest(path) for path, _ in filter(None, references)],
         shapes=[list(benchmark.shapes) for benchmark in benchmarks],
@@ -136,65 +118,3 @@ def _describe_task(request: BisectRequest, searched: _Range, listener: Listener)
             "pythons": request.pythons or None,
         },
     )
-
-
-@dataclass(frozen=True)
-class _Steps:
-    """Answers the search's questions, from the journal if it can and otherwise by measuring."""
-
-    history: History
-    sides: two_sides.TwoSides
-    journal: Journal
-    regression: Regression
-
-    def ask(self, question: Question) -> dict[str, Reading]:
-        readings = self.journal.recall(question)
-        if readings is not None:
-            self._report(f"{question.purpose} (saved)", question, readings)
-            return readings
-        why_untestable = None
-        try:
-            readings = self._measure(question)
-        except Untestable as error:
-            if question.cells is None:  # the good and bad ends themselves must be testable
-                raise
-            readings, why_untestable = {}, str(error)
-        self.journal.add(question, readings, why_untestable)
-        self._report(str(question.purpose), question, readings, why_untestable)
-        return readings
-
-    def _report(
-        self,
-        label: str,
-        question: Question,
-        readings: dict[str, Reading],
-        why_untestable: str | None = None,
-    ) -> None:
-        listener = self.sides.session.listener
-        listener.line(f"{label}: {self.history.title(question.head)}")
-        for cell_id, reading in readings.items():
-            listener.line(f"  {cell_id}: {reading_text(reading)}")
-        if not readings:
-            listener.line(f"  passed over: {why_untestable or 'it cannot be tested'}")
-
-    def _measure(self, question: Question) -> dict[str, Reading]:
-        base, head = self.history.side(question.base), self.history.side(question.head)
-        readings = {}
-        try:
-            pairs = self.sides.planner.pairs(base, head, question.cells)
-            self.sides.session.listener.start(len(pairs))
-            for planned in pairs:
-                pair = planned.looking_for(self.regression, question.threshold)
-                comparison = self.sides.measure(pair)
-                self.sides.session.listener.advance(1)
-                readings[pair.id] = Reading(
-                    verdict=comparison.verdict,
-                    threshold=pair.threshold,
-                    ratio=comparison.time_ratio,
-                    interval=comparison.time_ratio_interval,
-                    reason=comparison.reason,
-                )
-        finally:
-            if question.purpose is Purpose.CANDIDATE and head.commit:
-                self.sides.checkouts.retire(head.commit)
-        return readings

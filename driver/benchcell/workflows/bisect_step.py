@@ -7,13 +7,18 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..bisecting.outcomes import Outcome, goal_of
+from ..bisecting.readings import outcome_of_cell
+from ..errors import ExitCode, InputError
 from ..results.comparisons import Comparison
-from ..results.folder import Folder, new_subfolder
-from ..results.records import Status
+from ..results.folder import COMPARISON, Folder, new_subfolder
+from ..results.records import Status, to_line
 from ..revisions.checkouts import Untestable
 from ..revisions.side_spec import SideSpec
 from . import two_sides
-from .requests import Regression, TwoSidedRequest
+from .bisect_questions import pair_for_step
+from .pairs import Pair
+from .requests import TwoSidedRequest
 from .session import Session
 
 
@@ -22,7 +27,7 @@ class BisectStepRequest(TwoSidedRequest):
     """The commit to compare with, and what to look for. Without `out`, nothing is saved."""
 
     good: str
-    regression: Regression = Regression.SLOWER
+    regression: str = "slower"  # one of `REGRESSIONS`
 
 
 @dataclass(frozen=True)
@@ -32,13 +37,25 @@ class BisectStepResult:
     folder: Path | None
     header: list[str]  # the lines that name the two commits
     comparisons: list[Comparison]
+    regression: str
+    outcomes: frozenset[Outcome | None] = frozenset()  # None for a cell that cannot show the change
     why_untestable: str | None = None  # set if this commit could not be built, and so not timed
 
-    @property
-    def good_commit_works(self) -> bool:
-        """Whether any cell is `ok` at the good commit. If none is, nothing can be judged."""
+    def exit_code(self) -> ExitCode:
+        """Tells git whether the commit is good. Raises if no commit could be judged.
+
+        A commit is good only if every cell that could have shown the change did not show it.
+        """
         bases = [comparison.base for comparison in self.comparisons]
-        return any(base is not None and base.status is Status.OK for base in bases)
+        if not any(base is not None and base.status is Status.OK for base in bases):
+            raise InputError("no cell is ok at --good, so no commit can be judged against it")
+        if Outcome.BAD in self.outcomes:
+            return ExitCode.FAILED
+        if self.outcomes & {Outcome.INCONCLUSIVE, Outcome.UNTESTABLE}:
+            return ExitCode.CANNOT_JUDGE
+        if Outcome.GOOD not in self.outcomes:
+            raise InputError(f"--for {self.regression}: no selected cell has that metric")
+        return ExitCode.OK
 
 
 def bisect_step(request: BisectStepRequest, session: Session) -> BisectStepResult:
@@ -69,6 +86,27 @@ def bisect_step(request: BisectStepRequest, session: Session) -> BisectStepResul
         try:
             pairs = sides.planner.pairs(base, head)
         except Untestable as error:
-            return BisectStepResult(path, header, [], why_untestable=str(error))
-        pairs = [pair.looking_for(request.regression) for pair in pairs]
-        return BisectStepResult(path, header, list(sides.measure_and_save(pairs)))
+            return BisectStepResult(path, header, [], request.regression, why_untestable=str(error))
+        comparisons, outcomes = _measure(sides, pairs, request.regression)
+        if folder:
+            folder.append(COMPARISON, map(to_line, comparisons))
+        return BisectStepResult(path, header, comparisons, request.regression, outcomes)
+
+
+def _measure(
+    sides: two_sides.TwoSides, pairs: list[Pair], regression: str
+) -> tuple[list[Comparison], frozenset[Outcome | None]]:
+    """Measures every pair, and the inconclusive ones further if the answer depends on them."""
+    fault, metric = goal_of(regression)
+    listener, comparisons, outcomes = sides.session.listener, {}, {}
+    for effort in (1, 2):
+        listener.start(len(pairs))
+        for pair in pairs:
+            comparison = sides.measure(pair_for_step(pair, fault, metric, effort))
+            comparisons[pair.id] = comparison
+            outcomes[pair.id] = outcome_of_cell(comparison, regression, pair.threshold)
+            listener.finished([(pair.id, comparison.verdict.value)])
+        pairs = [pair for pair in pairs if outcomes[pair.id] is Outcome.INCONCLUSIVE]
+        if not pairs or Outcome.BAD in outcomes.values():
+            break
+    return list(comparisons.values()), frozenset(outcomes.values())

@@ -23,7 +23,7 @@ from ..plan import expansion, filters
 from ..revisions.checkouts import Checkouts, Untestable
 from ..revisions.paths import SidePathResolver
 from ..revisions.side_spec import SideSpec
-from .requests import Regression, Selection
+from .requests import Selection
 
 
 @dataclass(frozen=True)
@@ -47,15 +47,6 @@ class Pair:
     def group(self, profile: bool = False) -> Group:
         """Returns the group in which the two sides take turns."""
         return Group(self.members, self.stopping, (PROFILE,) if profile else ())
-
-    def looking_for(self, regression: Regression, threshold: float | None = None) -> Pair:
-        """Returns the pair as a bisect measures it, with another threshold if one is given."""
-        stopping = dataclasses.replace(
-            self.stopping,
-            quick=regression is Regression.BROKEN,  # one replicate shows whether a cell works
-            threshold=threshold or self.stopping.threshold,
-        )
-        return dataclasses.replace(self, stopping=stopping)
 
     def only_for(self, metric: str, threshold: float | None = None) -> Pair:
         """Returns the pair as it is measured to decide one metric, and to spend nothing on others.

@@ -8,13 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from benchcell_child.contract.outcomes import Word
-
 from ..errors import InputError
 from ..machine.launch_context import DEFAULT_LAUNCH, Launch
 from ..manifest.overrides import Overrides
 from ..manifest.reading import quantities
 from ..manifest.reading.values import CommandLine, Node, Value
+from ..metrics import GATE_METRICS
 
 DEFAULT_BUILD_TIMEOUT = "3h"  # long, because the project may be PyTorch itself
 
@@ -35,11 +34,8 @@ def jobs_words(jobs: Jobs) -> list[str]:
     return [] if jobs == 1 else flag_words("--jobs", jobs)
 
 
-class Regression(Word):
-    """The kind of change that a bisect looks for. Each value is also the name of a verdict."""
-
-    SLOWER = "slower"
-    BROKEN = "broken"
+# The values of --for: a cell's verdict, or the name of a metric that gets worse.
+REGRESSIONS = ("slower", "faster", "broken", *GATE_METRICS)
 
 
 @dataclass(frozen=True, kw_only=True)

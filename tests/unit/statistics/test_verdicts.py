@@ -24,25 +24,24 @@ def test_a_verdict_needs_the_ratio_and_its_interval(ratio, interval, verdict):
 
 
 @pytest.mark.parametrize(
-    ("words", "code", "strict_code", "step_code"),
+    ("words", "code", "strict_code"),
     [
-        ("same added fixed skipped faster", 0, 0, 0),
-        ("same inconclusive", 0, 3, 125),
-        ("same failing", 0, 1, 0),
-        ("slower inconclusive broken", 1, 1, 1),
-        ("same broken", 1, 1, 125),
-        ("removed", 1, 1, 125),
-        ("added skipped", 3, 3, 0),
+        ("same added fixed skipped faster", 0, 0),
+        ("same inconclusive", 0, 3),
+        ("same failing", 0, 1),
+        ("slower inconclusive broken", 1, 1),
+        ("same broken", 1, 1),
+        ("removed", 1, 1),
+        ("added skipped", 3, 3),
     ],
 )
-def test_exit_codes(words, code, strict_code, step_code):
+def test_exit_codes(words, code, strict_code):
     timed = ("same", "faster", "slower", "inconclusive")
     lines = [
         Comparison(id="", verdict=Verdict(word), time_ratio=1.0 if word in timed else None)
         for word in words.split()
     ]
     assert [verdicts.exit_code(lines, flag) for flag in (False, True)] == [code, strict_code]
-    assert verdicts.step_code(lines, Verdict.SLOWER) == step_code
 
 
 def test_what_else_changed_is_shown_and_small_changes_are_not():

@@ -97,3 +97,27 @@ def test_compare_and_load_comparison_raise_on_bad_input(scripted):
         benchcell.compare("nets.py:a")
     with pytest.raises(ValueError, match="nowhere"):
         benchcell.load_comparison("nowhere")
+
+
+def test_bisect_returns_what_it_saves_and_resumes_the_commands_folder(scripted):
+    commits = [scripted.commit(a=time) for time in (2, 2, 1, 1)]
+    scripted.write_manifest("a")
+    ends = {"good": commits[0], "bad": commits[-1]}
+    found = benchcell.bisect("bench.json", **ends, for_="faster", threshold="10%", out="found")
+    assert isinstance(found, benchcell.Bisect)
+    assert (found.culprits, found.for_, found.folder) == ((commits[2],), "faster", Path("found"))
+    assert found.findings[0].effects[0].reading.ratio == pytest.approx(0.5)
+    saved = json.loads(Path("found/bisect.json").read_text())
+    assert saved == {**saved, **json.loads(json.dumps(found.to_dict()))}
+    flags = ["--good", commits[0], "--bad", "HEAD", "--for", "faster", "--threshold", "10%"]
+    resumed = scripted.call("bisect", "bench.json", *flags, "--resume", out="project/found")
+    assert (resumed.code, scripted.measured) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [({"for_": "memroy"}, "did you mean 'memory'"), ({"good": "main"}, "--bad")],
+)
+def test_bisect_refuses_bad_input(keywords, message):
+    with pytest.raises(ValueError, match=message):
+        benchcell.bisect("bench.json", **keywords)

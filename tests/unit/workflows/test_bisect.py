@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from benchcell_child.contract.messages import Build
+
 FAILS_TO_BUILD = ["--build", "! grep -q unbuildable behaviour.json"]
 
 
@@ -38,6 +40,13 @@ def test_the_culprit_is_found_and_confirmed_against_its_parent(scripted):
 def test_ends_that_do_not_differ_give_no_culprit(scripted):
     result = bisect(scripted, commits_of(scripted, 1, 2, 1))
     assert (result.code, journal(result)["culprits"], len(journal(result)["steps"])) == (3, [], 1)
+
+
+def test_for_faster_finds_the_speed_up_and_not_a_slow_down(scripted):
+    commits = commits_of(scripted, 2, 2, 2.4, 1, 1)
+    result = bisect(scripted, commits, "--for", "faster")
+    assert (result.code, journal(result)["culprits"]) == (0, [commits[3]])
+    assert "-58.3%" in result.stdout
 
 
 def test_commits_that_crash_or_do_not_build_are_passed_over(scripted):
@@ -103,7 +112,7 @@ def test_an_interrupted_bisect_resumes_without_repeating_a_step(scripted, stoppe
     after = journal(result)
     assert (result.code, after["culprits"]) == (0, [str(scripted.path / "env3/python")])
     assert (after["steps"][:2], len(after["steps"])) == (before["steps"], 4)
-    assert sum(scripted.host.children_of.values()) == 2 * 2 * 5  # steps, sides, replicates
+    assert sum(scripted.host.children_of.values()) == 2 * (3 + 5)  # sides, and replicates
 
 
 @pytest.mark.parametrize(("name", "what"), [("bench.json", "manifest"), ("nets.py", "model file")])
@@ -113,6 +122,39 @@ def test_a_bisect_does_not_resume_after_its_benchmark_changed(scripted, stopped,
     result = scripted.resume_as_told(stopped)
     assert (result.code, journal(result)) == (2, before)
     assert f"another {what!r}" in result.stderr
+
+
+def test_a_bisect_does_not_resume_with_another_torch(scripted, stopped):
+    before = journal(stopped)
+    scripted.build = Build("steady", "3.11.0", "2.14.0")
+    result = scripted.resume_as_told(stopped)
+    assert (result.code, journal(result), scripted.measured) == (2, before, [])
+    assert "ran with torch 2.13.0" in result.stderr
+    assert "now run with torch 2.14.0" in result.stderr
+
+
+def test_a_bisect_of_commits_notices_another_build_of_the_same_torch(scripted):
+    commits = commits_of(scripted, 1, 2)
+    bisect(scripted, commits)
+    assert bisect(scripted, commits, "--resume").code == 0
+    scripted.build = Build("steady", "3.11.0", "2.13.0", torch_built=1)
+    assert bisect(scripted, commits, "--resume").code == 2
+
+
+@pytest.mark.parametrize("key", ["torch", "versions", "model file", "no_skip"])
+def test_a_key_that_an_older_file_lacks_counts_as_unchanged(scripted, stopped, key):
+    saved = journal(stopped)
+    del (saved if key in saved else saved["options"])[key]
+    (stopped.out / "bisect.json").write_text(json.dumps(saved))
+    result = scripted.resume_as_told(stopped)
+    assert (result.code, result.stderr.count("(saved)")) == (0, 2)
+
+
+def test_a_setting_that_was_not_given_before_is_a_change(scripted):
+    commits = commits_of(scripted, 1, 2)
+    bisect(scripted, commits)
+    result = bisect(scripted, commits, "--resume", "--threshold", "50%")
+    assert (result.code, "another 'options'" in result.stderr) == (2, True)
 
 
 def test_a_damaged_journal_is_refused(scripted, stopped):
@@ -130,6 +172,9 @@ def test_a_damaged_journal_is_refused(scripted, stopped):
         (1, "noisy", ["--budget", "0"], 125),
         (1, "crash", [], 125),
         (1, "unbuildable", FAILS_TO_BUILD, 125),
+        (2, 1, ["--for", "faster"], 1),
+        (1, 2, ["--for", "faster"], 0),
+        (1, "noisy", ["--for", "faster", "--budget", "0"], 125),
         (1, 2, ["--for", "broken"], 0),
         (1, "crash", ["--for", "broken"], 1),
         ("crash", 1, [], 128),

@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from ...errors import InputError
+
 if TYPE_CHECKING:
     from ...results.saved import Saved
 
@@ -21,9 +23,17 @@ class Format:
     name: str  # the value of --format
     suffix: str | None  # the ending of --output that selects it
     module: str  # imported only when it is used, so that `--help` stays fast
+    shows_bisects: bool = True
 
     def render(self, saved: Sequence[Saved]) -> str:
         """Returns the report on some output folders."""
+        for results in saved:
+            if results.bisect and not self.shows_bisects:
+                others = ", ".join(name for name, row in FORMATS.items() if row.shows_bisects)
+                raise InputError(
+                    f"{results.folder} holds a bisect, which --format {self.name} cannot show; "
+                    f"choose from {others}"
+                )
         text: str = importlib.import_module(f".{self.module}", __name__).render(saved)
         return text
 
@@ -35,9 +45,9 @@ FORMATS = {
         Format("markdown", ".md", "markdown"),
         Format("csv", ".csv", "csv"),
         Format("json", ".json", "json"),
-        Format("junit", ".xml", "junit"),
+        Format("junit", ".xml", "junit", shows_bisects=False),
         Format("html", ".html", "html"),
-        Format("github-benchmark", None, "github_benchmark"),
+        Format("github-benchmark", None, "github_benchmark", shows_bisects=False),
     )
 }
 

@@ -5,13 +5,16 @@ from __future__ import annotations
 import csv
 import dataclasses
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ...bisecting.outcomes import goal_of
 from ...ids import written
+from ...results.bisects import Bisect
 from ...results.comparisons import Comparison
 from ...results.records import Record
 from ...results.saved import Saved
+from ..bisect_steps import readings_of, result_word
 from ..text import escape_controls
 
 # Fields that are left out, or spread over columns of their own.
@@ -51,6 +54,29 @@ def _comparison_row(comparison: Comparison) -> dict[str, Any]:
     return row
 
 
+def _bisect_rows(record: Bisect) -> Iterator[dict[str, Any]]:
+    """Yields a row for each cell of each step."""
+    fault, _ = goal_of(record.for_)
+    for number, step in enumerate(record.steps, 1):
+        for cell, reading in readings_of(step):
+            low, high = (reading and reading.interval) or (None, None)
+            yield {
+                "id": cell,
+                "step": number,
+                **{key: getattr(step, key) for key in ("purpose", "attempt", "base", "head")},
+                "title": record.title(step.head),
+                "metric": reading.metric if reading else step.metric,
+                "result": result_word(step, reading, fault),
+                "reason": reading.reason if reading else step.untestable,
+                "ratio": reading and reading.ratio,
+                "ratio_low": low,
+                "ratio_high": high,
+                "base_value": reading and reading.base,
+                "head_value": reading and reading.head,
+                "is_culprit": step.head in record.culprits,
+            }
+
+
 def _safe(value: object) -> object:
     """Returns a value that a spreadsheet will not run as a formula."""
     if value is None or type(value) in (int, float):
@@ -66,6 +92,7 @@ def render(saved: Sequence[Saved]) -> str:
         folder_rows = [
             *map(_record_row, results.records),
             *map(_comparison_row, results.comparisons or ()),
+            *(_bisect_rows(results.bisect) if results.bisect else ()),
         ]
         rows += [{"run": str(results.folder), **row} for row in folder_rows]
     columns = list(dict.fromkeys(column for row in rows for column in row))

@@ -9,12 +9,21 @@ from typing import Any
 
 from ... import metrics, units
 from ...errors import InputError
+from ...results.bisects import Bisect, Finding
 from ...results.records import Record, to_json
 from ...results.saved import Saved
-from .. import accuracy, comparison, history, remarks, summary, table
+from .. import accuracy, bisect_steps, comparison, findings, history, remarks, summary, table
 from ..columns import number_columns
 
-_SCRIPTS = ("elements.js", "charts.js", "cells.js", "run.js", "comparison.js", "main.js")
+_SCRIPTS = (
+    "elements.js",
+    "charts.js",
+    "cells.js",
+    "run.js",
+    "comparison.js",
+    "bisect.js",
+    "main.js",
+)
 
 
 def _calls_to_repay(record: Record, group: Sequence[Record]) -> int | None:
@@ -118,7 +127,36 @@ def _comparison(saved: Saved) -> dict[str, Any]:
     return {"lines": lines, "facts": facts, "title": comparison.headline(comparisons)}
 
 
+def _finding(record: Bisect, finding: Finding) -> dict[str, Any]:
+    if finding.doubt:
+        note = f"{finding.doubt}. The suspects:"
+        return {"title": "No culprit", "note": note, "lines": findings.suspects(record, finding)}
+    return {
+        "title": f"Culprit: {record.title(finding.suspects[0])}",
+        "note": f"Confirmed against {record.title(finding.against or record.good)}",
+        "lines": list(map(findings.effect_text, finding.effects)),
+    }
+
+
+def _bisect(record: Bisect) -> dict[str, Any]:
+    return {
+        "title": findings.headline(record),
+        "facts": [
+            f"bisect --for {record.for_}",
+            f"good: {record.title(record.good)}",
+            f"bad: {record.title(record.bad)}",
+        ],
+        "gaps": findings.gaps(record),
+        "reason": findings.without_findings(record),
+        "findings": [_finding(record, finding) for finding in record.findings],
+        "charts": bisect_steps.charts(record),
+        "steps": bisect_steps.rows(record),
+    }
+
+
 def _folder(saved: Saved) -> dict[str, Any]:
+    if saved.bisect:
+        return {"name": str(saved.folder), **_bisect(saved.bisect)}
     return {
         "name": str(saved.folder),
         "started": saved.info.started,
@@ -134,8 +172,8 @@ def render(saved: Sequence[Saved]) -> str:
     except ImportError:
         raise InputError("--format html needs Plotly (pip install plotly)") from None
     runs = history.in_order(saved)
-    comparisons = [results for results in saved if results.comparisons is not None]
-    data: dict[str, Any] = {"folders": list(map(_folder, [*reversed(runs), *comparisons]))}
+    others = [results for results in saved if results.comparisons is not None or results.bisect]
+    data: dict[str, Any] = {"folders": list(map(_folder, [*reversed(runs), *others]))}
     if len(runs) > 1:
         data["history"] = {"points": history.points(runs), "caveat": history.caveat(runs)}
     page = resources.files("benchcell.reports") / "page"

@@ -1,4 +1,4 @@
-"""One JSON array of all records and comparisons."""
+"""One JSON array of all records, comparisons and bisects."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from ...results.saved import Saved
 
 def render(saved: Sequence[Saved]) -> str:
     """Renders each saved line with one more key, `run`, which names its folder."""
-    lines = [
-        to_json({**vars(line), "run": str(results.folder)})
-        for results in saved
-        for line in (*results.records, *(results.comparisons or ()))
-    ]
+    lines = []
+    for results in saved:
+        items = [vars(line) for line in (*results.records, *(results.comparisons or ()))]
+        items += [results.bisect.to_dict()] if results.bisect else []
+        lines += [to_json({**item, "run": str(results.folder)}) for item in items]
     return "[\n" + ",\n".join(lines) + "\n]\n"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ... import units
 from ...results.saved import Saved
-from .. import comparison, history, summary, table
+from .. import comparison, findings, history, summary, table
 from ..grids import Row, markdown_table, without_empty_columns
 from ..text import escape_markdown
 
@@ -32,6 +32,8 @@ def _run(run: Saved) -> str:
 
 
 def _folder(saved: Saved) -> str:
+    if saved.bisect:
+        return findings.markdown(saved.bisect)
     if saved.comparisons is None:
         return _run(saved)
     return comparison.markdown(saved.comparisons, saved.header, saved.in_turns, most_bytes=None)

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...results.saved import Saved
-from .. import comparison, history, table
+from .. import comparison, findings, history, table
 from ..grids import aligned
 from ..text import escape_controls, wrapped
 
 
 def _folder(saved: Saved) -> str:
+    if saved.bisect:
+        return findings.render_with_steps(saved.bisect)
     if saved.comparisons is None:
         text = table.render(saved.records, saved.folder, lambda record: saved.rerun(record.id))
         return text + "".join(f"{escape_controls(line)}\n" for line in saved.header)

@@ -36,7 +36,7 @@ function drawPage(facts, chosen) {
     const choice = make("select", { ariaLabel: "Run", onchange: () => drawPage(facts, choice.selectedIndex) }, options);
     main.append(make("div", { className: "controls" }, choice));
   }
-  (folder.lines ? drawComparison : drawRun)(main, folder);
+  (folder.steps ? drawBisect : folder.lines ? drawComparison : drawRun)(main, folder);
   if (facts.history) {
     const first = main.querySelector("section");
     drawHistory(main.insertBefore(make("div"), first), facts.history);
