@@ -87,6 +87,7 @@ class Session:
 
     def build_of(self, member: Member) -> Build | None:
         """Returns the versions of Python and torch that the member would be measured with."""
+        self._timesheet.enter(Stage.STARTING)
         self.listener.working_on([Activity(member.cell.id, Stage.STARTING)])
         if self._cluster:
             return self._cluster.build_of(member)
