@@ -86,6 +86,7 @@ def compare(
     head: str | None = None,
     base_python: StrPath | None = None,
     head_python: StrPath | None = None,
+    self_: bool = False,
     build: str | None = None,
     build_timeout: float | str | None = None,
     work_dir: StrPath | None = None,
@@ -105,8 +106,8 @@ def compare(
     """Does what `benchcell compare` does, and returns a comparison for each planned cell.
 
     Each keyword is the command's option of that name, including the settings such as `threshold`.
-    A regression is a verdict, not an exception. Bad input, or a side that does not build, raises
-    ValueError. Progress goes to stderr.
+    `self_` is `--self`. A regression is a verdict, not an exception. Bad input, or a side that does
+    not build, raises ValueError. Progress goes to stderr.
     """
     _require_supported_platform()
     from .workflows import compare as workflow
@@ -118,6 +119,7 @@ def compare(
         head=_text("head", head),
         base_python=_text("base_python", base_python),
         head_python=_text("head_python", head_python),
+        against_itself=_switch("self_", self_),
         build=_text("build", build),
         build_timeout=_text("build_timeout", build_timeout),
         work_dir=_path("work_dir", work_dir),

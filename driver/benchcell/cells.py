@@ -78,6 +78,7 @@ class Cell:
     tolerance: float | None = None
     min_snr_db: float | None = None
     ignore_outputs: tuple[str, ...] = ()
+    latency_calls: int = 0  # how many single calls to time for percentiles
     group: str = ""  # the id without the fuser, so the same for cells that differ only in fuser
     all_threads: bool = False  # `threads: all`; workload.threads then holds this machine's count
 
@@ -168,6 +169,7 @@ class Stopping:
     sole_metric: str | None = None
     cutoff: Cutoff | None = None  # if set, it takes the threshold's place in ending the timing
     effort: float = 1.0  # a factor on the fewest replicates
+    against_itself: bool = False  # both sides run the same code, to show the machine's noise
 
     def gate_on(self, metric: str) -> Gate | None:
         return next((gate for gate in self.gates if gate.metric == metric), None)

@@ -12,6 +12,7 @@ import subprocess
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from benchcell.cells import Cell, Group, Member, Side, Stopping
 from benchcell.processes.faults import Fault
@@ -46,6 +47,15 @@ class Script:
     check: messages.CheckResult = field(default_factory=messages.CheckResult)
     new_values: messages.NewValuesTried = field(default_factory=messages.NewValuesTried)
     clock_speed: float = 1.0
+    # The seconds that a call takes beyond `call_s`, by the number of the call in its process.
+    extra_s: Callable[[int], float] | None = None
+    # How its outputs compare with the other side's, and what that side's whole check says of them.
+    outputs: messages.OutputsCompared = field(default_factory=messages.OutputsCompared)
+    check_on_other_side: messages.CheckResult = field(
+        default_factory=lambda: messages.CheckResult(problem="scripted")
+    )
+    weights_digest: int = 0
+    reference_facts: messages.ReferenceFacts = field(default_factory=messages.ReferenceFacts)
     # Raised in its phase by every child from number `faulty_child` on.
     fault: Fault | None = None
     faulty_child: int = 0
@@ -77,6 +87,7 @@ class FakeRunner:
         host.children_of[key] += 1
         self.pid, self.phase, self.spent_s = next(host.pids), Phase.START, 0.0
         self.frozen, self.parent = False, parent
+        self._calls_made = parent._calls_made if parent else 0
         self._factor = parent._factor if parent else self._script.preparation_factor(self._number)
 
     def _spend(self, phase, seconds):
@@ -95,6 +106,12 @@ class FakeRunner:
         call_s = self._script.call_s
         return self._factor * (call_s(self._number, turn) if callable(call_s) else call_s)
 
+    def _extra_s(self, calls):
+        """Returns the extra seconds of each of the next calls."""
+        first, self._calls_made = self._calls_made, self._calls_made + calls
+        extra_s = self._script.extra_s or (lambda call: 0.0)
+        return [extra_s(call) for call in range(first, first + calls)]
+
     def prepare(self, request):
         self._host.preparations[self._member.cell.id] += 1
         self._spend(Phase.BUILD, self._script.prepare_s)
@@ -109,19 +126,29 @@ class FakeRunner:
 
     def warm_up(self, request):
         self._spend(Phase.WARMUP, 0)
+        self._extra_s(request.fewest_calls)
         return messages.WarmedUp(self._call_s(0))
 
     def take_turn(self, request):
         call_s = self._call_s(next(self._turns))
         started_at = self._host.clock_s * self._script.clock_speed
         self._spend(Phase.MEASURE, max(call_s, request.seconds))
+        timed = messages.Calls(1, call_s * self._script.mean_over_median)
+        if self._script.extra_s:  # as a real child, it makes two calls or more unless they are slow
+            calls = max(round(1.5 * request.seconds / call_s), 2 if call_s < 0.1 else 1)
+            timed = messages.Calls(calls, calls * call_s + sum(self._extra_s(calls)))
         return messages.Turn(
             {Quantity.TIME: call_s * self._script.clock_speed},
             started_at,
             self._host.clock_s * self._script.clock_speed,
-            messages.Calls(1, call_s * self._script.mean_over_median),
+            timed,
             compiled=self._script.compiles_in_turns,
         )
+
+    def time_single_calls(self, request):
+        seconds = [self._call_s(0) + extra_s for extra_s in self._extra_s(request.count)]
+        self._spend(Phase.MEASURE, sum(seconds))
+        return messages.SingleCallsTimed(tuple(seconds))
 
     def finish(self, request):
         report = self._script.report
@@ -172,6 +199,7 @@ class FakeHost:
         self.launch = "fork"
         self.owners = {}  # the member that recorded in each folder
         self.recordings = []
+        self.started = []  # for each fresh child: its member, and whether its cache was warm
         self.pids = itertools.count(1000)
         self._folder, self._names = folder, itertools.count()
 
@@ -208,6 +236,8 @@ class FakeHost:
             raise fault
 
     def start_runner(self, member, cache, log, budget, progress):
+        self.started.append((member, cache.exists()))
+        cache.mkdir(exist_ok=True)
         self.alive.append(FakeRunner(self, member, budget))
         return self.alive[-1]
 
@@ -217,9 +247,17 @@ class FakeHost:
 
     def run_job(self, member, log, job, reply):
         assert not self.alive, "an untimed job ran beside a timed child"
+        if isinstance(job, messages.CompareOutputs):
+            return self.script(member).outputs
+        if isinstance(job, messages.DigestWeights):
+            return reply(self.script(member).weights_digest)
         if isinstance(job, messages.CheckOutputs):
+            if (folder := Path(job.candidates[0].folder)).is_symlink():
+                owner = self.owners[str(folder.readlink())]
+                return reply((self.script(owner).check_on_other_side,))
             owners = [self.owners[candidate.folder] for candidate in job.candidates]
-            return reply(tuple(self.script(owner).check for owner in owners))
+            checks = tuple(self.script(owner).check for owner in owners)
+            return reply(checks, self.script(member).reference_facts)
         return reply()
 
     def recover(self):

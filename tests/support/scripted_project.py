@@ -119,6 +119,9 @@ class ScriptedProject:
         out = self.path.parent / out if out else self.out
         return self._call([*map(str, words), "--out", str(out)], out)
 
+    def call_without_out(self, *words):
+        return self._call(list(map(str, words)), self.out)
+
     def resume_as_told(self, stopped):
         """Runs the command that a stopped command printed."""
         words = shlex.split(stopped.stderr.partition("to resume: ")[2].splitlines()[0])

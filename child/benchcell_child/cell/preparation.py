@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import itertools
 from collections.abc import Callable
-from time import perf_counter  # bound now, so that a model cannot replace it
 
 import torch
 
@@ -15,6 +14,7 @@ from ..building.model import BuiltModel, torch_dtype
 from ..calls.inputs import Inputs
 from ..calls.lazy_modules import initialise_lazy_modules
 from ..calls.step import Step, trainable
+from ..contract import system
 from ..contract.outcomes import Phase
 from ..contract.workload import Fuser, Workload
 from ..import_log import library_imports
@@ -59,7 +59,7 @@ class PreparedCell:
         """Fuses the model and makes the fuser's profiling calls. Returns the seconds taken.
 
         The time of importing torch's own modules is left out, because it depends on what the
-        template has imported for other cells.
+        template has imported for other cells. So is the time that other processes had the CPU.
         """
         if self.quantizer:
             self.inputs.restore()
@@ -67,10 +67,10 @@ class PreparedCell:
             self.inputs.find_changes()
         self.inputs.restore()
         imports_s = library_imports.total().seconds
-        start = perf_counter()
+        start = system.own_clock()
         with self.built.autocast(cache=False):
             fused = self.adapter.fuse(self.built)
-        seconds = perf_counter() - start
+        seconds = system.own_clock() - start
         self.inputs.find_changes()
         for hook in self.after_fusing:
             hook()
@@ -83,7 +83,9 @@ class PreparedCell:
         build.seed_everything(self.workload.seed)
         for _ in range(PROFILING_CALLS):
             self.inputs.restore()
-            seconds += self.device.time(self.step.call, 1)
+            start = system.own_clock()
+            self.device.time(self.step.call, 1)
+            seconds += system.own_clock() - start
             self.inputs.find_changes()
         return seconds - (library_imports.total().seconds - imports_s)
 

@@ -4,12 +4,14 @@ The driver sends one request and waits for its reply.
 
     A new interpreter   Boot -> Build, then SetUpCompilers -> CompilersReady
     A template          Fork -> Forked, as often as children are needed
-    A child             Assign, which has no reply, and then one of these four jobs:
+    A child             Assign, which has no reply, and then one of these jobs:
       timed             Prepare -> Prepared, WarmUp -> WarmedUp,
-                        TakeTurn -> Turn (many times), Finish -> Finished,
+                        TakeTurn -> Turn (many times), for percentiles TimeSingleCalls ->
+                        SingleCallsTimed (many times), Finish -> Finished,
                         and for a cell's first child, TryNewValues -> NewValuesTried.
                         Its second may get GetReadyToFork -> ReadyToFork, and Fork -> Forked
       reference         CheckOutputs -> OutputsChecked
+      two sides         CompareOutputs -> OutputsCompared, or DigestWeights -> WeightsDigested
       profile           SaveProfile -> Saved
       code dump         SaveCode -> Saved
     A fork of a child   ResumeInFork -> Prepared, and then the requests from WarmUp to Finish
@@ -224,6 +226,20 @@ class Turn(Message):
 
 
 @dataclass(frozen=True)
+class TimeSingleCalls(Message):
+    """Asks a child to time this many calls in a row, each by itself."""
+
+    count: int
+
+
+@dataclass(frozen=True)
+class SingleCallsTimed(Message):
+    """The reply to TimeSingleCalls, with the seconds of each call."""
+
+    seconds: tuple[float, ...]
+
+
+@dataclass(frozen=True)
 class Finish(Message):
     """Asks a child for its final report."""
 
@@ -386,6 +402,40 @@ class OutputsChecked(Message):
     results: tuple[CheckResult, ...]  # one for each candidate
     facts: ReferenceFacts = field(default_factory=ReferenceFacts)
     sources: dict[str, str] = field(default_factory=dict)
+
+
+# Comparing the outputs of two sides
+
+
+@dataclass(frozen=True)
+class CompareOutputs(Message):
+    """Asks a child to compare the results that a cell saved on two sides. It builds no model."""
+
+    base_folder: str
+    head_folder: str
+    tolerance: Optional[float] = None
+    ignore_outputs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class OutputsCompared(Message):
+    """The reply to CompareOutputs."""
+
+    difference: Optional[str] = None  # None if the head's results are within the tolerance
+    is_numeric: bool = False  # whether it is in values, so that rounding may explain it
+    unchecked: Optional[str] = None  # why finding no difference proves little
+
+
+@dataclass(frozen=True)
+class DigestWeights(Message):
+    """Asks a child to build its model, and to give a checksum of its weights and inputs."""
+
+
+@dataclass(frozen=True)
+class WeightsDigested(Message):
+    """The reply to DigestWeights."""
+
+    digest: int = 0
 
 
 # The extra, untimed children

@@ -10,6 +10,7 @@ import resource
 import signal
 import sys
 from pathlib import Path
+from time import perf_counter  # bound now, so that a model cannot replace it
 
 _LIBC = ctypes.CDLL(None, use_errno=True)
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
@@ -101,6 +102,20 @@ def open_files() -> set[str]:
 def page_faults() -> int:
     usage = resource.getrusage(resource.RUSAGE_SELF)
     return usage.ru_minflt + usage.ru_majflt
+
+
+def queued_seconds() -> float:
+    """Returns how long this thread has waited for a CPU that other processes were using."""
+    try:
+        with open("/proc/thread-self/schedstat", "rb", buffering=0) as file:
+            return int(file.read().split()[1]) / 1e9
+    except OSError:
+        return 0.0
+
+
+def own_clock() -> float:
+    """Returns the seconds on a clock that stands still while this thread waits for a CPU."""
+    return perf_counter() - queued_seconds()
 
 
 def _read_proc(name: str) -> str:

@@ -11,7 +11,6 @@ import contextlib
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from time import perf_counter  # bound now, so that a model cannot replace it
 
 from ..contract import system
 
@@ -56,12 +55,12 @@ def counted() -> Iterator[None]:
     if not _counting.acquire(blocking=False):
         yield
         return
-    start, before = perf_counter(), _memory_in_use()
+    start, before = system.own_clock(), _memory_in_use()
     try:
         yield
     finally:
         grown = _memory_in_use() - before
-        _total = Cost(_total.seconds + perf_counter() - start, _total.memory_bytes + grown)
+        _total = Cost(_total.seconds + system.own_clock() - start, _total.memory_bytes + grown)
         _counting.release()
 
 

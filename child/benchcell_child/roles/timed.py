@@ -22,7 +22,9 @@ from ..contract.messages import (
     Prepared,
     Quantity,
     ResumeInFork,
+    SingleCallsTimed,
     TakeTurn,
+    TimeSingleCalls,
     TryNewValues,
     WarmedUp,
     WarmUp,
@@ -75,6 +77,9 @@ def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
             cell.threads.keep_pinned()
             turn = timer.turn(request.seconds)
             driver.send_often(dataclasses.replace(turn, is_alone=is_alone()))
+        elif isinstance(request, TimeSingleCalls):
+            cell.threads.keep_pinned()
+            driver.send_often(SingleCallsTimed(timer.single_calls(request.count)))
         elif isinstance(request, Finish):
             timer.stopwatch.close()
             warm_calls_s = PROFILING_CALLS * timer.call_s

@@ -6,11 +6,20 @@ import os
 
 from ..contract import system
 from ..contract.channel import Channel
-from ..contract.messages import Assign, CheckOutputs, Prepare, SaveCode, SaveProfile
+from ..contract.messages import (
+    Assign,
+    CheckOutputs,
+    CompareOutputs,
+    DigestWeights,
+    Prepare,
+    SaveCode,
+    SaveProfile,
+)
 from ..roles.code_dump import save_code
 from ..roles.conversation import Conversation
 from ..roles.profile import save_profile
 from ..roles.reference import check_outputs
+from ..roles.side_outputs import compare_outputs, digest_weights
 from ..roles.timed import serve_timed
 from ..user_code import relocation
 from . import temp_folder
@@ -29,6 +38,10 @@ def serve(channel: Channel, assignment: Assign) -> None:
         serve_timed(assignment, job, driver)
     elif isinstance(job, CheckOutputs):
         driver.send(check_outputs(assignment, job, driver))
+    elif isinstance(job, CompareOutputs):
+        driver.send(compare_outputs(assignment, job))
+    elif isinstance(job, DigestWeights):
+        driver.send(digest_weights(assignment, driver))
     elif isinstance(job, SaveProfile):
         driver.send(save_profile(assignment, job, driver))
     elif isinstance(job, SaveCode):

@@ -54,7 +54,14 @@ class Timer:
 
     def sample(self, calls: int) -> float:
         """Makes at least this many calls, and returns the mean seconds a call."""
-        calls = self._whole_periods(calls)
+        return self._time_calls(self._whole_periods(calls))
+
+    def single_calls(self, count: int) -> tuple[float, ...]:
+        """Refills the CPU caches, and returns the seconds of each of this many calls in a row."""
+        self._rewarm(SAMPLE_S)
+        return tuple(self._time_calls(1) for _ in range(count))
+
+    def _time_calls(self, calls: int) -> float:
         if not self._inputs.need_restoring:
             return self.stopwatch.time(self._call, calls) / calls
         total = 0.0

@@ -13,7 +13,8 @@ from . import comparisons, hints, options
 
 USAGE = "[TARGET...] --base REV [options]"
 EXAMPLES = """\
-benchcell compare bench.yaml --base origin/main
+benchcell compare bench.yaml --base origin/main --gate all
+benchcell compare bench.yaml --self
 benchcell compare bench.yaml --base v1.2 --build 'make -j' --work-dir ~/.cache/builds
 benchcell compare bench.yaml --base-python stable/bin/python --head-python nightly/bin/python"""
 
@@ -28,6 +29,12 @@ def add_arguments(parser: ArgumentParser) -> None:
             metavar="EXE",
             help="this side's interpreter; {tree} in it stands for the side's folder",
         )
+    parser.add_argument(
+        "--self",
+        dest="against_itself",
+        action="store_true",
+        help="time the working tree against itself, to show the smallest usable threshold",
+    )
     parser.add_argument(
         "--strict", action="store_true", help="also fail on a failing or inconclusive cell"
     )
@@ -53,6 +60,7 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
         head=args.head,
         base_python=args.base_python,
         head_python=args.head_python,
+        against_itself=args.against_itself,
         profile=args.profile,
         strict=args.strict,
         resume=args.resume,

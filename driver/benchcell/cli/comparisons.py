@@ -16,7 +16,9 @@ def show(result: ComparisonResult, console: Console) -> None:
     from ..reports.comparison import render
 
     console.clear()
-    write_result(render(result.comparisons, result.header, result.folder, result.in_turns))
+    write_result(
+        render(result.comparisons, result.header, result.folder, result.in_turns, result.missing)
+    )
 
 
 def add_to_github_summary(result: ComparisonResult, console: Console) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 from benchcell_child.contract.catalogue import FUSERS
 from benchcell_child.contract.workload import Workload
 
-from ..cells import Cell, Side, Stopping
+from ..cells import Cell, Gate, Side, Stopping
 from ..errors import InputError
 from . import shapes
 from .kinds import SkipRule
@@ -41,6 +41,7 @@ class Benchmark:
     threads: tuple[int | str, ...]
     dynamic: tuple[str, ...]
     threshold: float
+    gates: tuple[Gate, ...]
     env: dict[str, str]
     skips: tuple[SkipRule, ...]
     skip_lists: tuple[SkipList, ...]

@@ -146,6 +146,12 @@ ENV = Kind(
     _parse_env,
 )
 
+USUAL_LATENCY_CALLS = 1000  # the fewest that give a 99th percentile
+LATENCY = Kind(
+    _either(integer(0, 10**6, "a number of calls").schema, BOOLEAN.schema),
+    lambda value: USUAL_LATENCY_CALLS if value.data is True else int(value.data),
+)
+
 MODE = one_of(catalogue.MODES)
 DTYPE = one_of([*catalogue.DTYPES, *catalogue.DTYPE_ALIASES], _parse_dtype)
 DEVICE = Kind(

@@ -16,6 +16,7 @@ from benchcell_child.contract.workload import Workload
 
 from ..cells import Cell, Side, Stopping
 from . import kinds
+from .gates import GATES
 from .kinds import Kind, list_of
 
 # A class that has a field for a setting, and so carries its value to where it is used.
@@ -173,6 +174,20 @@ SETTINGS = (
         kinds.PERCENTAGE,
         _on_benchmark("threshold", 0.05),  # only a comparison copies it to Stopping
         Flag("PERCENT", comparisons_only=True),
+    ),
+    Setting(
+        "gate",
+        "what else to fail on: memory, compile, graph-breaks, output, p99, all, or memory=5%",
+        GATES,
+        _on_benchmark("gates", ()),  # only a comparison copies it to Stopping
+        Flag("LIST", comparisons_only=True),
+    ),
+    Setting(
+        "latency",
+        "how many single calls to time for percentiles; true means 1,000",
+        kinds.LATENCY,
+        _on(Cell, "latency_calls"),
+        Flag("CALLS"),
     ),
     Setting(
         "check",

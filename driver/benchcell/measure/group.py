@@ -10,12 +10,15 @@ from benchcell_child.contract.outcomes import Phase, Status
 
 from ..cells import Group
 from ..errors import MachineError
+from ..metrics import TIME
 from ..processes.faults import Fault, KeeperLost
 from ..processes.scratch import remove_tree
 from ..results.records import Measured
 from ..results.warning_codes import WarningCode
 from ..statistics import ratios, stopping
 from .extra_passes import run_extra_passes
+from .gates.changes import metric_changes
+from .gates.in_turns import MetricsInTurns
 from .member_state import ChildResult, MemberState, Pairing
 from .outcome import record_of
 from .output_check import OutputCheck
@@ -44,6 +47,7 @@ def measure_group(group: Group, host: Host, progress: Progress = lambda *_: None
         states = [MemberState(member, host.new_folder()) for member in group.members]
         try:
             _Measurement(group, states, host, progress).run()
+            states[-1].changes = metric_changes(states, group.stopping, host, progress)
             edited = _edited_file(states)
             if edited and attempts_left:
                 host.notice(f"{edited} changed while it was being timed; its group starts again")
@@ -85,6 +89,7 @@ def _result_of(state: MemberState, baseline: MemberState, group: Group, host: Ho
         files=run_extra_passes(host, state, group.extra_passes),
         build=None if state.member.skip else host.known_build(state.member.side),
         sources=state.sources,
+        changes=state.changes,
     )
 
 
@@ -191,6 +196,11 @@ class _Measurement:
         )
         if not self._stopping.is_comparison and (state.is_unchecked or self._baseline.is_unchecked):
             return False  # it gets no speed-up
+        if self._stopping.is_comparison and state.healthy:
+            if MetricsInTurns(self._baseline, state, self._stopping).ask_for_more():
+                return True
+            if not self._stopping.cares_about(TIME.name):
+                return False
         return state.healthy and not rule.is_enough(state.log_ratios())
 
     def _retry_if_keeper_dies(self, work: Callable[[], object]) -> None:

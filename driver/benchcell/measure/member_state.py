@@ -14,6 +14,7 @@ from ..cells import Member
 from ..metrics import MEAN_TIME, PAIRED_METRICS, TIME, Metric, Sampling
 from ..processes.faults import Fault
 from ..processes.log import Log
+from ..results.metric_changes import MetricChange
 from ..results.warning_codes import WarningCode
 from ..statistics import effort, means, ratios
 from ..statistics.stopping import FEWEST_REPLICATES
@@ -30,6 +31,8 @@ class ChildResult:
     report: Finished
     forked: bool = False  # whether it was a fork of an earlier child, and not a fresh one
     preparing_s: float = 0.0  # how long a fresh child took to build and compile
+    is_long: bool = False  # whether it took the long turns that settle a comparison's mean
+    single_calls_s: tuple[float, ...] = ()  # the calls that were timed for percentiles
 
     def samples(self, metric: Metric = TIME) -> list[float]:
         """Returns the metric's reading in each turn."""
@@ -49,6 +52,7 @@ class Pairing:
     log_ratios: dict[Metric, float]  # the logarithm of the baseline's value over the member's
     error: float  # the standard error of the time's log ratio, from the noise between rounds
     forked: bool  # whether either child was a fork
+    baseline: ChildResult
 
     @classmethod
     def of(cls, baseline: ChildResult, result: ChildResult, took_turns: bool) -> Pairing:
@@ -61,7 +65,7 @@ class Pairing:
                 log_ratios[metric] = math.log(baseline.value(metric) / result.value(metric))
         if took_turns:
             error = effort.median_error(ratios.log_ratios(baseline.samples(), result.samples()))
-        return cls(log_ratios, error, baseline.forked or result.forked)
+        return cls(log_ratios, error, baseline.forked or result.forked, baseline)
 
 
 @dataclass(eq=False)
@@ -86,6 +90,18 @@ class MemberState:
     sources_seen: set[tuple[str, str]] = field(default_factory=set)
     accuracy: dict[str, Any] | None = None
     warnings: dict[WarningCode, str] = field(default_factory=dict)
+    # For the head side of a comparison: what its next replicate must hold, and the verdicts.
+    wants_long_replicate: bool = False
+    wants_single_calls: bool = False
+    changes: dict[str, MetricChange] = field(default_factory=dict)
+
+    def paired_results(self) -> list[tuple[ChildResult, ChildResult]]:
+        """Returns, for each replicate, the baseline's result and this member's."""
+        return [(pairing.baseline, result) for pairing, result in zip(self.pairings, self.results)]
+
+    @property
+    def single_calls_s(self) -> list[float]:
+        return [seconds for result in self.results for seconds in result.single_calls_s]
 
     def log_ratios(self, metric: Metric = TIME) -> list[float]:
         """Returns, for each replicate, the logarithm of the baseline's value over this member's."""

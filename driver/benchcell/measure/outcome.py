@@ -17,6 +17,7 @@ from ..processes.faults import Fault
 from ..results.fingerprint import fingerprint
 from ..results.records import CellWarning, Measured, ProcessSamples, Record
 from ..results.warning_codes import WarningCode
+from ..statistics.percentiles import latency_of
 from ..statistics.stopping import UntilPrecise, rule_for
 from .member_state import MemberState
 from .runner import Host
@@ -46,7 +47,7 @@ def record_of(state: MemberState, baseline: MemberState, stopping: Stopping, hos
     values: dict[str, Any] = {
         metric.field: _value_of(metric, state, baseline) for metric in METRICS
     }
-    record = dataclasses.replace(record, **values)
+    record = dataclasses.replace(record, **values, latency=latency_of(state.single_calls_s))
     record = _with_warnings(record, dict(find_warnings(state, record)) | state.warnings)
     if state.fallback:
         return dataclasses.replace(record, status=Status.FALLBACK, reason=state.fallback)

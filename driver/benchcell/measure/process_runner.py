@@ -92,6 +92,10 @@ class ProcessRunner:
         self._is_alone = turn.is_alone
         return turn
 
+    def time_single_calls(self, request: messages.TimeSingleCalls) -> messages.SingleCallsTimed:
+        self._process.enter(Phase.MEASURE)
+        return self._process.ask(request, messages.SingleCallsTimed)
+
     def finish(self, request: messages.Finish) -> messages.Finished:
         self.phase_started(Phase.CHECK)  # the child checks its results and proves its fuser
         return self._process.ask(request, messages.Finished)

@@ -14,6 +14,7 @@ from benchcell_child.contract.messages import (
     Prepared,
     Recording,
     TakeTurn,
+    TimeSingleCalls,
     TryNewValues,
     Turn,
     WarmUp,
@@ -24,7 +25,7 @@ from ..cells import Stopping
 from ..processes.faults import Fault, KeeperLost
 from ..processes.scratch import remove_tree
 from ..results.warning_codes import WarningCode
-from . import turns
+from . import single_calls, turns
 from .clock_check import ClockCheck
 from .member_state import ChildResult, MemberState
 from .memory_budget import MemoryBudget, OverOwnLimit
@@ -93,6 +94,7 @@ class Replicate:
         is_first = any(map(self._is_first, states))
         self._heap_seed = 0 if is_first else self._shuffler.getrandbits(32)
         self._turn_s = 0.0
+        self._is_long = any(state.wants_long_replicate for state in states)
 
     def run(self) -> dict[MemberState, ChildResult]:
         """Returns the results of the members that finished, and sets the fault of the others."""
@@ -119,13 +121,17 @@ class Replicate:
         workload = self._states[0].member.cell.workload
         with self._host.claim_cpus(workload.threads, workload.device) as (cpus, exclusive):
             slowest_call_s = max(self._warm_up(state, cpus) for state in list(self._runners))
-            self._turn_s = turns.turn_seconds(slowest_call_s)
+            self._turn_s = (
+                turns.LONGEST_TURN_S if self._is_long else turns.turn_seconds(slowest_call_s)
+            )
             plan = self._round_plan(slowest_call_s, self._host.now() - started)
             taken = turns.take_rounds(
                 list(self._runners), self._take_turn, plan, self._shuffler, self._host.now
             )
+            singles = self._take_single_calls(list(taken), slowest_call_s)
         results = {}
-        for state, (own_turns, settled) in taken.items():
+        for state, single_calls_s in singles.items():
+            own_turns, settled = taken[state]
             if not exclusive:
                 warning = "another benchcell run was using the same CPUs"
                 state.warnings[WarningCode.OVERSUBSCRIBED] = warning
@@ -140,6 +146,8 @@ class Replicate:
                     report,
                     forked=state in self._forked,
                     preparing_s=self._preparing_s.get(state, 0.0),
+                    is_long=self._is_long,
+                    single_calls_s=tuple(single_calls_s),
                 )
                 state.sources_seen.update(report.sources.items())
                 if self._is_first(state) and state.member.cell.check:
@@ -151,6 +159,8 @@ class Replicate:
         fewest, stopping = turns.fewest_rounds(slowest_call_s), self._context.stopping
         if self._recording:  # its times are thrown away
             return turns.RoundPlan(fewest)
+        if stopping.is_comparison and slowest_call_s and not stopping.quick:
+            fewest = max(fewest, turns.rounds_for_the_mean(slowest_call_s, self._is_long))
         saved_s = sum(s for state, s in self._preparing_s.items() if self._parents.may_fork(state))
         process_s = max(spent_s - saved_s, 0.0) + _ENDING_S * len(self._runners)
         longest_s = (
@@ -251,6 +261,23 @@ class Replicate:
                 raise Fault(Status.ERROR, problem, Phase.MEASURE)
             return turn
         return None
+
+    def _take_single_calls(
+        self, states: Sequence[MemberState], slowest_call_s: float
+    ) -> dict[MemberState, list[float]]:
+        """Returns the times for percentiles, if any are wanted, of the children that survive."""
+
+        def take_turn(state: MemberState, count: int) -> Sequence[float] | None:
+            with self._running(state):
+                return self._runners[state].time_single_calls(TimeSingleCalls(count)).seconds
+            return None
+
+        calls = 0
+        if states and not self._recording:
+            calls = single_calls.calls_wanted(states, self._context.stopping, slowest_call_s)
+        return single_calls.take_single_calls(
+            states, take_turn, calls, slowest_call_s, self._shuffler
+        )
 
 
 def _may_be_caused_by_siblings(fault: Fault) -> bool:

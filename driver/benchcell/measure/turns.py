@@ -25,6 +25,10 @@ _FEWEST_ROUNDS, _USUAL_ROUNDS, _MOST_ROUNDS = 3, 12, 400
 # The slowest child's timed calls take at least the first of these in all. It gets fewer than the
 # usual rounds if those would take more than the second.
 _LEAST_TIMING_S, _SLOW_TIMING_S = 0.005, 2.0
+# A comparison makes this many calls in a row, so that a cost on one of them shows in the mean.
+# Faster calls come at least two to a turn, so the usual rounds are enough for them.
+_CALLS_FOR_THE_MEAN, _SINGLE_CALL_TURN_S, _LONGEST_FOR_THE_MEAN_S = 20, 0.08, 5.0
+_LONG_ROUNDS = 50  # of the longest turns, in a replicate that is to settle the mean
 _RETAKES = 2  # how many times the whole set of rounds may be taken again
 
 
@@ -43,6 +47,14 @@ def fewest_rounds(slowest_call_s: float) -> int:
         return max(_FEWEST_ROUNDS, int(_SLOW_TIMING_S / slowest_call_s))
     turn_s = max(turn_seconds(slowest_call_s), slowest_call_s)
     return max(_USUAL_ROUNDS, round(_LEAST_TIMING_S / turn_s))
+
+
+def rounds_for_the_mean(slowest_call_s: float, is_long: bool) -> int:
+    """Returns how many rounds a comparison needs to see costs that only some calls pay."""
+    rounds = min(_LONG_ROUNDS, int(_SLOW_TIMING_S / 2 / slowest_call_s)) if is_long else 0
+    if _SINGLE_CALL_TURN_S <= slowest_call_s <= _LONGEST_FOR_THE_MEAN_S / _CALLS_FOR_THE_MEAN:
+        return max(rounds, _CALLS_FOR_THE_MEAN)
+    return rounds
 
 
 @dataclass(frozen=True)

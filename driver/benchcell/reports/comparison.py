@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import geometric_mean
 
-from .. import metrics, units
+from .. import metrics
 from ..results.comparisons import REGRESSIONS, Comparison, Verdict
 from ..results.records import Record
-from ..statistics.verdicts import graph_break_counts
+from ..statistics.verdicts import graph_break_counts, notable_changes
 from .grids import aligned, markdown_table
+from .headline import headline, is_far_slower_by_advice, totals, warnings_of
 from .operators import change_text
 from .text import WIDTH, escape_controls, escape_markdown, shortened, wrapped
 
 MARKDOWN_BYTES = 60_000  # GitHub allows 65,536 characters in a comment
 
 _LAST_LINE_BYTES = 300  # kept free for the line that counts the rows that did not fit
-_LONGEST_MARKDOWN_TEXT = 300
+_LONGEST_MARKDOWN_TEXT = 300  # of each note or fact
 _SHORTEST_ID = 20
 _TEXT_COLUMNS = ("cell", "verdict")
 _EVIDENCE_COUNTS = ("graph_breaks", "graphs", "fusion_groups")
@@ -48,21 +47,26 @@ def numbers_of(comparison: Comparison) -> Numbers:
 
 
 def worst_first(comparisons: Sequence[Comparison]) -> list[Comparison]:
-    """Sorts by verdict, and within a verdict puts the largest slow-down first."""
+    """Sorts by verdict, then puts cells with other changes first, and then by slow-down."""
     order = list(Verdict)
     return sorted(
-        comparisons, key=lambda line: (order.index(line.verdict), -(line.time_ratio or 0))
+        comparisons,
+        key=lambda line: (
+            order.index(line.verdict),
+            not notable_changes(line),
+            -(line.time_ratio or 0),
+        ),
     )
 
 
-def other_changes(base: Record | None, head: Record | None) -> str:
-    """Describes what changed besides the time: the evidence, and metrics with a threshold."""
+def other_changes(base: Record | None, head: Record | None, judged: Collection[str] = ()) -> str:
+    """Describes how the evidence and the metrics changed, except those that were `judged`."""
     if base is None or head is None:
         return ""
     changes = []
     for key in _EVIDENCE_COUNTS:
         old, new = (base.evidence or {}).get(key), (head.evidence or {}).get(key)
-        if old is None or new is None:
+        if old is None or new is None or key.replace("_", "-") in judged:
             continue
         if key == "graph_breaks":
             old, new = graph_break_counts(base, head)
@@ -70,57 +74,40 @@ def other_changes(base: Record | None, head: Record | None) -> str:
             changes.append(f"{key.replace('_', ' ')} {old} -> {new}")
     for metric in metrics.METRICS:
         old, new = metric.value_of(base), metric.value_of(head)
-        if metric is not metrics.TIME and metric.is_notable_change(old, new):
+        if (
+            metric is not metrics.TIME
+            and metric.name not in judged
+            and metric.is_notable_change(old, new)
+        ):
             changes.append(f"{metric.label} {metric.text(old)} -> {metric.text(new)}")
     return ", ".join(changes)
 
 
 def remarks(comparison: Comparison) -> list[str]:
     """Returns the notes that are printed under a comparison's row."""
-    texts = []
-    # The reason for `slower` or `faster` only repeats the numbers in the row.
-    if comparison.reason and comparison.verdict not in (Verdict.SLOWER, Verdict.FASTER):
-        texts.append(comparison.reason)
-    if changes := other_changes(comparison.base, comparison.head):
+    texts = [change.text(name) for name, change in notable_changes(comparison).items()]
+    # The reason ends with those notes. What a verdict on the numbers adds is already in the row.
+    rest = (comparison.reason or "").removesuffix("; ".join(texts)).removesuffix("; ")
+    if rest and comparison.verdict not in (Verdict.SLOWER, Verdict.WORSE, Verdict.FASTER):
+        texts = [rest, *(text for text in texts if text not in rest)]
+    if changes := other_changes(comparison.base, comparison.head, judged=comparison.metrics):
         texts.append(changes)
     if comparison.operators:
         texts.append(f"by operator: {', '.join(map(change_text, comparison.operators))}")
-    return texts
-
-
-def totals(comparisons: Sequence[Comparison], in_turns: bool) -> list[str]:
-    """Returns the count of each verdict, and the mean change in time."""
-    counts = Counter(comparison.verdict for comparison in comparisons)
-    listed = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in Verdict if counts[verdict])
-    lines = [f"{units.count_text(len(comparisons), 'cell')}: {listed}"]
-    if ratios := [comparison.time_ratio for comparison in comparisons if comparison.time_ratio]:
-        lines.append(
-            f"Time, geometric mean: {geometric_mean(ratios) - 1:+.1%}, over only the "
-            f"{len(ratios):,} of {len(comparisons):,} cells that are ok on both sides"
-        )
-    if ratios and not in_turns:
-        lines.append("These times were not taken in turns. They are advice, and decide nothing.")
-    return lines
-
-
-def headline(comparisons: Sequence[Comparison]) -> str:
-    """Sums a comparison up in a few words."""
-    if regressions := sum(comparison.verdict in REGRESSIONS for comparison in comparisons):
-        return units.count_text(regressions, "regression")
-    timed = any(comparison.time_ratio for comparison in comparisons)
-    return "no regression" if timed else "nothing was comparable"
+    return texts + [f"warning: {text}" for text in warnings_of(comparison)]
 
 
 def _row(comparison: Comparison, in_turns: bool) -> dict[str, str]:
     numbers = numbers_of(comparison)
     change_title = "time" if in_turns else "time (advice)"
+    is_unjudged = not in_turns and is_far_slower_by_advice(comparison)
     return {
         "cell": escape_controls(comparison.id),
         "base": numbers.base,
         "head": numbers.head,
         change_title: numbers.change,
         "interval": numbers.interval,
-        "verdict": comparison.verdict.value,
+        "verdict": "time not judged" if is_unjudged else comparison.verdict.value,
     }
 
 
@@ -141,9 +128,13 @@ def _failure_logs(comparison: Comparison, folder: Path) -> list[str]:
 
 
 def render(
-    comparisons: Sequence[Comparison], header: Sequence[str], folder: Path | None, in_turns: bool
+    comparisons: Sequence[Comparison],
+    header: Sequence[str],
+    folder: Path | None,
+    in_turns: bool,
+    missing: int = 0,
 ) -> str:
-    """Renders comparisons for the terminal, worst first."""
+    """Renders comparisons for the terminal, worst first. `missing` cells have no verdict."""
     lines = [line for text in header for line in wrapped(text, rest="  ")]
     if not comparisons:
         return "\n".join([*lines, "No cell has finished.\n"])
@@ -163,6 +154,7 @@ def render(
     lines.append("")
     for text in totals(comparisons, in_turns):
         lines += wrapped(text)
+    lines += wrapped(f"Verdict: {headline(comparisons, in_turns, missing)}", rest="  ")
     if folder:
         lines.append(f"Results: {escape_controls(str(folder))}")
     return "\n".join(lines) + "\n"
@@ -175,8 +167,8 @@ def _as_markdown(text: str) -> str:
 def _markdown_table(comparisons: Sequence[Comparison], in_turns: bool) -> list[str]:
     rows = []
     for comparison in worst_first(comparisons):
-        plain = {**_row(comparison, in_turns), "notes": "; ".join(remarks(comparison))}
-        row = {title: _as_markdown(text) for title, text in plain.items()}
+        row = {title: _as_markdown(text) for title, text in _row(comparison, in_turns).items()}
+        row["notes"] = "; ".join(map(_as_markdown, remarks(comparison)))
         if comparison.verdict in REGRESSIONS:
             row["verdict"] = f"**{row['verdict']}**"
         rows.append(row)
@@ -189,12 +181,14 @@ def markdown(
     header: Sequence[str],
     in_turns: bool,
     most_bytes: int | None = MARKDOWN_BYTES,
+    missing: int = 0,
 ) -> str:
     """Renders comparisons as Markdown, worst first. Rows beyond `most_bytes` are only counted."""
     facts = [f"- {_as_markdown(fact)}" for fact in (*header, *totals(comparisons, in_turns))]
     table = _markdown_table(comparisons, in_turns)
     titles_and_rule, body = table[:2], table[2:]
-    lines = [f"### benchcell: {headline(comparisons)}", "", *facts, "", *titles_and_rule]
+    title = f"### benchcell: {headline(comparisons, in_turns, missing)}"
+    lines = [title, "", *facts, "", *titles_and_rule]
     size = sum(len(line.encode()) + 1 for line in lines)
     for shown, line in enumerate(body):
         size += len(line.encode()) + 1

@@ -33,7 +33,7 @@ def graph_breaks(record: Record) -> int:
 
 
 def footnotes(record: Record) -> list[str]:
-    """Returns the first few graph breaks, and a note if part of the check could not run."""
+    """Returns the first few graph breaks, any part of the check that did not run, and latency."""
     reasons = (record.evidence or {}).get("graph_break_reasons") or []
     texts = [f"graph break: {_cut(reason)}" for reason in reasons[:_MOST_BREAKS_LISTED]]
     if len(reasons) > _MOST_BREAKS_LISTED:
@@ -42,7 +42,18 @@ def footnotes(record: Record) -> list[str]:
         texts.append(f"{more}; see `graph_break_reasons` in results.jsonl")
     if note := accuracy.note(record):
         texts.append(note)
+    if latency := latency_text(record):
+        texts.append(f"latency {latency}")
     return texts
+
+
+def latency_text(record: Record) -> str:
+    """Lists the percentiles of a record's single calls. Empty if none were timed."""
+    if (latency := record.latency) is None:
+        return ""
+    times = {"p50": latency.p50_s, "p90": latency.p90_s, "p99": latency.p99_s, "max": latency.max_s}
+    listed = ", ".join(f"{name} {units.time_text(s)}" for name, s in times.items() if s is not None)
+    return f"over {units.count_text(latency.calls, 'call')}: {listed}"
 
 
 def _cut(reason: str) -> str:

@@ -55,3 +55,5 @@ class Comparison:
     head: Record | None = None
     # By the name in `GATE_METRICS`. A metric that does not apply or was not measured is absent.
     metrics: dict[str, MetricChange] = field(default_factory=dict)
+    # With --self, the smallest threshold at which the time would have been `same`.
+    smallest_threshold: float | None = None

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from benchcell_child.contract.outcomes import Word
 
+from ..metrics import GATE_METRICS, OUTPUT_GATE
+
 
 class MetricVerdict(Word):
     """How a metric changed from the base side to the head side. Changed outputs are `worse`."""
@@ -28,3 +30,33 @@ class MetricChange:
     interval: tuple[float, float] | None = None
     threshold: float | None = None  # that the ratio was judged by, as a share
     reason: str | None = None  # what the numbers do not say
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether the metric is known to have changed, in either direction."""
+        return self.verdict in (MetricVerdict.WORSE, MetricVerdict.BETTER)
+
+    def text(self, name: str) -> str:
+        """Describes the change, as in `graph breaks: worse, 0 -> 1`."""
+        metric, facts = GATE_METRICS[name], []
+        state = f"{metric.label}: {self.verdict}"
+        if metric is OUTPUT_GATE and self.verdict is MetricVerdict.WORSE:
+            state = "outputs changed"
+        if self.verdict is MetricVerdict.WORSE and not self.gated:
+            state += " (not gated)"
+        if self.base is not None:
+            facts.append(f"{metric.text(self.base)} -> {metric.text(self.head)}")
+        if self.ratio is not None:
+            facts.append(_ratio_text(self.ratio, self.interval))
+        if self.reason:
+            facts.append(self.reason)
+        return ", ".join([state, *facts])
+
+
+def _ratio_text(ratio: float, interval: tuple[float, float] | None) -> str:
+    def written(value: float) -> str:
+        return f"{value:.3g}x" if ratio >= 3 or value >= 100 else f"{value - 1:+.0%}"
+
+    if interval is None:
+        return written(ratio)
+    return f"{written(ratio)} ({written(interval[0])} to {written(interval[1])})"

@@ -13,6 +13,7 @@ from benchcell_child.contract.messages import Build, Provenance
 from benchcell_child.contract.outcomes import Status as Status
 
 from .first_release import missing_fields
+from .metric_changes import MetricChange
 
 FORMAT = 1
 
@@ -36,6 +37,17 @@ class ProcessSamples:
     cpus: tuple[int, ...] = ()
     sources: tuple[str, ...] = ()  # the user's files that the first child imported
     forked: bool = False  # whether it was a fork of the cell's prepared child
+
+
+@dataclass(frozen=True)
+class Latency:
+    """Percentiles of single calls. One is None unless at least ten calls lie beyond it."""
+
+    calls: int
+    p50_s: float | None
+    p90_s: float | None
+    p99_s: float | None
+    max_s: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +92,7 @@ class Record:
     baseline_fuser: str | None = None
     mean_s: float | None = None
     fuser_kind: str | None = None  # the value of a `FuserKind`
+    latency: Latency | None = None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Restores a pickled record. One from an earlier release gets the fields added since."""
@@ -98,6 +111,8 @@ class Measured:
     # What the record's fingerprint was computed from. `sources` maps a path to its digest.
     build: Build | None = None
     sources: dict[str, str] = field(default_factory=dict)
+    # On the head side of a comparison, how each metric besides the time differs from the base's.
+    changes: dict[str, MetricChange] = field(default_factory=dict)
 
 
 def to_json(value: Any) -> str:

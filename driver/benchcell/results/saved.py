@@ -38,6 +38,12 @@ class Saved:
         """Whether this is a comparison whose two sides are known to have taken turns."""
         return bool(self.info.in_turns)
 
+    @property
+    def missing_comparisons(self) -> list[str]:
+        """The ids of the cells that a comparison planned, and was stopped before it reached."""
+        finished = {line.id for line in self.comparisons or ()}
+        return [cell_id for cell_id in self.info.thresholds or () if cell_id not in finished]
+
     def rerun(self, cell_id: str) -> str:
         """Returns the shell command that runs one cell again."""
         return shlex.join([*(self.info.rerun or ("benchcell", "run")), "--cell", cell_id])

@@ -19,6 +19,8 @@ FEWEST_REPLICATES = 5
 # For a cell that cannot be forked and is slow to prepare. Its replicates get more rounds instead.
 FEWEST_COSTLY_REPLICATES = 3
 FALSE_ALARM_RISK = 0.05  # for a whole comparison
+# `compare --self` measures as if this were the threshold, to show how small a one could be used.
+FINEST_THRESHOLD = 0.02
 
 
 def layout_spread(side: Side, baseline_side: Side) -> float:
@@ -86,4 +88,7 @@ def rule_for(
     spread = layout_spread(side, baseline_side)
     if stopping.threshold is None:
         return UntilPrecise(stopping.precision, spread, fewest)
+    if stopping.against_itself:  # its intervals must be as wide as those between two revisions
+        threshold = min(stopping.threshold, FINEST_THRESHOLD)
+        return UntilDecided(threshold, stopping.cells, TREE_SPREAD, fewest)
     return UntilDecided(stopping.threshold, stopping.cells, spread, fewest, stopping.cutoff)

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from statistics import median
 
 from benchcell_child.contract.outcomes import ReasonCode
 
 from ..errors import ExitCode
+from ..metrics import GATE_METRICS, GRAPH_BREAKS_GATE, MEAN_GATE, OUTPUT_GATE, P99_GATE
 from ..results.comparisons import REGRESSIONS, Comparison, Verdict
+from ..results.metric_changes import MetricChange, MetricVerdict
 from ..results.records import Record, Status
+from ..results.warning_codes import WarningCode
 
 
 def _exists(record: Record | None) -> bool:
@@ -59,6 +63,25 @@ def by_ratio(ratio: float, interval: tuple[float, float] | None, threshold: floa
     return Verdict.INCONCLUSIVE
 
 
+def stand_apart(base: Sequence[float], head: Sequence[float]) -> bool:
+    """Whether the gap between two sides' values is wider than the range of the steadier side.
+
+    If the sides are timed one after the other, that range shows how far the machine drifted.
+    """
+    gap = max(min(head) / max(base), min(base) / max(head))
+    return gap > min(max(base) / min(base), max(head) / min(head))
+
+
+def _may_be_drift(base: Record, head: Record) -> bool:
+    """Whether the sides did not take turns, and differ no more than the machine drifted."""
+    if not any(warning.code == WarningCode.NOT_INTERLEAVED for warning in head.warnings):
+        return False
+    base_s, head_s = (
+        [median(process.samples_s) for process in record.processes] for record in (base, head)
+    )
+    return not stand_apart(base_s, head_s)
+
+
 def _ratio_reason(
     verdict: Verdict, ratio: float, interval: tuple[float, float] | None, threshold: float
 ) -> str | None:
@@ -88,21 +111,93 @@ def in_turns(
     if decided := _by_status(base, head):
         verdict, reason = decided
         return Comparison(id=cell_id, verdict=verdict, reason=reason, base=base, head=head)
-    assert speedup is not None
+    assert base is not None and head is not None and speedup is not None
     ratio, interval = 1 / speedup, None
     if speedup_interval is not None:
         low_speedup, high_speedup = speedup_interval
         interval = (1 / high_speedup, 1 / low_speedup)
     verdict = by_ratio(ratio, interval, threshold)
+    explanation = _ratio_reason(verdict, ratio, interval, threshold)
+    if verdict in (Verdict.SLOWER, Verdict.FASTER) and _may_be_drift(base, head):
+        verdict = Verdict.INCONCLUSIVE
+        explanation = (
+            "the sides could not take turns, and the machine's drift may explain the change"
+        )
     return Comparison(
         id=cell_id,
         verdict=verdict,
-        reason=_ratio_reason(verdict, ratio, interval, threshold),
+        reason=explanation,
         time_ratio=ratio,
         time_ratio_interval=interval,
         base=base,
         head=head,
     )
+
+
+def with_metrics(
+    comparison: Comparison, changes: Mapping[str, MetricChange], named: Collection[str]
+) -> Comparison:
+    """Adds the other metrics to a verdict on the time. `named` are those that `gate` names."""
+    gated = {name: change.verdict for name, change in changes.items() if change.gated}
+    verdict, mean = comparison.verdict, gated.get(MEAN_GATE.name)
+    is_open = any(gated.get(name) is MetricVerdict.INCONCLUSIVE for name in named)
+    if verdict is Verdict.SLOWER or mean is MetricVerdict.WORSE:
+        verdict = Verdict.SLOWER
+    elif MetricVerdict.WORSE in gated.values():
+        verdict = Verdict.WORSE
+    elif is_open:
+        verdict = Verdict.INCONCLUSIVE
+    elif verdict is Verdict.SAME and mean is MetricVerdict.BETTER:
+        verdict = Verdict.FASTER
+    judged = dataclasses.replace(comparison, verdict=verdict, metrics=dict(changes))
+    notes = [change.text(name) for name, change in notable_changes(judged, named).items()]
+    # The numbers speak for a time that is not what the verdict is about.
+    reasons = [comparison.reason, *notes] if verdict is comparison.verdict else notes
+    return dataclasses.replace(judged, reason="; ".join(filter(None, reasons)) or None)
+
+
+def notable_changes(comparison: Comparison, named: Collection[str] = ()) -> dict[str, MetricChange]:
+    """Returns the metrics that a reader must be told about, in the order of the metric table."""
+    notable = {}
+    for name in GATE_METRICS:
+        if (change := comparison.metrics.get(name)) is None:
+            continue
+        if change.is_clear:
+            is_notable = not _follows_the_time(name, change, comparison)
+        elif change.verdict is MetricVerdict.SAME:
+            is_notable = False
+        elif name == MEAN_GATE.name:  # it is gated in every job, and often a little uncertain
+            beyond_the_median = (change.ratio or 1) / max(comparison.time_ratio or 1, 1)
+            is_notable = name in named or beyond_the_median > 1 + (change.threshold or 0)
+        else:
+            is_notable = change.gated or name == OUTPUT_GATE.name
+        if is_notable:
+            notable[name] = change
+    return notable
+
+
+def _follows_the_time(name: str, change: MetricChange, comparison: Comparison) -> bool:
+    """Whether the mean or p99 changed only because every call did, as the verdict already says."""
+    ratio, interval = comparison.time_ratio, comparison.time_ratio_interval
+    if name not in (MEAN_GATE.name, P99_GATE.name) or not (ratio and change.ratio):
+        return False
+    threshold = change.threshold or 0
+    time_verdict = by_ratio(ratio, interval, threshold)
+    is_told = time_verdict is comparison.verdict and time_verdict in (
+        Verdict.SLOWER,
+        Verdict.FASTER,
+    )
+    return is_told and 1 / (1 + threshold) < change.ratio / ratio < 1 + threshold
+
+
+def by_count(base: int, head: int, gated: bool, allowed: float = 0) -> MetricChange:
+    """Returns the verdict for graph breaks, of which the head may have `allowed` more."""
+    verdict = MetricVerdict.SAME
+    if head > base + allowed:
+        verdict = MetricVerdict.WORSE
+    elif head < base:
+        verdict = MetricVerdict.BETTER
+    return MetricChange(verdict=verdict, gated=gated, base=base, head=head)
 
 
 def graph_break_counts(base: Record, head: Record) -> tuple[int, int]:
@@ -131,8 +226,18 @@ def compare_saved(cell_id: str, base: Record | None, head: Record | None) -> Com
         return Comparison(id=cell_id, verdict=verdict, reason=reason, base=base, head=head)
     assert base is not None and head is not None
     time_ratio = head.time_s / base.time_s if head.time_s and base.time_s else None
-    same = Comparison(id=cell_id, verdict=Verdict.SAME, time_ratio=time_ratio, base=base, head=head)
     base_breaks, head_breaks = graph_break_counts(base, head)
+    metrics = {}
+    if any("graph_breaks" in (record.evidence or {}) for record in (base, head)):
+        metrics[GRAPH_BREAKS_GATE.name] = by_count(base_breaks, head_breaks, gated=True)
+    same = Comparison(
+        id=cell_id,
+        verdict=Verdict.SAME,
+        time_ratio=time_ratio,
+        base=base,
+        head=head,
+        metrics=metrics,
+    )
     if base_breaks == head_breaks:
         return same
     return dataclasses.replace(
@@ -142,10 +247,17 @@ def compare_saved(cell_id: str, base: Record | None, head: Record | None) -> Com
     )
 
 
+def is_new_and_failing(comparison: Comparison) -> bool:
+    """Whether the cell exists only on the head side, and fails there."""
+    head = comparison.head
+    return comparison.verdict is Verdict.ADDED and head is not None and head.status.failed
+
+
 def exit_code(comparisons: Sequence[Comparison], strict: bool) -> ExitCode:
     """Returns the exit code of `compare` or `diff`."""
     verdicts = {comparison.verdict for comparison in comparisons}
-    if verdicts.intersection(REGRESSIONS) or (strict and Verdict.FAILING in verdicts):
+    has_failure = Verdict.FAILING in verdicts or any(map(is_new_and_failing, comparisons))
+    if verdicts.intersection(REGRESSIONS) or (strict and has_failure):
         return ExitCode.FAILED
     if not any(comparison.time_ratio for comparison in comparisons):
         return ExitCode.NO_ANSWER

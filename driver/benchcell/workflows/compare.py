@@ -33,6 +33,7 @@ class CompareRequest(TwoSidedRequest):
     head: str | None = None
     base_python: str | None = None
     head_python: str | None = None
+    against_itself: bool = False  # --self: both sides are the working tree
     profile: bool = False
     resume: bool = False
     shard: str | None = None  # as in "1/4"
@@ -45,6 +46,7 @@ class CompareRequest(TwoSidedRequest):
         return [
             "compare",
             *self.selection.targets,
+            *switch_words([("--self", self.against_itself)]),
             *flag_words("--base", self.base),
             *flag_words("--head", self.head),
             *flag_words("--base-python", self.base_python),
@@ -86,8 +88,7 @@ def compare(
         repository = two_sides.find_repository(request)
     base, base_title = _find_side("base", request.base, request.base_python, request, repository)
     head, head_title = _find_side("head", request.head, request.head_python, request, repository)
-    if base == head:
-        raise InputError("the two sides are the same; name --base REV, or --base-python EXE")
+    _require_two_sides_or_self(request, base, head)
     two_sides.read_working_tree_benchmarks(request, session.listener)
 
     header = (f"base: {base_title}", f"head: {head_title}")
@@ -96,6 +97,8 @@ def compare(
         try:
             with two_sides.open_two_sides(request, session, repository, folder) as sides:
                 pairs = sides.planner.pairs(base, head)
+                if request.against_itself:
+                    pairs = [pair.against_itself() for pair in pairs]
                 versions = SideVersions(base, head, request.build, repository)
                 sweep.plan(pairs, versions, index_and_count)
                 sweep.measure(sides, versions)
@@ -124,6 +127,7 @@ class _Sweep:
             [self._saved[cell_id] for cell_id in self._pairs if cell_id in self._saved],
             in_turns=True,
             other_shards_can_answer=self._other_shards_can_answer,
+            missing=len(self._pairs) - len(self._saved),
         )
 
     def plan(
@@ -189,6 +193,18 @@ class _Sweep:
         for comparison in comparisons:
             sources |= uncommitted_sources(self._pairs[comparison.id], comparison)
         return sources
+
+
+def _require_two_sides_or_self(request: CompareRequest, base: SideSpec, head: SideSpec) -> None:
+    if not request.against_itself and base == head:
+        raise InputError(
+            "the two sides are the same; name --base REV, or --base-python EXE, or pass --self"
+        )
+    named = (request.base, request.head, request.base_python, request.head_python)
+    if request.against_itself and any(named):
+        raise InputError(
+            "--self times the working tree against itself; leave out the options that name a side"
+        )
 
 
 def _find_side(

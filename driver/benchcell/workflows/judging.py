@@ -22,9 +22,16 @@ def judge(pair: Pair, results: Sequence[Measured]) -> Comparison:
     comparison = verdicts.in_turns(pair.id, base, head, pair.threshold)
     if comparison.verdict in (Verdict.ADDED, Verdict.REMOVED) and pair.why_missing:
         return dataclasses.replace(comparison, reason=f"{comparison.reason} ({pair.why_missing})")
-    if comparison.verdict is Verdict.SAME and _ran_no_code_from_the_trees(pair, results):
+    if comparison.time_ratio is None:
+        return comparison
+    if pair.stopping.against_itself and comparison.time_ratio_interval:
+        low, high = comparison.time_ratio_interval
+        comparison = dataclasses.replace(comparison, smallest_threshold=max(high, 1 / low) - 1)
+    elif comparison.verdict is Verdict.SAME and _ran_no_code_from_the_trees(pair, results):
         reason = "neither side imported any code from its own tree"
-        return dataclasses.replace(comparison, reason=reason)
+        comparison = dataclasses.replace(comparison, reason=reason)
+    named = [gate.metric for gate in pair.stopping.gates]
+    comparison = verdicts.with_metrics(comparison, results[-1].changes, named)
     if comparison.verdict is Verdict.SLOWER:
         return _with_operator_changes(comparison, results[0], results[1])
     return comparison

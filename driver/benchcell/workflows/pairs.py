@@ -48,6 +48,11 @@ class Pair:
         """Returns the group in which the two sides take turns."""
         return Group(self.members, self.stopping, (PROFILE,) if profile else ())
 
+    def against_itself(self) -> Pair:
+        """Returns the pair as `compare --self` measures it."""
+        stopping = dataclasses.replace(self.stopping, against_itself=True)
+        return dataclasses.replace(self, stopping=stopping)
+
     def only_for(self, metric: str, threshold: float | None = None) -> Pair:
         """Returns the pair as it is measured to decide one metric, and to spend nothing on others.
 
@@ -185,7 +190,7 @@ def _pair(cell_id: str, base: _SidePlan, head: _SidePlan, cells_judged: int) -> 
         if isinstance(counterpart, InputError):
             why_missing = str(counterpart)
     stopping = dataclasses.replace(
-        benchmark.stopping, threshold=benchmark.threshold, cells=cells_judged
+        benchmark.stopping, threshold=benchmark.threshold, cells=cells_judged, gates=benchmark.gates
     )
     return Pair(
         cell_id, base.members.get(cell_id), head.members.get(cell_id), stopping, why_missing

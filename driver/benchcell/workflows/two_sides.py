@@ -102,16 +102,17 @@ class TwoSides:
             listener.finished([(comparison.id, comparison.verdict.value)])
 
     def _judge(self, pair: Pair, results: Sequence[Measured]) -> Comparison:
-        saved = [self._save_files(member, result) for member, result in zip(pair.members, results)]
+        suffixes = ("", " again" if pair.stopping.against_itself else "")
+        saved = list(map(self._save_files, pair.members, results, suffixes))
         return judge(pair, saved)
 
-    def _save_files(self, member: Member, result: Measured) -> Measured:
+    def _save_files(self, member: Member, result: Measured, suffix: str) -> Measured:
         if self.folder is None:
             return result
         side = member.side
         assert side.tree is not None
         # Both sides have the same cell id, so the files' name also says which side this is.
-        name = f"{result.record.id} {Path(side.tree.root).name[:10]} {side.python}"
+        name = f"{result.record.id} {Path(side.tree.root).name[:10]} {side.python}{suffix}"
         return dataclasses.replace(result, record=save_files(self.folder, name, result))
 
 

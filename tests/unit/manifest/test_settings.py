@@ -21,7 +21,7 @@ def cells(overrides):
 def test_only_comparisons_have_a_threshold_flag():
     with_threshold = {setting.option for setting, _ in settings_with_flags(comparing=True)}
     without = {setting.option for setting, _ in settings_with_flags(comparing=False)}
-    assert with_threshold - without == {"--threshold"}
+    assert with_threshold - without == {"--threshold", "--gate"}
 
 
 def test_help_shows_each_default_as_a_user_would_type_it():

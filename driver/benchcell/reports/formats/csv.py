@@ -28,6 +28,7 @@ _NOT_COPIED = (
     "machine",
     "processes",
     "axes",
+    "latency",
 )
 _FIELDS = [field.name for field in dataclasses.fields(Record)]
 # The fields after `log` are newer than the other columns. They go last, so that a script that
@@ -42,6 +43,8 @@ def _record_row(record: Record) -> dict[str, Any]:
     row["warnings"] = " ".join(warning.code for warning in record.warnings)
     for key in ("host", "cpu", "accelerator", "torch"):
         row[key] = (record.machine or {}).get(key)
+    if record.latency:
+        row |= {f"latency.{key}": value for key, value in vars(record.latency).items()}
     return row | {f"shape.{key}": value for key, value in record.shape.items()}
 
 
@@ -51,6 +54,8 @@ def _comparison_row(comparison: Comparison) -> dict[str, Any]:
     for side, record in (("base", comparison.base), ("head", comparison.head)):
         row[f"{side}_status"] = record.status if record else None
         row[f"{side}_time_s"] = record.time_s if record else None
+    for name, change in comparison.metrics.items():
+        row |= {f"{name}.{key}": getattr(change, key) for key in ("verdict", "base", "head")}
     return row
 
 
@@ -96,7 +101,7 @@ def render(saved: Sequence[Saved]) -> str:
         ]
         rows += [{"run": str(results.folder), **row} for row in folder_rows]
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    columns.sort(key=lambda column: column in _NEWER_FIELDS)
+    columns.sort(key=lambda column: column in _NEWER_FIELDS or column.startswith("latency."))
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(_safe, columns))

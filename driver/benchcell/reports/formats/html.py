@@ -12,7 +12,17 @@ from ...errors import InputError
 from ...results.bisects import Bisect, Finding
 from ...results.records import Record, to_json
 from ...results.saved import Saved
-from .. import accuracy, bisect_steps, comparison, findings, history, remarks, summary, table
+from .. import (
+    accuracy,
+    bisect_steps,
+    comparison,
+    findings,
+    headline,
+    history,
+    remarks,
+    summary,
+    table,
+)
 from ..columns import number_columns
 
 _SCRIPTS = (
@@ -66,6 +76,7 @@ def _cell(record: Record, saved: Saved, group: Sequence[Record] = ()) -> dict[st
         "graph_breaks": remarks.graph_breaks(record),
         "failed_when": remarks.when_it_failed(record),
         "check_note": accuracy.note(record),
+        "latency": remarks.latency_text(record),
         "unchecked": summary.is_unchecked(record),
         "bar_remarks": {metrics.COMPILE_TIME.name: _repayment_remark(record, group)},
         "log": saved.log_end(record),
@@ -117,14 +128,20 @@ def _comparison(saved: Saved) -> dict[str, Any]:
             "interval": line.time_ratio_interval,
             "threshold": thresholds.get(line.id),
             "shown": comparison.numbers_of(line),
+            "metrics": [
+                change.text(name)
+                for name, change in line.metrics.items()
+                if name in metrics.GATE_METRICS
+            ],
             "remarks": comparison.remarks(line),
             "base": _cell(line.base, saved) if line.base else None,
             "head": _cell(line.head, saved) if line.head else None,
         }
         for line in comparison.worst_first(comparisons)
     ]
-    facts = [*saved.header, *comparison.totals(comparisons, saved.in_turns)]
-    return {"lines": lines, "facts": facts, "title": comparison.headline(comparisons)}
+    facts = [*saved.header, *headline.totals(comparisons, saved.in_turns)]
+    title = headline.headline(comparisons, saved.in_turns, len(saved.missing_comparisons))
+    return {"lines": lines, "facts": facts, "title": title}
 
 
 def _finding(record: Bisect, finding: Finding) -> dict[str, Any]:

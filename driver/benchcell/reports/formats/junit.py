@@ -1,6 +1,7 @@
 """JUnit XML, with a suite for each folder and a case for each cell.
 
-A case fails if its cell made the command fail.
+A case fails if its cell made the command fail. A cell that a comparison never reached, and a new
+one that fails, are errors.
 """
 
 from __future__ import annotations
@@ -12,6 +13,9 @@ from xml.etree import ElementTree
 from ...results.comparisons import REGRESSIONS, Verdict
 from ...results.records import Record, Status
 from ...results.saved import Saved
+from ...statistics.verdicts import is_new_and_failing
+from ..comparison import remarks
+from ..headline import headline
 from ..text import escape_controls
 
 # The element inside a case that did not pass. A status that is not listed is an "error".
@@ -37,6 +41,7 @@ class _Case:
     record: Record | None
     tag: str | None  # None if it passed
     message: str
+    notes: Sequence[str] = ()  # shown whether or not it passed
 
 
 def _cases(saved: Saved) -> Iterator[_Case]:
@@ -44,8 +49,11 @@ def _cases(saved: Saved) -> Iterator[_Case]:
         tag = _TAG_BY_STATUS.get(record.status, "error")
         yield _Case(record.id, record, tag, f"{record.status}: {record.reason}")
     for line in saved.comparisons or ():
-        tag = _TAG_BY_VERDICT.get(line.verdict)
-        yield _Case(line.id, line.head or line.base, tag, f"{line.verdict}: {line.reason}")
+        tag = "error" if is_new_and_failing(line) else _TAG_BY_VERDICT.get(line.verdict)
+        message = f"{line.verdict}: {line.reason}"
+        yield _Case(line.id, line.head or line.base, tag, message, remarks(line))
+    for cell_id in saved.missing_comparisons:
+        yield _Case(cell_id, None, "error", "missing: the comparison stopped before this cell")
 
 
 def _case_element(case: _Case, saved: Saved) -> ElementTree.Element:
@@ -58,6 +66,10 @@ def _case_element(case: _Case, saved: Saved) -> ElementTree.Element:
         detail = ElementTree.SubElement(element, case.tag, message=escape_controls(case.message))
         if record and record.status.failed:
             detail.text = "\n".join(map(escape_controls, saved.log_end(record).splitlines()))
+    if case.notes:
+        ElementTree.SubElement(element, "system-out").text = "\n".join(
+            map(escape_controls, case.notes)
+        )
     return element
 
 
@@ -67,6 +79,9 @@ def _suite_element(saved: Saved) -> ElementTree.Element:
     suite.set("tests", str(len(suite)))
     for tag, attribute in _COUNT_ATTRIBUTES.items():
         suite.set(attribute, str(len(suite.findall(f"testcase/{tag}"))))
+    if saved.comparisons is not None:
+        summary = headline(saved.comparisons, saved.in_turns, len(saved.missing_comparisons))
+        ElementTree.SubElement(suite, "system-out").text = summary
     return suite
 
 

@@ -36,7 +36,13 @@ def _folder(saved: Saved) -> str:
         return findings.markdown(saved.bisect)
     if saved.comparisons is None:
         return _run(saved)
-    return comparison.markdown(saved.comparisons, saved.header, saved.in_turns, most_bytes=None)
+    return comparison.markdown(
+        saved.comparisons,
+        saved.header,
+        saved.in_turns,
+        most_bytes=None,
+        missing=len(saved.missing_comparisons),
+    )
 
 
 def _history(runs: Sequence[Saved]) -> str:

@@ -16,7 +16,13 @@ def _folder(saved: Saved) -> str:
     if saved.comparisons is None:
         text = table.render(saved.records, saved.folder, lambda record: saved.rerun(record.id))
         return text + "".join(f"{escape_controls(line)}\n" for line in saved.header)
-    return comparison.render(saved.comparisons, saved.header, saved.folder, saved.in_turns)
+    return comparison.render(
+        saved.comparisons,
+        saved.header,
+        saved.folder,
+        saved.in_turns,
+        len(saved.missing_comparisons),
+    )
 
 
 def _history(runs: Sequence[Saved]) -> str:

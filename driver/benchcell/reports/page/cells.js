@@ -8,6 +8,7 @@ function details(parent, cell, title = "") {
   block("Reason", cell.reason && `${cell.reason}${cell.failed_when ? ` (${cell.failed_when})` : ""}`);
   block("Warnings", cell.warnings.map((warning) => `${warning.code}: ${warning.message}`).join("\n"));
   block("Graph breaks", cell.evidence?.graph_break_reasons?.join("\n"));
+  block("Latency", cell.latency);
   block("Output check", cell.check_note);
   if (cell.processes.length) {
     parent.append(make("b", {}, "Samples: one point a turn, one row a process"));

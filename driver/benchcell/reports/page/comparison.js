@@ -4,7 +4,7 @@ function drawComparison(parent, { title, facts, lines }) {
   const textOf = (line) => `${line.id} ${line.verdict}`;
   parent.append(make("h1", {}, capitalised(title)), ...facts.map(quiet));
 
-  const notable = lines.filter((line) => !["same", "skipped"].includes(line.verdict));
+  const notable = lines.filter((line) => line.verdict !== "skipped" && (line.verdict !== "same" || line.remarks.length));
   if (notable.length) {
     paged(section(parent, "What changed"), notable, 8, textOf, (body, page) => {
       for (const line of page) {
@@ -41,6 +41,7 @@ function drawComparison(parent, { title, facts, lines }) {
     { title: "verdict", show: (line) => tag(line.verdict), sortKey: (line) => line.verdict },
   ];
   cellTable(section(parent, "Every cell", "Click a row for both sides."), lines, columns, textOf, (box, line) => {
+    if (line.metrics.length) box.append(make("b", {}, "Other metrics"), make("pre", {}, line.metrics.join("\n")));
     for (const side of ["base", "head"]) if (line[side]) details(box, line[side], side);
   });
 }

@@ -14,7 +14,7 @@ const distinct = (values) => [...new Set(values)];
 
 const TONES = {
   good: ["ok", "faster", "fixed"],
-  bad: ["wrong", "error", "crashed", "timeout", "oom", "slower", "broken", "removed"],
+  bad: ["wrong", "error", "crashed", "timeout", "oom", "slower", "worse", "broken", "removed"],
   odd: ["fallback", "inconclusive", "failing"],
 };
 const toneOf = (word) => Object.keys(TONES).find((tone) => TONES[tone].includes(word)) || "";

@@ -1,0 +1,200 @@
+"""Sums a comparison up: what got worse, what was not gated, and what is not known."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from statistics import geometric_mean
+
+from ..metrics import GATE_METRICS, MEAN_GATE, OUTPUT_GATE
+from ..results.comparisons import REGRESSIONS, Comparison, Verdict
+from ..results.metric_changes import MetricVerdict
+from ..results.warning_codes import WarningCode
+from ..statistics.verdicts import is_new_and_failing, notable_changes
+from ..units import count_text
+
+_LARGE_SAVED_CHANGE = 1.25  # between two separate runs; smaller ones are common by chance
+_THRESHOLD_STEP = 0.005
+
+
+def headline(comparisons: Sequence[Comparison], in_turns: bool, missing: int = 0) -> str:
+    """Returns one line, worst news first. `missing` counts the planned cells without a verdict.
+
+    It says "no regression" only if nothing got worse and nothing was left open.
+    """
+    bad_news = [
+        _regressions(comparisons, in_turns),
+        missing
+        and f"incomplete: {missing:,} of {len(comparisons) + missing:,} cells have no result",
+        _of_metrics("worse but not gated", _changed(comparisons, MetricVerdict.WORSE, gated=False)),
+        _cells_that("new and failing", filter(is_new_and_failing, comparisons)),
+        _inconclusive(comparisons),
+        _cells_that("outputs differ, perhaps harmlessly", filter(_outputs_in_doubt, comparisons)),
+        not in_turns and _unjudged_times(comparisons),
+    ]
+    if not any(line.time_ratio for line in comparisons) and not bad_news[0]:
+        bad_news.insert(0, "nothing was comparable")
+    elif not any(bad_news):
+        bad_news = [
+            "no regression" if in_turns else "no regression in status; times are not judged"
+        ]
+    other_news = [
+        _cells_that("failing on both sides", _with_verdict(comparisons, Verdict.FAILING)),
+        _cells_that("faster", _with_verdict(comparisons, Verdict.FASTER)),
+        in_turns and _of_metrics("better", _changed(comparisons, MetricVerdict.BETTER)),
+        _cells_that("warnings", filter(warnings_of, comparisons)),
+    ]
+    parts = [_smallest_threshold(comparisons), *bad_news, *other_news]
+    return "; ".join(str(part) for part in parts if part)
+
+
+def warnings_of(comparison: Comparison) -> list[str]:
+    """Returns the warnings of both sides. One that both have is given once, in the head's words."""
+    base, head = (
+        {warning.code: warning.message for warning in record.warnings} if record else {}
+        for record in (comparison.base, comparison.head)
+    )
+    texts = []
+    for code, message in (base | head).items():
+        if code == WarningCode.IMPRECISE:  # it is about a speed-up, which no comparison shows
+            continue
+        side = "" if code in base and code in head else " (base)" if code in base else " (head)"
+        texts.append(f"{code}{side}: {message}")
+    return texts
+
+
+def is_far_slower_by_advice(comparison: Comparison) -> bool:
+    """Whether a cell of a `diff` passes, though its saved times are far apart."""
+    return comparison.verdict is Verdict.SAME and (comparison.time_ratio or 1) > _LARGE_SAVED_CHANGE
+
+
+def totals(comparisons: Sequence[Comparison], in_turns: bool) -> list[str]:
+    """Returns the count of each verdict, the mean change in time, and what was gated."""
+    counts = Counter(comparison.verdict for comparison in comparisons)
+    listed = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in Verdict if counts[verdict])
+    lines = [f"{count_text(len(comparisons), 'cell')}: {listed}"]
+    if ratios := [comparison.time_ratio for comparison in comparisons if comparison.time_ratio]:
+        lines.append(
+            f"Time, geometric mean: {geometric_mean(ratios) - 1:+.1%}, over only the "
+            f"{len(ratios):,} of {len(comparisons):,} cells that are ok on both sides"
+        )
+    if ratios and not in_turns:
+        lines.append("These times were not taken in turns. They are advice, and decide nothing.")
+    elif any(MEAN_GATE.name in comparison.metrics for comparison in comparisons):
+        lines.append(_what_is_gated(comparisons))
+    return lines + _noise(comparisons)
+
+
+def _what_is_gated(comparisons: Sequence[Comparison]) -> str:
+    changes = [item for line in comparisons for item in line.metrics.items()]
+    gated = [name for name in GATE_METRICS if any(n == name and c.gated for n, c in changes)]
+    text = f"Gated: {', '.join(['time', *gated])}."
+    if others := [name for name in GATE_METRICS if name not in gated]:
+        text += f" Not gated in any cell: {', '.join(others)}."
+    return text
+
+
+def _with_verdict(comparisons: Sequence[Comparison], verdict: Verdict) -> list[Comparison]:
+    return [line for line in comparisons if line.verdict is verdict]
+
+
+def _cells_that(state: str, comparisons: Iterable[Comparison]) -> str:
+    count = len(list(comparisons))
+    return f"{state}: {count_text(count, 'cell')}" if count else ""
+
+
+def _changed(
+    comparisons: Sequence[Comparison], verdict: MetricVerdict, gated: bool | None = None
+) -> Counter[str]:
+    """Counts the cells in which each metric has this verdict, by the metric's label."""
+    return Counter(
+        GATE_METRICS[name].label
+        for line in comparisons
+        for name, change in notable_changes(line).items()
+        if change.verdict is verdict and gated in (None, change.gated)
+    )
+
+
+def _of_metrics(title: str, counts: Counter[str]) -> str:
+    listed = ", ".join(f"{label} in {count_text(count, 'cell')}" for label, count in counts.items())
+    return f"{title}: {listed}" if counts else ""
+
+
+def _regressions(comparisons: Sequence[Comparison], in_turns: bool) -> str:
+    counts = Counter(line.verdict for line in comparisons if line.verdict in REGRESSIONS)
+    if not counts:
+        return ""
+    kinds = [f"{counts[v]:,} {v}" for v in REGRESSIONS if counts[v] and v is not Verdict.WORSE]
+    kinds.append(_of_metrics("worse", _changed(comparisons, MetricVerdict.WORSE, gated=True)))
+    return f"{count_text(counts.total(), 'regression')} ({'; '.join(filter(None, kinds))})"
+
+
+def _inconclusive(comparisons: Sequence[Comparison]) -> str:
+    """Counts the cells that are left open, including those whose mean may well be worse."""
+    open_cells = [
+        line
+        for line in comparisons
+        if line.verdict is Verdict.INCONCLUSIVE
+        or (line.verdict not in REGRESSIONS and _open_metrics(line))
+    ]
+    if not open_cells:
+        return ""
+    labels = list(dict.fromkeys(label for line in open_cells for label in _open_metrics(line)))
+    if times := [line.time_ratio or 1 for line in open_cells if not _open_metrics(line)]:
+        labels.insert(0, f"time, which reads up to {max(times) - 1:+.0%}")
+    cells = f"{len(open_cells):,} of {count_text(len(comparisons), 'cell')}"
+    return f"inconclusive: {cells} ({'; '.join(labels)})"
+
+
+def _open_metrics(comparison: Comparison) -> list[str]:
+    return [
+        GATE_METRICS[name].label
+        for name, change in notable_changes(comparison).items()
+        if change.verdict is MetricVerdict.INCONCLUSIVE and change.gated
+    ]
+
+
+def _outputs_in_doubt(comparison: Comparison) -> bool:
+    change = comparison.metrics.get(OUTPUT_GATE.name)
+    return change is not None and change.verdict is MetricVerdict.INCONCLUSIVE and not change.gated
+
+
+def _unjudged_times(comparisons: Sequence[Comparison]) -> str:
+    ratios = [line.time_ratio or 1 for line in comparisons if is_far_slower_by_advice(line)]
+    if not ratios:
+        return ""
+    return (
+        f"times are not judged, but read up to {max(ratios) - 1:+.0%} in "
+        f"{count_text(len(ratios), 'cell')}; `compare` can tell whether that is real"
+    )
+
+
+def _rounded_up(share: float) -> str:
+    return f"{math.ceil(share / _THRESHOLD_STEP) * _THRESHOLD_STEP * 100:.3g}%"
+
+
+def _smallest_threshold(comparisons: Sequence[Comparison]) -> str:
+    shares = [line.smallest_threshold for line in comparisons if line.smallest_threshold]
+    return f"the smallest usable threshold is {_rounded_up(max(shares))}" if shares else ""
+
+
+def _noise(comparisons: Sequence[Comparison]) -> list[str]:
+    """Returns what `compare --self` found out about the machine. Empty for any other comparison."""
+    lines = [line for line in comparisons if line.smallest_threshold]
+    if not lines:
+        return []
+    largest = max(abs((line.time_ratio or 1) - 1) for line in lines)
+    noisiest = max(lines, key=lambda line: line.smallest_threshold or 0)
+    texts = [
+        f"Noise: the same code differed from itself by up to {largest:.1%}. Below a threshold of "
+        f"{_rounded_up(noisiest.smallest_threshold or 0)}, {noisiest.id} would be inconclusive."
+    ]
+    widest: dict[str, float] = {}
+    for line in lines:
+        for name, change in line.metrics.items():
+            if change.gated and change.interval:
+                low, high = change.interval
+                widest[name] = max(widest.get(name, 0.0), high - 1, 1 / low - 1)
+    listed = ", ".join(f"{name} {_rounded_up(share)}" for name, share in widest.items())
+    return [*texts, f"The other intervals reached: {listed}."] if listed else texts

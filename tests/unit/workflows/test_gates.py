@@ -1,0 +1,387 @@
+"""The metrics that `compare` judges besides the time, through the real code and the fake runner."""
+
+import json
+import random
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from fake_runner import Script, crash
+from scripted_project import OWN_CODE
+
+from benchcell_child.contract.messages import (
+    Accuracy,
+    CheckMethod,
+    CheckResult,
+    ModelFacts,
+    OutputsCompared,
+    Quantity,
+    ReferenceFacts,
+)
+from benchcell_child.contract.outcomes import Phase
+
+MB = 10**6
+DIFFERENT = OutputsCompared("output differs from the base's by up to 0.5", is_numeric=True)
+OTHER_TENSORS = {"facts": ModelFacts(digest=1), "reference_facts": ReferenceFacts(digest=1)}
+
+
+def model(compile_s=0.7, graph_breaks=0, memory_bytes=9 * MB, **script):
+    """`compile_s` and `memory_bytes` may be functions of the child's number."""
+
+    def report(child):
+        amounts = {Quantity.COMPILE_TIME: compile_s, Quantity.PEAK_MEMORY: memory_bytes}
+        readings = {key: x(child) if callable(x) else x for key, x in amounts.items()}
+        return replace(OWN_CODE, readings=readings, evidence={"graph_breaks": graph_breaks})
+
+    return Script(report=report, **script)
+
+
+def every(period, seconds, phase=0):
+    return lambda call: seconds if call % period == phase else 0.0
+
+
+@pytest.fixture
+def compare(scripted):
+    """Compares one cell between two scripts. The result has `line` and `headline` too."""
+    outs = map(str, range(100))
+
+    def run(base, head, *flags, **settings):
+        scripted.write_manifest("a", **settings)
+        scripted.behaviour = {
+            "a/-/eager": lambda m: base if "old" in Path(m.side.python).parent.name else head
+        }
+        sides = ["--base-python", scripted.write_interpreter("old")]
+        sides += ["--head-python", scripted.write_interpreter("new")]
+        return scripted.call("compare", "bench.json", *sides, *flags, out=next(outs))
+
+    return run
+
+
+def line_of(result):
+    return result.comparisons["a/-/eager"]
+
+
+def outcome(result):
+    return line_of(result)["verdict"], result.code
+
+
+def headline(result):
+    return (result.out / "summary.md").read_text().splitlines()[0].removeprefix("### benchcell: ")
+
+
+def report(scripted, folder, suffix):
+    path = folder.with_suffix(suffix)
+    assert scripted.call_without_out("report", folder, "--output", path).code == 0
+    return path.read_text()
+
+
+REGRESSIONS = {
+    "memory": (model(memory_bytes=277 * MB), "peak memory"),
+    "compile": (model(compile_s=3.7), "compile time"),
+    "graph-breaks": (model(graph_breaks=1), "graph breaks"),
+    "output": (model(outputs=DIFFERENT), "outputs"),
+}
+
+
+@pytest.mark.parametrize("name", REGRESSIONS)
+def test_a_regression_is_in_the_headline_and_is_worse_only_when_gated(compare, name):
+    head, label = REGRESSIONS[name]
+    others = ",".join(other for other in REGRESSIONS if other != name)
+    for flags in ([], ["--gate", others]):
+        result = compare(model(), head, "--strict", *flags)
+        assert outcome(result) == ("same", 0)
+        assert headline(result) == f"worse but not gated: {label} in 1 cell"
+        change = line_of(result)["metrics"][name]
+        assert (change["verdict"], change["gated"]) == ("worse", False)
+    for gate in (name, "all"):
+        result = compare(model(), head, "--gate", gate)
+        assert outcome(result) == ("worse", 1)
+        assert headline(result) == f"1 regression (worse: {label} in 1 cell)"
+        assert line_of(result)["reason"].startswith(label)
+
+
+def test_the_headline_is_the_same_in_every_format(compare, scripted):
+    result = compare(model(), model(memory_bytes=277 * MB))
+    expected = "worse but not gated: peak memory in 1 cell"
+    assert f"Verdict: {expected}" in result.stdout
+    assert "9 MB -> 277 MB" in result.stdout
+    for suffix in (".md", ".xml", ".html"):
+        assert expected in report(scripted, result.out, suffix)
+
+
+def test_unchanged_code_passes_every_gate(compare):
+    result = compare(model(), model(), "--strict", gate="all")
+    metrics = line_of(result)["metrics"]
+    assert (outcome(result), headline(result)) == (("same", 0), "no regression")
+    assert list(metrics) == ["mean", "memory", "compile", "graph-breaks", "output", "p99"]
+    assert {(change["verdict"], change["gated"]) for change in metrics.values()} == {("same", True)}
+    assert all(metrics[name]["interval"] for name in ("mean", "memory", "compile", "p99"))
+
+
+def test_an_improvement_is_in_the_headline(compare):
+    result = compare(model(memory_bytes=277 * MB), model(), gate="memory")
+    assert outcome(result) == ("same", 0)
+    assert headline(result) == "no regression; better: peak memory in 1 cell"
+
+
+@pytest.mark.parametrize(
+    ("base_mb", "head_mb", "gate", "verdict"),
+    [
+        (100, 115, "memory", "worse"),
+        (100, 107, "memory", "same"),
+        (100, 107, {"memory": "5%"}, "worse"),
+        (100, 107, ["all", "memory=5%"], "worse"),
+        (2, 5, "memory", "same"),
+        (0, 0, "memory", "same"),
+        (0, 30, "memory", "worse"),
+    ],
+)
+def test_memory_must_grow_by_the_threshold_and_by_4_mb(compare, base_mb, head_mb, gate, verdict):
+    result = compare(model(memory_bytes=base_mb * MB), model(memory_bytes=head_mb * MB), gate=gate)
+    assert line_of(result)["verdict"] == verdict
+
+
+def test_some_new_graph_breaks_may_be_allowed(compare):
+    verdicts = [
+        line_of(compare(model(), model(graph_breaks=count), "--gate", "graph-breaks=1"))["verdict"]
+        for count in (1, 2)
+    ]
+    assert verdicts == ["same", "worse"]
+
+
+def test_only_a_gate_adds_cold_compilations_and_the_sides_alternate(compare, scripted):
+    def cold_starts():
+        return [Path(m.side.python).parent.name for m, warm in scripted.host.started if not warm]
+
+    compare(model(), model(compile_s=3.7))
+    assert (len(cold_starts()), len(scripted.host.started)) == (2, 4)
+    compare(model(), model(compile_s=3.7), gate="compile")
+    assert cold_starts()[2:] == ["old", "new", "new", "old"] * 2 + ["old", "new"]
+
+
+def test_memory_is_never_read_from_a_fork(compare):
+    def grows_in_forks(child):
+        return (500 if 2 <= child < 5 else 50) * MB
+
+    result = compare(model(memory_bytes=50 * MB), model(memory_bytes=grows_in_forks), gate="memory")
+    assert [one["forked"] for one in line_of(result)["head"]["processes"]][2:] == [True] * 3
+    assert line_of(result)["metrics"]["memory"]["head"] == pytest.approx(50 * MB)
+
+
+def test_one_odd_reading_of_memory_is_not_a_change(compare):
+    odd = model(memory_bytes=lambda child: (90 if child == 0 else 50) * MB)
+    assert headline(compare(model(memory_bytes=50 * MB), odd)) == "no regression"
+
+
+def test_a_gated_metric_that_stays_open_makes_the_cell_inconclusive(compare):
+    noisy = model(compile_s=lambda child: (0.5, 1.3)[child % 2])
+    assert outcome(compare(model(), noisy, "--strict")) == ("same", 0)
+    result = compare(model(), noisy, "--strict", gate="compile", budget=2)
+    assert outcome(result) == ("inconclusive", 3)
+    assert headline(result) == "inconclusive: 1 of 1 cell (compile time)"
+
+
+def test_a_child_that_fails_while_it_is_sampled_leaves_the_metric_open(compare):
+    result = compare(model(), model(fault=crash(Phase.COMPILE), faulty_child=5), gate="compile")
+    assert outcome(result) == ("inconclusive", 0)
+    assert "failed (scripted)" in line_of(result)["metrics"]["compile"]["reason"]
+
+
+@pytest.mark.parametrize("call_s", [1e-5, 0.001, 0.02, 0.15])
+@pytest.mark.parametrize("period", [10, 20])
+def test_a_rare_cost_that_doubles_the_mean_is_slower(compare, call_s, period):
+    head = model(call_s=call_s, extra_s=every(period, period * call_s))
+    result = compare(model(call_s=call_s), head)
+    assert outcome(result) == ("slower", 1)
+    assert line_of(result)["time_ratio"] == pytest.approx(1)
+    assert line_of(result)["metrics"]["mean"]["ratio"] == pytest.approx(2, rel=0.2)
+    assert "mean time: worse" in result.stdout
+
+
+def test_a_rare_cost_that_only_the_heads_short_replicates_meet_is_no_regression(compare):
+    # Every fork of the head starts just before the slow call, and the base's just miss it.
+    base, head = (model(extra_s=every(100, 0.05, phase)) for phase in (95, 45))
+    assert outcome(compare(base, head)) == ("same", 0)
+
+
+def test_the_mean_takes_the_threshold_if_that_is_larger(compare):
+    head = model(mean_over_median=1.4)
+    assert outcome(compare(model(), head)) == ("slower", 1)
+    assert outcome(compare(model(), head, "--threshold", "50%")) == ("same", 0)
+    assert outcome(compare(head, model())) == ("faster", 0)
+
+
+def test_a_slower_median_is_not_told_again_as_a_slower_mean(compare):
+    result = compare(model(), model(call_s=0.002))
+    assert headline(result) == "1 regression (1 slower)"
+    assert "mean time" not in result.stdout
+
+
+def test_p99_is_measured_only_when_gated_or_with_latency(compare):
+    head = model(extra_s=every(40, 0.003))
+    assert "p99" not in line_of(compare(model(), head))["metrics"]
+    result = compare(model(), head, latency=True)
+    assert (outcome(result), headline(result)) == (
+        ("same", 0),
+        "worse but not gated: p99 latency in 1 cell",
+    )
+    result = compare(model(), head, gate="p99")
+    assert outcome(result) == ("worse", 1)
+    assert line_of(result)["metrics"]["p99"]["ratio"] == pytest.approx(4)
+
+
+def test_a_gated_p99_of_slow_calls_says_why_it_is_not_known(compare):
+    result = compare(model(call_s=1.0), model(call_s=1.0), gate="p99")
+    assert outcome(result) == ("inconclusive", 0)
+    assert "takes too long" in line_of(result)["reason"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--quick"]])
+@pytest.mark.parametrize(("calls", "known"), [(19, 0), (20, 1), (100, 2), (999, 2), (1000, 3)])
+def test_latency_gives_the_percentiles_that_have_ten_calls_beyond(scripted, flags, calls, known):
+    scripted.write_manifest("a", latency=calls)
+    scripted.behaviour = {"a/-/eager": Script(extra_s=every(15, 0.004))}
+    result = scripted.call("run", "bench.json", *flags)
+    latency = json.loads((result.out / "results.jsonl").read_text())["latency"]
+    percentiles = [latency[key] for key in ("p50_s", "p90_s", "p99_s")]
+    assert percentiles == [0.001, 0.001, 0.005][:known] + [None] * (3 - known)
+    assert latency["calls"] == calls
+    assert f"latency over {calls:,} calls" in result.stdout
+
+
+def test_a_faster_cell_whose_outputs_changed_says_so(compare):
+    result = compare(model(), model(call_s=0.0005, outputs=DIFFERENT))
+    assert outcome(result) == ("faster", 0)
+    assert "outputs changed" in line_of(result)["reason"]
+    assert "outputs changed (not gated), output differs" in result.stdout
+    assert headline(result) == "worse but not gated: outputs in 1 cell; faster: 1 cell"
+
+
+@pytest.mark.parametrize(
+    ("head", "verdict", "reason"),
+    [
+        ({**OTHER_TENSORS, "weights_digest": 1}, "inconclusive", "weights or inputs"),
+        (OTHER_TENSORS, "worse", "differs from the base's"),  # only a buffer
+        ({"check_on_other_side": CheckResult()}, "same", "rounding"),
+        (
+            {"check_on_other_side": CheckResult(Accuracy(CheckMethod.DRAWS))},
+            "inconclusive",
+            "random",
+        ),
+    ],
+)
+def test_changed_outputs_are_blamed_on_the_code_only_if_nothing_else_explains_them(
+    compare, head, verdict, reason
+):
+    result = compare(model(), model(outputs=DIFFERENT, **head), gate="output")
+    assert line_of(result)["verdict"] == verdict
+    assert reason in line_of(result)["metrics"]["output"]["reason"]
+
+
+def test_outputs_that_cannot_be_compared_are_never_same(compare):
+    head = model(outputs=OutputsCompared(unchecked="the model returns nothing"))
+    assert "output" not in line_of(compare(model(), head))["metrics"]
+    assert outcome(compare(model(), head, gate="output")) == ("inconclusive", 0)
+
+
+def test_sides_that_cannot_take_turns_are_not_slower_on_drift_alone(compare):
+    def drifting(offset):
+        return model(shareable=False, call_s=lambda child, _: 0.001 * 1.1 ** (2 * child + offset))
+
+    result = compare(drifting(0), drifting(1))
+    assert outcome(result) == ("inconclusive", 0)
+    assert "warning: not-interleaved" in result.stdout
+    assert "not-interleaved" in (result.out / "summary.md").read_text()
+    assert outcome(compare(model(shareable=False), model(shareable=False, call_s=0.0012))) == (
+        "slower",
+        1,
+    )
+
+
+def test_inconclusive_cells_are_not_called_no_regression(compare):
+    noisy = model(call_s=lambda child, _: 0.0013 * (1.0, 0.5, 2.0, 0.5, 2.0)[child % 5])
+    result = compare(model(), noisy, budget=0)
+    assert headline(result) == "inconclusive: 1 of 1 cell (time, which reads up to +30%)"
+
+
+def test_a_new_benchmark_that_crashes_fails_strict_and_junit_shows_it(scripted):
+    scripted.write_manifest("a")
+    scripted.write("shapes.csv", "unknown_key\n1\n")
+    base = scripted.commit()
+    scripted.write("shapes.csv", "n\n1\n")
+    scripted.write("behaviour.json", {"b": "crash"})
+    benchmarks = [{"model": "nets.py:a"}, {"model": "nets.py:b", "shapes": "shapes.csv"}]
+    scripted.write_manifest("", benchmarks=benchmarks)
+    assert scripted.call("compare", "bench.json", "--base", base, out="lenient").code == 0
+    result = scripted.call("compare", "bench.json", "--base", base, "--strict")
+    assert (result.code, headline(result)) == (1, "new and failing: 1 cell")
+    suites = ElementTree.fromstring(report(scripted, result.out, ".xml"))
+    assert "crashed" in suites.find(".//testcase[@name='b/n=1/eager']/error").get("message")
+
+
+def test_a_comparison_that_was_stopped_says_what_is_missing(scripted):
+    scripted.write_manifest("abc")
+    base = scripted.commit()
+    scripted.commit(b="ctrl-c")
+    result = scripted.call("compare", "bench.json", "--base", base)
+    expected = "incomplete: 2 of 3 cells have no result"
+    assert expected in result.stdout
+    assert all(expected in report(scripted, result.out, suffix) for suffix in (".md", ".html"))
+    suites = ElementTree.fromstring(report(scripted, result.out, ".xml"))
+    assert len(suites.findall(".//testcase/error")) == 2
+
+
+def test_a_diff_does_not_call_a_doubled_time_the_same(scripted):
+    scripted.write_manifest("a")
+    old = scripted.call("run", "bench.json", out="old")
+    scripted.behaviour = {"a/-/eager": 2}
+    new = scripted.call("run", "bench.json", out="new")
+    result = scripted.call("diff", old.out, new.out, "--strict")
+    assert result.code == 0
+    assert headline(result).startswith("times are not judged, but read up to +100% in 1 cell")
+    assert "+100.0%  time not judged" in result.stdout
+
+
+def test_self_gives_a_larger_threshold_on_a_noisier_machine(scripted):
+    scripted.write_manifest("a", budget=3)
+    smallest = []
+    for noise in (0.0, 0.1):
+        chance = random.Random(0)
+        scripted.behaviour = {
+            "a/-/eager": Script(
+                fork_problem="scripted",
+                preparation_factor=lambda _, c=chance, n=noise: c.lognormvariate(0, n),
+            )
+        }
+        result = scripted.call("compare", "bench.json", "--self", out=f"noise {noise}")
+        assert result.code == 0
+        assert headline(result).startswith("the smallest usable threshold is ")
+        smallest.append(line_of(result)["smallest_threshold"])
+    assert smallest[0] == pytest.approx(0.01, abs=0.001)
+    assert smallest[1] > 0.05
+    assert "--self" in json.loads((result.out / "run.json").read_text())["rerun"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--gate", "memroy"], "--gate: 'memroy' cannot be gated; did you mean 'memory'"),
+        (["--gate", "time"], "time is always gated"),
+        (["--gate", "memory=lots"], "must be a percentage"),
+        (["--gate", "{graph-breaks: 5%}"], "a number of new graph breaks"),
+        (["--gate", "output=-1"], "a tolerance such as"),
+        (["--latency", "soon"], "--latency: it must be a number of calls"),
+        (["--self"], "leave out the options that name a side"),
+    ],
+)
+def test_a_bad_option_is_refused_with_the_fix(compare, flags, message):
+    result = compare(model(), model(), *flags)
+    assert result.code == 2
+    assert message in result.stderr
+
+
+def test_the_option_replaces_the_manifests_gate(compare):
+    head = model(graph_breaks=1)
+    assert outcome(compare(model(), head, gate={"graph_breaks": True})) == ("worse", 1)
+    assert outcome(compare(model(), head, "--gate", "none", gate="all")) == ("same", 0)
