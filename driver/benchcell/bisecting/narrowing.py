@@ -14,7 +14,7 @@ from ..cells import Cutoff
 from ..results.bisects import Effect, Finding, Purpose, Reading, Step
 from ..results.comparisons import Verdict
 from .history import History
-from .outcomes import Outcome, confirming_cutoff, firmness, is_beyond_doubt, outcome_of
+from .outcomes import Outcome, confirming_cutoff, firmness, outcome_of
 from .questions import Answers, Question
 
 # An inconclusive candidate is measured twice and then passed over. It gets a third attempt only if
@@ -22,6 +22,7 @@ from .questions import Answers, Question
 _ATTEMPTS_AT_ONCE, _MOST_ATTEMPTS = 2, 3
 _MOST_INCONCLUSIVE = 5  # among the suspects; beyond that, the machine is too noisy to go on
 _MOST_CONFIRMATIONS = 4
+_FIRM = 3  # a confirmation with less `firmness` than this is repeated
 _ADVICE = "raise --budget, or use a quieter machine"
 
 
@@ -202,8 +203,8 @@ class Narrowing:
             outcomes = [self._judge(step, question) for step in steps]
             shown, refuted = outcomes.count(Outcome.BAD), outcomes.count(Outcome.GOOD)
             if outcomes[-1] is Outcome.BAD and shown > refuted:
-                is_clear = is_beyond_doubt(steps[-1].readings[self.cell], question.cutoff)
-                if shown > 1 or (is_clear and not self._was_misled):
+                is_firm = firmness(steps[-1].readings[self.cell], question.cutoff) >= _FIRM
+                if shown > 1 or (is_firm and not self._was_misled):
                     return True
             # Two attempts that cannot tell count as one that refutes.
             failures = refuted + outcomes.count(Outcome.INCONCLUSIVE) // 2

@@ -101,14 +101,6 @@ def firmness(reading: Reading, cutoff: Cutoff | None) -> float:
     return 2 * distance / math.log(high / low) if 0 < low < high else math.inf
 
 
-def is_beyond_doubt(reading: Reading, cutoff: Cutoff | None) -> bool:
-    """Whether a reading's interval is clear of the cut-off's whole margin."""
-    if not (cutoff and reading.interval):
-        return True
-    low, high = reading.interval
-    return low > cutoff.high or high < cutoff.low
-
-
 def _sign(fault: str) -> int:
     return -1 if fault == Verdict.FASTER else 1
 

@@ -61,15 +61,21 @@ class Search:
     ) -> tuple[dict[str, Reading], dict[str, Reading]]:
         """Returns the readings and the mean times. An inconclusive cell is measured further."""
         step = self._answers.latest(Question(Purpose.ENDS, base, head, cells, metric))
-        unclear = tuple(
-            cell
-            for cell, reading in step.readings.items()
-            if self._is_unclear([reading, step.means.get(cell, reading)])
-        )
-        if not unclear:
-            return step.readings, step.means
-        again = self._answers.measure(Question(Purpose.ENDS, base, head, unclear, metric), least=2)
-        return step.readings | again.readings, step.means | again.means
+        readings, means = step.readings, step.means
+        for attempt in (2, 3):
+            unclear = tuple(
+                cell
+                for cell, reading in readings.items()
+                if self._is_unclear([reading, means.get(cell, reading)])
+            )
+            has_a_gap = bool(self._regressed(readings) or self._regressed(means))
+            if not unclear or (has_a_gap and attempt == 3):
+                break
+            question = Question(Purpose.ENDS, base, head, unclear, metric)
+            step = self._answers.measure(question, least=attempt)
+            readings = readings | step.readings
+            means = {cell: means[cell] for cell in means if cell not in unclear} | step.means
+        return readings, means
 
     def _is_unclear(self, readings: Sequence[Reading]) -> bool:
         outcomes = [outcome_of(reading, self._fault, None) for reading in readings]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 from .. import units
 from ..bisecting.journal import MOST_SUSPECTS_SHOWN
 from ..bisecting.outcomes import Outcome, goal_of, outcome_of
@@ -11,10 +13,8 @@ from ..results.comparisons import Verdict
 from ..results.folder import BISECT
 from . import bisect_steps
 from .bisect_steps import reading_text
-from .grids import aligned, markdown_table
-from .text import escape_controls, escape_markdown, shortened, wrapped
-
-_LONGEST_CHANGE = 70  # in the terminal's table of steps
+from .grids import markdown_table
+from .text import escape_controls, escape_markdown, wrapped
 
 
 def headline(record: Bisect) -> str:
@@ -106,13 +106,15 @@ def render(record: Bisect) -> str:
 
 
 def render_with_steps(record: Bisect) -> str:
-    """Renders what `render` does, and then a table of the steps."""
-    rows = [
-        {title: shortened(text, _LONGEST_CHANGE) for title, text in row.items()}
-        for row in bisect_steps.rows(record)
-    ]
-    table = aligned(rows, left=rows[0].keys() - {"step"}) if rows else []
-    return "\n".join([render(record), *table, ""])
+    """Renders what `render` does, and then every step."""
+    lines = [render(record), *(["Steps:"] if record.steps else [])]
+    for number, rows in itertools.groupby(bisect_steps.rows(record), lambda row: row["step"]):
+        first, *others = rows
+        heading = f"{first['purpose']}: {first['version']} against {first['against']}"
+        lines += wrapped(heading, f"{number:>3}. ")
+        for row in (first, *others):
+            lines += wrapped(f"{row['cell']}: {row['result']}, {row['change']}", " " * 7, " " * 9)
+    return "\n".join(lines) + "\n"
 
 
 def markdown(record: Bisect) -> str:

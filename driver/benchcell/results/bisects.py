@@ -109,6 +109,8 @@ class Bisect:
         latest: dict[tuple[str, str], Reading] = {}
         for step in self.steps:
             if step.purpose is Purpose.ENDS and (step.base, step.head) == (self.good, self.bad):
+                for cell in step.readings:
+                    latest.pop((cell, MEAN_TIME.name), None)
                 latest |= {(cell, step.metric): value for cell, value in step.readings.items()}
                 latest |= {(cell, MEAN_TIME.name): value for cell, value in step.means.items()}
         return [(cell, reading) for (cell, _), reading in latest.items()]

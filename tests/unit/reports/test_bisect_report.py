@@ -51,9 +51,8 @@ def test_the_table_has_the_culprit_and_every_step(report, folder):
     _, text = report(folder)
     assert "Culprit: c20" in text
     assert "100% of the whole gap" in text
-    steps = [line.split() for line in text.partition("---\n")[2].splitlines()]
-    assert steps[1][:6] == ["2", "candidate", "c15", "c0", "net/-/eager", "inconclusive"]
-    assert steps[2][:7] == ["3", "candidate,", "again", "c15", "c0", "net/-/eager", "good"]
+    assert "2. candidate: c15 against c0\n       net/-/eager: inconclusive, +0.0% (-20.0%" in text
+    assert "3. candidate, again: c15 against c0\n       net/-/eager: good" in text
     assert "--build failed" in text
 
 
