@@ -40,15 +40,7 @@ class Merger:
         if self.is_comparison:
             shard_line = _shard_of(self.shards[0]).header_line
             header[:0] = [line for line in first.header or () if line != shard_line]
-            first = dataclasses.replace(
-                first,
-                strict=any(info.strict for info in infos),
-                thresholds={
-                    cell_id: threshold
-                    for info in infos
-                    for cell_id, threshold in (info.thresholds or {}).items()
-                },
-            )
+            first = dataclasses.replace(first, strict=any(info.strict for info in infos))
         return dataclasses.replace(
             first,
             shard=None,

@@ -61,7 +61,7 @@ class RunInfo:
 
     # Only a comparison has these.
     in_turns: bool | None = None  # whether the sides took turns; in a `diff` they did not
-    thresholds: dict[str, float | None] | None = None  # by cell id
+    thresholds: dict[str, float | None] | None = None  # by cell id, for all shards
     strict: bool | None = None  # whether --strict was given, for the exit code of `merge`
 
     # Only a shard or the result of `merge` has these.

@@ -42,7 +42,8 @@ class Saved:
     def missing_comparisons(self) -> list[str]:
         """The ids of the cells that a comparison planned, and was stopped before it reached."""
         finished = {line.id for line in self.comparisons or ()}
-        return [cell_id for cell_id in self.info.thresholds or () if cell_id not in finished]
+        planned = self.info.shard.cells if self.info.shard else self.info.thresholds or {}
+        return [cell_id for cell_id in planned if cell_id not in finished]
 
     def rerun(self, cell_id: str) -> str:
         """Returns the shell command that runs one cell again."""

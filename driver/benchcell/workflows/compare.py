@@ -116,6 +116,7 @@ class _Sweep:
     def __init__(self, request: CompareRequest, header: tuple[str, ...], folder: Folder) -> None:
         self._request, self._header, self._folder = request, header, folder
         self._pairs: dict[str, Pair] = {}  # by id, in the plan's order
+        self._thresholds: dict[str, float | None] = {}  # of the cells of every shard
         self._shard: shards.Shard | None = None
         self._other_shards_can_answer = False
         self._saved: dict[str, Comparison] = {}  # by id, in the order of the saved lines
@@ -134,6 +135,7 @@ class _Sweep:
         self, pairs: Sequence[Pair], versions: SideVersions, index_and_count: tuple[int, int] | None
     ) -> None:
         """Takes all the pairs, or those of one shard."""
+        self._thresholds = {pair.id: pair.stopping.threshold for pair in pairs}
         taken = pairs
         if index_and_count:
             self._shard, taken = versions.take_shard(pairs, *index_and_count)
@@ -180,7 +182,7 @@ class _Sweep:
             jobs=jobs,
             in_turns=True,
             strict=self._request.strict,
-            thresholds={pair.id: pair.stopping.threshold for pair in self._pairs.values()},
+            thresholds=self._thresholds,
             shard=self._shard,
         )
         return dataclasses.replace(info, sources=self._sources(list(self._saved.values()), info))

@@ -66,7 +66,8 @@ def _save_comparison(merger: merging.Merger, folder: Folder) -> MergeResult:
         folder.copy_logs_and_profiles(shard.folder)
     comparisons = [line for _, line in merger.lines if isinstance(line, Comparison)]
     saved = Saved(folder.path, merger.info, [], comparisons)
-    result = ComparisonResult(folder.path, tuple(saved.header), comparisons, in_turns=True)
+    header, missing = tuple(saved.header), len(saved.missing_comparisons)
+    result = ComparisonResult(folder.path, header, comparisons, in_turns=True, missing=missing)
     folder.write_info(saved.info)
     folder.replace(COMPARISON, map(to_line, comparisons))
     folder.replace(SUMMARY, [result.summary()])

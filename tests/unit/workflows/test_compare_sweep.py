@@ -8,6 +8,7 @@ import json
 import pytest
 from fake_runner import Script
 
+from benchcell.results.saved import read_saved
 from benchcell_child.contract.messages import Build, Finished
 from benchcell_child.contract.paths import file_digest
 
@@ -73,6 +74,7 @@ def test_a_failed_cell_is_tried_again_and_an_inconclusive_one_is_not(project):
         (lambda project: project.git("tag", "-f", "base", "HEAD"), [], "a side's commit"),
         (lambda project: project.write("data.txt", "edited"), [], "tracked files"),
         (lambda project: None, ["--build", "true"], "--build changed"),
+        (lambda project: None, ["--gate", "memory"], "the settings changed"),
         (lambda project: None, ["--threshold", "20%"], "the settings changed"),
         (lambda project: setattr(project, "build", Build("steady", "3.11", "9")), [], "torch"),
     ],
@@ -164,7 +166,10 @@ def test_a_shard_that_compared_other_sides_fails_the_merge(project, change):
     merged = merge(project, [first, second, project.call(*COMPARE, "--shard", "3/3")])
     assert (merged.code, list(merged.comparisons)) == (1, CELLS[:2])
     assert "is from another plan" in merged.stderr
-    assert "shard 3/3 is missing" in (merged.out / "summary.md").read_text()
+    for text in (merged.stdout, (merged.out / "summary.md").read_text()):
+        assert "shard 3/3 is missing" in text and "1 of 3 cells have no result" in text
+        assert "no regression" not in text.lower()
+    assert read_saved(first.out, print).missing_comparisons == []
 
 
 @pytest.mark.slow
@@ -183,3 +188,21 @@ def test_an_unfinished_shard_fails_the_merge_until_it_is_resumed(project):
 def test_a_bad_option_is_refused_before_a_folder_is_made(scripted, flags):
     result = scripted.call(*COMPARE, *flags)
     assert (result.code, flags[0] in result.stderr, result.out.exists()) == (2, True, False)
+
+
+@pytest.mark.slow
+def test_a_gated_verdict_survives_resume_and_merge(project):
+    def more_memory_on_the_head(member):
+        return Script(memory_bytes=10**8 if member.side.tree.root == str(project.path) else 10**7)
+
+    project.commit()
+    project.behaviour = {"b/-/eager": more_memory_on_the_head}
+    gate = ["--gate", "memory"]
+    whole = project.call(*COMPARE, *gate)
+    assert (whole.comparisons["b/-/eager"]["verdict"], whole.code) == ("worse", 1)
+    expected = judged(whole)
+    assert (judged(project.call(*COMPARE, *gate, "--resume")), project.measured) == (expected, [])
+    shards = run_shards(project, 2, *gate)
+    assert judged(merge(project, shards)) == expected
+    ungated = project.call(*COMPARE, "--shard", "2/2", out="ungated")
+    assert "another plan" in project.call("merge", shards[0].out, ungated.out, out="mixed").stderr
