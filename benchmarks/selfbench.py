@@ -11,6 +11,7 @@ import bisects
 import checks
 import cluster
 import gate
+import gated_metrics
 import jobs
 import peers
 import precision
@@ -35,6 +36,8 @@ SECTIONS = {
         checks.checks,
         gate.unchanged,
         gate.planted,
+        gated_metrics.gates_unchanged,
+        gated_metrics.gates_planted,
         gate.continuous,
         bisects.bisects,
         bisects.find,

@@ -89,7 +89,7 @@ def test_compare_has_a_keyword_for_every_option_of_its_command():
     compare_command.add_arguments(parser)
     names = {option.lstrip("-").replace("-", "_") for option in parser._option_string_actions}
     keywords = {name.rstrip("_") for name in inspect.signature(benchcell.compare).parameters}
-    assert {keyword.rstrip("_") for keyword in keywords} == names | {"target"}
+    assert keywords == names | {"target"}
 
 
 def test_compare_and_load_comparison_raise_on_bad_input(scripted):

@@ -1,0 +1,55 @@
+"""A small model with one regression for each metric that `compare` can gate.
+
+gated_metrics.py commits this file twice, and sets `REGRESSED` in the second commit.
+"""
+
+import itertools
+import time
+
+import torch
+
+REGRESSED = False
+_TABLE_MB, _REST_MB = 40, 1  # of the model whose memory grows
+
+
+class Mlp(torch.nn.Module):
+    def __init__(self, plant):
+        super().__init__()
+        self.first, self.second = torch.nn.Linear(64, 128), torch.nn.Linear(128, 64)
+        self.breaks_graph = REGRESSED and plant == "graph-breaks"
+        self.scale = 1.01 if REGRESSED and plant == "output" else 1.0
+        if plant == "memory":
+            size_mb = (_TABLE_MB + _REST_MB) * (1.15 if REGRESSED else 1) - _REST_MB
+            self.register_buffer("table", torch.ones(int(size_mb * 1e6 / 4)))
+
+    def forward(self, x):
+        hidden = torch.relu(self.first(x))
+        if self.breaks_graph:
+            torch._dynamo.graph_break()
+        return self.second(hidden) * self.scale
+
+
+def mlp(plant=None):
+    model, x = Mlp(plant), torch.randn(32, 64)
+    if plant != "mean":
+        return model, x
+    calls = itertools.count(1)
+
+    def with_upkeep(x):
+        if next(calls) % 20 == 0 and REGRESSED:
+            for _ in range(20):
+                model(x)
+        return model(x)
+
+    return with_upkeep, x
+
+
+def compile_with_aot_eager(model, inputs):
+    """A fuser that really compiles. Once regressed, it then computes for 30% of that time."""
+    started = time.thread_time()
+    compiled = torch.compile(model, backend="aot_eager")
+    compiled(*inputs)
+    compiled_at = time.thread_time()
+    while REGRESSED and time.thread_time() < compiled_at + 0.3 * (compiled_at - started):
+        pass
+    return compiled
