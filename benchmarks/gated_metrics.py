@@ -1,4 +1,4 @@
-"""Measures how often `compare --gate all` is right about each metric, on a busy machine."""
+"""Measures how often `compare` is right about each gated metric, on a busy machine."""
 
 from __future__ import annotations
 
@@ -17,7 +17,9 @@ from histories import STEPS, History
 from neighbours import neighbours
 
 UNCHANGED_JOBS, PLANTED_JOBS = 40, 20
-_BUDGET = "2s"  # far less than the default, which would leave fewer metrics inconclusive
+# Far less than the default, to keep these sections short. The planted compile time gets more,
+# because it is the closest to its threshold.
+_BUDGET, _COMPILE_BUDGET = "2s", "10s"
 _MODELS = "gated_models.py"
 # By the metric that is planted: what is planted, the cell's fuser, and the verdict to expect.
 _PLANTED = {
@@ -43,7 +45,12 @@ def _commit(history: History, benchmarks: list[dict[str, Any]], regressed: bool)
 def _compare(history: History, base: str, head: str) -> tuple[list[dict[str, Any]], float]:
     """Runs one job. Returns its comparisons and its wall time."""
     out, start = Path(tempfile.mkdtemp(dir=history.root.parent)), time.perf_counter()
-    options = ["--base", base, "--head", head, "--gate", "all", "--budget", _BUDGET]
+    options = [
+        "--base",
+        base,
+        "--head",
+        head,
+    ]
     command = [*BENCHCELL, "compare", "bench.json", *options, "--out", str(out)]
     done = subprocess.run(command, cwd=history.root, capture_output=True, text=True)
     if done.returncode not in (0, 1):
@@ -60,7 +67,9 @@ def _is_alarm(line: dict[str, Any]) -> bool:
 def gates_unchanged(folder: Path, jobs: int = UNCHANGED_JOBS) -> list[Row]:
     """Counts the false alarms between commits that do the same work. Every metric applies."""
     history = History(folder / "repo")
-    benchmarks = [{"model": f"{_MODELS}:mlp", "fusers": "aot_eager"}]
+    benchmarks = [
+        {"model": f"{_MODELS}:mlp", "fusers": "aot_eager", "gate": "all", "budget": _BUDGET}
+    ]
     commits = [_commit(history, benchmarks, regressed=False) for _ in range(jobs + 1)]
     with neighbours():
         results = [_compare(history, *pair) for pair in itertools.pairwise(commits)]
@@ -74,17 +83,24 @@ def gates_unchanged(folder: Path, jobs: int = UNCHANGED_JOBS) -> list[Row]:
     )
     listed = ", ".join(f"{name} {count}" for name, count in left_open.most_common())
     return [
-        Row(f"False alarms, {jobs} jobs with `--gate all`", str(alarms), "0", alarms == 0),
+        Row(f"False alarms, {jobs} jobs with every gate", str(alarms), "0", alarms == 0),
         Row(f"Metrics `inconclusive` in those, with a budget of {_BUDGET}", listed or "none"),
         Row("Wall time a job of one compiled cell", f"{fmean(s for _, s in results):.0f} s"),
     ]
 
 
 def gates_planted(folder: Path, jobs: int = PLANTED_JOBS) -> list[Row]:
-    """Counts how often each planted regression gets its verdict, in its own metric."""
+    """Counts how often each planted regression gets its verdict, in the metric that it gates."""
     history, rows = History(folder / "repo"), []
     benchmarks = [
-        {"name": name, "model": f"{_MODELS}:mlp", "shapes": {"plant": name}, "fusers": fuser}
+        {
+            "name": name,
+            "model": f"{_MODELS}:mlp",
+            "shapes": {"plant": name},
+            "fusers": fuser,
+            "gate": name,
+            "budget": _COMPILE_BUDGET if name == "compile" else _BUDGET,
+        }
         for name, (_, fuser, _) in _PLANTED.items()
     ]
     base, head = (_commit(history, benchmarks, regressed) for regressed in (False, True))

@@ -8,6 +8,8 @@ import time
 
 import torch
 
+from benchcell_child.import_log import library_imports
+
 REGRESSED = False
 _TABLE_MB, _REST_MB = 40, 1  # of the model whose memory grows
 
@@ -46,10 +48,15 @@ def mlp(plant=None):
 
 def compile_with_aot_eager(model, inputs):
     """A fuser that really compiles. Once regressed, it then computes for 30% of that time."""
-    started = time.thread_time()
+    started = _cpu_seconds()
     compiled = torch.compile(model, backend="aot_eager")
-    compiled(*inputs)
-    compiled_at = time.thread_time()
-    while REGRESSED and time.thread_time() < compiled_at + 0.3 * (compiled_at - started):
+    compiled(inputs)
+    compiled_at = _cpu_seconds()
+    while REGRESSED and _cpu_seconds() < compiled_at + 0.3 * (compiled_at - started):
         pass
     return compiled
+
+
+def _cpu_seconds():
+    """Leaves out torch's own imports, as benchcell's compile time does."""
+    return time.thread_time() - library_imports.total().seconds

@@ -34,6 +34,8 @@ def test_the_example_scripts_run(project, capsys, monkeypatch):
 def expected_exit_code(line):
     if "--shard 2/2" in line:
         return 0  # the only cell is in the first shard
+    if "--self" in line:
+        return 0
     if "compare" in line:
         return 1  # the head is slower
     if "--for broken" in line or "--pythons" in line:
