@@ -23,6 +23,7 @@ _SETTINGS_TURNED_OFF = (
     "core.fsmonitor",
     "submodule.recurse",
 )
+_ACCESS_SETTINGS = r"^(http|url|credential)\.|^core\.sshcommand$"
 _SUBMODULE_MODE = "160000"  # the file mode that marks a submodule in git's index
 
 
@@ -184,7 +185,9 @@ def _check_out(git_dir: Path, working_tree: Path, commit: str, target: Path) -> 
     source = (target, f"--git-dir={git_dir}", f"--work-tree={target}")
     common = target / git(*source, "rev-parse", "--git-common-dir")
     hashes = "sha256" if len(commit) == 64 else "sha1"
-    git(target, "init", "--quiet", "--template=", GIT_DEFAULT_HASH=hashes)
+    # The tags are written to `packed-refs` below, which only the format `files` reads.
+    formats = {"GIT_DEFAULT_HASH": hashes, "GIT_DEFAULT_REF_FORMAT": "files"}
+    git(target, "init", "--quiet", "--template=", **formats)
     (target / ".git/objects/info/alternates").write_text(f"{common / 'objects'}\n")
     if (common / "shallow").exists():
         shutil.copyfile(common / "shallow", target / ".git/shallow")
@@ -227,7 +230,7 @@ def _check_out_submodules(git_dir: Path, working_tree: Path, target: Path) -> No
                 _check_out(store, working_tree / path, commit, target / path)
                 break
         else:
-            git(target, "submodule", "update", "--init", "--recursive", "--", path)
+            _clone_submodule(git_dir, target, path)
 
 
 def _is_uninitialised(git_dir: Path, folder: Path, section: str) -> bool:
@@ -238,3 +241,19 @@ def _is_uninitialised(git_dir: Path, folder: Path, section: str) -> bool:
     if not folder.is_dir() or any(folder.iterdir()):
         return False
     return _git_or_none(folder, "config", f"--file={git_dir / 'config'}", f"{section}.url") is None
+
+
+def _clone_submodule(git_dir: Path, target: Path, path: str) -> None:
+    """Clones a submodule, with the settings by which the user's repository reaches its remotes."""
+    listed = _git_or_none(
+        target, "config", "-z", f"--file={git_dir / 'config'}", "--get-regexp", _ACCESS_SETTINGS
+    )
+    # They may hold a token, so they go in the environment and not on the command line.
+    count, settings = int(os.environ.get("GIT_CONFIG_COUNT") or 0), {}
+    for entry in filter(None, (listed or "").split("\0")):
+        key, has_value, value = entry.partition("\n")
+        settings[f"GIT_CONFIG_KEY_{count}"] = key
+        settings[f"GIT_CONFIG_VALUE_{count}"] = value if has_value else "true"
+        count += 1
+    settings["GIT_CONFIG_COUNT"] = str(count)
+    git(target, "submodule", "update", "--init", "--recursive", "--", path, **settings)

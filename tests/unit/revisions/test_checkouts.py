@@ -59,3 +59,28 @@ def test_only_the_submodules_that_the_user_has_initialised_are_checked_out(repo,
     git.Repository(clone).check_out(commit, tmp_path / "tree")
     assert (tmp_path / "tree/wanted/file.txt").exists()
     assert list((tmp_path / "tree/private").iterdir()) == []
+
+
+def test_a_submodule_is_cloned_with_the_repositorys_own_access_settings(
+    repo, tmp_path, monkeypatch
+):
+    """Only an older commit has the submodule, and its URL works only through `insteadOf`."""
+    (tmp_path / "library").mkdir()
+    library = Repository(tmp_path / "library")
+    pinned = library.commit(**{"file.txt": "text"})
+    repo.write(".gitmodules", f'[submodule "lib"]\npath = lib\nurl = file://{tmp_path}/nowhere\n')
+    repo.git("add", ".gitmodules")
+    repo.git("update-index", "--add", "--cacheinfo", f"160000,{pinned},lib")
+    repo.git("commit", "-q", "-m", "Add a submodule")
+    repo.git("config", f"url.{library.path}.insteadOf", f"file://{tmp_path}/nowhere")
+    monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file")
+    git.Repository(repo.path).check_out(repo.git("rev-parse", "HEAD"), tmp_path / "tree")
+    assert (tmp_path / "tree/lib/file.txt").exists()
+
+
+def test_tags_reach_a_checkout_where_git_defaults_to_reftable(repo, tmp_path, monkeypatch):
+    commit = repo.commit()
+    repo.git("tag", "v1.2")
+    monkeypatch.setenv("GIT_DEFAULT_REF_FORMAT", "reftable")  # git reads it from 2.45
+    git.Repository(repo.path).check_out(commit, tmp_path / "tree")
+    assert repo.git("-C", tmp_path / "tree", "describe", "--tags") == "v1.2"
