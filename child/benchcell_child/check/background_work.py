@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 import threading
 from pathlib import Path
-from time import perf_counter, process_time, sleep, thread_time
+from time import clock_gettime, perf_counter, process_time, sleep, thread_time
 
 from ..timing.timer import Timer
 
@@ -13,6 +14,7 @@ _BURST_S = 0.005
 _NAP_S = 0.005
 _LONGEST_WAIT_S = 2.0
 _LEAST_WORK_S = 0.0005  # less is what a worker needs to go back to waiting
+_THREAD_CLOCK = 6  # the low bits of the id that Linux gives to the clock of a thread's CPU time
 
 
 def leaves_work_to_a_thread(timer: Timer) -> bool:
@@ -59,11 +61,11 @@ def _work_until_idle() -> float | None:
 def _cpu_times() -> dict[int, float]:
     """Returns the CPU seconds of each other Python thread, by its id. It is empty off Linux."""
     times = {}
-    for thread in threading.enumerate():
+    for thread in threading.enumerate() if sys.platform == "linux" else ():
         if thread is not threading.current_thread() and thread.native_id:
             with contextlib.suppress(OSError):
-                counters = Path(f"/proc/self/task/{thread.native_id}/schedstat").read_text()
-                times[thread.native_id] = int(counters.split()[0]) / 1e9
+                # Reading a file would release the GIL, and let a thread finish its work unseen.
+                times[thread.native_id] = clock_gettime(~thread.native_id << 3 | _THREAD_CLOCK)
     return times
 
 
