@@ -109,6 +109,15 @@ METRICS = (
     TIME,
     MEAN_TIME,
     Metric(
+        name="device time",
+        label="device time",
+        field="device_time_s",
+        unit="s",
+        quantity=Quantity.DEVICE_TIME,
+        sampling=Sampling.FIRST_PROCESS,
+        text=units.time_text,
+    ),
+    Metric(
         name="traffic",
         label="memory traffic",
         field="bytes_per_s",

@@ -24,6 +24,15 @@ def replaces_the_timers():
     return side_stream()
 
 
+def many_tiny_kernels():
+    def forward(x):
+        for _ in range(50):
+            x = x.sin()
+        return x
+
+    return forward, torch.randn(8)
+
+
 def writes_to_its_input():
     return lambda x: x.mul_(1.5).sin(), torch.randn(64, 64)
 

@@ -224,8 +224,11 @@ class FakeHost:
     def free_memory(self):
         return self.free_bytes - sum(self.waiting_bytes.values())
 
-    def claim_cpus(self, count, device):
+    def claim_cpus(self, count):
         return contextlib.nullcontext((list(range(count)), not self.cpus_are_shared))
+
+    def reserve_devices(self, members):
+        return contextlib.nullcontext()
 
     def make_room_for(self, sides):
         pass

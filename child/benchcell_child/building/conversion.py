@@ -46,8 +46,14 @@ def _replace_contents(tensor: torch.Tensor, change: layouts.Change) -> None:
         # Assigning to `data` would change a compressed tensor's dtype but not its values.
         if (changed := _as_leaf(change(tensor), tensor)) is not tensor:
             torch.utils.swap_tensors(tensor, changed)
+        return
+    changed = change(tensor.data)
+    if torch._has_compatible_shallow_copy_type(tensor, changed):
+        tensor.data = changed
+    elif isinstance(tensor, torch.nn.Parameter):  # `data` cannot move to some devices, such as XLA
+        torch.utils.swap_tensors(tensor, torch.nn.Parameter(changed, tensor.requires_grad))
     else:
-        tensor.data = change(tensor.data)
+        torch.utils.swap_tensors(tensor, _as_leaf(changed, tensor))
 
 
 def convert_inputs(inputs: Any, change: layouts.Change) -> Any:

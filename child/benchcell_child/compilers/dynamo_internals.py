@@ -51,6 +51,13 @@ def set_up() -> None:
     import_available(_MODULES)
 
 
+def forget_device_properties() -> None:
+    """Empties dynamo's cache of each GPU's properties. There is none before torch 2.2."""
+    lookup_if_imported(
+        "torch._dynamo.device_interface:caching_worker_device_properties", {}
+    ).clear()
+
+
 def why_unsupported() -> str | None:
     """Returns why dynamo cannot run at all, as on a Python that is too new for this torch."""
     try:

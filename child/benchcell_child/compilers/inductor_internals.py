@@ -18,7 +18,7 @@ from typing import Any
 from ..contract.catalogue import INDUCTOR_CACHE_VARIABLE
 from ..versions import torch_is_at_least
 from . import dynamo_internals
-from .names import assign, import_available, lookup
+from .names import assign, import_available, lookup, lookup_if_imported
 
 # What inductor imports, slowly, when it compiles for the first time.
 _MODULES = (
@@ -33,6 +33,8 @@ _MODULES = (
     "torch.distributed.tensor.experimental",
 )
 _PRECOMPILE_HEADER = "torch._inductor.codecache:_precompile_header"
+# From Triton 3.4, and before it.
+_TRITON_KEY = ("triton.runtime.cache:triton_key", "triton.compiler.compiler:triton_key")
 _TRITON_FAILURES = ("TritonMissing", "GPUTooOldForTriton")
 _SOURCE_SUFFIXES = (".py", ".cpp", ".cu")
 _PROFILER_EVENT_PREFIX = "## Call CompiledFxGraph"
@@ -83,6 +85,20 @@ def probe_cpu() -> None:
         lookup("torch._inductor.cpu_vec_isa:pick_vec_isa")()
 
 
+def set_up_triton() -> None:
+    """Imports Triton, and has it hash its own files, which it does once in each process."""
+    for name in _TRITON_KEY:
+        with contextlib.suppress(Exception):
+            lookup(name)()
+            return
+
+
+def load_triton() -> None:
+    """Has Triton build the module through which it talks to the GPU's driver. It starts CUDA."""
+    with contextlib.suppress(Exception):  # compiling will say what is wrong
+        lookup("triton.runtime.driver:driver").active.get_current_target()
+
+
 def has_cpp_compiler() -> bool:
     """Returns whether inductor finds a C++ compiler that runs."""
     try:
@@ -117,6 +133,12 @@ def is_triton_unavailable(error: BaseException) -> bool:
 def evidence() -> dict[str, Any]:
     """Returns what inductor has done in this process, for a record's `evidence` field."""
     return {"cache_hits": dynamo_internals.counter("inductor").get("fxgraph_cache_hit", 0)}
+
+
+def compile_threads() -> int | None:
+    """Returns how many kernels inductor compiles at once."""
+    threads: int | None = lookup_if_imported("torch._inductor.config:compile_threads", None)
+    return threads
 
 
 def skipped_cuda_graphs() -> bool:

@@ -52,6 +52,7 @@ class SetupStep(Word):
     DYNAMO = "dynamo"  # import dynamo
     INDUCTOR = "inductor"  # import inductor, and choose the folder for its precompiled headers
     INDUCTOR_CPU = "inductor-cpu"  # find out which vector instructions the CPU has
+    TRITON = "triton"  # import Triton, which compiles inductor's kernels for a GPU
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class FuserEntry:
     options: dict[str, tuple[object, ...] | type] | None = None
     needs: tuple[SetupStep, ...] = ()  # the set-up steps to run before its first cell
     needs_on_cpu: tuple[SetupStep, ...] = ()  # further steps, if the cell's device is the CPU
+    needs_on_cuda: tuple[SetupStep, ...] = ()
     priming: Priming | None = None
     proof_model: str = "pointwise"  # a built-in model that it can fuse, for `benchcell doctor`
 
@@ -89,6 +91,7 @@ _INDUCTOR = FuserEntry(
     "dynamo",
     needs=(SetupStep.DYNAMO, SetupStep.INDUCTOR),
     needs_on_cpu=(SetupStep.INDUCTOR_CPU,),
+    needs_on_cuda=(SetupStep.TRITON,),
     priming=Priming(use="inductor", option_prefix="cpp"),
 )
 
@@ -125,6 +128,8 @@ def setup_steps(use: str, workload: Workload) -> list[SetupStep]:
         steps += entry.needs
         if workload.device == "cpu":
             steps += entry.needs_on_cpu
+        elif workload.device.startswith("cuda"):
+            steps += entry.needs_on_cuda
     if workload.mode == "train" and SetupStep.DYNAMO not in steps:
         steps.append(SetupStep.DYNAMO)  # torch.optim imports dynamo
     return steps

@@ -35,6 +35,7 @@ class Quantity(Word):
     """Something that a child measures. The driver's metric table says how each is reported."""
 
     TIME = "time"  # seconds per call
+    DEVICE_TIME = "device_time"  # seconds per call in which an accelerator is busy
     COMPILE_TIME = "compile_time"  # seconds
     PEAK_MEMORY = "peak_memory"  # bytes
     BYTES = "bytes"  # read and written in a call, as the model declares
@@ -186,7 +187,7 @@ class WarmUp(Message):
 class WarmedUp(Message):
     """The reply to WarmUp, with the time that a call now takes."""
 
-    call_s: float
+    call_s: float  # with `cache: cold`, this includes flushing the caches
     slow_calls: int = 0  # how many calls came before the first one of normal speed
 
 
@@ -255,6 +256,18 @@ class Provenance:
 
 
 @dataclass(frozen=True)
+class DeviceReport:
+    """The state of an accelerator during a child's turns. What is not known is left empty."""
+
+    uuid: Optional[str] = None
+    driver: Optional[str] = None
+    clocks_mhz: dict[str, int] = field(default_factory=dict)
+    throttled_by: tuple[str, ...] = ()  # what held the clock down
+    processes: Optional[int] = None  # how many are using the device, benchcell's own included
+    allocation_retries: int = 0  # how often torch had to empty its cache to find memory
+
+
+@dataclass(frozen=True)
 class Finished(Message):
     """The reply to Finish: everything that the child has to report besides its turns."""
 
@@ -266,6 +279,7 @@ class Finished(Message):
     not_finite: Optional[str] = None  # names an output or gradient that held NaN or infinity
     threads: int = 1
     device_name: Optional[str] = None
+    device: DeviceReport = field(default_factory=DeviceReport)
     provenance: Optional[Provenance] = None
     sources: dict[str, str] = field(default_factory=dict)  # a digest of each of the user's files
 

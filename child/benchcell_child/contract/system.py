@@ -9,6 +9,7 @@ import re
 import resource
 import signal
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from time import perf_counter  # bound now, so that a model cannot replace it
 
@@ -17,6 +18,8 @@ _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _ADDR_NO_RANDOMIZE = 0x40000
 _MADV_POPULATE_WRITE = 23
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_PROBE_BYTES = 64 << 20  # so large that it is mapped by itself, and leaves the heap as it was
+_MAPPED_BYTES, _HEAP_BYTES = 4, 7  # the positions of hblkhd and uordblks in struct mallinfo2
 _OTHER_ALLOCATORS = ("jemalloc", "tcmalloc", "mimalloc")
 # In /proc/self/maps and smaps: a mapping's permissions and file, and in smaps its resident pages.
 _FILE_MAPPING = r"^[0-9a-f]+-[0-9a-f]+ (\S+) \S+ \S+ \d+ +(/.*)"
@@ -43,6 +46,39 @@ def fix_memory_layout() -> None:
     """Turns address randomisation off for the programs that this process executes later."""
     if sys.platform == "linux":
         _LIBC.personality(_LIBC.personality(0xFFFFFFFF) | _ADDR_NO_RANDOMIZE)
+
+
+def can_fix_memory_layout() -> bool:
+    """Returns whether the kernel allows `fix_memory_layout`, or randomises no addresses anyway."""
+    if sys.platform != "linux":
+        return False
+    with contextlib.suppress(OSError):
+        if Path("/proc/sys/kernel/randomize_va_space").read_text().strip() == "0":
+            return True
+    before = _LIBC.personality(0xFFFFFFFF)
+    is_allowed = _LIBC.personality(before | _ADDR_NO_RANDOMIZE) != -1
+    _LIBC.personality(before)
+    return bool(is_allowed)
+
+
+class _MallocCounters(ctypes.Structure):
+    """glibc's `struct mallinfo2`."""
+
+    _fields_ = (("values", ctypes.c_size_t * 10),)
+
+
+def is_from_glibc(allocate: Callable[[int], object]) -> bool:
+    """Returns whether `allocate(size)` uses glibc's malloc. It is True if glibc cannot tell."""
+    if not hasattr(_LIBC, "mallinfo2"):
+        return True
+    _LIBC.mallinfo2.restype = _MallocCounters
+
+    def in_use() -> int:
+        values = _LIBC.mallinfo2().values
+        return int(values[_MAPPED_BYTES] + values[_HEAP_BYTES])
+
+    before, _block = in_use(), allocate(_PROBE_BYTES)
+    return in_use() - before > _PROBE_BYTES // 2
 
 
 def steady_allocator() -> bool:

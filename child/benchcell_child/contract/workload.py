@@ -20,6 +20,7 @@ class Workload:
     folder: str = ""  # where a `py:` model is looked for, after the import path
     dynamic: str = "static"
     files: dict[str, str] = field(default_factory=dict)  # the real path of each file in the shape
+    cache: str = "warm"  # or "cold": the device's caches are flushed before each timed call
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from time import perf_counter  # bound now, so that a model cannot replace it
 from typing import Any
 
 import torch
 
 from ..contract import system
+from ..contract.messages import DeviceReport
 from ..failures import UnsupportedHere, is_out_of_memory
 from ..import_log import library_imports
+from . import cpu_cache
 
 
 class Device:
@@ -23,6 +25,7 @@ class Device:
     def __init__(self, name: str) -> None:
         self.torch_device = torch.device(name)
         self._idle_bytes = system.peak_memory() - library_imports.total().memory_bytes
+        self._flush_bytes = 0  # of the buffer that flushes the caches, which is not the model's
 
     def name(self) -> str | None:
         """Returns the accelerator's product name, or None for the CPU."""
@@ -49,6 +52,32 @@ class Device:
         self.synchronize()
         return perf_counter() - start
 
+    def busy_time(self, call: Callable[[], Any], calls: int) -> float | None:
+        """Returns the seconds that an accelerator works for in this many calls, if known."""
+        return None
+
+    def cache_flusher(self, threads: int) -> Callable[[], object]:
+        """Returns a function that pushes everything out of the device's caches."""
+        self._flush_bytes = 2 * cpu_cache.bytes_within_reach(threads)
+        # The buffer is read. Writing could bypass the caches, or leave work for the timed call.
+        return torch.ones(self._flush_bytes // 4, dtype=torch.float32, device="cpu").sum
+
+    def load_libraries(self, modules: Iterable[torch.nn.Module]) -> None:
+        """Loads the device's libraries that a model's first call would, eager or compiled."""
+
+    def start_watching(self) -> None:
+        """Starts to collect what `report` returns."""
+
+    def after_steady_load(self) -> None:
+        """Notes the state that this model's calls, one after another, have left the device in."""
+
+    def after_turn(self) -> None:
+        """Notes the state that a turn has left the device in."""
+
+    def report(self) -> DeviceReport:
+        """Returns the device's identity, and its state since `start_watching`."""
+        return DeviceReport()
+
     def random_states(self) -> list[torch.Tensor]:
         """Returns the state of the device's own random number generator, if it has one."""
         return []
@@ -62,7 +91,7 @@ class Device:
 
     def peak_memory(self) -> int | None:
         """Returns the peak bytes in use since the last reset, or None if that is not known."""
-        in_use = system.peak_memory() + system.mapped_data_memory()
+        in_use = system.peak_memory() + system.mapped_data_memory() - self._flush_bytes
         return max(in_use - library_imports.total().memory_bytes - self._idle_bytes, 0)
 
     def require_autocast(self, dtype: torch.dtype) -> None:
@@ -82,6 +111,11 @@ class Device:
             raise UnsupportedHere(
                 f"torch {torch.__version__} cannot autocast to {dtype} on {self.torch_device}"
             )
+
+
+def has_float64(name: str) -> bool:
+    """Returns whether the device with this torch name can compute in float64."""
+    return name.partition(":")[0] != "mps"
 
 
 def open_device(name: str) -> Device:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from ..failures import UnsupportedHere
 from . import Device
+from .busy_time import busy_seconds
+
+_LEAST_FLUSH_BYTES = 256 << 20  # what triton.testing.do_bench clears
 
 
 class Accelerator(Device):
@@ -35,6 +39,7 @@ class Accelerator(Device):
                 raise UnsupportedHere(f"there is no {name}; the last one is {kind}:{count - 1}")
             self._call_if_present("set_device", int(index))
         super().__init__(name)
+        self._kind = kind
 
     def _call_if_present(self, function: str, *args: Any) -> Any:
         """Calls a function of the device's module. Returns None if the module lacks it."""
@@ -46,6 +51,26 @@ class Accelerator(Device):
     def synchronize(self) -> None:
         self._synchronize()
 
+    def busy_time(self, call: Callable[[], Any], calls: int) -> float | None:
+        self.synchronize()
+        return busy_seconds(self._kind, lambda: self.time(call, calls))
+
+    def _properties(self) -> Any:
+        """Returns torch's description of the device, or None if it has none."""
+        index = self._call_if_present("current_device")
+        return self._call_if_present("get_device_properties", index)
+
+    def cache_flusher(self, threads: int) -> Callable[[], object]:
+        cache_bytes = getattr(self._properties(), "L2_cache_size", 0)
+        self._flush_bytes = max(_LEAST_FLUSH_BYTES, 2 * cache_bytes)
+        buffer = torch.empty(self._flush_bytes // 4, dtype=torch.int32, device=self.torch_device)
+
+        def flush() -> None:
+            buffer.zero_()
+            self.synchronize()
+
+        return flush
+
     def random_states(self) -> list[torch.Tensor]:
         return [self.module.get_rng_state()] if hasattr(self.module, "get_rng_state") else []
 
@@ -54,4 +79,5 @@ class Accelerator(Device):
         self._call_if_present("reset_peak_memory_stats")
 
     def peak_memory(self) -> int | None:
-        return self._call_if_present("max_memory_allocated")  # type: ignore[no-any-return]
+        peak = self._call_if_present("max_memory_allocated")
+        return None if peak is None else int(peak) - self._flush_bytes

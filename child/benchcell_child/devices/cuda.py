@@ -4,16 +4,23 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-from collections.abc import Callable, Iterator
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator
+from time import perf_counter
 from typing import Any
 
 import torch
 
+from ..compilers import cuda_internals
+from ..contract.messages import DeviceReport
 from .accelerator import Accelerator
+from .nvml import GpuWatch
 
 _ATTRIBUTE_COMPUTE_MODE = 20  # CU_DEVICE_ATTRIBUTE_COMPUTE_MODE; mode 0 allows sharing
 _DEFAULT_POOL = (0, 0)
+_READING_EVERY_S = 0.02  # NVML updates its values no more often
 _FIRST_WITH_TF32 = (8, 0)  # the compute capability of Ampere
+_USE_CUDNN = (torch.nn.Conv1d, torch.nn.Conv2d, torch.nn.Conv3d, torch.nn.RNNBase)
 # The operators that each TF32 flag applies to, by their names in torch's profiler.
 _TF32_OPERATORS = {
     "matmul": {
@@ -31,6 +38,12 @@ class Cuda(Accelerator):
     one stream, and would miss the work that a model puts on another.
     """
 
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._watch = GpuWatch(self._uuid())
+        self._next_reading_at = 0.0
+        self._retries_before = 0
+
     def shareable(self) -> bool:
         try:
             driver = ctypes.CDLL("libcuda.so.1")
@@ -39,6 +52,40 @@ class Cuda(Accelerator):
         mode, index = ctypes.c_int(0), self.module.current_device()
         driver.cuDeviceGetAttribute(ctypes.byref(mode), _ATTRIBUTE_COMPUTE_MODE, index)
         return mode.value == 0
+
+    def _uuid(self) -> str | None:
+        """Returns the GPU's UUID as NVML writes it, or None in a torch that does not give it."""
+        uuid = getattr(self._properties(), "uuid", None)
+        return f"GPU-{uuid}" if uuid else None
+
+    def _allocation_retries(self) -> int:
+        return int(self.module.memory_stats().get("num_alloc_retries", 0))
+
+    def load_libraries(self, modules: Iterable[torch.nn.Module]) -> None:
+        square = torch.ones(8, 8, device=self.torch_device)
+        parts = (part for module in modules for part in module.modules())
+        with contextlib.suppress(RuntimeError):  # the model may not need the library that fails
+            torch.addmm(square[0], square, square @ square)
+            if any(isinstance(part, _USE_CUDNN) for part in parts):
+                torch.conv2d(square[None, None], square[None, None])
+        self.synchronize()
+        cuda_internals.free_cublas_workspaces()  # or they would count as the model's memory
+
+    def start_watching(self) -> None:
+        self._watch.connect()
+        self._retries_before = self._allocation_retries()
+
+    def after_steady_load(self) -> None:
+        self._watch.read_under_load()
+
+    def after_turn(self) -> None:
+        if perf_counter() >= self._next_reading_at:
+            self._watch.read()
+            self._next_reading_at = perf_counter() + _READING_EVERY_S
+
+    def report(self) -> DeviceReport:
+        retries = self._allocation_retries() - self._retries_before
+        return dataclasses.replace(self._watch.report(), allocation_retries=retries)
 
     def evidence(self) -> dict[str, Any]:
         return {"allow_tf32": self._tf32_flags()}
@@ -79,7 +126,7 @@ class Cuda(Accelerator):
             for segment in self.module.memory_snapshot()
             if tuple(segment.get("segment_pool_id", _DEFAULT_POOL)) != _DEFAULT_POOL
         )
-        return int(self.module.max_memory_allocated() + held_by_graphs)
+        return int(self.module.max_memory_allocated() + held_by_graphs) - self._flush_bytes
 
 
 def count_graph_replays(call: Callable[[], object]) -> int:

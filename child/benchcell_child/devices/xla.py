@@ -45,6 +45,9 @@ class Xla(Device):
 
         return super().time(step, calls)
 
+    def cache_flusher(self, threads: int) -> Callable[[], object]:
+        raise UnsupportedHere("the caches of an XLA device cannot be flushed; use `cache: warm`")
+
     def peak_memory(self) -> int | None:
         try:
             return int(self._xla.get_memory_info(self.torch_device)["peak_bytes_used"])

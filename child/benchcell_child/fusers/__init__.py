@@ -45,6 +45,9 @@ class BaseAdapter:
     def load(self) -> None:
         """Imports the user's code for this fuser, if any. Runs just before the model's import."""
 
+    def load_compiler(self) -> None:
+        """Does the one-off work that needs the device, so that it is not counted as compiling."""
+
     def fuse(self, built: BuiltModel) -> Fused:
         """Returns the callable to time, with its arguments."""
         raise NotImplementedError

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 
 from ..building.model import BuiltModel
@@ -32,6 +34,10 @@ class Adapter(BaseAdapter):
         self._fixed_dims: dict[str, list[int]] = {}
         self._guards: list[str] = []
 
+    def load_compiler(self) -> None:
+        if self.device_kind == "cuda":
+            inductor_internals.load_triton()
+
     def fuse(self, built: BuiltModel) -> Fused:
         module, layout = flattened(built)
         args = flat_inputs(built)
@@ -51,7 +57,12 @@ class Adapter(BaseAdapter):
         return Fused(call, args, {}, layout)
 
     def proof(self, step: Step) -> Proof:
-        evidence = {"executor": "aoti", "flags": {"options": self.fuser.options}, "graphs": 1}
+        evidence: dict[str, Any] = {
+            "executor": "aoti",
+            "flags": {"options": self.fuser.options},
+            "graphs": 1,
+        }
+        evidence["compile_threads"] = inductor_internals.compile_threads()
         fallback = None
         if self._guards and self.workload.dynamic == "batch":
             fallback = f"it specialises; the guard: {self._guards[0]}"

@@ -47,6 +47,10 @@ class Adapter(BaseAdapter):
         else:
             self._keywords = _compile_keywords(fuser.options, fuser.compile_mode)
 
+    def load_compiler(self) -> None:
+        if self._backend == "inductor" and self.device_kind == "cuda":
+            inductor_internals.load_triton()
+
     def fuse(self, built: BuiltModel) -> Fused:
         self._require_backend()  # only now, because the model's file may register the backend
         self._graphs_before = dynamo_internals.graphs()
@@ -108,6 +112,8 @@ class Adapter(BaseAdapter):
     def proof(self, step: Step) -> Proof:
         flags = {"backend": self._backend, "fullgraph": self.fuser.fullgraph, **self._keywords}
         evidence = {"executor": "dynamo", "flags": flags, **torch_compile_evidence()}
+        if self._backend == "inductor":
+            evidence["compile_threads"] = inductor_internals.compile_threads()
         if self._asks_for_cuda_graphs():
             # Counted once, because the inputs are restored only before the first proof.
             if self._graph_replays is None:

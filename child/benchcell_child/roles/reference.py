@@ -17,6 +17,7 @@ from typing import Any
 
 import torch
 
+from .. import devices
 from ..building import conversion
 from ..building.build import seed_everything
 from ..building.model import BuiltModel
@@ -70,6 +71,7 @@ class _Reference:
     def __init__(self, assignment: Assign, job: CheckOutputs, driver: Conversation) -> None:
         self._job, self._dtype = job, assignment.workload.dtype
         workload = assignment.workload
+        self._device_lacks_float64 = not devices.has_float64(workload.device)
         if job.stage is CheckStage.FLOAT64 and workload.dtype.startswith("amp-"):
             workload = dataclasses.replace(workload, dtype="native")
         self._cell = PreparedCell(workload, assignment.fuser, driver.start_phase, self._adjust)
@@ -81,6 +83,8 @@ class _Reference:
         if self._job.state_from:
             model_state.load_state(built, self._job.state_from)
         if self._job.stage is CheckStage.FLOAT64:  # widened afterwards, so the weights are equal
+            if self._device_lacks_float64:
+                built = conversion.move(built, torch.device("cpu"))
             return conversion.cast(built, torch.float64)
         return built
 

@@ -33,7 +33,7 @@ from ..contract.outcomes import Phase
 from ..failures import BadModel
 from ..forking.safety import is_alone
 from ..fusers import Proof
-from ..timing import heap
+from ..timing import accelerators, heap
 from ..timing.timer import Timer
 from ..user_code import loading, relocation
 from .conversation import Conversation
@@ -51,16 +51,21 @@ def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
         cell.threads.restore_count()
     cell.mark_dynamic(dims)
     driver.start_phase(Phase.COMPILE)
+    if cell.adapter.compiles:
+        cell.device.load_libraries(cell.built.modules)
+        cell.adapter.load_compiler()
     with cell.adapter.explained():
         compile_s, facts = cell.compile(), None
         if recorder:
             driver.start_phase(Phase.CHECK)
             facts = recorder.before_timing()
+    is_cold = cell.workload.cache == "cold"
+    flush = cell.device.cache_flusher(cell.workload.threads) if is_cold else None
     cell.device.reset_peak_memory()  # frees cached blocks, which the next child needs to compile
     driver.send(Prepared(cell.device.shareable(), facts))
 
     period = 1 + len(cell.built.more_inputs)
-    timer = Timer(cell.call, cell.device, cell.inputs, cell.adapter.compilations, period)
+    timer = Timer(cell.call, cell.device, cell.inputs, cell.adapter.compilations, period, flush)
     is_fork, filler_bytes = False, 0
     while (request := driver.receive()) is not None:
         if isinstance(request, WarmUp):
@@ -72,10 +77,13 @@ def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
             cell.threads.pin(request.cpus)
             timer.stopwatch.open(len(request.cpus))
             slow_calls = timer.warm_up(request.fewest_calls)
-            driver.send(WarmedUp(timer.call_s, slow_calls))
+            if cell.device.asynchronous:
+                accelerators.settle_clock(timer, cell.device)
+            driver.send(WarmedUp(timer.call_s + timer.flush_s, slow_calls))
         elif isinstance(request, TakeTurn):
             cell.threads.keep_pinned()
             turn = timer.turn(request.seconds)
+            cell.device.after_turn()
             driver.send_often(dataclasses.replace(turn, is_alone=is_alone()))
         elif isinstance(request, TimeSingleCalls):
             cell.threads.keep_pinned()
@@ -84,7 +92,7 @@ def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
             timer.stopwatch.close()
             warm_calls_s = PROFILING_CALLS * timer.call_s
             net_compile_s = compile_s + timer.compiling_s - warm_calls_s
-            driver.send(_finish(cell, net_compile_s, filler_bytes, recorder))
+            driver.send(_finish(cell, timer, net_compile_s, filler_bytes, recorder))
         elif isinstance(request, TryNewValues) and recorder:
             driver.start_phase(Phase.CHECK)
             driver.send(recorder.try_new_values(timer))
@@ -122,7 +130,7 @@ def _proof(cell: PreparedCell, first: bool) -> Proof:
 
 
 def _finish(
-    cell: PreparedCell, compile_s: float, filler_bytes: int, recorder: Recorder | None
+    cell: PreparedCell, timer: Timer, compile_s: float, filler_bytes: int, recorder: Recorder | None
 ) -> Finished:
     """Makes the final report. Only a cell's first child has a recorder."""
     readings = {Quantity(name): amount for name, amount in cell.built.work.items()}
@@ -130,6 +138,7 @@ def _finish(
         copies = cell.inputs.bytes_of_copies(cell.device.torch_device)
         filler = filler_bytes if cell.workload.device == "cpu" else 0
         readings[Quantity.PEAK_MEMORY] = max(peak - copies - filler, 0)
+    device_report = cell.device.report()
     if changed := cell.inputs.find_changes():
         raise BadModel(
             f"the model began to change {changed[0]} while it was timed, in a way that torch does "
@@ -137,6 +146,8 @@ def _finish(
         )
     if recorder:
         recorder.after_timing()
+        if cell.device.asynchronous and (busy_s := accelerators.busy_seconds(timer, cell.device)):
+            readings[Quantity.DEVICE_TIME] = busy_s
     cell.inputs.restore()  # a proof may call the model again
     proof = _proof(cell, first=recorder is not None)
     if cell.adapter.compiles:
@@ -151,6 +162,7 @@ def _finish(
         not_finite=recorder.not_finite if recorder else None,
         threads=torch.get_num_threads(),
         device_name=cell.device.name(),
+        device=device_report,
         provenance=side.provenance() if side and recorder else None,
         sources=loading.user_files(),
     )

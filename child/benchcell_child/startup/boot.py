@@ -63,7 +63,6 @@ def main() -> None:
         os._exit(code)  # skips the model's exit handlers and threads, which could hang
 
 
-@without_starting_cuda()
 def _boot(message: Boot) -> Build:
     """Imports torch and the libraries that all children share, and returns their versions."""
     steady = message.allocator == "steady" and system.steady_allocator()
@@ -76,6 +75,22 @@ def _boot(message: Boot) -> Build:
         raise BadModel(
             f"{sys.executable} has no torch; install it there, or name another interpreter"
         ) from None
+    # On AArch64, torch has an allocator of its own.
+    steady = steady and system.is_from_glibc(lambda size: torch.empty(size, dtype=torch.uint8))
+    with without_starting_cuda():
+        libraries = _import_shared(message)
+    return Build(
+        allocator="steady" if steady else "system",
+        python=platform.python_version(),
+        torch=str(torch.__version__),
+        torch_commit=getattr(torch.version, "git_version", None),
+        torch_built=loading.build_stamp(torch),
+        libraries=libraries,
+    )
+
+
+def _import_shared(message: Boot) -> dict[str, str]:
+    """Imports what all children share besides torch, and returns each library's version."""
     # These import torch, so they cannot be imported at the top of this file.
     from ..fusers import import_adapters
     from . import serve  # noqa: F401
@@ -93,14 +108,7 @@ def _boot(message: Boot) -> Build:
         _forget_half_imported(name.partition(".")[0])
     for name in message.preload:
         importlib.import_module(name)
-    return Build(
-        allocator="steady" if steady else "system",
-        python=platform.python_version(),
-        torch=str(torch.__version__),
-        torch_commit=getattr(torch.version, "git_version", None),
-        torch_built=loading.build_stamp(torch),
-        libraries=libraries,
-    )
+    return libraries
 
 
 def _forget_half_imported(package: str) -> None:

@@ -20,6 +20,7 @@ def run(steps: Sequence[str], folder: str) -> None:
         SetupStep.DYNAMO: dynamo_internals.set_up,
         SetupStep.INDUCTOR: lambda: inductor_internals.set_up(folder),
         SetupStep.INDUCTOR_CPU: inductor_internals.probe_cpu,
+        SetupStep.TRITON: inductor_internals.set_up_triton,
     }
     for step in steps:
         actions[SetupStep(step)]()

@@ -26,6 +26,8 @@ COLD_CACHE_MATTERS_S = 0.1  # a longer call fills the CPU caches in a negligible
 SCHEDULER_SLICE_S = 0.003  # a longer turn on a busy CPU is interrupted however often it is taken
 RETAKES = 2  # of a short turn that lost time to another process
 
+Clock = Callable[[Callable[[], Any], int], float]  # gives the seconds of that many calls
+
 
 class Timer:
     """Makes and times the calls of one child. The inputs are restored outside the timed part."""
@@ -37,11 +39,13 @@ class Timer:
         inputs: Inputs,
         compilations: Callable[[], int],
         period: int = 1,
+        flush_cache: Callable[[], object] | None = None,
     ) -> None:
         """`period` is the number of input sets that `call` cycles through."""
         self._call, self._device, self._inputs = call, device, inputs
         self._compilations = compilations
-        self._period = period
+        self._period, self._flush_cache = period, flush_cache
+        self.flush_s = 0.0  # how long the last flush of the caches took
         self._calls_per_sample = 1
         self._recent_times: collections.deque[float] = collections.deque(maxlen=5)
         self._chance = random.SystemRandom()  # so that forks do not all draw the same numbers
@@ -52,23 +56,32 @@ class Timer:
     def _whole_periods(self, calls: int) -> int:
         return math.ceil(calls / self._period) * self._period
 
-    def sample(self, calls: int) -> float:
+    def sample(self, calls: int, clock: Clock | None = None) -> float:
         """Makes at least this many calls, and returns the mean seconds a call."""
-        return self._time_calls(self._whole_periods(calls))
+        return self._time_calls(self._whole_periods(calls), clock or self.stopwatch.time)
 
     def single_calls(self, count: int) -> tuple[float, ...]:
         """Refills the CPU caches, and returns the seconds of each of this many calls in a row."""
         self._rewarm(SAMPLE_S)
-        return tuple(self._time_calls(1) for _ in range(count))
+        return tuple(self._time_calls(1, self.stopwatch.time) for _ in range(count))
 
-    def _time_calls(self, calls: int) -> float:
-        if not self._inputs.need_restoring:
-            return self.stopwatch.time(self._call, calls) / calls
+    def _time_calls(self, calls: int, clock: Clock) -> float:
+        if not self.is_one_by_one:
+            return clock(self._call, calls) / calls
         total = 0.0
         for _ in range(calls):
             self._inputs.restore()
-            total += self.stopwatch.time(self._call, 1)
+            if self._flush_cache:
+                started = perf_counter()
+                self._flush_cache()
+                self.flush_s = perf_counter() - started
+            total += clock(self._call, 1)
         return total / calls
+
+    @property
+    def is_one_by_one(self) -> bool:
+        """Whether something is done between two calls, so that each is timed by itself."""
+        return self._inputs.need_restoring or self._flush_cache is not None
 
     def warm_up(self, calls: int) -> int:
         """Calls at least `calls` times and until the time settles. Returns how many were slow."""
@@ -84,13 +97,18 @@ class Timer:
             if len(times) == calls and 8 <= calls < 1024 and _speeding_up(times):
                 calls *= 2
         self._inputs.find_changes()
-        self._calibrate(median(times[-3:]))
+        self.calibrate(median(times[-3:]))
         return next(i for i, seconds in enumerate(times) if seconds <= 1.25 * self.call_s)
 
-    def _calibrate(self, call_s: float) -> None:
+    def calls_in(self, seconds: float) -> int:
+        """Returns how many calls fit in this time, and at least one."""
+        return max(1, round(seconds / max(self.call_s + self.flush_s, 1e-8)))
+
+    def calibrate(self, call_s: float) -> None:
+        """Sizes the samples for a call that takes this long."""
         wanted = ASYNC_SAMPLE_S if self._device.asynchronous else SAMPLE_S
         self.call_s = call_s
-        self._calls_per_sample = self._whole_periods(max(1, round(wanted / max(call_s, 1e-8))))
+        self._calls_per_sample = self._whole_periods(self.calls_in(wanted))
         self._recent_times.clear()
 
     def turn(self, seconds: float) -> Turn:
@@ -102,14 +120,14 @@ class Timer:
         if len(self._recent_times) >= 3:  # one turn may hold a rare slow call
             usual_s = median(self._recent_times)
             if not self.call_s / 1.5 < usual_s < self.call_s * 1.5:
-                self._calibrate(usual_s)
+                self.calibrate(usual_s)
         return turn
 
     def _try_turn(self, seconds: float) -> Turn:
         compilations, calls = self._compilations(), self._calls_per_sample
         rewarming = self._rewarm(seconds)
         faults, start = system.page_faults(), perf_counter()
-        count = max(1, round(seconds / (calls * max(self.call_s, 1e-8))))
+        count = self.calls_in(seconds / calls)
         is_short = count * calls * self.call_s < SCHEDULER_SLICE_S / 2
         samples: list[float] = []
         for _ in range(1 + RETAKES if is_short else 1):
@@ -131,7 +149,7 @@ class Timer:
 
     def _rewarm(self, turn_s: float) -> Calls:
         """Makes calls that refill the CPU caches, which the other children have used."""
-        if self.call_s >= COLD_CACHE_MATTERS_S:
+        if self.call_s >= COLD_CACHE_MATTERS_S or self._flush_cache:
             return Calls()
         if self._device.asynchronous:  # its queue has drained, and its clocks may have dropped
             calls = max(2, int(ASYNC_REWARM_S / max(self.call_s, 1e-7)))

@@ -5,19 +5,22 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
-from ..errors import ExitCode
+from ..errors import ExitCode, InputError
 from ..machine.launch_context import Launch
 from ..reports.console import Console, write_result
 from ..reports.text import escape_controls, wrapped
+from ..version import __version__
 from ..workflows.session import Session
 from . import options
 
 if TYPE_CHECKING:
     from ..results.records import Record
+    from ..workflows.doctor import DoctorRequest
 
 USAGE = "[options]"
 EXAMPLES = """\
 benchcell doctor
+benchcell doctor --self-test --devices cuda
 benchcell doctor --python ../old-torch/bin/python --fusers te,inductor"""
 
 
@@ -25,10 +28,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_interpreter(parser)
     for name in ("fusers", "devices"):
         parser.add_argument(f"--{name}", action="append", metavar="LIST", help="try only these")
+    parser.add_argument(
+        "--self-test",
+        action="store_true",
+        help="measure models whose answers are known, to check the method on this machine",
+    )
 
 
 def execute(args: Namespace, console: Console, session: Session) -> int:
-    from ..reports.table import footer
     from ..workflows.doctor import DoctorRequest, doctor
 
     request = DoctorRequest(
@@ -37,6 +44,8 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
         python=args.python,
         launch=Launch(args.launch),
     )
+    if args.self_test:
+        return _self_test(request, console, session)
     result = doctor(request, session)
     lines, records = [], []
     for check in result.devices:
@@ -45,10 +54,56 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
         for fuser, record in check.fusers.items():
             records.append(record)
             lines += _status_lines(f"  {fuser}", record)
-    machine_lines = footer(records)[:-1]  # without the last line, which counts the cells
     console.clear()
-    write_result("\n".join([*lines, "", *machine_lines, escape_controls(result.python)]) + "\n")
+    lines += ["", *_machine_lines(records), escape_controls(result.python)]
+    write_result("\n".join([*lines, "", *_precision_lines()]) + "\n")
     return ExitCode.OK
+
+
+def _self_test(request: DoctorRequest, console: Console, session: Session) -> int:
+    from ..reports.grids import aligned
+    from ..results.records import Status
+    from ..workflows.self_test import Outcome, self_test
+
+    if request.fusers:
+        raise InputError("--self-test has fusers of its own; leave --fusers out")
+    results = self_test(request, session)
+    lines = [f"benchcell {__version__} self-test", ""]
+    for result in results:
+        rows = [
+            {
+                result.device: finding.check,
+                "result": finding.outcome.value,
+                "expected": finding.expected,
+                "measured": escape_controls(finding.measured),
+            }
+            for finding in result.findings
+        ]
+        lines += aligned(rows, rows[0]) if rows else _status_lines(result.device, result.eager)
+        lines.append("")
+    lines += _machine_lines([result.eager for result in results])
+    console.clear()
+    write_result("\n".join([*lines, *_precision_lines()]) + "\n")
+    outcomes = {finding.outcome for result in results for finding in result.findings}
+    statuses = {result.eager.status for result in results}
+    if Outcome.FAILS in outcomes or statuses - {Status.OK, Status.SKIPPED}:
+        return ExitCode.FAILED
+    return ExitCode.NO_ANSWER if Status.SKIPPED in statuses else ExitCode.OK
+
+
+def _machine_lines(records: list[Record]) -> list[str]:
+    from ..reports.table import conditions
+
+    return wrapped(conditions(records))
+
+
+def _precision_lines() -> list[str]:
+    from ..machine.precision import problems
+
+    lines = [line for problem in problems() for line in wrapped(problem, "  - ", "    ")]
+    if not lines:
+        return ["No setting of this machine was found that hurts precision."]
+    return ["These hurt precision on this machine:", *lines]
 
 
 def _status_lines(label: str, record: Record) -> list[str]:

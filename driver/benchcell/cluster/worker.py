@@ -160,9 +160,8 @@ def measure(key: str, group: Group) -> GroupDone:
     with _exclusive_session(key) as session:
         host = session.host()
         members = tuple(on_worker(member, session.job, session.root) for member in group.members)
-        with host.cpus.reserve(members[0].cell.workload.device):
-            group = dataclasses.replace(group, members=members)
-            done = measure_for_driver(group, host, session.set_progress)
+        group = dataclasses.replace(group, members=members)
+        done = measure_for_driver(group, host, session.set_progress)
         if any(result.record.status is Status.CRASHED for result in done.results):
             # Slurm ends a job by signalling the children and the worker together. Wait briefly to
             # see whether this worker is ending too, in which case the cell is not to blame.

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import contextlib
-import errno
 import functools
 import math
 import os
-import socket
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from . import cgroups, gpus, process_tree
+from . import cgroups, gpus, locks, process_tree
 from .launch_context import LaunchContext
 
 _LOAD_SAMPLE_S = 0.05
 _LOAD_VALID_S = 10.0  # after this long, the load is sampled again
 _QUIET_WAIT_S = 5.0  # a longer wait gets a notice
 _LONGEST_WAIT_S = 120.0  # the wait is limited because the run that has the CPUs may be suspended
+_LONGEST_DEVICE_WAIT_S = 900.0  # longer, because a device is held for a whole group
 
 
 def allowed() -> list[int]:
@@ -93,22 +92,6 @@ def confine(pid: int, cpus: Sequence[int]) -> None:
                     os.sched_setaffinity(int(thread), cpus)
 
 
-def _lock(name: str) -> socket.socket | None:
-    """Takes a machine-wide lock, or returns None if another process holds it.
-
-    The lock is a name in Linux's abstract socket namespace. It needs no file, works across users,
-    and is released when its holder dies.
-    """
-    lock = socket.socket(socket.AF_UNIX)
-    try:
-        lock.bind(f"\0benchcell-{name}")
-    except OSError as error:
-        if error.errno == errno.EADDRINUSE:
-            lock.close()
-            return None
-    return lock
-
-
 class Cpus:
     """Hands out CPUs and devices, so that two runs on one machine never time on the same one."""
 
@@ -117,6 +100,7 @@ class Cpus:
         self._context = context or LaunchContext()
         self._ranking: list[int] = []
         self._ranked_at = -math.inf
+        self._shares_a_device = False
 
     def _least_busy_first(self) -> list[int]:
         """Ranks the CPUs by load, with one hyperthread of every core before any second one."""
@@ -131,56 +115,78 @@ class Cpus:
         return self._ranking
 
     @contextlib.contextmanager
-    def claim(self, count: int, device: str) -> Iterator[tuple[list[int], bool]]:
-        """Yields the CPUs to time on, and whether this run has them and the device to itself.
+    def claim(self, count: int) -> Iterator[tuple[list[int], bool]]:
+        """Yields the CPUs to time on, and whether this run has them and its device to itself.
 
         It waits for other runs. If that takes too long, it shares the CPUs with them.
         """
-        if not allowed():
-            yield [], True
-            return
         count = min(count, len(allowed()))
         started, notified = time.monotonic(), False
         # Work that can be cancelled waits for as long as it takes, and so never shares CPUs.
         can_be_cancelled = self._context.cancelled is not None
         while can_be_cancelled or time.monotonic() - started < _LONGEST_WAIT_S:
             self._context.raise_if_cancelled()
-            with contextlib.ExitStack() as locks:
-                if cpus := self._try_to_lock(count, device, locks):
-                    yield cpus, True
+            with contextlib.ExitStack() as held:
+                if (cpus := self._try_to_lock(count, held)) is not None:
+                    yield cpus, not self._shares_a_device
                     return
             if not notified and time.monotonic() - started > _QUIET_WAIT_S:
-                self._notice("waiting for CPUs or a device that another benchcell run is timing on")
+                self._notice("waiting for CPUs that another benchcell run is timing on")
                 notified = True
             # The pause differs between processes, so that two runs do not keep colliding.
             time.sleep(0.005 + os.getpid() % 7 / 1000)
         yield self._least_busy_first()[:count], False
 
     @contextlib.contextmanager
-    def reserve(self, device: str) -> Iterator[None]:
-        """Locks an accelerator while a whole group is measured.
+    def reserve(self, devices: Iterable[tuple[str, Mapping[str, str]]]) -> Iterator[None]:
+        """Locks accelerators while a whole group is measured.
 
-        Compiling on a device would disturb another cluster worker that is timing on it.
+        Compiling on a device would disturb another run that is timing on it. Each device is given
+        by its name in torch, and the variables that the manifest sets for its children.
         """
-        with contextlib.ExitStack() as locks:
-            if device != "cpu" and allowed():
-                while (lock := _lock(f"whole-{gpus.physical_name(device)}")) is None:
-                    self._context.raise_if_cancelled()
-                    time.sleep(0.05)
-                locks.enter_context(lock)
+        inherited = self._context.variables
+        names = {gpus.physical_name(device, {**inherited, **env}) for device, env in devices}
+        self._shares_a_device = False
+        with contextlib.ExitStack() as held:
+            for name in sorted(names):
+                # Without the queue, a run that goes on to its next group would always come first.
+                deadline = time.monotonic() + _LONGEST_DEVICE_WAIT_S
+                with self._wait_for(f"queue-{name}", deadline) or contextlib.nullcontext():
+                    if lock := self._wait_for(name, deadline):
+                        held.enter_context(lock)
+                    else:
+                        self._notice("sharing the device with another run, which still holds it")
+                        self._shares_a_device = True
             yield
 
-    def _try_to_lock(self, count: int, device: str, locks: contextlib.ExitStack) -> list[int]:
-        """Locks the device and `count` CPUs, and returns the CPUs. Returns none if it cannot."""
-        if device != "cpu":
-            if (lock := _lock(gpus.physical_name(device))) is None:
-                return []
-            locks.enter_context(lock)
+    def _wait_for(self, name: str, deadline: float) -> locks.Lock | None:
+        """Returns a device's lock as soon as it is free, or None if that takes too long."""
+        started, notified = time.monotonic(), False
+        while (lock := locks.take(name)) is None:
+            self._context.raise_if_cancelled()
+            if time.monotonic() > deadline and self._context.cancelled is None:
+                return None
+            if not notified and time.monotonic() - started > _QUIET_WAIT_S:
+                self._notice("waiting for a device that another benchcell run is using")
+                notified = True
+            time.sleep(0.05)
+        return lock
+
+    def _try_to_lock(self, count: int, held: contextlib.ExitStack) -> list[int] | None:
+        """Locks `count` CPUs and returns them, or returns None if other runs have too many.
+
+        Where threads cannot be pinned, it locks the whole machine and returns no CPUs.
+        """
+        if not allowed():
+            if (lock := locks.take("machine")) is None:
+                return None
+            held.enter_context(lock)
+            return []
         cpus = []
         for cpu in self._least_busy_first():
-            if lock := _lock(f"cpu-{cpu}"):
-                locks.enter_context(lock)
+            if lock := locks.take(f"cpu-{cpu}"):
+                held.enter_context(lock)
                 cpus.append(cpu)
                 if len(cpus) == count:
                     return cpus
-        return []
+        return None

@@ -5,12 +5,18 @@ from __future__ import annotations
 import contextlib
 import functools
 import platform
+import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
-from benchcell_child.contract.messages import Build
+from benchcell_child.contract import system
+from benchcell_child.contract.messages import Build, Finished
 
 from . import cpus
+
+_CHIP_NAME_ON_MACOS = ("/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string")
+_can_fix_memory_layout = functools.cache(system.can_fix_memory_layout)
 
 
 @functools.cache
@@ -22,6 +28,9 @@ def hardware() -> dict[str, Any]:
             if line.startswith("model name"):
                 cpu = line.partition(":")[2].strip()
                 break
+    if sys.platform == "darwin":
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            cpu = subprocess.check_output(_CHIP_NAME_ON_MACOS, text=True).strip() or cpu
     return {
         "host": platform.node(),
         "system": f"{platform.system()} {platform.machine()}",
@@ -30,14 +39,20 @@ def hardware() -> dict[str, Any]:
     }
 
 
-def describe(build: Build | None, accelerator: str | None) -> dict[str, Any]:
+def describe(build: Build | None, report: Finished | None) -> dict[str, Any]:
     """Returns a record's `machine` field. `build` is None if no interpreter started."""
     description = {
         **hardware(),
-        "accelerator": accelerator,
+        "accelerator": report.device_name if report else None,
         "python": build.python if build else None,
         "torch": build.torch if build else None,
     }
+    if report and report.device.uuid:
+        description["accelerator_uuid"] = report.device.uuid
+    if report and report.device.driver:
+        description["accelerator_driver"] = report.device.driver
+    if build and not _can_fix_memory_layout():
+        description["address_randomisation"] = True
     if build and build.libraries:
         description["libraries"] = build.libraries
     return description

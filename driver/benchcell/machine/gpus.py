@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 import os
 import subprocess
+from collections.abc import Mapping
 
 _QUERY = ("nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader")
 _QUERY_TIMEOUT_S = 20.0
 
 
-def physical_name(device: str) -> str:
+def physical_name(device: str, variables: Mapping[str, str] = os.environ) -> str:
     """Returns a CUDA device's UUID, or its kind and number if the UUID is not known.
 
     A number is not enough: under Slurm or in a container, every job calls its own GPU number 0.
@@ -19,7 +20,7 @@ def physical_name(device: str) -> str:
     number = int(index or 0)
     if kind != "cuda":
         return f"{kind}-{number}"
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    visible = variables.get("CUDA_VISIBLE_DEVICES", "").split(",")
     entry = (visible[number].strip() if number < len(visible) else "") or str(number)
     for position, uuid in enumerate(_uuids()):
         if entry == str(position) or uuid.startswith(entry):  # CUDA accepts the start of a UUID

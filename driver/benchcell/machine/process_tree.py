@@ -7,12 +7,12 @@ import os
 from pathlib import Path
 
 # The kernel's list is preferred. psutil reads every process, which would disturb the timing.
-_KERNEL_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
+KERNEL_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
 
 
 def children(pid: int) -> list[int]:
     """Returns the pids of a process's children, or none if it has gone."""
-    if not _KERNEL_LISTS_CHILDREN:
+    if not KERNEL_LISTS_CHILDREN:
         import psutil
 
         with contextlib.suppress(psutil.Error):

@@ -220,6 +220,12 @@ SETTINGS = (
         _on(Side, "allocator"),
     ),
     Setting(
+        "cache",
+        "warm, or cold to flush the device's caches before each timed call",
+        kinds.one_of(["warm", "cold"]),
+        _on(Workload, "cache"),
+    ),
+    Setting(
         "env",
         "environment variables for the children",
         kinds.ENV,

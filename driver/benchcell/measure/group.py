@@ -41,6 +41,11 @@ class _Concurrency(Enum):
 
 def measure_group(group: Group, host: Host, progress: Progress = lambda *_: None) -> list[Measured]:
     """Returns one result for each member, in order, whatever its children do."""
+    with host.reserve_devices([member for member in group.members if not member.skip]):
+        return _measure_until_unedited(group, host, progress)
+
+
+def _measure_until_unedited(group: Group, host: Host, progress: Progress) -> list[Measured]:
     attempts_left = _ATTEMPTS
     while True:
         attempts_left -= 1

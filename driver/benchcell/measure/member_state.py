@@ -33,6 +33,7 @@ class ChildResult:
     preparing_s: float = 0.0  # how long a fresh child took to build and compile
     is_long: bool = False  # whether it took the long turns that settle a comparison's mean
     single_calls_s: tuple[float, ...] = ()  # the calls that were timed for percentiles
+    alive: int = 1  # how many of the group's children there were, this one included
 
     def samples(self, metric: Metric = TIME) -> list[float]:
         """Returns the metric's reading in each turn."""

@@ -7,6 +7,7 @@ import math
 from statistics import fmean, median
 from typing import Any
 
+from benchcell_child.contract.messages import Finished
 from benchcell_child.contract.outcomes import Phase, Status
 
 from ..cells import Member, Stopping
@@ -31,8 +32,8 @@ def record_of(state: MemberState, baseline: MemberState, stopping: Stopping, hos
     record = dataclasses.replace(
         _planned_record(member),
         accuracy=state.accuracy,
-        evidence=report.evidence if report else None,
-        machine=description.describe(build, report.device_name if report else None),
+        evidence=_evidence(report) if report else None,
+        machine=description.describe(build, report),
         launch=host.launch_method(member.side) if build else None,
         allocator=build.allocator if build else None,
         fingerprint=fingerprint(
@@ -76,6 +77,7 @@ def _planned_record(member: Member) -> Record:
         **cell.identity(),
         status=Status.OK,
         group=cell.group,
+        cache=cell.workload.cache,
         axes={axis: str(value) for axis, value in axes.items() if value != AXIS_DEFAULTS[axis]},
     )
     if skip := member.skip:
@@ -83,6 +85,11 @@ def _planned_record(member: Member) -> Record:
             record, status=Status.SKIPPED, reason=skip.reason, skipped_by=str(skip.by)
         )
     return record
+
+
+def _evidence(report: Finished) -> dict[str, Any]:
+    clocks = report.device.clocks_mhz
+    return {**report.evidence, "clocks_mhz": clocks} if clocks else report.evidence
 
 
 def _failed(record: Record, fault: Fault) -> Record:

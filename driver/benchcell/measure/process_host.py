@@ -59,10 +59,12 @@ class ProcessHost:
     def free_memory(self) -> int:
         return memory.available()
 
-    def claim_cpus(
-        self, count: int, device: str
-    ) -> contextlib.AbstractContextManager[tuple[list[int], bool]]:
-        return self.cpus.claim(count, device)
+    def claim_cpus(self, count: int) -> contextlib.AbstractContextManager[tuple[list[int], bool]]:
+        return self.cpus.claim(count)
+
+    def reserve_devices(self, members: Sequence[Member]) -> contextlib.AbstractContextManager[None]:
+        devices = ((member.cell.workload.device, dict(member.side.env)) for member in members)
+        return self.cpus.reserve((device, env) for device, env in devices if device != "cpu")
 
     def make_room_for(self, sides: Sequence[Side]) -> None:
         self._launcher.make_room_for(sides)

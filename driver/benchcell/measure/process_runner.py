@@ -10,7 +10,7 @@ from benchcell_child.contract.codec import Message
 from benchcell_child.contract.outcomes import Phase
 
 from ..cells import Member
-from ..machine import environment, memory
+from ..machine import environment, memory, process_tree
 from ..processes.launcher import Launcher
 from ..processes.log import Log
 from ..processes.process import Process
@@ -40,7 +40,7 @@ class ProcessRunner:
         """Starts a fresh child, or forks `parent`, whose folders the fork then goes on using."""
         self._launcher, self._member, self._budget = launcher, member, budget
         self._progress, self._is_fork = progress, parent is not None
-        self._is_alone = False
+        self._is_alone, self._descendant_bytes = False, 0
         self._spares: list[Process] = []  # forks of this child that have not been used yet
         self.phase_started(Phase.START)
         timeout_s = member.cell.timeout_s
@@ -158,7 +158,9 @@ class ProcessRunner:
         cell_limit = self._member.cell.memory_limit_bytes
         used = memory.held(self.pid) - self._idle_bytes
         allowed = min(cell_limit or budget.limit, budget.limit)
-        used += memory.held_by_descendants(self.pid, allowed - used)
+        if process_tree.KERNEL_LISTS_CHILDREN or self.phase is not Phase.MEASURE:
+            self._descendant_bytes = memory.held_by_descendants(self.pid, allowed - used)
+        used += self._descendant_bytes  # reading every process would disturb a turn
         budget.charge(self.pid, used, cell_limit, self.phase)
         # Less than a twentieth of the memory that was free at the start is left.
         if used > _SMALL_BYTES and memory.available() < budget.free_bytes // 20:

@@ -119,7 +119,7 @@ class Replicate:
         if not self._runners:
             return {}
         workload = self._states[0].member.cell.workload
-        with self._host.claim_cpus(workload.threads, workload.device) as (cpus, exclusive):
+        with self._host.claim_cpus(workload.threads) as (cpus, exclusive):
             slowest_call_s = max(self._warm_up(state, cpus) for state in list(self._runners))
             self._turn_s = (
                 turns.LONGEST_TURN_S if self._is_long else turns.turn_seconds(slowest_call_s)
@@ -133,7 +133,7 @@ class Replicate:
         for state, single_calls_s in singles.items():
             own_turns, settled = taken[state]
             if not exclusive:
-                warning = "another benchcell run was using the same CPUs"
+                warning = "another benchcell run was using the same CPUs or device"
                 state.warnings[WarningCode.OVERSUBSCRIBED] = warning
             with self._running(state):
                 runner = self._runners[state]
@@ -148,6 +148,7 @@ class Replicate:
                     preparing_s=self._preparing_s.get(state, 0.0),
                     is_long=self._is_long,
                     single_calls_s=tuple(single_calls_s),
+                    alive=len(self._runners),
                 )
                 state.sources_seen.update(report.sources.items())
                 if self._is_first(state) and state.member.cell.check:

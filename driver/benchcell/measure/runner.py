@@ -81,8 +81,11 @@ class Host(Protocol):
 
     def free_memory(self) -> int: ...
 
-    def claim_cpus(self, count: int, device: str) -> AbstractContextManager[tuple[list[int], bool]]:
-        """Reserves CPUs and a device for timing. Gives the CPUs, and whether no one shares them."""
+    def claim_cpus(self, count: int) -> AbstractContextManager[tuple[list[int], bool]]:
+        """Reserves CPUs for timing. Gives them, and whether no run shares them or the device."""
+
+    def reserve_devices(self, members: Sequence[Member]) -> AbstractContextManager[None]:
+        """Keeps other benchcell runs off the accelerators that these members use."""
 
     def make_room_for(self, sides: Sequence[Side]) -> None:
         """Ends idle templates, if there would be too many with those that these sides need."""

@@ -10,6 +10,7 @@ from ..results.records import Record
 from ..results.warning_codes import WarningCode
 from ..statistics import means, ratios
 from ..units import time_text
+from .device_warnings import find_device_warnings
 from .member_state import MemberState
 
 _UNEVEN = 1.25  # the mean over the median
@@ -53,6 +54,7 @@ def find_warnings(state: MemberState, record: Record) -> Iterator[tuple[WarningC
             f"some calls are much slower than the rest: the mean is {time_text(record.mean_s)}, "
             f"which is {state.unevenness:.1f} times the median",
         )
+    yield from find_device_warnings(state)
     threads, usable = state.member.cell.workload.threads, cpus.usable_count()
     if threads > usable:
         yield (

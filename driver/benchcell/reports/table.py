@@ -168,6 +168,9 @@ def conditions(records: Sequence[Record]) -> str:
         f"threads: {_listed([record.threads for record in ran])}",
         f"allocator: {_listed([record.allocator for record in ran])}",
     ]
+    if any(record.cache != "warm" for record in ran):
+        cold = _listed([record.benchmark for record in ran if record.cache != "warm"])
+        parts.append(f"cold caches: {cold}")
     if len(kinds := summary.kinds_of_machine(records)) > 1:
         parts.append(f"TIMES FROM UNLIKE MACHINES ({' / '.join(kinds)}): compare only speed-ups")
     return "; ".join(parts)

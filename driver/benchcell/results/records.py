@@ -93,6 +93,8 @@ class Record:
     mean_s: float | None = None
     fuser_kind: str | None = None  # the value of a `FuserKind`
     latency: Latency | None = None
+    device_time_s: float | None = None
+    cache: str = "warm"
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Restores a pickled record. One from an earlier release gets the fields added since."""

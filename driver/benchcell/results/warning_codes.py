@@ -20,3 +20,7 @@ class WarningCode(Word):
     NOT_FINITE = "not-finite"
     CACHED = "cached"
     UNEVEN = "uneven"
+    LAUNCH_BOUND = "launch-bound"
+    THROTTLED = "throttled"
+    DEVICE_SHARED = "device-shared"
+    DEVICE_FULL = "device-full"

@@ -16,7 +16,16 @@ from ..statistics.verdicts import compare_saved
 from .saving import SUMMARY, ComparisonResult
 from .session import Session
 
-_MACHINE_KEYS = ("host", "system", "cpu", "cpus", "accelerator", "python", "torch")
+_MACHINE_KEYS = (
+    "host",
+    "system",
+    "cpu",
+    "cpus",
+    "accelerator",
+    "accelerator_driver",
+    "python",
+    "torch",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +47,8 @@ def diff(request: DiffRequest, session: Session) -> ComparisonResult:
     header = [f"base: {request.old}", f"head: {request.new}"]
     if differences := _machine_differences(old.values(), new.values()):
         header.append(f"The runs come from different machines or builds: {differences}")
+    if recached := [i for i in old if i in new and old[i].cache != new[i].cache]:
+        header.append(f"The runs differ in `cache`, so their times do too: {', '.join(recached)}")
     # bench-results/latest is not pointed at the new folder, since it is often one of the two runs.
     with contextlib.closing(Folder(request.out, latest=False)) as folder:
         result = ComparisonResult(folder.path, tuple(header), comparisons, in_turns=False)

@@ -10,6 +10,7 @@ from benchcell_child.contract.workload import Fuser, Workload
 from ..cells import Cell, Group, Member, Side, Stopping
 from ..errors import InputError
 from ..machine.launch_context import DEFAULT_LAUNCH, Launch
+from ..manifest.benchmarks import Benchmark
 from ..manifest.overrides import Overrides
 from ..manifest.targets import load_targets
 from ..results.records import Record, Status
@@ -49,17 +50,13 @@ class DoctorResult:
 def doctor(request: DoctorRequest, session: Session) -> DoctorResult:
     """Tries eager on each device, and then each fuser on the devices where eager works."""
     listener = session.listener
-    # Reading them as a benchmark's settings gives the same messages for a mistake as `run` does.
-    words = {"fusers": request.fusers or tuple(FUSERS), "devices": request.devices or _DEVICES}
-    (benchmark,) = load_targets(["pointwise"], Overrides(words), listener.notice)
+    benchmark = read_request(request, session, _DEVICES)
     side = Side(find_interpreter(request.python))
     checks = []
     with session.on_this_machine(request.launch):
         listener.start(len(benchmark.devices))
         for device in benchmark.devices:
-            eager = _try(Fuser("eager", "eager"), device, side, session)
-            if eager.launch is None:  # no child started, so the interpreter itself is unusable
-                raise InputError(f"--python: {eager.reason}")
+            eager = try_eager(device, side, session)
             records = {}
             if eager.status is Status.OK:
                 for fuser in (variant.fuser for variant in benchmark.variants):
@@ -68,6 +65,24 @@ def doctor(request: DoctorRequest, session: Session) -> DoctorResult:
             checks.append(DeviceCheck(device, eager, records))
             listener.finished([(device, eager.status.value)])
     return DoctorResult(side.python, checks)
+
+
+def read_request(
+    request: DoctorRequest, session: Session, default_devices: tuple[str, ...]
+) -> Benchmark:
+    """Reads the fusers and devices as a benchmark's, so that a mistake gets `run`'s message."""
+    devices = request.devices or default_devices
+    words = {"fusers": request.fusers or tuple(FUSERS), "devices": devices}
+    (benchmark,) = load_targets(["pointwise"], Overrides(words), session.listener.notice)
+    return benchmark
+
+
+def try_eager(device: str, side: Side, session: Session) -> Record:
+    """Returns the record of a small eager model, which shows whether the device works."""
+    eager = _try(Fuser("eager", "eager"), device, side, session)
+    if eager.launch is None:  # no child started, so the interpreter itself is unusable
+        raise InputError(f"--python: {eager.reason}")
+    return eager
 
 
 def _try(fuser: Fuser, device: str, side: Side, session: Session) -> Record:

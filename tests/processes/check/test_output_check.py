@@ -137,3 +137,35 @@ def test_a_path_in_ignore_outputs_that_matches_nothing_gets_a_notice(project):
     stderr = project.run({"fusers": "eager", "benchmarks": benchmark}).stderr
     assert "'lables', which is no output" in stderr
     assert "'labels'" not in stderr
+
+
+@pytest.mark.slow
+def test_a_model_that_varies_as_atomics_do_is_still_compared_in_float64(project):
+    project.write(
+        "atomics.py",
+        """
+        import random, torch
+
+        def net():
+            def forward(x):
+                generator = torch.Generator().manual_seed(random.SystemRandom().getrandbits(32))
+                noise = 2e-4 * torch.randn(x.shape, generator=generator)
+                return (x + 65536) - 65536 + noise
+            return forward, torch.randn(4096)
+
+        def exact(model, inputs):
+            return lambda x: x + 0
+
+        def off(model, inputs):
+            return lambda x: x + 0.02
+        """,
+    )
+    fusers = ["eager", "atomics.py:exact", "atomics.py:off"]
+    _, exact, off = project.run(
+        {"fusers": fusers, "benchmarks": {"model": "atomics.py:net"}}
+    ).records
+    assert (exact["status"], exact["accuracy"]["method"], off["status"]) == (
+        "ok",
+        "float64",
+        "wrong",
+    )

@@ -2,14 +2,24 @@
 
 import importlib.util
 import json
+import os
 
 import pytest
 import torch
+from project import codes
+
+from benchcell.machine import gpus
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
 GRAPHS = {"name": "graphs", "use": "inductor", "compile_mode": "reduce-overhead"}
 MIB = 1 << 20
+
+
+@pytest.fixture(autouse=True)
+def share_the_gpu(monkeypatch):
+    """Gives each of pytest's workers a lock of its own. No test here needs a precise time."""
+    monkeypatch.setattr(gpus, "physical_name", lambda *_: f"test-{os.getpid()}")
 
 
 @pytest.fixture
@@ -36,6 +46,40 @@ def test_cuda_runs_from_a_forked_template(run):
     for record in run("mlp", ["eager", "jit"], modes=["eval", "train"]):
         assert (record["status"], record["launch"]) == ("ok", "fork")
         assert record["peak_memory_bytes"] > 3 * 256 * 256 * 4
+
+
+def test_a_template_that_has_imported_the_compilers_still_forks(run):
+    records = run("pointwise", ["eager", "inductor"])
+    assert [(r["status"], r["launch"]) for r in records] == [("ok", "fork")] * 2
+    assert records[1]["evidence"]["compile_threads"] == 1
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("transformers"), reason="no transformers")
+def test_a_template_that_has_imported_transformers_still_forks(run):
+    (record,) = run("mlp", "eager", preload="transformers.modeling_utils")
+    assert (record["status"], record["launch"]) == ("ok", "fork")
+
+
+def test_a_call_of_many_tiny_kernels_is_launch_bound_until_it_is_a_graph(run):
+    eager, graph = run("on_cuda.py:many_tiny_kernels", ["eager", "cudagraphs"])
+    assert_all_ok([eager, graph])
+    assert "launch-bound" in codes(eager)
+    assert 0.5 < graph["device_time_s"] / eager["device_time_s"] < 2
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("pynvml"), reason="no nvidia-ml-py")
+def test_nvml_describes_the_gpu_and_sees_another_process_on_it(run):
+    _keeps_a_context = torch.ones(1, device="cuda")
+    (record,) = run("pointwise", "eager")
+    machine, clocks = record["machine"], record["evidence"]["clocks_mhz"]
+    assert machine["accelerator_uuid"] in gpus._uuids() and machine["accelerator_driver"]
+    assert 0 < clocks["sm"] <= clocks["sm_limit"]
+    assert "device-shared" in codes(record)
+
+
+def test_the_buffer_that_flushes_the_cache_is_not_the_models_memory(run):
+    (warm,), (cold,) = (run("pointwise", "eager", cache=cache) for cache in ("warm", "cold"))
+    assert cold["peak_memory_bytes"] == warm["peak_memory_bytes"]
 
 
 def test_cuda_runs_in_spawned_children(run):

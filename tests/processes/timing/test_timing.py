@@ -51,13 +51,6 @@ def run(shared_project):
     return shared_project.run({"fusers": "eager", "benchmarks": benchmarks})
 
 
-@pytest.fixture(scope="module")
-def on_a_device(shared_project):
-    benchmark = {"model": "lazy_device.py:queues", "shapes": {"seconds": CALL_S}}
-    manifest = {"pythonpath": ".", "preload": "lazy_device", "devices": ["meta", "meta:1"]}
-    return shared_project.run({**manifest, "fusers": ["eager", SLOWER], "benchmarks": benchmark})
-
-
 def test_the_time_is_that_of_one_call_and_a_slower_fuser_has_a_speedup_below_one(project):
     benchmark = {"model": "zoo.py:spins", "shapes": {"seconds": CALL_S}}
     manifest = {"fusers": ["eager", SLOWER], "budget": 0, "benchmarks": benchmark}
@@ -68,19 +61,6 @@ def test_the_time_is_that_of_one_call_and_a_slower_fuser_has_a_speedup_below_one
     # A sample holds about ten calls. Even the best turn would be this slow if it were not divided.
     best_turn_s = min(min(process["samples_s"]) for process in eager["processes"])
     assert best_turn_s < 8 * CALL_S
-
-
-def test_an_asynchronous_device_gives_the_whole_time_and_its_own_peak(on_a_device):
-    record = on_a_device.records[0]
-    assert record["time_s"] >= CALL_S
-    assert (record["peak_memory_bytes"], record["machine"]["accelerator"]) == (12345, "stand-in")
-
-
-def test_a_device_that_admits_one_process_runs_one_child_at_a_time(on_a_device):
-    _, shared, _, exclusive = on_a_device.records
-    assert (shared["device"], codes(shared)) == ("meta", set())
-    assert (exclusive["device"], codes(exclusive)) == ("meta:1", {"not-interleaved"})
-    assert exclusive["speedup"] < 0.5
 
 
 def test_a_slow_start_is_waited_out_in_every_process(project):

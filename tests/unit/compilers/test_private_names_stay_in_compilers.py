@@ -16,6 +16,7 @@ OWNERS = {
     "_inductor": "compilers/inductor_internals.py",
     "_C": "compilers/torchscript_internals.py",
 }
+ALSO_ALLOWED = {"_C": {"compilers/cuda_internals.py"}}
 
 
 @pytest.mark.parametrize(("module", "owner"), OWNERS.items())
@@ -27,4 +28,4 @@ def test_only_the_owning_file_names_a_private_module(module, owner):
         for path in CHILD.rglob("*.py")
         if mention.search(path.read_text())
     }
-    assert files == {owner}
+    assert files - ALSO_ALLOWED.get(module, set()) == {owner}

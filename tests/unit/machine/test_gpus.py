@@ -1,8 +1,11 @@
 """Every way of naming one GPU leads to one lock."""
 
+import uuid
+
 import pytest
 
-from benchcell.machine import gpus
+from benchcell.machine import cpus, gpus
+from benchcell.machine.launch_context import LaunchContext
 
 
 @pytest.mark.parametrize(
@@ -27,3 +30,26 @@ def test_a_gpu_is_named_by_its_uuid(monkeypatch, reachable, visible, device, nam
 def test_a_machine_without_nvidia_smi_has_no_uuids(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     assert gpus._uuids.__wrapped__() == []
+
+
+@pytest.mark.parametrize(
+    ("device", "inherited", "env", "is_same_gpu"),
+    [
+        ("cuda:1", "", {}, True),
+        ("cuda", "1", {}, True),
+        ("cuda", "0", {"CUDA_VISIBLE_DEVICES": "1"}, True),
+        ("cuda", "1", {"CUDA_VISIBLE_DEVICES": "0"}, False),
+    ],
+)
+def test_a_run_waits_only_for_its_own_gpu(monkeypatch, device, inherited, env, is_same_gpu):
+    reachable = [f"GPU-{uuid.uuid4()}" for _ in range(2)]
+    monkeypatch.setattr(gpus, "_uuids", lambda: reachable)
+    monkeypatch.setattr(cpus, "_LONGEST_DEVICE_WAIT_S", 0.05)
+    monkeypatch.setattr(cpus.Cpus, "_try_to_lock", lambda *_: [0])
+    notices = []
+    one = cpus.Cpus(print, LaunchContext(variables={"CUDA_VISIBLE_DEVICES": reachable[1]}))
+    other = cpus.Cpus(notices.append, LaunchContext(variables={"CUDA_VISIBLE_DEVICES": inherited}))
+    with one.reserve([("cuda", {})]), other.reserve([(device, env)]), other.claim(1) as (_, own):
+        assert (own, bool(notices)) == (not is_same_gpu, is_same_gpu)
+    with other.reserve([(device, env)]), other.claim(1) as (_, own):
+        assert own

@@ -1,11 +1,14 @@
 """CPUs and memory within a container's limits, and runs that share a machine."""
 
 import sys
+import types
 import uuid
 
 import pytest
 
-from benchcell.machine import cgroups, cpus
+from benchcell.machine import cgroups, cpus, description, locks, precision
+from benchcell_child.contract import system
+from benchcell_child.contract.messages import Build
 
 
 def fake_cgroup(tmp_path, membership, files):
@@ -36,16 +39,63 @@ def test_a_quota_lowers_the_usable_cpus(monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux pins")
-def test_two_runs_never_claim_one_cpu_or_device(monkeypatch):
+def test_two_runs_never_claim_one_cpu(monkeypatch):
     first = uuid.uuid4().int % 10**9 + 10**6  # CPUs that no real run is using
     monkeypatch.setattr(cpus, "allowed", lambda: [first, first + 1])
     monkeypatch.setattr(cpus, "_LONGEST_WAIT_S", 0.3)
     one, other = cpus.Cpus(print), cpus.Cpus(print)
-    with one.claim(1, f"fake:{first}") as (held, _):
-        with other.claim(1, "cpu") as (theirs, own):
+    with one.claim(1) as (held, _):
+        with other.claim(1) as (theirs, own):
             assert (sorted(held + theirs), own) == ([first, first + 1], True)
-        for count, device in ((2, "cpu"), (1, f"fake:{first}")):
-            with other.claim(count, device) as (_, own):
-                assert not own
-    with other.claim(2, "cpu") as (_, own):
+        with other.claim(2) as (_, own):
+            assert not own
+    with other.claim(2) as (_, own):
         assert own
+
+
+def test_without_pinning_or_abstract_sockets_runs_take_turns_on_the_machine(monkeypatch, tmp_path):
+    monkeypatch.setattr(cpus, "allowed", list)
+    monkeypatch.setattr(cpus, "_LONGEST_WAIT_S", 0.1)
+    monkeypatch.setattr(locks, "take", locks._take_file)
+    monkeypatch.setattr(locks, "_SHARED_FOLDER", str(tmp_path))
+    one, other = cpus.Cpus(print), cpus.Cpus(print)
+    with one.claim(4) as first, other.claim(1) as second:
+        assert (first, second) == (([], True), ([], False))
+    monkeypatch.setattr(cpus, "_LONGEST_WAIT_S", 60)
+    with other.claim(1) as (_, own):
+        assert own
+
+
+def test_a_mac_is_described_by_its_chip(monkeypatch):
+    monkeypatch.setattr(description, "sys", types.SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(description, "_CHIP_NAME_ON_MACOS", ("echo", "Apple M3 Pro"))
+    assert description.hardware.__wrapped__()["cpu"] == "Apple M3 Pro"
+
+
+@pytest.mark.parametrize("can_fix", [True, False])
+def test_a_record_says_if_addresses_stayed_random(monkeypatch, can_fix):
+    monkeypatch.setattr(description, "_can_fix_memory_layout", lambda: can_fix)
+    machine = description.describe(Build("steady", "3.11", "2.13"), None)
+    assert machine.get("address_randomisation", False) is not can_fix
+
+
+@pytest.mark.parametrize(
+    ("governor", "siblings", "quota", "can_fix", "named"),
+    [
+        ("performance", "0", 2, True, None),
+        ("powersave", "0", None, True, "governor is powersave"),
+        ("performance", "0,8", None, True, "hyperthreads"),
+        ("performance", "0-1", None, True, "hyperthreads"),
+        ("performance", "0", 1.5, True, "only 1.5 of the 2 CPUs"),
+        ("performance", "0", None, False, "address randomisation"),
+    ],
+)
+def test_what_hurts_precision_is_named(
+    monkeypatch, tmp_path, governor, siblings, quota, can_fix, named
+):
+    files = {"cpufreq/scaling_governor": governor, "topology/thread_siblings_list": siblings}
+    fake_cgroup(tmp_path, "", {f"cpu0/{name}": f"{text}\n" for name, text in files.items()})
+    monkeypatch.setattr(cpus, "allowed", lambda: [0, 1])
+    monkeypatch.setattr(cgroups, "cpu_quota", lambda: quota)
+    monkeypatch.setattr(system, "can_fix_memory_layout", lambda: can_fix)
+    assert [named in problem for problem in precision.problems(tmp_path)] == [True] * bool(named)

@@ -122,7 +122,7 @@ class FreshChildren:
         runner = host.start_runner(state.member, cache, state.log, budget, self._progress)
         try:
             runner.prepare(Prepare(first=False, dynamic_dims=state.facts.dynamic_dims))
-            with host.claim_cpus(workload.threads, workload.device) as (cpus, _):
+            with host.claim_cpus(workload.threads) as (cpus, _):
                 runner.warm_up(WarmUp(tuple(cpus), self._calls()))
             report = runner.finish(Finish())
         finally:

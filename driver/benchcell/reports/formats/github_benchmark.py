@@ -19,7 +19,7 @@ def _entry(record: Record, time_s: float) -> dict[str, object]:
     medians = [median(process.samples_s) for process in record.processes if process.samples_s]
     spread_s = max(medians) - min(medians) if medians else 0
     machine = record.machine or {}
-    extra = [f"torch {machine.get('torch')} on {machine.get('cpu')}"]
+    extra = [f"torch {machine.get('torch')} on {machine.get('accelerator') or machine.get('cpu')}"]
     if record.speedup:
         extra.append(f"{units.ratio_text(record.speedup)} over {record.baseline}")
     return {

@@ -1,0 +1,28 @@
+"""What benchcell finds out about the real machine: the self-test, and its allocator."""
+
+import mmap
+
+import pytest
+
+from benchcell.workflows import self_test
+from benchcell_child.contract import system
+
+
+@pytest.mark.slow
+def test_every_check_measures_something_and_those_without_a_clock_hold(project, monkeypatch):
+    monkeypatch.setattr(self_test, "_BUDGET_S", 0.0)
+    rows = {}
+    for line in project.call("doctor", "--self-test").stdout.splitlines()[4:11]:
+        check, result, _, measured = (part.strip() for part in line.split("  ") if part.strip())
+        rows[check] = result, measured
+    for check in ("a call of known length", "twins", "a planted 5%"):
+        assert rows[check][1][0] in "+-0123456789"
+    for check in ("a known allocation", "work on a side thread", "a wrong fuser"):
+        assert rows[check][0] == "ok"
+    assert "a frozen sibling" in rows
+
+
+@pytest.mark.skipif(not hasattr(system._LIBC, "mallinfo2"), reason="it needs glibc 2.33")
+def test_an_allocator_that_bypasses_glibc_is_noticed():
+    assert not system.is_from_glibc(lambda size: mmap.mmap(-1, size))
+    assert system.is_from_glibc(bytearray)
