@@ -8,6 +8,7 @@ ARGS ?=
 BIN := $(VENV)/bin
 
 .PHONY: bench compare test test-unit test-slow bytecode test-integration lint selfbench schema clean
+.PHONY: gpu-check gpu-wheels
 
 bench: $(VENV)/.run
 	@$(BIN)/benchcell run $(MANIFEST) $(ARGS)
@@ -62,6 +63,25 @@ selfbench:
 	@$(MAKE) --no-print-directory VENV=.venv-selfbench .venv-selfbench/.run
 	@.venv-selfbench/bin/python -m pip install --quiet pyperf asv virtualenv "dask[distributed]" >&2
 	@.venv-selfbench/bin/python benchmarks/selfbench.py $(ARGS)
+
+# Checks the CUDA code on a real GPU, with the torch that $(PYTHON) has. It needs no network: copy
+# the folder that `make gpu-wheels` fills on another machine. PYTHON's own packages are not changed.
+WHEELS ?= wheels
+GPU_PYTHON_VERSION ?= 3.12
+
+gpu-check:
+	@test -d $(WHEELS) || { echo "There is no $(WHEELS)/; run make gpu-wheels first" >&2; exit 2; }
+	@rm -rf .venv-gpu-check
+	@$(PYTHON) -m pip install --quiet --no-index --no-deps --find-links $(WHEELS) \
+		--target .venv-gpu-check . $(WHEELS)/*.whl >&2
+	@PYTHONPATH=$(abspath .venv-gpu-check) $(PYTHON) benchmarks/gpu_check.py $(ARGS)
+
+# What benchcell and its CUDA tests need besides torch and numpy.
+gpu-wheels:
+	rm -f $(WHEELS)/*.whl
+	$(PYTHON) -m pip download --quiet --only-binary :all: --python-version $(GPU_PYTHON_VERSION) \
+		--dest $(WHEELS) psutil tabulate PyYAML jsonschema beautifulsoup4 msgspec nvidia-ml-py \
+		pytest pytest-xdist hypothesis setuptools
 
 schema: $(VENV)/.run
 	$(BIN)/python -c "import json; from benchcell.manifest.schema import published; \
