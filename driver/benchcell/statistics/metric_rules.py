@@ -2,6 +2,10 @@
 
 The rule is that of the time. A false alarm needs an error in one direction only, so the time uses
 half of a comparison's risk. The other sampled metrics that are gated share the other half.
+
+A metric's share is halved again. One part pays for all the looks that may end the sampling early,
+and the other for the verdict itself. Samples are costly here and the budget often ends the
+sampling, so the last look must not be left with the little that earlier ones have not used.
 """
 
 from __future__ import annotations
@@ -43,11 +47,16 @@ class MetricRule:
 
     def is_decided(self, samples: Sequence[Sample]) -> bool:
         """Whether the interval is clearly over or under the threshold."""
-        return bool(samples) and self._rule(samples).is_enough(self._log_ratios(samples))
+        if not samples:
+            return False
+        rule = UntilDecided(self.threshold(samples), 2 * self._shares, self.spread, self.fewest)
+        return rule.is_enough(self._log_ratios(samples))
 
     def change(self, samples: Sequence[Sample], may_drift: bool = False) -> MetricChange:
         """Returns the verdict. `may_drift` is for times that were not taken in turns."""
-        rule, reason = self._rule(samples), None
+        # As a first look, this one gets half of the metric's share.
+        rule = UntilDecided(self.threshold(samples), self._shares, self.spread, len(samples))
+        reason = None
         ratio = rule.ratio(self._log_ratios(samples))
         verdict = _METRIC_VERDICTS[by_ratio(ratio.value, ratio.interval, rule.threshold)]
         base, head = self._sides(samples)
@@ -80,11 +89,11 @@ class MetricRule:
             share, self.metric.smallest_change / min(map(geometric_mean, self._sides(samples)))
         )
 
-    def _rule(self, samples: Sequence[Sample]) -> UntilDecided:
+    @property
+    def _shares(self) -> int:
+        """Among how many pairs of a cell and a metric the risk is divided."""
         names = {MEAN_GATE.name, self.metric.name, *(gate.metric for gate in self.stopping.gates)}
-        sampled = sum(GATE_METRICS[name].threshold is not None for name in names)
-        shares = self.stopping.cells * sampled
-        return UntilDecided(self.threshold(samples), shares, self.spread, self.fewest)
+        return self.stopping.cells * sum(GATE_METRICS[name].threshold is not None for name in names)
 
     def _sides(self, samples: Sequence[Sample]) -> tuple[list[float], list[float]]:
         # A reading far below the smallest change is only noise, and may be zero.
