@@ -33,6 +33,8 @@ def reading_text(reading: Reading) -> str:
         return values or (reading.ratio is None and reading.reason) or "it works"
     low, high = reading.interval
     change = f"{reading.ratio - 1:+.1%} ({low - 1:+.1%} to {high - 1:+.1%})"
+    if reading.ratio >= 10:
+        change = f"{units.ratio_text(reading.ratio)} ({units.interval_text(reading.interval)})"
     return f"{values}, {change}" if values else change
 
 

@@ -17,7 +17,10 @@ function drawVersionsTried(parent, { scale, versions, labels, points, cutoff, cu
   const lines = (text) => text.split("\n").map((line) => clipped(line, 90)).join("<br>");
   // A result without a number goes in a strip under the chart, so that it is not read as one.
   const isInStrip = (point) => scale !== "outcome" && point.value === null;
-  const yOf = (point) => (scale === "outcome" || isInStrip(point) ? point.outcome : point.value - (scale === "ratio"));
+  // A wide gap is drawn as factors on a log scale, and a narrow one as changes in per cent.
+  const isWide = scale === "ratio" && points.some((point) => point.value > 4);
+  const offset = scale === "ratio" && !isWide ? 1 : 0;
+  const yOf = (point) => (scale === "outcome" || isInStrip(point) ? point.outcome : point.value - offset);
   const xOf = (point) => versions.indexOf(point.version) - (point.is_superseded ? 0.12 : 0);
   const traces = [...groupBy(points, (point) => `${point.outcome} ${isInStrip(point)}`).values()].map((group) => ({
     name: group[0].outcome, mode: "markers", x: group.map(xOf), y: group.map(yOf), yaxis: isInStrip(group[0]) ? "y2" : "y",
@@ -31,13 +34,13 @@ function drawVersionsTried(parent, { scale, versions, labels, points, cutoff, cu
   const marked = culprits.map((version) => versions.indexOf(version));
   const hasStrip = points.some(isInStrip);
   const yaxis = {
-    ratio: { tickformat: "+.1~%", range: rangeOfRatios(points, cutoff) },
+    ratio: isWide ? { type: "log", ticksuffix: "x", minorloglabels: "complete" } : { tickformat: "+.1~%", range: rangeOfRatios(points, cutoff) },
     count: { tickformat: "d", dtick: Math.ceil(Math.max(1, ...points.map((point) => point.value)) / 6) },
     outcome: { type: "category", categoryarray: ["untestable", "inconclusive", "good", "bad"].filter((word) => points.some((point) => point.outcome === word)) },
   }[scale];
   plot(parent, traces, {
     height: scale === "outcome" ? 220 : 340,
-    shapes: [...marked.map(band), ...(cutoff ? [level(0, { color: "#1c2430", width: 1 }), level(cutoff - 1, { color: "#c62f23", width: 1, dash: "dot" })] : [])],
+    shapes: [...marked.map(band), ...(cutoff ? [level(1 - offset, { color: "#1c2430", width: 1 }), level(cutoff - offset, { color: "#c62f23", width: 1, dash: "dot" })] : [])],
     annotations: marked.map((x) => ({ x, y: 1, yref: "paper", yanchor: "bottom", text: "culprit", showarrow: false, font: { color: "#a3231a" } })),
     legend: { orientation: "h", x: 0, y: 1.07, yanchor: "bottom" },
     xaxis: {
