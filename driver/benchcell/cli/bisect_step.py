@@ -41,5 +41,9 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
     console.clear()
     write_result(render(result.comparisons, result.header, result.folder, in_turns=True))
     code = result.exit_code()
+    if request.regression != "slower":
+        write_result(
+            f"That is the whole comparison; only --for {request.regression} counts here.\n"
+        )
     write_result(f"This commit: {_MEANING_TO_GIT[code]}\n")
     return code

@@ -191,6 +191,7 @@ def test_bisect_step_for_broken_does_not_speak_of_an_interval(scripted):
     good, _ = commits_of(scripted, 1, 1)
     result = scripted.call("bisect-step", "bench.json", "--good", good, "--for", "broken")
     assert "it works on both sides" in result.stdout
+    assert "only --for broken counts here.\nThis commit: good" in result.stdout
     assert "the interval crosses" not in result.stdout
 
 
