@@ -15,7 +15,7 @@ _COST_TARGET = 0.15
 def checks(folder: Path) -> list[Row]:
     missed, flagged = _mistakes(folder, FALSE_RESULTS), _mistakes(folder, SOUND_RESULTS)
     caught = f"{len(FALSE_RESULTS) - missed} of {len(FALSE_RESULTS)}"
-    cost = _cost(folder)
+    cost, quick_cost = _cost(folder), _cost(folder, "--quick")
     return [
         Row("Kinds of false result that are caught", caught, "all", not missed),
         Row("Sound cells that are flagged", f"{flagged} of {len(SOUND_RESULTS)}", "0", not flagged),
@@ -25,6 +25,7 @@ def checks(folder: Path) -> list[Row]:
             f"at most {_COST_TARGET:+.0%}",
             cost <= _COST_TARGET,
         ),
+        Row("The same with `--quick`", f"{quick_cost:+.0%}"),
     ]
 
 
@@ -39,11 +40,11 @@ def _mistakes(folder: Path, cells: list[Planted]) -> int:
     return len(mistakes)
 
 
-def _cost(folder: Path) -> float:
+def _cost(folder: Path, *flags: str) -> float:
     """Runs the same cells with and without the check, in the order ABBA so that drift cancels."""
     benchmark = {"model": NET, "shapes": copies(SHAPES[:6], 12)}
     seconds = {True: 0.0, False: 0.0}
     for check in (True, False, False, True):
         manifest = {"fusers": ["eager", "jit"], "check": check, "benchmarks": [benchmark]}
-        seconds[check] += run(folder, manifest, "--budget", "0")[1]
+        seconds[check] += run(folder, manifest, *flags)[1]
     return seconds[True] / seconds[False] - 1
