@@ -79,8 +79,8 @@ class ProcessHost:
 
     def end_runners(self, runners: Sequence[Runner]) -> None:
         real = [runner for runner in runners if isinstance(runner, ProcessRunner)]
-        for runner in real:
-            runner.phase_started(Phase.START)
+        for process_runner in real:
+            process_runner.phase_started(Phase.START)
         self._launcher.end([process for runner in real for process in runner.processes])
         for runner in runners:
             runner.end()
