@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import bias
 import bisects
 import checks
 import cluster
@@ -23,12 +24,15 @@ SECTIONS = {
     section.__name__: section
     for section in (
         precision.default,
+        precision.fresh,
+        bias.bias,
         precision.busy,
         precision.threads,
         precision.templates,
         peers.peers,
         speed.quick,
         speed.inductor,
+        speed.encoder,
         speed.clock,
         speed.scale,
         speed.startup,

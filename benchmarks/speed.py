@@ -27,9 +27,9 @@ from harness import (
 )
 
 _COMPILE = """
-import sys, torch, workloads
+import torch, workloads
 torch.set_num_threads(1)
-model, x = workloads.net(sys.argv[1], int(sys.argv[2]))
+model, x = workloads.{}
 with torch.no_grad():
     compiled = torch.compile(model)
     for _ in range(4):
@@ -65,11 +65,30 @@ def inductor(folder: Path) -> list[Row]:
             "TORCHINDUCTOR_CACHE_DIR": str(folder / f"cache-{i}"),
             "TMPDIR": str(folder / "temp"),
         }
-        command = [sys.executable, "-c", _COMPILE, shape["kind"], shape["size"]]
-        naive_s += timed([str(word) for word in command], cwd=HERE, env={**os.environ, **env})
+        script = _COMPILE.format(f"net(**{shape})")
+        naive_s += timed([sys.executable, "-c", script], cwd=HERE, env={**os.environ, **env})
     result = f"{naive_s / seconds:.1f} times faster ({seconds:.0f} s against {naive_s:.0f} s)"
     measure = "`--quick`, 12 cold inductor cells, against a new interpreter for each"
     return [Row(measure, result, "2.5 times", naive_s / seconds >= 2.5)]
+
+
+def encoder(folder: Path) -> list[Row]:
+    """Measures a real model under eager and inductor, against a script that compiles it once."""
+    temp = folder / "temp"  # inductor's cache and precompiled header go here, so both are cold
+    temp.mkdir()
+    env = {**os.environ, "TMPDIR": str(temp), "TORCHINDUCTOR_CACHE_DIR": str(temp / "cache")}
+    plain_s = timed([sys.executable, "-c", _COMPILE.format("encoder()")], cwd=HERE, env=env)
+    benchmarks = [{"model": NET.replace(":net", ":encoder")}]
+    (_, compiled), seconds = run(
+        folder, {"fusers": ["eager", "inductor"], "benchmarks": benchmarks}
+    )
+    within = compiled["speedup_interval"][1] / compiled["speedup"] - 1
+    result = (
+        f"{seconds / plain_s:.2f} times ({seconds:.0f} s against {plain_s:.0f} s), "
+        f"for a speed-up within {within:.1%}"
+    )
+    measure = "A six-layer encoder, eager and inductor, over a script that compiles it once"
+    return [Row(measure, result, "2 times", seconds <= 2 * plain_s)]
 
 
 def clock(folder: Path) -> list[Row]:

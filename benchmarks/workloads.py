@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from typing import Any
 
@@ -21,6 +22,22 @@ def net(kind: str, size: int, copy: int = 0) -> tuple[Any, ...]:
         return Chain(), torch.randn(size)
     layers = [torch.nn.Linear(size, size), torch.nn.ReLU(), torch.nn.Linear(size, size)]
     return torch.nn.Sequential(*layers).eval(), torch.randn(32, size)
+
+
+def unforkable_net(kind: str, size: int, copy: int = 0) -> tuple[Any, ...]:
+    """Builds `net`, and holds a file open, so that every replicate is a fresh child."""
+    os.open(__file__, os.O_RDONLY)
+    return net(kind, size)
+
+
+def encoder() -> tuple[Any, ...]:
+    """Builds a six-layer BERT encoder of width 384, and a sequence of 128 tokens."""
+    import transformers
+
+    config = transformers.BertConfig(
+        hidden_size=384, num_hidden_layers=6, num_attention_heads=12, intermediate_size=1536
+    )
+    return transformers.BertModel(config).eval(), torch.randint(config.vocab_size, (1, 128))
 
 
 def spin(seconds: float) -> tuple[Any, ...]:

@@ -13,8 +13,9 @@ from . import ratios
 # difference between two templates. This is the standard deviation of that difference, as a log
 # ratio. It is added to the interval.
 TEMPLATE_SPREAD = 0.01
-# The same for two source trees under one template, whose children's heaps differ a little.
-TREE_SPREAD = 0.005
+# The same for two source trees under one template. Each replicate gets a new heap layout, but the
+# objects that were made while the model was built stay where they are.
+TREE_SPREAD = 0.002
 FEWEST_REPLICATES = 5
 # For a cell that cannot be forked and is slow to prepare. Its replicates get more rounds instead.
 FEWEST_COSTLY_REPLICATES = 3
