@@ -13,11 +13,10 @@ _SHAPES = [
     for kind, size in (("chain", 64), ("chain", 16384), ("mlp", 128), ("mlp", 512))
 ]
 _WITH_LONG_TURNS = """
-import sys
 from benchcell.cli import main
 from benchcell.measure import turns
 turns.SHORTEST_TURN_S = turns.LONGEST_TURN_S = 0.05
-sys.exit(main())
+main()
 """
 
 

@@ -196,6 +196,7 @@ class TakeTurn(Message):
     """Asks a child to time calls for about this long."""
 
     seconds: float
+    rewarming_samples: int = 1  # how many untimed samples come first, unless calls are long
 
 
 @dataclass(frozen=True)

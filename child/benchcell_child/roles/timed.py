@@ -82,7 +82,7 @@ def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
             driver.send(WarmedUp(timer.call_s + timer.flush_s, slow_calls))
         elif isinstance(request, TakeTurn):
             cell.threads.keep_pinned()
-            turn = timer.turn(request.seconds)
+            turn = timer.turn(request.seconds, request.rewarming_samples)
             cell.device.after_turn()
             driver.send_often(dataclasses.replace(turn, is_alone=is_alone()))
         elif isinstance(request, TimeSingleCalls):

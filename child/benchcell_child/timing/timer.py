@@ -20,7 +20,8 @@ from .lost_time import Stopwatch
 # reading the clock takes, and much shorter than the scheduler's time slice.
 SAMPLE_S = 0.0002
 ASYNC_SAMPLE_S = 0.002  # on an accelerator, much longer than synchronising it takes
-ASYNC_REWARM_S = 0.0005
+LONGEST_REWARM_S = 0.012  # cold caches cost a longer call little, so it gets fewer untimed calls
+REWARM_SAMPLES = 12  # before single calls
 WARMUP_LIMIT_S = 5.0
 COLD_CACHE_MATTERS_S = 0.1  # a longer call fills the CPU caches in a negligible part of its time
 SCHEDULER_SLICE_S = 0.003  # a longer turn on a busy CPU is interrupted however often it is taken
@@ -62,8 +63,9 @@ class Timer:
 
     def single_calls(self, count: int) -> tuple[float, ...]:
         """Refills the CPU caches, and returns the seconds of each of this many calls in a row."""
-        self._rewarm(SAMPLE_S)
-        return tuple(self._time_calls(1, self.stopwatch.time) for _ in range(count))
+        untimed = self._untimed_samples(SAMPLE_S, REWARM_SAMPLES) * self._calls_per_sample
+        times = [self._time_calls(1, self.stopwatch.time) for _ in range(untimed + count)]
+        return tuple(times[untimed:])
 
     def _time_calls(self, calls: int, clock: Clock) -> float:
         if not self.is_one_by_one:
@@ -111,11 +113,11 @@ class Timer:
         self._calls_per_sample = self._whole_periods(self.calls_in(wanted))
         self._recent_times.clear()
 
-    def turn(self, seconds: float) -> Turn:
+    def turn(self, seconds: float, rewarming_samples: int = 1) -> Turn:
         """Takes samples for about this long, and reports their median."""
-        turn = self._try_turn(seconds)
+        turn = self._try_turn(seconds, rewarming_samples)
         while self._inputs.find_changes(thorough=False):  # its later calls saw other inputs
-            turn = self._try_turn(seconds)
+            turn = self._try_turn(seconds, rewarming_samples)
         self._recent_times.append(turn.time_s)
         if len(self._recent_times) >= 3:  # one turn may hold a rare slow call
             usual_s = median(self._recent_times)
@@ -123,42 +125,45 @@ class Timer:
                 self.calibrate(usual_s)
         return turn
 
-    def _try_turn(self, seconds: float) -> Turn:
+    def _try_turn(self, seconds: float, rewarming_samples: int) -> Turn:
         compilations, calls = self._compilations(), self._calls_per_sample
-        rewarming = self._rewarm(seconds)
-        faults, start = system.page_faults(), perf_counter()
+        untimed = self._untimed_samples(seconds, rewarming_samples)
         count = self.calls_in(seconds / calls)
         is_short = count * calls * self.call_s < SCHEDULER_SLICE_S / 2
+        faults, start = system.page_faults(), perf_counter()
+        # Without an extra call now and then, a model that is slow on every second call could have
+        # all of its slow calls timed, or none.
+        extra = self._period if untimed and self._chance.random() < 0.2 else 0
+        extra_s = extra * self.sample(extra) if extra else 0.0
         samples: list[float] = []
         for _ in range(1 + RETAKES if is_short else 1):
-            lost_s = self.stopwatch.lost_s
-            samples += [self.sample(calls) for _ in range(count)]
-            if self.stopwatch.lost_s == lost_s:
+            # The untimed samples come from the same loop as the timed ones. Any other code between
+            # them would cool the caches again, and make a short sample up to 10% slower.
+            taken = [(self.stopwatch.lost_s, self.sample(calls)) for _ in range(untimed + count)]
+            samples += [call_s for _, call_s in taken]
+            if taken[untimed][0] == self.stopwatch.lost_s:
                 break
         end = perf_counter()
+        others = samples[:-count]
         return Turn(
             readings={Quantity.TIME: median(samples[-count:])},
             started_at=start,
             ended_at=end,
-            timed=Calls(calls * len(samples), calls * sum(samples)),
-            rewarming=rewarming,
+            timed=Calls(calls * count, calls * sum(samples[-count:])),
+            rewarming=Calls(extra + calls * len(others), extra_s + calls * sum(others)),
             calls_per_sample=calls,
-            page_faults_per_call=(system.page_faults() - faults) / (calls * len(samples)),
+            page_faults_per_call=(system.page_faults() - faults) / (extra + calls * len(samples)),
             compiled=self._compilations() != compilations,
         )
 
-    def _rewarm(self, turn_s: float) -> Calls:
-        """Makes calls that refill the CPU caches, which the other children have used."""
+    def _untimed_samples(self, turn_s: float, wanted: int) -> int:
+        """Returns how many samples refill the CPU's caches, which the other children have used."""
         if self.call_s >= COLD_CACHE_MATTERS_S or self._flush_cache:
-            return Calls()
-        if self._device.asynchronous:  # its queue has drained, and its clocks may have dropped
-            calls = max(2, int(ASYNC_REWARM_S / max(self.call_s, 1e-7)))
-        else:
-            calls = max(1, int(turn_s / 2 / max(self.call_s, 1e-7)))
-        # Without an extra call now and then, a model that is slow on every second call could have
-        # all of its slow calls timed, or none.
-        calls = self._whole_periods(calls + (self._chance.random() < 0.2))
-        return Calls(calls, calls * self.sample(calls))
+            return 0
+        if self._device.asynchronous:  # its samples are long, and one fills its queue again
+            return 1
+        sample_s = max(self._calls_per_sample * self.call_s, 1e-7)
+        return max(min(wanted, int(LONGEST_REWARM_S / sample_s)), int(turn_s / 2 / sample_s), 1)
 
 
 def _speeding_up(times: Sequence[float]) -> bool:

@@ -94,6 +94,8 @@ class Replicate:
         is_first = any(map(self._is_first, states))
         self._heap_seed = 0 if is_first else self._shuffler.getrandbits(32)
         self._turn_s = 0.0
+        fusers = {state.member.cell.fuser.use for state in states}
+        self._rewarming = turns.rewarming_samples(len(fusers) > 1, context.stopping.quick)
         self._is_long = any(state.wants_long_replicate for state in states)
 
     def run(self) -> dict[MemberState, ChildResult]:
@@ -122,7 +124,9 @@ class Replicate:
         with self._host.claim_cpus(workload.threads) as (cpus, exclusive):
             slowest_call_s = max(self._warm_up(state, cpus) for state in list(self._runners))
             self._turn_s = (
-                turns.LONGEST_TURN_S if self._is_long else turns.turn_seconds(slowest_call_s)
+                turns.LONGEST_TURN_S
+                if self._is_long
+                else turns.turn_seconds(slowest_call_s, self._rewarming)
             )
             plan = self._round_plan(slowest_call_s, self._host.now() - started)
             taken = turns.take_rounds(
@@ -157,7 +161,10 @@ class Replicate:
 
     def _round_plan(self, slowest_call_s: float, spent_s: float) -> turns.RoundPlan[MemberState]:
         """Returns the rule for the number of rounds. `spent_s` went into reaching the first."""
-        fewest, stopping = turns.fewest_rounds(slowest_call_s), self._context.stopping
+        fewest, stopping = (
+            turns.fewest_rounds(slowest_call_s, self._rewarming),
+            self._context.stopping,
+        )
         if self._recording:  # its times are thrown away
             return turns.RoundPlan(fewest)
         if stopping.is_comparison and slowest_call_s and not stopping.quick:
@@ -257,7 +264,7 @@ class Replicate:
         """Returns None if the child failed."""
         with self._running(state):
             asked_at = self._host.now()
-            turn = self._runners[state].take_turn(TakeTurn(self._turn_s))
+            turn = self._runners[state].take_turn(TakeTurn(self._turn_s, self._rewarming))
             if problem := self._clocks[state].problem_with(turn, asked_at, self._host.now()):
                 raise Fault(Status.ERROR, problem, Phase.MEASURE)
             return turn

@@ -29,23 +29,35 @@ _LEAST_TIMING_S, _SLOW_TIMING_S = 0.005, 2.0
 # Faster calls come at least two to a turn, so the usual rounds are enough for them.
 _CALLS_FOR_THE_MEAN, _SINGLE_CALL_TURN_S, _LONGEST_FOR_THE_MEAN_S = 20, 0.08, 5.0
 _LONG_ROUNDS = 50  # of the longest turns, in a replicate that is to settle the mean
+# Kernels are back to their usual speed after a few calls, and Python code after dozens. Between
+# children with the same fuser that cancels out. Other fusers get this many untimed samples.
+_REWARMING_SAMPLES, _QUICK_REWARMING_SAMPLES = 32, 3
 _RETAKES = 2  # how many times the whole set of rounds may be taken again
 
 
-def turn_seconds(slowest_call_s: float) -> float:
+def turn_seconds(slowest_call_s: float, rewarming: int = 1) -> float:
     """Returns how long a turn lasts.
 
     Beside a slow child a fast one gets longer turns. They cost little, and it needs them to refill
-    the caches that the slow one has emptied.
+    the caches that the slow one has emptied. After many untimed samples, too, a few more timed ones
+    cost little.
     """
-    return min(max(SHORTEST_TURN_S, slowest_call_s), LONGEST_TURN_S)
+    shortest_s = SHORTEST_TURN_S * (1 + rewarming // 8)
+    return min(max(shortest_s, slowest_call_s), LONGEST_TURN_S)
 
 
-def fewest_rounds(slowest_call_s: float) -> int:
+def rewarming_samples(fusers_differ: bool, quick: bool) -> int:
+    """Returns how many untimed samples start each turn."""
+    if not fusers_differ:
+        return 1
+    return _QUICK_REWARMING_SAMPLES if quick else _REWARMING_SAMPLES
+
+
+def fewest_rounds(slowest_call_s: float, rewarming: int = 1) -> int:
     """Returns how many rounds are taken however little noise there is."""
     if slowest_call_s * _USUAL_ROUNDS > _SLOW_TIMING_S:
         return max(_FEWEST_ROUNDS, int(_SLOW_TIMING_S / slowest_call_s))
-    turn_s = max(turn_seconds(slowest_call_s), slowest_call_s)
+    turn_s = max(turn_seconds(slowest_call_s), slowest_call_s) * rewarming
     return max(_USUAL_ROUNDS, round(_LEAST_TIMING_S / turn_s))
 
 
