@@ -184,8 +184,9 @@ def float32_only():
 
 
 def spin_for(seconds):
-    end = time.perf_counter() + seconds
-    while time.perf_counter() < end:
+    """Uses this much CPU time, however long other processes make that take."""
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
         pass
 
 

@@ -55,8 +55,9 @@ def variant(name, use, **options):
 
 
 def codes(record):
-    """Returns a record's warning codes, without the two that a busy machine can cause."""
-    return {warning["code"] for warning in record["warnings"]} - {"unstable", "imprecise"}
+    """Returns a record's warning codes, without those that a busy machine can cause."""
+    found = {warning["code"] for warning in record["warnings"]}
+    return found - {"unstable", "imprecise", "uneven"}
 
 
 def suggested_command(text, flag):

@@ -2,41 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from enum import Enum, auto
+from collections.abc import Sequence
 
 from benchcell_child.contract.messages import Recording
 from benchcell_child.contract.outcomes import Phase, Status
 
 from ..cells import Group
-from ..errors import MachineError
 from ..metrics import TIME
-from ..processes.faults import Fault, KeeperLost
+from ..processes.faults import Fault
 from ..processes.scratch import remove_tree
 from ..results.records import Measured
-from ..results.warning_codes import WarningCode
 from ..statistics import ratios, stopping
+from .batches import Batches
 from .extra_passes import run_extra_passes
 from .gates.changes import metric_changes
 from .gates.in_turns import MetricsInTurns
-from .member_state import ChildResult, MemberState, Pairing
+from .member_state import MemberState
 from .outcome import record_of
 from .output_check import OutputCheck
 from .parents import Parents
-from .replicate import Context, DoesNotFit, ForkFailed, Replicate
+from .replicate import Context, Replicate
 from .runner import Host, Progress
 
-_KEEPER_RESTARTS = 20
 _COSTLY_PREPARATION_S = 5.0  # for a member and its baseline together
 _ATTEMPTS = 2  # for a group whose source files change while it is measured
-
-
-class _Concurrency(Enum):
-    """How many of a group's children are alive at once."""
-
-    ALL = auto()
-    BASELINE_PLUS_ONE = auto()
-    ONE = auto()
 
 
 def measure_group(group: Group, host: Host, progress: Progress = lambda *_: None) -> list[Measured]:
@@ -107,18 +96,18 @@ class _Measurement:
         self._stopping, self._states, self._host = group.stopping, states, host
         self._baseline = states[0]
         self._progress = progress
-        self._concurrency = _Concurrency.ALL
         self._parents = Parents(host, wanted=not group.stopping.quick)
         self._context = Context(host, progress, group.stopping, self._baseline, self._parents)
+        self._batches = Batches(self._context, len(states))
 
     def run(self) -> None:
-        self._retry_if_keeper_dies(self._set_up)
-        self._replicate(self._states)
+        self._batches.retry_if_keeper_dies(self._set_up)
+        self._batches.replicate(self._states)
         OutputCheck(self._host, self._states, self._progress, self._record_again).run()
         if self._stopping.quick:
             return
         try:
-            self._replicate(self._states)
+            self._batches.replicate(self._states)
             cost_s = self._take_fewest_replicates()
             if self._drop_unrepresentative_forks():
                 cost_s = self._take_fewest_replicates()
@@ -142,7 +131,7 @@ class _Measurement:
         while lacking := [
             s for s in self._states if s.healthy and len(s.results) < s.fewest_replicates
         ]:
-            cost_s = self._replicate(list(dict.fromkeys([self._baseline, *lacking])))
+            cost_s = self._batches.replicate(list(dict.fromkeys([self._baseline, *lacking])))
         return cost_s
 
     def _drop_unrepresentative_forks(self) -> bool:
@@ -176,7 +165,9 @@ class _Measurement:
                     state.fault = fault
 
     def _record_again(self, state: MemberState, recording: Recording) -> None:
-        self._retry_if_keeper_dies(lambda: Replicate(self._context, [state], recording).run())
+        self._batches.retry_if_keeper_dies(
+            lambda: Replicate(self._context, [state], recording).run()
+        )
 
     def _spend_budgets(self, cost_s: float) -> None:
         """Adds replicates for the members that need them, while each one's budget lasts.
@@ -191,7 +182,7 @@ class _Measurement:
             ]
             if not needy:
                 return
-            cost_s = self._replicate([self._baseline, *needy]) / len(needy)
+            cost_s = self._batches.replicate([self._baseline, *needy]) / len(needy)
             for state in needy:
                 left_s[state] -= cost_s
 
@@ -207,74 +198,3 @@ class _Measurement:
             if not self._stopping.cares_about(TIME.name):
                 return False
         return state.healthy and not rule.is_enough(state.log_ratios())
-
-    def _retry_if_keeper_dies(self, work: Callable[[], object]) -> None:
-        for _ in range(_KEEPER_RESTARTS + len(self._states)):
-            try:
-                work()
-                return
-            except KeeperLost:
-                self._host.recover()
-                self._parents.end_all()
-        raise MachineError("benchcell's keeper process keeps being killed")
-
-    def _replicate(self, states: Sequence[MemberState]) -> float:
-        """Times one new child of each healthy member. Returns the seconds that this took."""
-        started, waiting = self._host.now(), list(states)
-        self._retry_if_keeper_dies(lambda: self._time_in_batches(waiting))
-        return self._host.now() - started
-
-    def _time_in_batches(self, waiting: list[MemberState]) -> None:
-        """Times the waiting members in as few batches as fit, and removes each from the list."""
-        baseline_result = None
-        while healthy := [state for state in waiting if state.healthy]:
-            batch = self._next_batch(healthy)
-            try:
-                results = Replicate(self._context, batch).run()
-            except ForkFailed as problem:
-                self._parents.refuse(problem.state, f"a fork failed ({problem.fault.reason})")
-                continue
-            except DoesNotFit as problem:
-                self._reduce_concurrency(problem.failed, len(batch))
-                continue
-            waiting[:] = [state for state in waiting if state not in batch]
-            baseline_result = results.get(self._baseline, baseline_result)
-            for state, result in results.items():
-                state.results.append(result)
-                if state is not self._baseline and baseline_result is not None:
-                    _add_ratios(state, result, baseline_result, self._baseline in results)
-
-    def _next_batch(self, waiting: list[MemberState]) -> list[MemberState]:
-        if self._concurrency is _Concurrency.ALL:
-            return waiting
-        if self._concurrency is _Concurrency.ONE or not self._baseline.healthy:
-            return waiting[:1]
-        others = [state for state in waiting if state is not self._baseline]
-        return [self._baseline, *others[:1]]
-
-    def _reduce_concurrency(self, failed: MemberState | None, batch_size: int) -> None:
-        had_parents = bool(self._parents)
-        self._parents.refuse_all("the group's children cannot all be alive at once")
-        if had_parents:
-            return
-        if failed is not None:
-            # A cell has failed only if it fails alone too. In that case the others may still
-            # run together.
-            Replicate(self._context, [failed]).run()
-            if not failed.results:
-                remove_tree(failed.cache)
-            if not failed.healthy:
-                return
-        pairs_may_fit = failed is not None and batch_size > 2
-        self._concurrency = _Concurrency.BASELINE_PLUS_ONE if pairs_may_fit else _Concurrency.ONE
-
-
-def _add_ratios(
-    state: MemberState, result: ChildResult, baseline: ChildResult, took_turns: bool
-) -> None:
-    state.pairings.append(Pairing.of(baseline, result, took_turns))
-    if not took_turns:
-        state.warnings[WarningCode.NOT_INTERLEAVED] = (
-            "it cannot run at the same time as its baseline, so they were timed one after the "
-            "other, and the speed-up includes any drift of the machine"
-        )

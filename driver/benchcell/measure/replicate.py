@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import random
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -29,6 +30,7 @@ from . import single_calls, turns
 from .clock_check import ClockCheck
 from .member_state import ChildResult, MemberState
 from .memory_budget import MemoryBudget, OverOwnLimit
+from .pace import Pace
 from .parents import Parents
 from .runner import Host, Progress, Runner
 from .warnings import is_uneven
@@ -38,10 +40,6 @@ from .warnings import is_uneven
 _FIRST_WARMUP_CALLS = 32
 _LATER_WARMUP_CALLS = 3
 _LONGEST_PERIOD = 32  # in calls, of a recurring cost that is spread over the children
-_ENDING_S = 0.01  # about what a child's final report and its exit take
-_ROUNDS_S = 0.5  # for each child: the most that extra rounds may take, if processes are cheap
-# A replicate needs no more rounds once its own error is this share of the difference that matters.
-_GOOD_ENOUGH_SHARE = 1 / 8
 
 
 class DoesNotFit(Exception):
@@ -93,10 +91,6 @@ class Replicate:
         # First children give the memory figure, which must not be left to chance.
         is_first = any(map(self._is_first, states))
         self._heap_seed = 0 if is_first else self._shuffler.getrandbits(32)
-        self._turn_s = 0.0
-        fusers = {state.member.cell.fuser.use for state in states}
-        self._rewarming = turns.rewarming_samples(len(fusers) > 1, context.stopping.quick)
-        self._is_long = any(state.wants_long_replicate for state in states)
 
     def run(self) -> dict[MemberState, ChildResult]:
         """Returns the results of the members that finished, and sets the fault of the others."""
@@ -123,14 +117,13 @@ class Replicate:
         workload = self._states[0].member.cell.workload
         with self._host.claim_cpus(workload.threads) as (cpus, exclusive):
             slowest_call_s = max(self._warm_up(state, cpus) for state in list(self._runners))
-            self._turn_s = (
-                turns.LONGEST_TURN_S
-                if self._is_long
-                else turns.turn_seconds(slowest_call_s, self._rewarming)
-            )
-            plan = self._round_plan(slowest_call_s, self._host.now() - started)
+            pace = Pace(self._states, self._context.stopping, slowest_call_s)
             taken = turns.take_rounds(
-                list(self._runners), self._take_turn, plan, self._shuffler, self._host.now
+                list(self._runners),
+                functools.partial(self._take_turn, request=pace.turn),
+                self._round_plan(pace, self._host.now() - started),
+                self._shuffler,
+                self._host.now,
             )
             singles = self._take_single_calls(list(taken), slowest_call_s)
         results = {}
@@ -150,7 +143,7 @@ class Replicate:
                     report,
                     forked=state in self._forked,
                     preparing_s=self._preparing_s.get(state, 0.0),
-                    is_long=self._is_long,
+                    is_long=pace.is_long,
                     single_calls_s=tuple(single_calls_s),
                     alive=len(self._runners),
                 )
@@ -159,30 +152,11 @@ class Replicate:
                     self._try_new_values(state)
         return results
 
-    def _round_plan(self, slowest_call_s: float, spent_s: float) -> turns.RoundPlan[MemberState]:
-        """Returns the rule for the number of rounds. `spent_s` went into reaching the first."""
-        fewest, stopping = (
-            turns.fewest_rounds(slowest_call_s, self._rewarming),
-            self._context.stopping,
-        )
+    def _round_plan(self, pace: Pace, spent_s: float) -> turns.RoundPlan[MemberState]:
         if self._recording:  # its times are thrown away
-            return turns.RoundPlan(fewest)
-        if stopping.is_comparison and slowest_call_s and not stopping.quick:
-            fewest = max(fewest, turns.rounds_for_the_mean(slowest_call_s, self._is_long))
+            return turns.RoundPlan(pace.fewest_rounds)
         saved_s = sum(s for state, s in self._preparing_s.items() if self._parents.may_fork(state))
-        process_s = max(spent_s - saved_s, 0.0) + _ENDING_S * len(self._runners)
-        longest_s = (
-            spent_s / 4 if stopping.quick else max(_ROUNDS_S * len(self._runners), process_s)
-        )
-        timeout_s = min(state.member.cell.timeout_s for state in self._states)
-        return turns.RoundPlan(
-            fewest,
-            self._context.baseline,
-            {state: state.process_spread for state in self._runners},
-            process_s,
-            good_enough=stopping.finest_difference * _GOOD_ENOUGH_SHARE,
-            longest_s=min(longest_s, timeout_s / 10),
-        )
+        return pace.round_plan(self._context.baseline, spent_s, saved_s)
 
     def _keep_parents(self, results: Mapping[MemberState, ChildResult]) -> None:
         """Leaves the fresh children waiting that later replicates can be forked from."""
@@ -260,11 +234,11 @@ class Replicate:
             return reply.call_s
         return 0.0
 
-    def _take_turn(self, state: MemberState) -> Turn | None:
+    def _take_turn(self, state: MemberState, request: TakeTurn) -> Turn | None:
         """Returns None if the child failed."""
         with self._running(state):
             asked_at = self._host.now()
-            turn = self._runners[state].take_turn(TakeTurn(self._turn_s, self._rewarming))
+            turn = self._runners[state].take_turn(request)
             if problem := self._clocks[state].problem_with(turn, asked_at, self._host.now()):
                 raise Fault(Status.ERROR, problem, Phase.MEASURE)
             return turn

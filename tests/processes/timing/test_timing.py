@@ -12,7 +12,7 @@ from project import codes, variant
 from benchcell.machine.cpus import usable_count
 
 WATCHER = """
-import os, time, psutil
+import os, time, psutil, torch
 from timed_turn import in_a_timed_turn
 
 def stopped_siblings():
@@ -25,9 +25,10 @@ def watches(model, inputs):
         if not reported and in_a_timed_turn():
             reported.append(True)
             deadline = time.monotonic() + 60
-            while stopped_siblings() < 2 and time.monotonic() < deadline:
-                time.sleep(0.001)  # a process stops only when it next gets a CPU
-            print("stopped", stopped_siblings())
+            if torch.get_num_threads() > 1:  # a child with one thread just waits on its pipe
+                while stopped_siblings() < 2 and time.monotonic() < deadline:
+                    time.sleep(0.001)  # a process stops only when it next gets a CPU
+                print("stopped", stopped_siblings())
             threads = os.listdir("/proc/self/task")
             sets = [os.sched_getaffinity(int(thread)) for thread in threads]
             print("pinned", len({min(cpus) for cpus in sets if len(cpus) == 1}))
@@ -56,7 +57,8 @@ def test_the_time_is_that_of_one_call_and_a_slower_fuser_has_a_speedup_below_one
     manifest = {"fusers": ["eager", SLOWER], "budget": 0, "benchmarks": benchmark}
     eager, slower = project.run(manifest, quick=False).records
     assert eager["time_s"] >= CALL_S
-    assert slower["time_s"] >= CALL_S + 0.002
+    assert min(min(process["samples_s"]) for process in slower["processes"]) >= 0.002
+    assert eager["time_s"] / slower["time_s"] == pytest.approx(slower["speedup"])
     assert slower["speedup"] < 0.5
     # A sample holds about ten calls. Even the best turn would be this slow if it were not divided.
     best_turn_s = min(min(process["samples_s"]) for process in eager["processes"])
@@ -86,11 +88,12 @@ def test_a_number_that_needs_care_comes_with_its_warning(run, cell, warnings):
 
 @pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="no pinning here")
 @pytest.mark.parametrize("threads", [1, 2])
-def test_in_a_turn_the_others_are_frozen_and_each_thread_has_a_cpu(run, threads):
+def test_in_a_turn_the_other_threads_are_frozen_and_each_of_ours_has_a_cpu(run, threads):
     axis = "" if threads == 1 else f"/threads={threads}"
     log = run.log(f"mlp/-/watcher.py:watches{axis}")
     seen = {line for line in log.splitlines() if line.startswith(("stopped", "pinned"))}
-    assert seen == {"stopped 2", f"pinned {min(threads, len(os.sched_getaffinity(0)))}"}
+    pinned = f"pinned {min(threads, len(os.sched_getaffinity(0)))}"
+    assert seen == ({pinned} if threads == 1 else {pinned, "stopped 2"})
 
 
 def test_a_small_model_after_a_large_one_has_its_own_peak(project):
