@@ -12,7 +12,7 @@ from statistics import fmean
 from harness import Row
 from histories import CELLS, STEPS, History
 from in_repository import run_asv, run_benchcell, select_cell, set_up_asv
-from neighbours import busy_loops, neighbours
+from neighbours import busy_loops, neighbours, two_at_a_time
 
 _BISECTS = 10
 _BISECTS_FOR_EACH_GAP = 2
@@ -66,7 +66,7 @@ def bisects(folder: Path) -> list[Row]:
     history = History(folder / "repo")
     cases = [_commit_slowdown(history, number) for number in range(_BISECTS)]
     with busy_loops():
-        results = [_bisect(history, case) for case in cases]
+        results = two_at_a_time(lambda case: _bisect(history, case), cases)
     right = sum(result.is_right for result in results)
     wrong = sum(result.is_wrong for result in results)
     repeated = sum(result.repeated_steps for result in results)
@@ -80,12 +80,12 @@ def bisects(folder: Path) -> list[Row]:
 
 
 def _cost_of_gaps(history: History) -> list[Row]:
-    """Bisects a 2x step and a 6% step in turn, with the culprit in the same place."""
-    results: dict[int, list[_Result]] = {100: [], 6: []}
-    with busy_loops():
-        for number in range(_BISECTS_FOR_EACH_GAP):
-            for percent, of_gap in results.items():
-                of_gap.append(_bisect(history, _commit_slowdown(history, number, percent)))
+    """Bisects a 2x step and a 6% step, with the culprit in the same place."""
+    results: dict[int, list[_Result]] = {}
+    for percent in (100, 6):
+        cases = [_commit_slowdown(history, n, percent) for n in range(_BISECTS_FOR_EACH_GAP)]
+        with busy_loops():
+            results[percent] = two_at_a_time(lambda case: _bisect(history, case), cases)
     wide_s, narrow_s = (fmean(r.seconds for r in of_gap) for of_gap in results.values())
     times = f"{wide_s:.0f} s against {narrow_s:.0f} s"
     wide, narrow = (sum(r.is_right for r in of_gap) for of_gap in results.values())

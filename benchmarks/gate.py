@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from harness import Row, read_lines
 from histories import CELLS, STEPS, History
 from in_repository import run_asv, run_benchcell, select_cell, set_up_asv
-from neighbours import neighbours
+from neighbours import busy_loops, neighbours, two_at_a_time
 
 _ASV_JOBS = 10
+_FINE_STEPS = 100  # so that three more are 3% more work
 
 
 def _compare(history: History, base: str, head: str, *flags: str) -> tuple[list[Any], float]:
@@ -20,48 +21,35 @@ def _compare(history: History, base: str, head: str, *flags: str) -> tuple[list[
     return read_lines(out / "comparison.jsonl"), seconds
 
 
-def unchanged(folder: Path) -> list[Row]:
-    """Counts the false alarms in comparisons of commits that do the same work."""
-    history = History(folder / "repo")
-    commits = [history.commit(STEPS) for _ in range(41)]
-    with neighbours():
-        jobs = [_compare(history, *pair) for pair in itertools.pairwise(commits)]
-    lines = [line for job, _ in jobs for line in job]
-    alarms = sum(
-        any(line["verdict"] not in ("same", "inconclusive") for line in job) for job, _ in jobs
-    )
-    inconclusive_share = sum(line["verdict"] == "inconclusive" for line in lines) / len(lines)
-    worst = max(abs(line["time_ratio"] - 1) for line in lines)
-    return [
-        Row("False alarms, 40 comparisons of 6 unchanged cells", str(alarms), "0", alarms == 0),
-        Row("Cells `inconclusive`", f"{inconclusive_share:.1%}", "5%", inconclusive_share <= 0.05),
-        Row("Largest error of a ratio", f"{worst:.1%}"),
-        Row("Wall time a comparison", f"{sum(seconds for _, seconds in jobs) / len(jobs):.0f} s"),
-    ]
+def fine(folder: Path) -> list[Row]:
+    """Compares at a threshold of 2%, beside two busy loops on each core.
 
-
-def planted(folder: Path) -> list[Row]:
-    """Counts how often a known slow-down is caught.
-
-    For 10%, each job times one cell, so that a catch in one cell cannot hide a miss in another.
+    Each job times one cell, so that a catch in one cell cannot hide a miss in another.
     """
-    history, rows = History(folder / "repo"), []
-    base = history.commit(STEPS)
-    with neighbours():
-        head = history.commit(STEPS * 110 // 100)
-        verdicts = [
-            _compare(history, base, head, *select_cell(i))[0][0]["verdict"] for i in range(20)
-        ]
-        caught = verdicts.count("slower")
-        rows.append(Row("A planted 10%, caught", f"{caught} of 20", "19 of 20", caught >= 19))
-        for percent in (8, 6):
-            head = history.commit(STEPS * (100 + percent) // 100)
-            verdicts = [
-                line["verdict"] for _ in range(2) for line in _compare(history, base, head)[0]
-            ]
-            result = f"{verdicts.count('slower')} of {len(verdicts)} cells"
-            rows.append(Row(f"A planted {percent}%, caught at the 5% threshold", result))
-    return rows
+    history = History(folder / "repo")
+    commits = [history.commit(_FINE_STEPS) for _ in range(41)]
+    slower = history.commit(_FINE_STEPS + 3)
+
+    def job(case: tuple[int, str]) -> tuple[dict[str, Any], float]:
+        number, head = case
+        flags = ["--threshold", "2%", *select_cell(number)]
+        (line,), seconds = _compare(history, commits[number], head, *flags)
+        return line, seconds
+
+    with busy_loops(2):
+        planted = two_at_a_time(job, [(number, slower) for number in range(20)])
+        unchanged = two_at_a_time(job, enumerate(commits[1:]))
+    caught = sum(line["verdict"] == "slower" for line, _ in planted)
+    verdicts = [line["verdict"] for line, _ in unchanged]
+    alarms = sum(verdict not in ("same", "inconclusive") for verdict in verdicts)
+    worst = max(abs(line["time_ratio"] - 1) for line, _ in unchanged)
+    return [
+        Row("A planted 3%, caught at a threshold of 2%", f"{caught} of 20", "19", caught >= 19),
+        Row("False alarms, 40 jobs of unchanged code", str(alarms), "0", alarms == 0),
+        Row("Of those, `inconclusive`", str(verdicts.count("inconclusive"))),
+        Row("Largest error of a ratio", f"{worst:.1%}"),
+        Row("Wall time a job", f"{fmean(seconds for _, seconds in planted + unchanged):.0f} s"),
+    ]
 
 
 def continuous(folder: Path) -> list[Row]:

@@ -14,7 +14,7 @@ from typing import Any
 
 from harness import BENCHCELL, HERE, Row, read_lines
 from histories import STEPS, History
-from neighbours import neighbours
+from neighbours import neighbours, two_at_a_time
 
 UNCHANGED_JOBS, PLANTED_JOBS = 40, 20
 # Far less than the default, to keep these sections short. The planted compile time gets more,
@@ -45,12 +45,7 @@ def _commit(history: History, benchmarks: list[dict[str, Any]], regressed: bool)
 def _compare(history: History, base: str, head: str) -> tuple[list[dict[str, Any]], float]:
     """Runs one job. Returns its comparisons and its wall time."""
     out, start = Path(tempfile.mkdtemp(dir=history.root.parent)), time.perf_counter()
-    options = [
-        "--base",
-        base,
-        "--head",
-        head,
-    ]
+    options = ["--base", base, "--head", head]
     command = [*BENCHCELL, "compare", "bench.json", *options, "--out", str(out)]
     done = subprocess.run(command, cwd=history.root, capture_output=True, text=True)
     if done.returncode not in (0, 1):
@@ -72,7 +67,7 @@ def gates_unchanged(folder: Path, jobs: int = UNCHANGED_JOBS) -> list[Row]:
     ]
     commits = [_commit(history, benchmarks, regressed=False) for _ in range(jobs + 1)]
     with neighbours():
-        results = [_compare(history, *pair) for pair in itertools.pairwise(commits)]
+        results = two_at_a_time(lambda pair: _compare(history, *pair), itertools.pairwise(commits))
     lines = [line for job, _ in results for line in job]
     alarms = sum(any(map(_is_alarm, job)) for job, _ in results)
     left_open = Counter(
@@ -105,7 +100,7 @@ def gates_planted(folder: Path, jobs: int = PLANTED_JOBS) -> list[Row]:
     ]
     base, head = (_commit(history, benchmarks, regressed) for regressed in (False, True))
     with neighbours():
-        results = [_compare(history, base, head) for _ in range(jobs)]
+        results = two_at_a_time(lambda _: _compare(history, base, head), range(jobs))
     needed = jobs - jobs // 20
     for name, (title, _, verdict) in _PLANTED.items():
         lines = [line for job, _ in results for line in job if line["head"]["benchmark"] == name]

@@ -8,7 +8,12 @@ import random
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Case = TypeVar("Case")
+Result = TypeVar("Result")
 
 
 def neighbours() -> contextlib.AbstractContextManager[None]:
@@ -16,9 +21,15 @@ def neighbours() -> contextlib.AbstractContextManager[None]:
     return _running([("churn", seed) for seed in range(3)])
 
 
-def busy_loops() -> contextlib.AbstractContextManager[None]:
-    """Runs three loops that never rest on each CPU, for the length of a `with` block."""
-    return _running([("spin", cpu) for cpu in os.sched_getaffinity(0) for _ in range(3)])
+def busy_loops(per_cpu: int = 3) -> contextlib.AbstractContextManager[None]:
+    """Runs this many loops that never rest on each CPU, for the length of a `with` block."""
+    return _running([("spin", cpu) for cpu in os.sched_getaffinity(0) for _ in range(per_cpu)])
+
+
+def two_at_a_time(job: Callable[[Case], Result], cases: Iterable[Case]) -> list[Result]:
+    """Runs jobs that are meant for a busy machine in pairs, which nearly halves their time."""
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(job, cases))
 
 
 @contextlib.contextmanager

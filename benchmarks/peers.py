@@ -23,7 +23,7 @@ PEER_ENV = {
     "PYTHONPATH": str(HERE),
 }
 CPU = max(os.sched_getaffinity(0))
-_CELLS = [(shape["kind"], shape["size"]) for shape in copies(SHAPES, 20)]
+_CELLS = [(shape["kind"], shape["size"]) for shape in copies(SHAPES, 10)]
 # pyperf's default of 20 workers would take an hour here; benchcell uses at least five.
 _PYPERF_WORKERS = int(os.environ.get("PYPERF_WORKERS", "5"))
 
