@@ -13,12 +13,19 @@ _COST_TARGET = 0.15
 
 
 def checks(folder: Path) -> list[Row]:
+    """Counts the planted false results that are caught, and the sound cells that are flagged."""
     missed, flagged = _mistakes(folder, FALSE_RESULTS), _mistakes(folder, SOUND_RESULTS)
     caught = f"{len(FALSE_RESULTS) - missed} of {len(FALSE_RESULTS)}"
-    cost, quick_cost = _cost(folder), _cost(folder, "--quick")
     return [
         Row("Kinds of false result that are caught", caught, "all", not missed),
         Row("Sound cells that are flagged", f"{flagged} of {len(SOUND_RESULTS)}", "0", not flagged),
+    ]
+
+
+def check_cost(folder: Path) -> list[Row]:
+    """Measures how much longer a small cell takes with the check than without."""
+    cost, quick_cost = _cost(folder), _cost(folder, "--quick")
+    return [
         Row(
             "Wall time of a small cell with the whole check, over `check: false`",
             f"{cost:+.0%}",
@@ -41,10 +48,14 @@ def _mistakes(folder: Path, cells: list[Planted]) -> int:
 
 
 def _cost(folder: Path, *flags: str) -> float:
-    """Runs the same cells with and without the check, in the order ABBA so that drift cancels."""
+    """Runs the same cells with and without the check, in the order ABBA so that drift cancels.
+
+    Without a budget every cell takes the fewest replicates. That leaves chance out of the figure,
+    and gives the check its largest share.
+    """
     benchmark = {"model": NET, "shapes": copies(SHAPES[:6], 12)}
     seconds = {True: 0.0, False: 0.0}
     for check in (True, False, False, True):
         manifest = {"fusers": ["eager", "jit"], "check": check, "benchmarks": [benchmark]}
-        seconds[check] += run(folder, manifest, *flags)[1]
+        seconds[check] += run(folder, manifest, "--budget", "0", *flags)[1]
     return seconds[True] / seconds[False] - 1

@@ -38,6 +38,7 @@ SECTIONS = {
         speed.startup,
         jobs.jobs,
         checks.checks,
+        checks.check_cost,
         gate.fine,
         gated_metrics.gates_unchanged,
         gated_metrics.gates_planted,
