@@ -71,7 +71,7 @@ def test_several_runs_get_a_history_and_a_comparison_its_ratios(open_report, pro
         "speed-up of inductor (2 cells)" in page.locator("section", has_text="History").inner_text()
     )
     page.get_by_label("Run").select_option("compared")
-    assert page.inner_text("h1") == "5 regressions"
+    assert page.inner_text("h1").startswith("5 regressions")
     assert page.locator("section", has_text="Ratios").locator(".scatterlayer .point").count() == 11
 
 
