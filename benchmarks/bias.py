@@ -1,49 +1,83 @@
-"""Checks that short turns and forked replicates do not change the ratio of different code."""
+"""Checks that short turns and forked replicates do not change the ratio of different code.
+
+On a shared host that ratio changes from one minute to the next. So the two ways of measuring
+always alternate within one replicate.
+"""
 
 from __future__ import annotations
 
-import sys
+import contextlib
+import functools
+import io
+import math
+from collections import defaultdict
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import fmean, median
+from typing import Any
+from unittest import mock
 
-from harness import BENCHCELL, NET, Row, run
+from harness import NET, Row, run, write_manifest
+
+import benchcell
+from benchcell.measure import turns
+from benchcell.statistics import ratios
+from benchcell_child.contract.messages import TakeTurn
 
 _SHAPES = [
     {"kind": kind, "size": size}
     for kind, size in (("chain", 64), ("chain", 16384), ("mlp", 128), ("mlp", 512))
 ]
-_WITH_LONG_TURNS = """
-from benchcell.cli import main
-from benchcell.measure import turns
-turns.SHORTEST_TURN_S = turns.LONGEST_TURN_S = 0.05
-main()
-"""
+_LONG_TURN = TakeTurn(0.05)
+_ALTERNATIONS = 10  # in each replicate
 
 
-def _speedups(folder: Path, model: str, command: list[str]) -> list[float]:
-    manifest = {
-        "fusers": ["eager", "inductor"],
-        "benchmarks": [{"model": model, "shapes": _SHAPES}],
-        "precision": "0.5%",
-        "budget": "12s",
-    }
-    records, _ = run(folder, manifest, command=command)
-    return [record["speedup"] for record in records[1::2]]
+def _row(measure: str, log_ratios: list[float]) -> Row:
+    mean = math.expm1(fmean(log_ratios))
+    each = ", ".join(f"{math.expm1(log_ratio):+.1%}" for log_ratio in log_ratios)
+    return Row(measure, f"{mean:+.1%} on average ({each})", "1%", abs(mean) <= 0.01)
 
 
-def _agreement(other: str, usual: list[float], speedups: list[float]) -> Row:
-    ratios = [a / b for a, b in zip(usual, speedups, strict=True)]
-    mean = geometric_mean(ratios) - 1
-    result = f"{mean:+.1%} on average ({', '.join(f'{ratio - 1:+.1%}' for ratio in ratios)})"
-    return Row(f"Inductor's speed-up, over that with {other}", result, "1%", abs(mean) <= 0.01)
+def long_turns(folder: Path) -> list[Row]:
+    """Times eager and inductor in the usual turns and in turns of 50 ms."""
+    take_rounds, differences = turns.take_rounds, defaultdict(list)
+
+    def alternate(children: Any, grant: Any, plan: Any, *rest: Any) -> Any:
+        def log_speedup(grant: Any, rounds: int) -> float:
+            taken = take_rounds(children, grant, turns.RoundPlan(rounds), *rest)
+            pair = sorted(taken, key=lambda state: state.member.cell.fuser.name)
+            return ratios.paired_log_ratio(*([t.time_s for t in taken[c][0]] for c in pair))
+
+        for _ in range(_ALTERNATIONS):
+            long = log_speedup(functools.partial(grant, request=_LONG_TURN), 1)
+            differences[children[0].member.cell.group].append(log_speedup(grant, 3) - long)
+        return take_rounds(children, grant, plan, *rest)
+
+    benchmarks = [{"model": NET, "shapes": _SHAPES}]
+    manifest = {"fusers": ["eager", "inductor"], "budget": 0, "benchmarks": benchmarks}
+    path, out = write_manifest(folder, manifest)
+    with (
+        mock.patch.object(turns, "take_rounds", alternate),
+        contextlib.redirect_stderr(io.StringIO()),
+    ):
+        benchcell.run(path, out=out)
+    medians = [median(of_shape) for of_shape in differences.values()]
+    return [_row("Inductor's speed-up, over that with 50 ms turns", medians)]
 
 
-def bias(folder: Path) -> list[Row]:
-    """Measures inductor's speed-up as usual, then with 50 ms turns, then with fresh children."""
-    usual = _speedups(folder, NET, BENCHCELL)
-    long_turns = _speedups(folder, NET, [sys.executable, "-c", _WITH_LONG_TURNS])
-    fresh = _speedups(folder, NET.replace(":net", ":unforkable_net"), BENCHCELL)
-    return [
-        _agreement("50 ms turns", usual, long_turns),
-        _agreement("fresh children", usual, fresh),
-    ]
+def forks(folder: Path) -> list[Row]:
+    """Times a cell whose replicates are forks against the same cell in fresh children."""
+    rows = []
+    for name, compiled in (("eager", False), ("inductor", True)):
+        fusers = [
+            {
+                "name": kind,
+                "use": NET.replace(":net", ":passed_on"),
+                "options": {"compiled": compiled, "forkable": kind == "forked"},
+            }
+            for kind in ("fresh", "forked")
+        ]
+        benchmarks = [{"model": NET, "shapes": _SHAPES}]
+        manifest = {"fusers": fusers, "precision": "1%", "budget": "4s", "benchmarks": benchmarks}
+        log_ratios = [math.log(record["speedup"]) for record in run(folder, manifest)[0][1::2]]
+        rows.append(_row(f"Speed of {name} in forks, over that in fresh children", log_ratios))
+    return rows

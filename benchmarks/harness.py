@@ -76,12 +76,10 @@ def write_manifest(folder: Path, manifest: dict[str, Any]) -> tuple[Path, Path]:
     return path, path.with_suffix("")
 
 
-def run(
-    folder: Path, manifest: dict[str, Any], *flags: str, command: Sequence[str] = BENCHCELL
-) -> tuple[list[dict[str, Any]], float]:
+def run(folder: Path, manifest: dict[str, Any], *flags: str) -> tuple[list[dict[str, Any]], float]:
     """Runs a manifest, and returns its records and the wall time. Every cell must be `ok`."""
     path, out = write_manifest(folder, manifest)
-    seconds = timed([*command, "run", path, "--out", out, *flags])
+    seconds = timed([*BENCHCELL, "run", path, "--out", out, *flags])
     records = read_lines(out / "results.jsonl")
     if bad := [record for record in records if record["status"] != "ok"]:
         raise RuntimeError(f"{bad[0]['id']} is {bad[0]['status']}: {bad[0]['reason']}")

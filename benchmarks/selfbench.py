@@ -25,7 +25,8 @@ SECTIONS = {
     for section in (
         precision.default,
         precision.fresh,
-        bias.bias,
+        bias.forks,
+        bias.long_turns,
         precision.busy,
         precision.threads,
         precision.templates,

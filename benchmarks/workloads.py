@@ -30,6 +30,13 @@ def unforkable_net(kind: str, size: int, copy: int = 0) -> tuple[Any, ...]:
     return net(kind, size)
 
 
+def passed_on(model: Any, inputs: Any, compiled: bool, forkable: bool) -> Any:
+    """A fuser that compiles the model or not, and that can keep its cell from being forked."""
+    if not forkable:
+        os.open(__file__, os.O_RDONLY)
+    return torch.compile(model) if compiled else lambda x: model(x)
+
+
 def encoder() -> tuple[Any, ...]:
     """Builds a six-layer BERT encoder of width 384, and a sequence of 128 tokens."""
     import transformers

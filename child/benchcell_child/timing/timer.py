@@ -158,7 +158,7 @@ class Timer:
 
     def _untimed_samples(self, turn_s: float, wanted: int) -> int:
         """Returns how many samples refill the CPU's caches, which the other children have used."""
-        if self.call_s >= COLD_CACHE_MATTERS_S or self._flush_cache:
+        if not wanted or self.call_s >= COLD_CACHE_MATTERS_S or self._flush_cache:
             return 0
         if self._device.asynchronous:  # its samples are long, and one fills its queue again
             return 1

@@ -20,12 +20,14 @@ class Pace:
     """The turn that each child of one replicate is asked to take, and the rule for the rounds."""
 
     def __init__(
-        self, states: Sequence[MemberState], stopping: Stopping, slowest_call_s: float
+        self, states: Sequence[MemberState], stopping: Stopping, calls_s: Sequence[float]
     ) -> None:
+        """`calls_s` holds the time of a call in each child that has warmed up."""
+        slowest_call_s = max(calls_s, default=0.0)
         self._states, self._stopping, self._slowest_call_s = states, stopping, slowest_call_s
         self.is_long = any(state.wants_long_replicate for state in states)
         fusers = {state.member.cell.fuser.use for state in states}
-        rewarming = turns.rewarming_samples(len(fusers) > 1, stopping.quick)
+        rewarming = turns.rewarming_samples(calls_s, len(fusers) > 1, stopping.quick)
         seconds = turns.turn_seconds(slowest_call_s, rewarming)
         self.turn = TakeTurn(turns.LONGEST_TURN_S if self.is_long else seconds, rewarming)
         self.fewest_rounds = turns.fewest_rounds(slowest_call_s, rewarming)

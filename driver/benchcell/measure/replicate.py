@@ -116,8 +116,8 @@ class Replicate:
             return {}
         workload = self._states[0].member.cell.workload
         with self._host.claim_cpus(workload.threads) as (cpus, exclusive):
-            slowest_call_s = max(self._warm_up(state, cpus) for state in list(self._runners))
-            pace = Pace(self._states, self._context.stopping, slowest_call_s)
+            calls_s = [s for state in list(self._runners) if (s := self._warm_up(state, cpus))]
+            pace = Pace(self._states, self._context.stopping, calls_s)
             taken = turns.take_rounds(
                 list(self._runners),
                 functools.partial(self._take_turn, request=pace.turn),
@@ -125,7 +125,7 @@ class Replicate:
                 self._shuffler,
                 self._host.now,
             )
-            singles = self._take_single_calls(list(taken), slowest_call_s)
+            singles = self._take_single_calls(list(taken), max(calls_s, default=0.0))
         results = {}
         for state, single_calls_s in singles.items():
             own_turns, settled = taken[state]

@@ -27,11 +27,14 @@ _FEWEST_ROUNDS, _USUAL_ROUNDS, _MOST_ROUNDS = 3, 12, 400
 _LEAST_TIMING_S, _SLOW_TIMING_S = 0.005, 2.0
 # A comparison makes this many calls in a row, so that a cost on one of them shows in the mean.
 # Faster calls come at least two to a turn, so the usual rounds are enough for them.
-_CALLS_FOR_THE_MEAN, _SINGLE_CALL_TURN_S, _LONGEST_FOR_THE_MEAN_S = 20, 0.08, 5.0
+_CALLS_FOR_THE_MEAN, _SINGLE_CALL_TURN_S, _LONGEST_FOR_THE_MEAN_S = 20, 0.025, 5.0
 _LONG_ROUNDS = 50  # of the longest turns, in a replicate that is to settle the mean
 # Kernels are back to their usual speed after a few calls, and Python code after dozens. Between
 # children with the same fuser that cancels out. Other fusers get this many untimed samples.
 _REWARMING_SAMPLES, _QUICK_REWARMING_SAMPLES = 32, 3
+# Refilling the caches costs a call at most about this long. Long calls of similar length need no
+# untimed call, which would double their cost, if that changes their ratio by less than this share.
+_REFILL_S, _LONG_CALL_S, _HARMLESS_BIAS = 0.002, 0.03, 0.01
 _RETAKES = 2  # how many times the whole set of rounds may be taken again
 
 
@@ -46,8 +49,11 @@ def turn_seconds(slowest_call_s: float, rewarming: int = 1) -> float:
     return min(max(shortest_s, slowest_call_s), LONGEST_TURN_S)
 
 
-def rewarming_samples(fusers_differ: bool, quick: bool) -> int:
-    """Returns how many untimed samples start each turn."""
+def rewarming_samples(calls_s: Sequence[float], fusers_differ: bool, quick: bool) -> int:
+    """Returns how many untimed samples start each turn of children whose calls take this long."""
+    fastest_s, slowest_s = min(calls_s, default=0.0), max(calls_s, default=0.0)
+    if fastest_s >= _LONG_CALL_S and _REFILL_S * (1 / fastest_s - 1 / slowest_s) < _HARMLESS_BIAS:
+        return 0
     if not fusers_differ:
         return 1
     return _QUICK_REWARMING_SAMPLES if quick else _REWARMING_SAMPLES
@@ -57,7 +63,7 @@ def fewest_rounds(slowest_call_s: float, rewarming: int = 1) -> int:
     """Returns how many rounds are taken however little noise there is."""
     if slowest_call_s * _USUAL_ROUNDS > _SLOW_TIMING_S:
         return max(_FEWEST_ROUNDS, int(_SLOW_TIMING_S / slowest_call_s))
-    turn_s = max(turn_seconds(slowest_call_s), slowest_call_s) * rewarming
+    turn_s = max(turn_seconds(slowest_call_s), slowest_call_s) * max(rewarming, 1)
     return max(_USUAL_ROUNDS, round(_LEAST_TIMING_S / turn_s))
 
 

@@ -4,7 +4,13 @@ import random
 
 import pytest
 
-from benchcell.measure.turns import RoundPlan, fewest_rounds, take_rounds, turn_seconds
+from benchcell.measure.turns import (
+    RoundPlan,
+    fewest_rounds,
+    rewarming_samples,
+    take_rounds,
+    turn_seconds,
+)
 from benchcell_child.contract.messages import Calls, Quantity, Turn
 
 TURN_S = 0.001  # on the clock of these tests
@@ -99,3 +105,16 @@ def test_slow_calls_get_few_rounds():
 
 def test_turns_are_as_short_as_the_slowest_call_allows():
     assert [turn_seconds(call_s) for call_s in (1e-6, 0.001, 0.05)] == [0.0002, 0.001, 0.003]
+
+
+@pytest.mark.parametrize(
+    ("calls_s", "fusers_differ", "samples"),
+    [
+        ([1e-5, 2e-5], True, 32),
+        ([1e-5, 1e-5], False, 1),
+        ([0.045, 0.05], True, 0),
+        ([0.03, 0.09], True, 32),  # cold caches would cost the fast one much more
+    ],
+)
+def test_turns_rewarm_for_as_long_as_the_ratio_needs(calls_s, fusers_differ, samples):
+    assert rewarming_samples(calls_s, fusers_differ, quick=False) == samples
