@@ -11,7 +11,7 @@ from ..metrics import GATE_METRICS, MEAN_GATE, OUTPUT_GATE
 from ..results.comparisons import REGRESSIONS, Comparison, Verdict
 from ..results.metric_changes import MetricVerdict
 from ..results.warning_codes import WarningCode
-from ..statistics.verdicts import is_new_and_failing, notable_changes
+from ..statistics.verdicts import is_new_and_failing, is_time_open, notable_changes
 from ..units import count_text
 
 _LARGE_SAVED_CHANGE = 1.25  # between two separate runs; smaller ones are common by chance
@@ -75,10 +75,11 @@ def totals(comparisons: Sequence[Comparison], in_turns: bool) -> list[str]:
     listed = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in Verdict if counts[verdict])
     lines = [f"{count_text(len(comparisons), 'cell')}: {listed}"]
     if ratios := [comparison.time_ratio for comparison in comparisons if comparison.time_ratio]:
-        lines.append(
-            f"Time, geometric mean: {geometric_mean(ratios) - 1:+.1%}, over only the "
-            f"{len(ratios):,} of {len(comparisons):,} cells that are ok on both sides"
-        )
+        text = f"Time, geometric mean: {geometric_mean(ratios) - 1:+.1%}"
+        if len(ratios) < len(comparisons):
+            cells = f"{len(ratios):,} of {len(comparisons):,} cells"
+            text += f", over only the {cells} that are ok on both sides"
+        lines.append(text)
     if ratios and not in_turns:
         lines.append("These times were not taken in turns. They are advice, and decide nothing.")
     elif any(MEAN_GATE.name in comparison.metrics for comparison in comparisons):
@@ -87,12 +88,20 @@ def totals(comparisons: Sequence[Comparison], in_turns: bool) -> list[str]:
 
 
 def _what_is_gated(comparisons: Sequence[Comparison]) -> str:
-    changes = [item for line in comparisons for item in line.metrics.items()]
-    gated = [name for name in GATE_METRICS if any(n == name and c.gated for n, c in changes)]
-    text = f"Gated: {', '.join(['time', *gated])}."
-    if others := [name for name in GATE_METRICS if name not in gated]:
-        text += f" Not gated in any cell: {', '.join(others)}."
-    return text
+    """Sorts the metrics into those that were gated, only compared, and not compared at all."""
+    gated, ungated, absent = ["time"], [], []
+    for name in GATE_METRICS:
+        is_gated = [line.metrics[name].gated for line in comparisons if name in line.metrics]
+        if not is_gated:
+            absent.append(name)
+        elif not any(is_gated):
+            ungated.append(name)
+        elif all(is_gated):
+            gated.append(name)
+        else:
+            gated.append(f"{name} (in {sum(is_gated):,} of {len(is_gated):,} cells)")
+    lists = {"Gated": gated, "Not gated": ungated, "Not measured": absent}
+    return " ".join(f"{title}: {', '.join(names)}." for title, names in lists.items() if names)
 
 
 def _with_verdict(comparisons: Sequence[Comparison], verdict: Verdict) -> list[Comparison]:
@@ -141,7 +150,7 @@ def _inconclusive(comparisons: Sequence[Comparison]) -> str:
     if not open_cells:
         return ""
     labels = list(dict.fromkeys(label for line in open_cells for label in _open_metrics(line)))
-    if times := [line.time_ratio or 1 for line in open_cells if not _open_metrics(line)]:
+    if times := [line.time_ratio or 1 for line in open_cells if is_time_open(line)]:
         labels.insert(0, f"time, which reads up to {max(times) - 1:+.0%}")
     cells = f"{len(open_cells):,} of {count_text(len(comparisons), 'cell')}"
     return f"inconclusive: {cells} ({'; '.join(labels)})"

@@ -55,5 +55,7 @@ class Comparison:
     head: Record | None = None
     # By the name in `GATE_METRICS`. A metric that does not apply or was not measured is absent.
     metrics: dict[str, MetricChange] = field(default_factory=dict)
+    # What the median time alone gave, if the sides took turns. `metrics` can change the verdict.
+    time_verdict: Verdict | None = None
     # With --self, the smallest threshold at which the time would have been `same`.
     smallest_threshold: float | None = None

@@ -41,7 +41,9 @@ class Saved:
     @property
     def missing_comparisons(self) -> list[str]:
         """The ids of the cells that a comparison planned, and was stopped before it reached."""
-        finished = {line.id for line in self.comparisons or ()}
+        if self.comparisons is None:
+            return []
+        finished = {line.id for line in self.comparisons}
         planned = self.info.shard.cells if self.info.shard else self.info.thresholds or {}
         return [cell_id for cell_id in planned if cell_id not in finished]
 

@@ -149,15 +149,22 @@ def with_metrics(
         verdict = Verdict.INCONCLUSIVE
     elif verdict is Verdict.SAME and mean is MetricVerdict.BETTER:
         verdict = Verdict.FASTER
-    judged = dataclasses.replace(comparison, verdict=verdict, metrics=dict(changes))
-    notes = [change.text(name) for name, change in notable_changes(judged, named).items()]
+    judged = dataclasses.replace(
+        comparison, verdict=verdict, time_verdict=comparison.verdict, metrics=dict(changes)
+    )
+    notes = [change.text(name) for name, change in notable_changes(judged).items()]
     # The numbers speak for a time that is not what the verdict is about.
     reasons = [comparison.reason, *notes] if verdict is comparison.verdict else notes
     return dataclasses.replace(judged, reason="; ".join(filter(None, reasons)) or None)
 
 
-def notable_changes(comparison: Comparison, named: Collection[str] = ()) -> dict[str, MetricChange]:
-    """Returns the metrics that a reader must be told about, in the order of the metric table."""
+def is_time_open(comparison: Comparison) -> bool:
+    """Whether the median time was left undecided, whatever the other metrics gave."""
+    return (comparison.time_verdict or comparison.verdict) is Verdict.INCONCLUSIVE
+
+
+def notable_changes(comparison: Comparison) -> dict[str, MetricChange]:
+    """Returns the metrics that a reader must be told about, those that are worse first."""
     notable = {}
     for name in GATE_METRICS:
         if (change := comparison.metrics.get(name)) is None:
@@ -168,12 +175,13 @@ def notable_changes(comparison: Comparison, named: Collection[str] = ()) -> dict
             is_notable = False
         elif name == MEAN_GATE.name:  # it is gated in every job, and often a little uncertain
             beyond_the_median = (change.ratio or 1) / max(comparison.time_ratio or 1, 1)
-            is_notable = name in named or beyond_the_median > 1 + (change.threshold or 0)
+            may_be_why = comparison.verdict is Verdict.INCONCLUSIVE and not is_time_open(comparison)
+            is_notable = may_be_why or beyond_the_median > 1 + (change.threshold or 0)
         else:
             is_notable = change.gated or name == OUTPUT_GATE.name
         if is_notable:
             notable[name] = change
-    return notable
+    return dict(sorted(notable.items(), key=lambda item: item[1].verdict != MetricVerdict.WORSE))
 
 
 def _follows_the_time(name: str, change: MetricChange, comparison: Comparison) -> bool:

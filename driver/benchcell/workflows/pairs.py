@@ -80,6 +80,12 @@ class _SidePlan:
     members: dict[str, Member]  # by cell id
     benchmark_of: dict[str, Benchmark]  # by cell id
     benchmarks: list[Benchmark | InputError]  # in the manifest's order, which both sides share
+    root: str  # the side's folder
+
+    def why_unreadable(self, position: int) -> str | None:
+        """Returns a benchmark's error, without the temp folder in which the side is checked out."""
+        error = self.benchmarks[position]
+        return str(error).replace(self.root + os.sep, "") if isinstance(error, InputError) else None
 
 
 class PairPlanner:
@@ -98,6 +104,7 @@ class PairPlanner:
         self._selection, self._checkouts = selection, checkouts
         self._manifest_roots = manifest_roots
         self._notice_once = without_repeats(notice)  # the manifest is read again for every side
+        self._reported_unreadable: set[int] = set()  # positions; each commit may word it anew
 
     def require_testable(self, side: SideSpec) -> None:
         """Raises Untestable if the side cannot be checked out or built, or has no interpreter."""
@@ -141,7 +148,7 @@ class PairPlanner:
                 skip = None if self._selection.no_skip else member.skip
                 members[member.cell.id] = Member(member.cell, side, skip)
                 benchmark_of[member.cell.id] = benchmark
-        return _SidePlan(members, benchmark_of, benchmarks)
+        return _SidePlan(members, benchmark_of, benchmarks, tree.root)
 
     def _report_unreadable_benchmarks(
         self, base: _SidePlan, head: _SidePlan, may_raise: bool
@@ -156,7 +163,10 @@ class PairPlanner:
             if isinstance(on_base, InputError) and isinstance(on_head, InputError):
                 if may_raise and isinstance(self._read_in_manifest_tree()[position], InputError):
                     raise on_head
-                self._notice_once(f"a benchmark is on neither side: {on_head}")
+                if position not in self._reported_unreadable:
+                    self._reported_unreadable.add(position)
+                    why = head.why_unreadable(position)
+                    self._notice_once(f"a benchmark is on neither side: {why}")
 
     def _read_in_manifest_tree(self) -> list[Benchmark | InputError]:
         tree = Tree(str(self._manifest_roots[0]), str(self._checkouts.origin), ())
@@ -185,10 +195,10 @@ def _pair(cell_id: str, base: _SidePlan, head: _SidePlan, cells_judged: int) -> 
     owner, other = (base, head) if cell_id in base.members else (head, base)
     benchmark = owner.benchmark_of[cell_id]
     why_missing = None
-    if cell_id not in other.members:
-        counterpart = other.benchmarks[owner.benchmarks.index(benchmark)]
-        if isinstance(counterpart, InputError):
-            why_missing = str(counterpart)
+    if cell_id not in other.members and (
+        why := other.why_unreadable(owner.benchmarks.index(benchmark))
+    ):
+        why_missing = f"on the {'head' if other is head else 'base'}, {why}"
     stopping = dataclasses.replace(
         benchmark.stopping, threshold=benchmark.threshold, cells=cells_judged, gates=benchmark.gates
     )

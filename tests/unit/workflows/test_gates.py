@@ -10,6 +10,10 @@ import pytest
 from fake_runner import Script, crash
 from scripted_project import OWN_CODE
 
+from benchcell.reports.headline import headline as headline_of
+from benchcell.results.comparisons import Comparison, Verdict
+from benchcell.results.metric_changes import MetricChange, MetricVerdict
+from benchcell.statistics.verdicts import with_metrics
 from benchcell_child.contract.messages import (
     Accuracy,
     CheckMethod,
@@ -303,6 +307,84 @@ def test_inconclusive_cells_are_not_called_no_regression(compare):
     noisy = model(call_s=lambda child, _: 0.0013 * (1.0, 0.5, 2.0, 0.5, 2.0)[child % 5])
     result = compare(model(), noisy, budget=0)
     assert headline(result) == "inconclusive: 1 of 1 cell (time, which reads up to +30%)"
+
+
+def test_the_headline_names_an_open_time_beside_an_open_metric(compare):
+    def call_s(child, _):
+        return 0.0013 * (1.0, 0.5, 2.0, 0.5, 2.0)[child % 5]
+
+    head = model(call_s=call_s, outputs=OutputsCompared(unchecked="the model returns nothing"))
+    result = compare(model(), head, budget=0, gate=["mean", "output"])
+    assert headline(result) == "inconclusive: 1 of 1 cell (time, which reads up to +30%; outputs)"
+    assert line_of(result)["time_verdict"] == "inconclusive"
+    assert result.stdout.count("outputs: inconclusive") == 1
+
+
+def test_the_headline_does_not_blame_the_time_for_an_open_mean():
+    time = Comparison(
+        id="a", verdict=Verdict.SAME, time_ratio=1.0, time_ratio_interval=(0.99, 1.01)
+    )
+    mean = MetricChange(
+        verdict=MetricVerdict.INCONCLUSIVE,
+        gated=True,
+        ratio=1.1,
+        interval=(0.8, 1.5),
+        threshold=0.25,
+    )
+    named, unnamed = (with_metrics(time, {"mean": mean}, names) for names in (["mean"], []))
+    assert headline_of([named], in_turns=True) == "inconclusive: 1 of 1 cell (mean time)"
+    assert headline_of([unnamed], in_turns=True) == "no regression"
+
+
+def test_the_totals_say_which_metrics_were_gated_and_where(scripted):
+    benchmarks = [{"model": "nets.py:a", "gate": ["output", "compile"]}, {"model": "nets.py:b"}]
+    scripted.write_manifest("", benchmarks=benchmarks)
+    result = scripted.call("compare", "bench.json", "--base", scripted.commit())
+    facts = (result.out / "summary.md").read_text().splitlines()
+    assert "- Time, geometric mean: +0.0%" in facts
+    gated = next(fact for fact in facts if fact.startswith("- Gated: "))
+    assert gated.startswith("- Gated: time, mean, output (in 1 of 2 cells). ")
+    assert "compile" in gated.partition("Not measured: ")[2]
+
+
+def test_the_reason_starts_with_what_got_worse(compare):
+    result = compare(model(), model(call_s=0.0005, outputs=DIFFERENT), gate="output")
+    assert outcome(result) == ("worse", 1)
+    assert line_of(result)["reason"].startswith("outputs changed")
+    assert "mean time: better" in line_of(result)["reason"]
+
+
+def test_a_small_memory_agrees_with_its_ratio(compare):
+    result = compare(model(memory_bytes=2.4 * MB), model(memory_bytes=24 * MB))
+    assert "2.4 MB -> 24 MB, 10x" in result.stdout
+
+
+def test_a_benchmark_that_old_commits_lack_is_told_once_and_without_temp_folders(scripted):
+    scripted.write_manifest("ad")
+    good = scripted.commit()
+    for number in range(4):
+        scripted.write("nets.py", f"def a(): ...\ndef other{number}(): ...\n")
+        scripted.commit(a=2)
+    scripted.write("nets.py", "def a(): ...\ndef d(): ...\n")
+    bad = scripted.commit(a=2)
+    added = scripted.call("compare", "bench.json", "--base", good, out="added")
+    reason = added.comparisons["d/-/eager"]["reason"]
+    assert "(on the base, bench.json" in reason
+    assert ": nets.py has no function 'd'" in reason
+    result = scripted.call("bisect", "bench.json", "--good", good, "--bad", bad)
+    assert (result.code, result.stderr.count("on neither side")) == (0, 1)
+    assert ": nets.py has no function 'd'" in result.stderr
+
+
+@pytest.mark.parametrize("command", ["run", "compare"])
+def test_junit_of_one_shard_has_only_that_shards_cells(scripted, command):
+    scripted.write_manifest("abc")
+    sides = ["--base", scripted.commit()] if command == "compare" else []
+    result = scripted.call(command, "bench.json", *sides, "--shard", "1/2")
+    lines = result.comparisons if sides else result.records
+    suites = ElementTree.fromstring(report(scripted, result.out, ".xml"))
+    assert 0 < len(suites.findall(".//testcase")) == len(lines) < 3
+    assert suites.findall(".//error") == []
 
 
 def test_a_new_benchmark_that_crashes_fails_strict_and_junit_shows_it(scripted):

@@ -53,7 +53,7 @@ def _cases(saved: Saved) -> Iterator[_Case]:
         message = f"{line.verdict}: {line.reason}"
         yield _Case(line.id, line.head or line.base, tag, message, remarks(line))
     for cell_id in saved.missing_comparisons:
-        yield _Case(cell_id, None, "error", "missing: the comparison stopped before this cell")
+        yield _Case(cell_id, None, "error", "missing: its job was stopped, or its shard is absent")
 
 
 def _case_element(case: _Case, saved: Saved) -> ElementTree.Element:
