@@ -28,8 +28,10 @@ def _parse(setting: Value) -> tuple[Gate, ...]:
                 thresholds = dict.fromkeys(GATE_METRICS) | thresholds
             elif name == "time":
                 raise item.error("time is always gated; set its limit with `threshold`")
-            elif name != _NONE or len(setting.listed()) > 1:
+            elif name != _NONE:
                 raise item.error(f"{written!r} cannot be gated; {nearest(name, GATE_METRICS)}")
+            elif len(setting.listed()) > 1:
+                raise item.error("none turns every gate off; give it alone, or leave it out")
     return tuple(Gate(name, thresholds[name]) for name in GATE_METRICS if name in thresholds)
 
 

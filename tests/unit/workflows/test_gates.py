@@ -13,6 +13,7 @@ from scripted_project import OWN_CODE
 from benchcell.reports.headline import headline as headline_of
 from benchcell.results.comparisons import Comparison, Verdict
 from benchcell.results.metric_changes import MetricChange, MetricVerdict
+from benchcell.statistics.stopping import TREE_SPREAD
 from benchcell.statistics.verdicts import with_metrics
 from benchcell_child.contract.messages import (
     Accuracy,
@@ -440,7 +441,7 @@ def test_self_gives_a_larger_threshold_on_a_noisier_machine(scripted):
         assert result.code == 0
         assert headline(result).startswith("the smallest usable threshold is ")
         smallest.append(line_of(result)["smallest_threshold"])
-    assert smallest[0] == pytest.approx(0.01, abs=0.001)
+    assert smallest[0] == pytest.approx(1.96 * TREE_SPREAD, rel=0.1)
     assert smallest[1] > 0.05
     assert "--self" in json.loads((result.out / "run.json").read_text())["rerun"]
 
@@ -449,6 +450,7 @@ def test_self_gives_a_larger_threshold_on_a_noisier_machine(scripted):
     ("flags", "message"),
     [
         (["--gate", "memroy"], "--gate: 'memroy' cannot be gated; did you mean 'memory'"),
+        (["--gate", "none,memory"], "none turns every gate off"),
         (["--gate", "time"], "time is always gated"),
         (["--gate", "memory=lots"], "must be a percentage"),
         (["--gate", "{graph-breaks: 5%}"], "a number of new graph breaks"),
