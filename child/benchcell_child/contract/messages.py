@@ -214,9 +214,11 @@ class Turn(Message):
     readings: Readings
     started_at: float  # on the child's clock, which the driver compares with its own
     ended_at: float
-    # Every call of the turn is in one of these two, also those of an attempt that was taken again.
+    # Every call of the turn is in one of these three.
     timed: Calls
-    rewarming: Calls = Calls()  # those that came first, to refill the CPU caches
+    cold: Calls = Calls()  # the first untimed ones, which met cold CPU caches
+    untimed: Calls = Calls()  # the later untimed ones, and attempts that were taken again
+    waited_s: float = 0.0  # the most of those times that threads spent waiting for a busy CPU
     calls_per_sample: int = 1
     page_faults_per_call: float = 0.0
     compiled: bool = False  # whether a compiler ran during the turn

@@ -2,19 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
+import math
 import os
 import resource
 from collections.abc import Callable
 
 # These are bound now, so that a model cannot replace them.
 from time import perf_counter, process_time, thread_time
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..contract import system
 from ..devices import Device
 
 # A smaller gap between the wall clock and CPU time comes from reading them one after the other.
 _LEAST_LOSS_S, _LEAST_LOST_SHARE = 2e-5, 0.01
+_SCHEDSTAT = "/proc/self/task/%d/schedstat"
+
+
+class ThreadTimes(NamedTuple):
+    """The CPU time of a process so far, and how long each thread has run and waited to run."""
+
+    cpu_s: float
+    running_s: dict[int, float]
+    queued_s: dict[int, float]
 
 
 class Stopwatch:
@@ -25,10 +36,12 @@ class Stopwatch:
         self._cpus = 1
         self.lost_s = 0.0
         self._schedstat: int | None = None
+        self._has_threads = False
 
     def open(self, cpus: int) -> None:
         """Starts to look for lost time, if the kernel reports it. The process has `cpus` CPUs."""
         self._cpus = max(cpus, 1)
+        self._has_threads = len(system.thread_ids()) > 1 and not self._device.asynchronous
         try:
             self._schedstat = os.open("/proc/thread-self/schedstat", os.O_RDONLY)
         except OSError:
@@ -63,6 +76,35 @@ class Stopwatch:
         self.lost_s += seconds - own_s
         # An accelerator goes on working while the host waits, so nothing can be subtracted.
         return seconds if self._device.asynchronous else own_s
+
+    def thread_times(self) -> ThreadTimes | None:
+        """Returns a reading for `waited_since`, or None if only one thread does the work."""
+        if not self._has_threads:
+            return None
+        times = ThreadTimes(process_time(), {}, {})
+        for thread in system.thread_ids():
+            # The thread may just have ended.
+            with contextlib.suppress(OSError), open(_SCHEDSTAT % thread, "rb", 0) as file:
+                running_ns, queued_ns, _ = map(int, file.read(128).split())
+                times.running_s[thread], times.queued_s[thread] = running_ns / 1e9, queued_ns / 1e9
+        return times
+
+    def waited_since(self, before: ThreadTimes | None) -> float:
+        """Returns how long threads that work together have waited for other processes, in all.
+
+        While one waits, the others spin or sleep, which looks like the model's own time. Waits can
+        overlap, so this is only an upper bound on the time that was lost.
+        """
+        now = self.thread_times()
+        if before is None or now is None:
+            return 0.0
+        working = [one for one, s in now.running_s.items() if s != before.running_s.get(one, 0.0)]
+        if len(working) < 2:
+            return 0.0
+        queued_s = sum(now.queued_s[one] - before.queued_s.get(one, 0.0) for one in working)
+        # Threads that share a CPU also wait for each other, and that is the model's own time.
+        sharing = math.ceil(len(working) / self._cpus) - 1
+        return max(queued_s - sharing * (now.cpu_s - before.cpu_s), 0.0)
 
 
 def _sleeps() -> int:

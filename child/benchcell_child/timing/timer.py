@@ -26,6 +26,7 @@ WARMUP_LIMIT_S = 5.0
 COLD_CACHE_MATTERS_S = 0.1  # a longer call fills the CPU caches in a negligible part of its time
 SCHEDULER_SLICE_S = 0.003  # a longer turn on a busy CPU is interrupted however often it is taken
 RETAKES = 2  # of a short turn that lost time to another process
+TURNS_BETWEEN_EXTRA_CALLS = (2, 8)
 
 Clock = Callable[[Callable[[], Any], int], float]  # gives the seconds of that many calls
 
@@ -50,6 +51,7 @@ class Timer:
         self._calls_per_sample = 1
         self._recent_times: collections.deque[float] = collections.deque(maxlen=5)
         self._chance = random.SystemRandom()  # so that forks do not all draw the same numbers
+        self._turns_to_extra = 0
         self.stopwatch = Stopwatch(device)
         self.call_s = 0.0
         self.compiling_s = 0.0  # spent in warm-up calls that compiled something
@@ -100,6 +102,7 @@ class Timer:
                 calls *= 2
         self._inputs.find_changes()
         self.calibrate(median(times[-3:]))
+        self._turns_to_extra = self._chance.randint(*TURNS_BETWEEN_EXTRA_CALLS)
         return next(i for i, seconds in enumerate(times) if seconds <= 1.25 * self.call_s)
 
     def calls_in(self, seconds: float) -> int:
@@ -130,10 +133,9 @@ class Timer:
         untimed = self._untimed_samples(seconds, rewarming_samples)
         count = self.calls_in(seconds / calls)
         is_short = count * calls * self.call_s < SCHEDULER_SLICE_S / 2
+        extra = self._extra_calls() if untimed else 0
+        threads_before, lost_before_s = self.stopwatch.thread_times(), self.stopwatch.lost_s
         faults, start = system.page_faults(), perf_counter()
-        # Without an extra call now and then, a model that is slow on every second call could have
-        # all of its slow calls timed, or none.
-        extra = self._period if untimed and self._chance.random() < 0.2 else 0
         extra_s = extra * self.sample(extra) if extra else 0.0
         samples: list[float] = []
         for _ in range(1 + RETAKES if is_short else 1):
@@ -144,17 +146,33 @@ class Timer:
             if taken[untimed][0] == self.stopwatch.lost_s:
                 break
         end = perf_counter()
-        others = samples[:-count]
+        cold = samples[: min(untimed, 1)]
+        later = samples[len(cold) : -count]
+        waited_s = self.stopwatch.waited_since(threads_before)
         return Turn(
             readings={Quantity.TIME: median(samples[-count:])},
             started_at=start,
             ended_at=end,
             timed=Calls(calls * count, calls * sum(samples[-count:])),
-            rewarming=Calls(extra + calls * len(others), extra_s + calls * sum(others)),
+            cold=Calls(extra + calls * len(cold), extra_s + calls * sum(cold)),
+            untimed=Calls(calls * len(later), calls * sum(later)),
+            waited_s=max(waited_s - (self.stopwatch.lost_s - lost_before_s), 0.0),
             calls_per_sample=calls,
             page_faults_per_call=(system.page_faults() - faults) / (extra + calls * len(samples)),
             compiled=self._compilations() != compilations,
         )
+
+    def _extra_calls(self) -> int:
+        """Returns how many calls to add to this turn, which is none in most.
+
+        Without them, a model that is slow on every second call could have all of its slow calls
+        timed, or none. The gaps between them are random, so that they have no period of their own.
+        """
+        self._turns_to_extra -= 1
+        if self._turns_to_extra > 0:
+            return 0
+        self._turns_to_extra = self._chance.randint(*TURNS_BETWEEN_EXTRA_CALLS)
+        return self._period
 
     def _untimed_samples(self, turn_s: float, wanted: int) -> int:
         """Returns how many samples refill the CPU's caches, which the other children have used."""

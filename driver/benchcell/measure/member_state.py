@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import fmean, median
+from statistics import median
 from typing import Any
 
 from benchcell_child.contract.messages import Finished, ModelFacts, NewValuesTried, Turn
 
 from ..cells import Member
-from ..metrics import MEAN_TIME, PAIRED_METRICS, TIME, Metric, Sampling
+from ..metrics import PAIRED_METRICS, TIME, Metric, Sampling
 from ..processes.faults import Fault
 from ..processes.log import Log
 from ..results.metric_changes import MetricChange
@@ -42,8 +43,13 @@ class ChildResult:
     def value(self, metric: Metric = TIME) -> float:
         """Returns this child's value of a metric that is sampled in turns."""
         if metric.sampling is Sampling.EVERY_CALL:
-            return means.mean_call_s(self.turns)
+            return self.mean_s
         return median(self.samples(metric))
+
+    @functools.cached_property
+    def mean_s(self) -> float:
+        """The mean time of its calls, which is asked for again before each later replicate."""
+        return means.mean_call_s(self.turns)
 
 
 @dataclass(frozen=True)
@@ -112,11 +118,6 @@ class MemberState:
     def process_spread(self) -> float:
         """How much its replicates' log ratios differ, beyond the noise within each."""
         return effort.process_spread(self.log_ratios(), [pair.error for pair in self.pairings])
-
-    @property
-    def unevenness(self) -> float:
-        """Its mean time over its median time. Each child gives both, so drift cancels."""
-        return fmean(result.value(MEAN_TIME) / result.value() for result in self.results)
 
     @property
     def first_report(self) -> Finished | None:

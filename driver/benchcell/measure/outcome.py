@@ -18,6 +18,7 @@ from ..processes.faults import Fault
 from ..results.fingerprint import fingerprint
 from ..results.records import CellWarning, Measured, ProcessSamples, Record
 from ..results.warning_codes import WarningCode
+from ..statistics.means import usual_call_s
 from ..statistics.percentiles import latency_of
 from ..statistics.stopping import UntilPrecise, rule_for
 from .member_state import MemberState
@@ -133,16 +134,15 @@ def _value_of(metric: Metric, state: MemberState, baseline: MemberState) -> floa
     """Combines the children's readings as the metric's `sampling` says."""
     if metric.sampling is Sampling.EVERY_TURN:
         return _value_in_turns(metric, state, baseline)
-    time_s = _value_in_turns(TIME, state, baseline)
     if metric.sampling is Sampling.EVERY_CALL:
-        return time_s * state.unevenness
+        return _mean_of_calls(metric, state, baseline)
     fresh = [result for result in state.results if not result.forked]
     first, *later = (result.report.readings.get(metric.quantity) for result in fresh)
     if metric.sampling is Sampling.LATER_PROCESSES:
         readings = [reading for reading in later if reading is not None]
         return median(readings) if readings else None
     if metric.sampling is Sampling.PER_SECOND:
-        return first / time_s if first is not None else None
+        return first / _value_in_turns(TIME, state, baseline) if first is not None else None
     return first
 
 
@@ -156,6 +156,20 @@ def _value_in_turns(metric: Metric, state: MemberState, baseline: MemberState) -
         ratio = math.exp(fmean(state.log_ratios(metric)))
         return _value_in_turns(metric, baseline, baseline) / ratio
     return median(result.value(metric) for result in state.results)
+
+
+def _mean_of_calls(metric: Metric, state: MemberState, baseline: MemberState) -> float:
+    """Returns the mean of the children's means, without the drift of the machine's speed.
+
+    The baseline's usual time in each replicate stands for that speed. Its median cannot, because
+    that jumps between two values if about half of the samples hold a slow call.
+    """
+    if state.pairings and baseline.results:
+        pairs, yardsticks = state.paired_results(), baseline.results
+    else:
+        pairs, yardsticks = [(result, result) for result in state.results], state.results
+    usual_s = median(usual_call_s(result.turns) for result in yardsticks)
+    return usual_s * fmean(own.value(metric) / usual_call_s(base.turns) for base, own in pairs)
 
 
 def _processes(state: MemberState) -> tuple[ProcessSamples, ...]:

@@ -48,11 +48,12 @@ def find_warnings(state: MemberState, record: Record) -> Iterator[tuple[WarningC
             WarningCode.UNSTABLE,
             "the time never settled; the model may slow down, speed up or vary as it runs",
         )
-    if is_uneven(state):
+    unevenness = record.mean_s / record.time_s if record.mean_s and record.time_s else 1.0
+    if unevenness > _UNEVEN and is_uneven(state):
         yield (
             WarningCode.UNEVEN,
             f"some calls are much slower than the rest: the mean is {time_text(record.mean_s)}, "
-            f"which is {state.unevenness:.1f} times the median",
+            f"which is {unevenness:.1f} times the median",
         )
     yield from find_device_warnings(state)
     threads, usable = state.member.cell.workload.threads, cpus.usable_count()
@@ -88,16 +89,14 @@ def is_uneven(state: MemberState) -> bool:
 
     Most of the member's children must show it. An only child must in both halves of its turns.
     """
-    parts = [result.turns for result in state.results]
-    if len(parts) == 1:
-        half = len(parts[0]) // 2
-        parts = [parts[0][:half], parts[0][half:]]
-    uneven = [
-        turns
-        for turns in parts
-        if means.mean_call_s(turns) > _UNEVEN * median(turn.time_s for turn in turns)
-    ]
-    return state.unevenness > _UNEVEN and len(uneven) > len(parts) / 2
+    if len(state.results) > 1:
+        uneven = [result for result in state.results if result.mean_s > _UNEVEN * result.value()]
+        return len(uneven) > len(state.results) / 2
+    turns = state.results[0].turns
+    halves = turns[: len(turns) // 2], turns[len(turns) // 2 :]
+    return all(
+        means.mean_call_s(half) > _UNEVEN * median(turn.time_s for turn in half) for half in halves
+    )
 
 
 def _page_faults_differ(state: MemberState) -> bool:

@@ -1,6 +1,7 @@
 """Replicates, budgets, memory and faults, exactly: the real measuring code on scripted children."""
 
 import math
+import statistics
 from dataclasses import replace
 
 import pytest
@@ -91,6 +92,19 @@ def test_a_mean_well_above_the_median_is_recorded_and_is_a_warning(measure, quic
     eager, jit = measure(scripts, quick=quick).values()
     assert (eager.mean_s, jit.mean_s) == pytest.approx((0.0011, 0.002))
     assert (codes(eager), codes(jit), jit.speedup) == (set(), {"uneven"}, 1)
+
+
+def test_the_mean_is_right_when_the_median_could_fall_on_either_side(measure):
+    def half_slow(slow_children):
+        # Every second call takes 3 ms, and chance decides whether most timed calls are such.
+        return Script(
+            lambda child, turn: 0.003 if (turn % 3 > 0) == (child in slow_children) else 0.001
+        )
+
+    scripts = {"eager": half_slow({0, 1}), "jit": half_slow({1, 2, 3})}
+    for record in measure(scripts, budget_s=0).values():
+        means = [statistics.fmean(process.samples_s) for process in record.processes]
+        assert record.mean_s == pytest.approx(statistics.fmean(means))
 
 
 def test_drift_that_both_children_feel_cancels(measure, host):
