@@ -20,42 +20,42 @@ import soak
 import speed
 from harness import table
 
-SECTIONS = {
-    section.__name__: section
-    for section in (
-        precision.default,
-        precision.fresh,
-        bias.forks,
-        bias.long_turns,
-        precision.busy,
-        precision.threads,
-        precision.templates,
-        peers.peers,
-        speed.quick,
-        speed.inductor,
-        speed.encoder,
-        speed.clock,
-        speed.scale,
-        speed.startup,
-        jobs.jobs,
-        checks.checks,
-        checks.check_cost,
-        gate.fine,
-        gated_metrics.gates_unchanged,
-        gated_metrics.gates_planted,
-        gate.continuous,
-        bisects.bisects,
-        bisects.find,
-        soak.soak,
-        cluster.cluster,
-    )
-}
+_USUAL = (
+    precision.default,
+    precision.fresh,
+    bias.forks,
+    bias.long_turns,
+    peers.peers,
+    speed.encoder,
+    speed.quick,
+    jobs.jobs,
+    speed.clock,
+    speed.startup,
+    checks.checks,
+    checks.check_cost,
+    gate.fine,
+    gated_metrics.gates_unchanged,
+    gated_metrics.gates_planted,
+    bisects.bisects,
+)
+_ONLY_IF_NAMED = (
+    precision.busy,
+    precision.threads,
+    precision.templates,
+    speed.inductor,
+    speed.scale,
+    gate.continuous,
+    bisects.find,
+    soak.soak,
+    cluster.cluster,
+)
+SECTIONS = {section.__name__: section for section in (*_USUAL, *_ONLY_IF_NAMED)}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=", ".join(SECTIONS))
-    names = parser.parse_args().sections or list(SECTIONS)
+    names = parser.parse_args().sections or [section.__name__ for section in _USUAL]
     if unknown := set(names) - set(SECTIONS):
         parser.error(f"no section {unknown.pop()!r}; choose from {', '.join(SECTIONS)}")
     rows = []
