@@ -38,8 +38,8 @@ def expected_exit_code(line):
         return 0
     if "compare" in line:
         return 1  # the head is slower
-    if "--for broken" in line or "--pythons" in line:
-        return 3  # nothing is broken, and the interpreters are all the same
+    if "--for broken" in line or "--for memory" in line or "--pythons" in line:
+        return 3  # only the time has changed, and the interpreters are all the same
     return 0
 
 
