@@ -32,6 +32,7 @@ _SCRIPTS = (
     "run.js",
     "comparison.js",
     "bisect.js",
+    "history.js",
     "main.js",
 )
 
