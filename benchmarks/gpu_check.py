@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import traceback
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -22,6 +23,12 @@ KERNELS = ("add", "softmax", "matmul")
 TWIN_ERROR, DO_BENCH_ERROR, SHORTEST_KERNEL_S = 0.01, 0.05, 100e-6
 NO_GPU = 3
 MOST_TEST_WORKERS = 12
+
+
+def has_gpu() -> bool:
+    """Asks in another process, so that this one never holds the GPU."""
+    question = "import sys, torch; sys.exit(not torch.cuda.is_available())"
+    return subprocess.call([sys.executable, "-c", question]) == 0
 
 
 def self_test() -> int:
@@ -81,12 +88,17 @@ PARTS = {"self-test": self_test, "do-bench": do_bench, "tests": tests}
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=PARTS, help="run only this part")
-    outcomes = []
-    for name in parser.parse_args().only or PARTS:
+    names, outcomes = parser.parse_args().only or PARTS, []
+    if not has_gpu():  # the tests would pass, because each of them would be skipped
+        print(f"The torch of {sys.executable} finds no CUDA device.", file=sys.stderr)
+        return NO_GPU
+    for name in names:
         started = time.monotonic()
-        code = PARTS[name]()
-        if name == "self-test" and code == NO_GPU:
-            return NO_GPU
+        try:
+            code = PARTS[name]()
+        except Exception:  # time on a GPU is scarce, so the other parts still run
+            traceback.print_exc()
+            code = 1
         outcomes.append(Row(name, f"{time.monotonic() - started:.0f} s", "passes", code == 0))
         print(flush=True)
     print(harness.table(outcomes))

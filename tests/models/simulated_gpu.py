@@ -131,7 +131,7 @@ class Gpu:
 
     def __init__(self, clock, folder="."):
         self.clock, self.memory = clock, Allocator(folder)
-        self.capability, self.index = (9, 0), 0
+        self.capability, self.index, self.allocator_backend = (9, 0), 0, "native"
         self.kernels = None  # the start and the end of each kernel, while the profiler runs
         self._done_at = defaultdict(float)  # by stream
         self._busy_s = self._hungry_s = 0.0  # since it was last idle
@@ -227,7 +227,12 @@ class Gpu:
     def memory_stats(self):
         return {"num_alloc_retries": self.memory.retries}
 
+    def get_allocator_backend(self):
+        return self.allocator_backend
+
     def memory_snapshot(self):
+        if self.allocator_backend != "native":
+            raise RuntimeError("Calling snapshot with backend:cudaMallocAsync is not meaningful.")
         return [
             {"segment_pool_id": s.pool, "total_size": s.size, "allocated_size": s.size * s.in_use}
             for s in self.memory.segments
@@ -241,7 +246,7 @@ class Nvml:
         pass
 
     def __init__(self, gpu):
-        self.refused = set()
+        self.refused, self.error = set(), self.NVMLError
         self._functions = {
             "nvmlInit": lambda: None,
             "nvmlSystemGetDriverVersion": DRIVER.encode,  # old releases give bytes
@@ -263,7 +268,7 @@ class Nvml:
     def __getattr__(self, name):
         def call(*args):
             if name in self.refused:
-                raise self.NVMLError("Not Supported")
+                raise self.error("Not Supported")
             return self._functions[name](*args)
 
         return call

@@ -117,16 +117,18 @@ class Cuda(Accelerator):
             yield may_have_used_tf32
 
     def peak_memory(self) -> int | None:
-        """Returns the allocator's peak, plus what the private pools of CUDA graphs hold.
+        """Returns the allocator's peak, plus what the private pools of CUDA graphs hold."""
+        return int(self.module.max_memory_allocated()) + self._held_by_graphs() - self._flush_bytes
 
-        Replaying a graph allocates nothing, so the allocator counts its activations as free.
-        """
-        held_by_graphs = sum(
+    def _held_by_graphs(self) -> int:
+        """Returns the bytes that the allocator counts as free, although replays use them."""
+        if self._call_if_present("get_allocator_backend") not in (None, "native"):
+            return 0  # `cudaMallocAsync` and a user's allocator cannot list their segments
+        return sum(
             segment["total_size"] - segment["allocated_size"]
             for segment in self.module.memory_snapshot()
             if tuple(segment.get("segment_pool_id", _DEFAULT_POOL)) != _DEFAULT_POOL
         )
-        return int(self.module.max_memory_allocated() + held_by_graphs) - self._flush_bytes
 
 
 def count_graph_replays(call: Callable[[], object]) -> int:

@@ -61,7 +61,7 @@ class GpuWatch:
             args = (handle, *args)
         try:
             answer = getattr(nvml, function)(*args)
-        except (nvml.NVMLError, AttributeError):
+        except Exception:  # bindings that do not match the driver raise more than NVMLError
             return None
         return answer.decode() if isinstance(answer, bytes) else answer
 

@@ -45,7 +45,16 @@ class _Parser(argparse.ArgumentParser):
         if not leftovers[0].startswith("-"):
             self.error(f"unrecognized arguments: {' '.join(leftovers)}")
         option = leftovers[0].partition("=")[0]
+        if key := _manifest_only_key(option):
+            self.error(f"{option} is not an option of any command; set `{key}` in a manifest")
         self.error(f"unknown option {option}; {nearest(option, self._option_string_actions)}")
+
+
+def _manifest_only_key(option: str) -> str | None:
+    """Returns the setting that this option is named after, if the setting has no option."""
+    from ..manifest.settings import SETTINGS
+
+    return next((row.name for row in SETTINGS if row.option == option and not row.flag), None)
 
 
 def _overview() -> str:

@@ -56,7 +56,8 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
             lines += _status_lines(f"  {fuser}", record)
     console.clear()
     lines += ["", *_machine_lines(records), escape_controls(result.python)]
-    write_result("\n".join([*lines, "", *_precision_lines()]) + "\n")
+    eager = [check.eager for check in result.devices]
+    write_result("\n".join([*lines, "", *_precision_lines(eager)]) + "\n")
     return ExitCode.OK
 
 
@@ -81,9 +82,10 @@ def _self_test(request: DoctorRequest, console: Console, session: Session) -> in
         ]
         lines += aligned(rows, rows[0]) if rows else _status_lines(result.device, result.eager)
         lines.append("")
-    lines += _machine_lines([result.eager for result in results])
+    eager = [result.eager for result in results]
+    lines += _machine_lines(eager)
     console.clear()
-    write_result("\n".join([*lines, *_precision_lines()]) + "\n")
+    write_result("\n".join([*lines, *_precision_lines(eager)]) + "\n")
     outcomes = {finding.outcome for result in results for finding in result.findings}
     statuses = {result.eager.status for result in results}
     if Outcome.FAILS in outcomes or statuses - {Status.OK, Status.SKIPPED}:
@@ -97,10 +99,19 @@ def _machine_lines(records: list[Record]) -> list[str]:
     return wrapped(conditions(records))
 
 
-def _precision_lines() -> list[str]:
+def _precision_lines(records: list[Record]) -> list[str]:
+    """Lists the machine's settings that hurt precision, and what these records say of its GPUs."""
     from ..machine.precision import problems
+    from ..results.warning_codes import WarningCode
 
-    lines = [line for problem in problems() for line in wrapped(problem, "  - ", "    ")]
+    of_the_gpu = (WarningCode.THROTTLED, WarningCode.DEVICE_SHARED, WarningCode.DEVICE_FULL)
+    found = problems() + [
+        f"{record.device}: {warning.message}"
+        for record in records
+        for warning in record.warnings
+        if warning.code in of_the_gpu
+    ]
+    lines = [line for problem in found for line in wrapped(problem, "  - ", "    ")]
     if not lines:
         return ["No setting of this machine was found that hurts precision."]
     return ["These hurt precision on this machine:", *lines]

@@ -18,11 +18,7 @@ def find_device_warnings(state: MemberState) -> Iterator[tuple[WarningCode, str]
     first = state.results[0]
     busy_s = first.report.readings.get(Quantity.DEVICE_TIME)
     if busy_s is not None and busy_s < _LEAST_BUSY_SHARE * median(first.samples()):
-        yield (
-            WarningCode.LAUNCH_BOUND,
-            "the device waits for the host during much of a call, so the time is largely that of "
-            "launching kernels; `device time` leaves the waiting out",
-        )
+        yield WarningCode.LAUNCH_BOUND, _launch_bound(state)
     reports = [result.report.device for result in state.results]
     if throttled := [report for report in reports if report.throttled_by]:
         yield WarningCode.THROTTLED, _throttling(throttled[0])
@@ -34,6 +30,23 @@ def find_device_warnings(state: MemberState) -> Iterator[tuple[WarningCode, str]
             "the GPU was so full that torch freed its cached memory during timed calls, which "
             "is slow; time fewer fusers together, or use a smaller shape",
         )
+
+
+def _launch_bound(state: MemberState) -> str:
+    """Says why the device is idle, which may be benchcell's doing and not the model's."""
+    is_cold = state.member.cell.workload.cache == "cold"
+    if is_cold or state.results[0].report.mutated_inputs:
+        chore = "the caches are flushed" if is_cold else "its inputs are restored"
+        cause = (
+            f"each call is timed by itself, because {chore} before it, so the time is largely "
+            "that of launching kernels and waiting for the device"
+        )
+    else:
+        cause = (
+            "the device waits for the host during much of a call, so the time is largely that of "
+            "launching kernels"
+        )
+    return f"{cause}; `device time` leaves the waiting out"
 
 
 def _throttling(report: DeviceReport) -> str:

@@ -84,6 +84,9 @@ def totals(comparisons: Sequence[Comparison], in_turns: bool) -> list[str]:
         lines.append("These times were not taken in turns. They are advice, and decide nothing.")
     elif any(MEAN_GATE.name in comparison.metrics for comparison in comparisons):
         lines.append(_what_is_gated(comparisons))
+    heads = (line.head for line in comparisons if line.head and line.time_ratio)
+    if cold := dict.fromkeys(head.benchmark for head in heads if head.cache != "warm"):
+        lines.append(f"Timed with cold caches: {', '.join(cold)}")
     return lines + _noise(comparisons)
 
 

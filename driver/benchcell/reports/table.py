@@ -156,7 +156,9 @@ def conditions(records: Sequence[Record]) -> str:
         if (machine := record.machine) and machine.get("torch"):
             build = f"torch {machine['torch']} on Python {machine['python']}"
             fusers_by_build.setdefault(build, []).append(record.fuser)
+            driver = machine.get("accelerator_driver")
             hardware += [machine.get("cpu"), machine.get("accelerator")]
+            hardware.append(driver and f"driver {driver}")
             ran.append(record)
     if not ran:
         return ""

@@ -125,6 +125,8 @@ def test_nvml_gives_what_it_can(gpu):
     assert report() == DeviceReport(uuid, sim.DRIVER, clocks, processes=1)
     gpu.nvml.refused = {"nvmlDeviceGetClockInfo", "nvmlDeviceGetComputeRunningProcesses"}
     assert report() == DeviceReport(uuid, sim.DRIVER, {"sm_limit": 2000})
+    gpu.nvml.error = Exception  # as pynvml's NVMLLibraryMismatchError is
+    assert report() == DeviceReport(uuid, sim.DRIVER, {"sm_limit": 2000})
     gpu.nvml.refused = {"nvmlInit"}
     assert report() == DeviceReport(uuid)
 
@@ -153,6 +155,12 @@ def test_peak_memory_has_a_graphs_pool_but_not_the_cache(gpu, device):
     gpu.allocate(5 * MIB).free()
     graph.replay()
     assert device.peak_memory() == 215 * MIB
+
+
+def test_peak_memory_needs_no_snapshot_from_the_asynchronous_allocator(gpu, device):
+    gpu.allocator_backend = "cudaMallocAsync"
+    gpu.allocate(5 * MIB).free()
+    assert device.peak_memory() == 5 * MIB
 
 
 @pytest.fixture

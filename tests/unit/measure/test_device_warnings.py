@@ -19,6 +19,12 @@ def test_a_device_that_is_idle_for_much_of_a_call_is_launch_bound(measure, busy_
     assert (record.device_time_s, warnings_of(record).keys()) == (busy_s, codes)
 
 
+def test_launch_bound_says_when_each_call_was_timed_by_itself(measure):
+    report = Finished({Quantity.DEVICE_TIME: 0.0002}, mutated_inputs=("input 0",))
+    record = measure({"eager": Script(call_s=0.001, report=report)})["eager"]
+    assert "because its inputs are restored" in warnings_of(record)["launch-bound"]
+
+
 @pytest.mark.parametrize(
     ("device", "codes"),
     [
