@@ -11,6 +11,7 @@ from benchcell_child.contract.outcomes import Word
 
 from ..errors import InputError
 from ..metrics import MEAN_TIME, TIME
+from .causes import Cause
 from .folder import BISECT
 from .records import FORMAT
 
@@ -97,6 +98,7 @@ class Bisect:
     steps: tuple[Step, ...]
     versions: dict[str, Version] = field(default_factory=dict)
     torch: dict[str, str] = field(default_factory=dict)  # what ran a version, by the version
+    causes: dict[str, tuple[Cause, ...]] = field(default_factory=dict)  # by culprit, with --profile
 
     def title(self, version: str) -> str:
         """Returns a commit's short hash and subject, or an interpreter's path."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from benchcell_child.contract.outcomes import Word
 
+from .causes import Cause
 from .metric_changes import MetricChange
 from .records import FORMAT, Record
 
@@ -59,3 +60,6 @@ class Comparison:
     time_verdict: Verdict | None = None
     # With --self, the smallest threshold at which the time would have been `same`.
     smallest_threshold: float | None = None
+    # With --profile, for a cell that is slower. The share is None without it.
+    causes: tuple[Cause, ...] = ()
+    explained_share: float | None = None

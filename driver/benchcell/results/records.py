@@ -12,6 +12,7 @@ from typing import Any
 from benchcell_child.contract.messages import Build, Provenance
 from benchcell_child.contract.outcomes import Status as Status
 
+from .causes import Cause
 from .first_release import missing_fields
 from .metric_changes import MetricChange
 
@@ -95,6 +96,9 @@ class Record:
     latency: Latency | None = None
     device_time_s: float | None = None
     cache: str = "warm"
+    # With --profile, for a cell that is slower than its baseline. The share is None without it.
+    causes: tuple[Cause, ...] = ()
+    explained_share: float | None = None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Restores a pickled record. One from an earlier release gets the fields added since."""
@@ -115,6 +119,8 @@ class Measured:
     sources: dict[str, str] = field(default_factory=dict)
     # On the head side of a comparison, how each metric besides the time differs from the base's.
     changes: dict[str, MetricChange] = field(default_factory=dict)
+    # On the head side of a comparison, why it is slower. None if that was not looked into.
+    causes: tuple[Cause, ...] | None = None
 
 
 def to_json(value: Any) -> str:

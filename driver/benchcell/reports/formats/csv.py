@@ -29,6 +29,7 @@ _NOT_COPIED = (
     "processes",
     "axes",
     "latency",
+    "causes",
 )
 _FIELDS = [field.name for field in dataclasses.fields(Record)]
 # The fields after `log` are newer than the other columns. They go last, so that a script that
