@@ -124,11 +124,14 @@ def recompiles() -> int:
 
 
 def last_failed_guard() -> str:
-    """Returns the guard that caused the last recompile, without its compile id or comment."""
+    """Returns the guard that caused the last recompile."""
     guards = _failed_guards()
-    if not guards:
-        return "unknown"
-    reason = _summary(str(getattr(guards[-1], "reason", guards[-1])))
+    return guard_text(guards[-1]) if guards else "unknown"
+
+
+def guard_text(guard: Any) -> str:
+    """Returns a guard that has failed, without its compile id or comment."""
+    reason = _summary(str(getattr(guard, "reason", guard)))
     return re.sub(r"^\d+/\d+: ", "", reason.partition("  #")[0])
 
 
@@ -168,6 +171,11 @@ def evidence() -> dict[str, Any]:
         "graph_break_counter": sum(counted.values()),
         "recompiles": recompiles(),
     }
+
+
+def graph_break_stacks() -> list[tuple[list[tuple[str, int]], str]]:
+    """Returns the lines, outermost first, and the reason of each graph break."""
+    return _graph_breaks.stacks() if _graph_breaks else []
 
 
 def watch_graph_breaks() -> None:

@@ -19,7 +19,7 @@ class GraphBreaks:
     """
 
     def __init__(self) -> None:
-        self._descriptions: dict[_Line, str] = {}
+        self._breaks: dict[_Line, tuple[list[_Line], str]] = {}
         self._innermost_lines: set[_Line] = set()
 
     def add(self, reason: str, stack: Sequence[FrameSummary]) -> None:
@@ -35,12 +35,16 @@ class GraphBreaks:
         # A break inside one of torch's own functions belongs to the line that called it.
         if outside_torch or lines[-1] not in self._innermost_lines:
             cause = (outside_torch or lines)[-1]
-            self._descriptions.setdefault(cause, _describe(reason, cause, lines))
+            self._breaks.setdefault(cause, (lines, reason))
         self._innermost_lines.add(lines[-1])
 
     def descriptions(self) -> list[str]:
         """Returns `file.py:line: reason` for each break, in the order in which they were met."""
-        return list(self._descriptions.values())
+        return [_describe(reason, cause, lines) for cause, (lines, reason) in self._breaks.items()]
+
+    def stacks(self) -> list[tuple[list[_Line], str]]:
+        """Returns the lines, outermost first, and the reason of each break."""
+        return list(self._breaks.values())
 
 
 def _describe(reason: str, cause: _Line, lines: Sequence[_Line]) -> str:

@@ -10,6 +10,9 @@ The driver sends one request and waits for its reply.
                         SingleCallsTimed (many times), Finish -> Finished,
                         and for a cell's first child, TryNewValues -> NewValuesTried.
                         Its second may get GetReadyToFork -> ReadyToFork, and Fork -> Forked
+      profiled          a timed child whose turns are TraceLines -> LinesTraced. It first gets
+                        ListPackages -> PackagesListed, and last ProfileOperators ->
+                        OperatorsProfiled
       reference         CheckOutputs -> OutputsChecked
       two sides         CompareOutputs -> OutputsCompared, or DigestWeights -> WeightsDigested
       profile           SaveProfile -> Saved
@@ -25,6 +28,7 @@ from typing import Any, Optional
 
 from .codec import Message
 from .outcomes import Phase, ReasonCode, SkippedBy, Status, Word
+from .profiles import CompilerNotes, OperatorUse, Package, Place
 from .workload import Fuser, Tree, Workload
 
 # The dimensions of each input that are dynamic, by the input's path.
@@ -154,6 +158,7 @@ class Prepare(Message):
     first: bool  # a cell's first child also describes the model
     recording: Optional[Recording] = None  # None if its results are not checked
     dynamic_dims: DynamicDims = field(default_factory=dict)  # as the first child found them
+    profiled: bool = False  # whether it, or a fork of it, will be asked for a profile
 
 
 @dataclass(frozen=True)
@@ -322,6 +327,57 @@ class ReadyToFork(Message):
 @dataclass(frozen=True)
 class ResumeInFork(Message):
     """Asks a new fork to copy its parent's memory, and to start its own threads."""
+
+
+# Profiling a timed child, to find the causes of a slow-down
+
+
+@dataclass(frozen=True)
+class ListPackages(Message):
+    """Asks a child which packages it has imported."""
+
+
+@dataclass(frozen=True)
+class PackagesListed(Message):
+    """The reply to ListPackages, by top-level name."""
+
+    packages: dict[str, Package] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class TraceLines(Message):
+    """Asks a child to time the lines of the project's code, in calls that take about this long."""
+
+    seconds: float
+    packages: tuple[str, ...] = ()  # the installed packages that count as the project's
+
+
+@dataclass(frozen=True)
+class LinesTraced(Message):
+    """The reply to TraceLines. The places are those of OperatorsProfiled, or the first of them."""
+
+    plain_s: float  # the time of a call that is not traced
+    seconds: tuple[float, ...]  # at each place, in one call
+    events: tuple[float, ...]  # how often the tracer ran there
+
+
+@dataclass(frozen=True)
+class ProfileOperators(Message):
+    """Asks a child that has traced its lines for the operators that they call."""
+
+    calls: int = 0  # if not 0, it gives the mean of this many, and not the median of a few
+
+
+@dataclass(frozen=True)
+class OperatorsProfiled(Message):
+    """The reply to ProfileOperators."""
+
+    places: tuple[Place, ...]
+    operators: tuple[OperatorUse, ...] = ()
+    guards_share: float = 0.0  # the fraction of the wrapper's time in which it checks guards
+    formatting: tuple[Place, ...] = ()  # the places that turn a tensor into text
+    entry: Optional[Place] = None  # where the model's function, or else its factory, starts
+    compiler: CompilerNotes = field(default_factory=CompilerNotes)
 
 
 # The reference child

@@ -18,13 +18,16 @@ from ..contract.messages import (
     Finished,
     Fork,
     GetReadyToFork,
+    ListPackages,
     Prepare,
     Prepared,
+    ProfileOperators,
     Quantity,
     ResumeInFork,
     SingleCallsTimed,
     TakeTurn,
     TimeSingleCalls,
+    TraceLines,
     TryNewValues,
     WarmedUp,
     WarmUp,
@@ -33,6 +36,8 @@ from ..contract.outcomes import Phase
 from ..failures import BadModel
 from ..forking.safety import is_alone
 from ..fusers import Proof
+from ..profiling.own_code import list_packages
+from ..profiling.profiler import Profiler
 from ..timing import accelerators, heap
 from ..timing.timer import Timer
 from ..user_code import loading, relocation
@@ -45,6 +50,7 @@ def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
     parent = ReplicateParent()
     cell = PreparedCell(assignment.workload, assignment.fuser, driver.start_phase)
     recorder = Recorder(cell, job.recording) if job.first else None
+    profiler = Profiler(cell, assignment.tree) if job.profiled else None
     dims = job.dynamic_dims
     if job.first and cell.workload.dynamic != "static":
         dims = dynamic_shapes.find_dims(cell.built, cell.device)
@@ -88,6 +94,13 @@ def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
         elif isinstance(request, TimeSingleCalls):
             cell.threads.keep_pinned()
             driver.send_often(SingleCallsTimed(timer.single_calls(request.count)))
+        elif isinstance(request, ListPackages):
+            driver.send(list_packages())
+        elif isinstance(request, TraceLines) and profiler:
+            cell.threads.keep_pinned()
+            driver.send_often(profiler.trace_lines(request, timer))
+        elif isinstance(request, ProfileOperators) and profiler:
+            driver.send(profiler.profile_operators(request, timer))
         elif isinstance(request, Finish):
             timer.stopwatch.close()
             warm_calls_s = PROFILING_CALLS * timer.call_s

@@ -16,7 +16,7 @@ import pytest
 import torch
 
 import benchcell_child
-from benchcell_child.compilers import dynamo_internals, inductor_internals, torchscript_internals
+from benchcell_child.compilers import dynamo_frames, dynamo_internals, inductor_internals, torchscript_internals
 from benchcell_child.compilers.names import assign, lookup
 from benchcell_child.contract.catalogue import (
     COMPILER_DEFAULTS,
@@ -35,7 +35,7 @@ def names_in(module):
     return {text for text in strings if re.fullmatch(r"(torch|sympy)\.[\w.:]+", str(text))}
 
 
-NAMES = names_in(dynamo_internals) | names_in(inductor_internals)
+NAMES = names_in(dynamo_frames) | names_in(dynamo_internals) | names_in(inductor_internals)
 
 
 @pytest.fixture(autouse=True)

@@ -16,7 +16,11 @@ OWNERS = {
     "_inductor": "compilers/inductor_internals.py",
     "_C": "compilers/torchscript_internals.py",
 }
-ALSO_ALLOWED = {"_C": {"compilers/cuda_internals.py"}}
+ALSO_ALLOWED = {
+    "_C": {"compilers/cuda_internals.py"},
+    "_dynamo": {"compilers/dynamo_frames.py"},
+    "_functorch": {"compilers/dynamo_frames.py"},
+}
 
 
 @pytest.mark.parametrize(("module", "owner"), OWNERS.items())

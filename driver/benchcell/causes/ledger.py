@@ -1,0 +1,205 @@
+"""Sets the time of each of the head's places against the base's time for the same work.
+
+Work that only moved to another line, function or file cancels out. A line that replaces other code
+is charged only what it costs beyond that code.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import fmean, median
+
+from benchcell_child.contract.profiles import Part, Place
+
+from .matching import pair_places
+from .profiles import Gap, Profile, ProfilePair, seconds_per_event
+
+GRAPH, WRAPPER, OUTSIDE = Place(Part.GRAPH), Place(Part.WRAPPER), Place(Part.OUTSIDE)
+NO_OPERATOR = ""  # stands for an operator's name in the rest of a place's time
+
+Calls = dict[str, dict[str, float]]  # how often operators are called, by name and then by shapes
+_Shares = list[tuple[Place, float]]
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """A share of a place's time on one side: one operator's, or the rest."""
+
+    place: Place
+    home: Place  # the place that it is charged to, which differs for a backward pass
+    share: float
+    name: str = NO_OPERATOR
+    shapes: str = ""
+    calls: float = 0.0
+
+
+@dataclass
+class Account:
+    """What one of the head's places adds to a call. Each list has a value for each replicate."""
+
+    added_s: list[float]
+    by_operator_s: dict[str, list[float]] = field(default_factory=dict)
+    base_calls: Calls = field(default_factory=dict)
+    head_calls: Calls = field(default_factory=dict)
+    base_place: Place | None = None  # None if the place is new
+    runs_other_code: bool = True  # whether its text, or the number of its trace events, differs
+
+    @property
+    def changed_operators(self) -> list[str]:
+        """The operators that the place now calls with other shapes, or another number of times."""
+        return [name for name, calls in self.head_calls.items() if calls != self.base_calls.get(name)]
+
+    @property
+    def is_changed(self) -> bool:
+        """Whether anything but its time differs from the base's."""
+        return self.runs_other_code or self.base_calls != self.head_calls
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """The account of every place that runs on the head side."""
+
+    accounts: dict[Place, Account]
+    tracing_s: list[float]  # how much of the accounts' sum is only the cost of tracing
+
+
+def make_ledger(pairs: Sequence[ProfilePair], gap: Gap) -> Ledger:
+    """Returns the accounts, in seconds at the speed that the machine had when `gap` was timed."""
+    event_s, average = seconds_per_event(pairs), fmean if gap.of_the_mean else median
+    seconds = [(pair.base.seconds(event_s), pair.head.seconds(event_s)) for pair in pairs]
+    base_places, head_places = (frozenset().union(*sides) for sides in zip(*seconds))
+    paired = pair_places(base_places, head_places)
+    accounts = {place: Account([0.0] * len(pairs)) for place in head_places}
+    tracing_s = []
+    for index, (pair, (base_s, head_s)) in enumerate(zip(pairs, seconds)):
+        scale = gap.base_s / median(turn.plain_s for turn in pair.base.turns)
+
+        def typical(values: Sequence[float], scale: float = scale) -> float:
+            return scale * average(values)
+
+        head = _pieces(pair.head, head_s)
+        credits = _Credits(paired, head, {place: fmean(s) for place, s in head_s.items()})
+        base = credits.rehome(_pieces(pair.base, base_s))
+        _book(accounts, index, [(base, base_s, -1), (head, head_s, 1)], typical)
+        if index == 0:
+            _count_calls(accounts, base, head)
+        excess = zip(pair.base.excess_s(event_s), pair.head.excess_s(event_s))
+        tracing_s.append(0.0 if gap.of_the_mean else typical([new - old for old, new in excess]))
+    base_events, head_events = pairs[0].base.events(), pairs[0].head.events()
+    for old, new in paired.items():
+        accounts[new].base_place = old
+        same_events = base_events.get(old) == head_events.get(new)
+        accounts[new].runs_other_code = old.text != new.text or not same_events
+    return Ledger(accounts, tracing_s)
+
+
+def _pieces(profile: Profile, seconds: Mapping[Place, object]) -> list[_Piece]:
+    uses = [use for use in profile.report.operators if use.place in seconds]
+    totals: dict[Place, float] = defaultdict(float)
+    for use in uses:
+        totals[use.place] += use.share
+    pieces = [_Piece(place, place, max(1 - totals[place], 0.0)) for place in seconds]
+    for use in uses:
+        home = use.forward if use.forward and use.forward in seconds else use.place
+        share = use.share / max(totals[use.place], 1)
+        pieces.append(_Piece(use.place, home, share, use.name, use.shapes, use.calls))
+    return pieces
+
+
+def _book(
+    accounts: dict[Place, Account],
+    index: int,
+    sides: Sequence[tuple[Sequence[_Piece], Mapping[Place, Sequence[float]], int]],
+    typical: Callable[[Sequence[float]], float],
+) -> None:
+    """Enters one replicate. The sides are subtracted round by round, which cancels most noise."""
+    by_round: dict[Place, dict[str, list[float]]] = defaultdict(dict)
+    for pieces, seconds, sign in sides:
+        for piece in pieces:
+            turns = seconds[piece.place]
+            sums = by_round[piece.home].setdefault(piece.name, [0.0] * len(turns))
+            sums[:] = (so_far + sign * piece.share * s for so_far, s in zip(sums, turns))
+    for place, by_name in by_round.items():
+        account = accounts[place]
+        account.added_s[index] = typical([sum(values) for values in zip(*by_name.values())])
+        for name, values in by_name.items():
+            samples = account.by_operator_s.setdefault(name, [0.0] * len(account.added_s))
+            samples[index] = typical(values)
+
+
+def _count_calls(accounts: dict[Place, Account], base: list[_Piece], head: list[_Piece]) -> None:
+    for pieces, is_head in ((base, False), (head, True)):
+        for piece in (piece for piece in pieces if piece.calls):
+            account = accounts[piece.home]
+            calls = (account.head_calls if is_head else account.base_calls).setdefault(piece.name, {})
+            calls[piece.shapes] = round(calls.get(piece.shapes, 0) + piece.calls, 6)
+
+
+class _Credits:
+    """Decides which of the head's places each piece of the base's time is set against."""
+
+    def __init__(
+        self, paired: Mapping[Place, Place], head: Sequence[_Piece], head_s: Mapping[Place, float]
+    ) -> None:
+        self._paired, self._head_s = paired, head_s
+        old = set(paired.values())
+        self._new_lines = [place for place in head_s if place.part is Part.LINE and place not in old]
+        # The head's calls that none of the base's has been matched with yet.
+        self._unmatched: dict[tuple[str, str], dict[Place, float]] = defaultdict(dict)
+        for piece in head:
+            homes = self._unmatched[piece.name, piece.shapes]
+            homes[piece.home] = homes.get(piece.home, 0.0) + piece.calls
+
+    def rehome(self, base: Sequence[_Piece]) -> list[_Piece]:
+        """Returns the base's pieces, divided so that the home of each is a place of the head's."""
+        operators = [piece for piece in base if piece.calls]
+        matched, left = self._match_calls(operators, only_in_place=True)
+        moved, gone = self._match_calls(left, only_in_place=False)
+        for piece in gone:
+            is_compiled_now = GRAPH in self._head_s and piece.home.part is Part.LINE
+            moved += _divided(piece, [(GRAPH, 1)] if is_compiled_now else self._heirs(piece.home))
+        followed: dict[Place, _Shares] = defaultdict(list)
+        for piece in moved:
+            followed[piece.place].append((piece.home, piece.share))
+        for rest in (piece for piece in base if not piece.calls):
+            goes_with_operators = rest.place not in self._paired and followed[rest.place]
+            moved += _divided(rest, goes_with_operators or self._heirs(rest.place))
+        return matched + moved
+
+    def _match_calls(
+        self, pieces: Sequence[_Piece], only_in_place: bool
+    ) -> tuple[list[_Piece], list[_Piece]]:
+        """Matches calls of the same operator and shapes. Returns those matched, and the others."""
+        matched, left = [], []
+        for piece in pieces:
+            homes, calls = self._unmatched[piece.name, piece.shapes], piece.calls
+            for home, free in homes.items():
+                may_match = not only_in_place or home == self._paired.get(piece.home)
+                if may_match and (taken := min(calls, free)) > 0:
+                    homes[home], calls = free - taken, calls - taken
+                    matched.append(_part(piece, home, taken / piece.calls))
+            if calls > 0:
+                left.append(_part(piece, piece.home, calls / piece.calls))
+        return matched, left
+
+    def _heirs(self, place: Place) -> _Shares:
+        """Returns the places that do the work of one of the base's now, with a weight for each."""
+        if place in self._paired:
+            return [(self._paired[place], 1)]
+        if GRAPH in self._head_s:
+            return [(GRAPH, 1)]
+        if all(other.part is not Part.LINE for other in self._head_s):
+            return [(OUTSIDE, 1)]
+        nearby = [new for new in self._new_lines if new.function == place.function]
+        return [(new, max(self._head_s[new], 0.0)) for new in nearby or self._new_lines]
+
+
+def _part(piece: _Piece, home: Place, fraction: float) -> _Piece:
+    return replace(piece, home=home, share=piece.share * fraction, calls=piece.calls * fraction)
+
+
+def _divided(piece: _Piece, shares: _Shares) -> Iterator[_Piece]:
+    total = sum(weight for _, weight in shares)
+    return (_part(piece, home, weight / total) for home, weight in shares if weight > 0)

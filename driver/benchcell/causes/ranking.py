@@ -1,0 +1,135 @@
+"""Picks the suspects that stand out from the noise, and says when there are enough replicates."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from benchcell_child.contract.catalogue import fuser_entry
+from benchcell_child.contract.messages import OperatorsProfiled
+from benchcell_child.contract.profiles import Part, Place
+from benchcell_child.contract.workload import Fuser
+
+from ..results.causes import Cause, CauseKind
+from ..statistics.ratios import NOMINAL_LEVEL
+from . import compiled, lines
+from .ledger import Account, make_ledger
+from .profiles import Gap, ProfilePair
+from .suspects import Suspect, interval, is_surely_positive, total
+
+_MOST_CAUSES = 10
+# A cause accounts for at least this share of the gap. Code in which nothing but the time differs is
+# slowed by its neighbours' use of the caches too. So it needs more, and is listed only if the code
+# that did change leaves much of the gap unexplained.
+_SMALLEST_SHARE, _SMALLEST_UNCHANGED_SHARE, _MOSTLY = 0.03, 0.1, 0.7
+_WIDEST_SHARE = 0.4  # of the gap, for an interval that needs no more replicates
+_TRACING_FACTORS = (0.5, 1.25)  # the range of the correction to the time of Python code
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """The causes so far, largest first."""
+
+    causes: tuple[Cause, ...]
+    is_settled: bool  # whether more replicates are unlikely to change the list
+
+
+def explain(pairs: Sequence[ProfilePair], gap: Gap, fuser: Fuser) -> Explanation:
+    """Finds the causes in two or more replicates. `fuser` is the head's."""
+    ledger, head = make_ledger(pairs, gap), pairs[0].head.report
+    accounts = dict(ledger.accounts)
+    suspects = compiled.take_suspects(accounts, pairs[0].base.report, head)
+    for place, account in accounts.items():
+        suspects += _suspects_at(place, account, head, fuser)
+    suspects = _without_tracing(_with_small_lines_joined(suspects, gap), ledger.tracing_s)
+    suspects.sort(key=lambda suspect: -suspect.mean_s)
+
+    large = [suspect for suspect in suspects if _is_large(suspect, gap)]
+    changed = [suspect for suspect in large if suspect.is_changed]
+    if sum(suspect.mean_s for suspect in changed) >= _MOSTLY * gap.seconds:
+        large = changed
+    sure = [suspect for suspect in large if is_surely_positive(suspect.added_s)]
+    causes = tuple(_cause(suspect, gap) for suspect in sure[:_MOST_CAUSES])
+    in_doubt_s = sum(suspect.mean_s for suspect in large if suspect not in sure)
+    widths_s = [high - low for low, high in (cause.delta_interval for cause in causes)]
+    is_settled = bool(causes) and max(2 * in_doubt_s, *widths_s) <= _WIDEST_SHARE * gap.seconds
+    return Explanation(causes, is_settled)
+
+
+def _suspects_at(
+    place: Place, account: Account, head: OperatorsProfiled, fuser: Fuser
+) -> list[Suspect]:
+    rest = Suspect(CauseKind.PYTHON, place.text, place, account.added_s, account.is_changed)
+    if place.part is Part.LINE:
+        formats = ", where it formats a tensor" if place in head.formatting else ""
+        name = place.text or place.function
+        return lines.divide(account, replace(rest, name=name, detail=f"in {place.function}{formats}"))
+    entry = fuser_entry(fuser.use)
+    adapter, rest = entry.module if entry else None, replace(rest, place=head.entry)
+    if adapter == "torchscript":
+        rest = replace(rest, kind=CauseKind.OVERHEAD, name="TorchScript's interpreter")
+    elif adapter in ("eager", "dynamo", "user"):
+        rest = replace(rest, name="library code that no line of the project's calls")
+    else:  # another runtime, whose kernels torch's profiler does not see
+        return [replace(rest, kind=CauseKind.OPERATOR, name=compiled.COMPILED_CODE)]
+    return lines.divide(account, rest)
+
+
+def _is_large(suspect: Suspect, gap: Gap) -> bool:
+    if suspect.kind in (CauseKind.GRAPH_BREAK, CauseKind.RECOMPILE):
+        return suspect.mean_s > 0
+    share = _SMALLEST_SHARE if suspect.is_changed else _SMALLEST_UNCHANGED_SHARE
+    return suspect.mean_s >= share * gap.seconds
+
+
+def _with_small_lines_joined(suspects: Sequence[Suspect], gap: Gap) -> list[Suspect]:
+    """Joins the changed lines of a function that are each too small to be listed."""
+    kept, small = [], defaultdict(list)
+    for suspect in suspects:
+        if suspect.place and suspect.is_changed and not _is_large(suspect, gap):
+            is_plain = suspect.kind in (CauseKind.PYTHON, CauseKind.OPERATOR)
+            if is_plain and suspect.mean_s > 0:
+                small[suspect.place.file, suspect.place.function, suspect.kind].append(suspect)
+        else:
+            kept.append(suspect)
+    for (_, function, kind), parts in small.items():
+        largest = max(parts, key=lambda suspect: suspect.mean_s)
+        count = len({part.place for part in parts})
+        detail = f"with smaller costs on {count} lines of {function}" if count > 1 else None
+        added_s = total(part.added_s for part in parts)
+        kept.append(Suspect(kind, largest.name, largest.place, added_s, detail=detail))
+    return kept
+
+
+def _without_tracing(suspects: Sequence[Suspect], tracing_s: Sequence[float]) -> list[Suspect]:
+    """Takes what is left of the cost of tracing off the new Python code, which it slows down."""
+    slowed = [s for s in suspects if s.kind is not CauseKind.OPERATOR and s.is_changed and s.mean_s > 0]
+    least, most = _TRACING_FACTORS
+    factors = [
+        min(max(1 - excess_s / python_s, least), most) if python_s > 0 else 1.0
+        for python_s, excess_s in zip(total(suspect.added_s for suspect in slowed), tracing_s)
+    ]
+    return [
+        replace(suspect, added_s=[s * factor for s, factor in zip(suspect.added_s, factors)])
+        if suspect in slowed
+        else suspect
+        for suspect in suspects
+    ]
+
+
+def _cause(suspect: Suspect, gap: Gap) -> Cause:
+    return Cause(
+        kind=suspect.kind,
+        name=suspect.name,
+        location=suspect.place.location if suspect.place and suspect.place.file else None,
+        delta_s=suspect.mean_s,
+        delta_interval=interval(suspect.added_s, NOMINAL_LEVEL),
+        share=suspect.mean_s / gap.seconds,
+        cell=gap.cell,
+        detail=suspect.detail,
+        base_shapes=suspect.shapes[0],
+        head_shapes=suspect.shapes[1],
+        base_calls=suspect.calls[0],
+        head_calls=suspect.calls[1],
+    )

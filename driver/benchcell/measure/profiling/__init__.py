@@ -1,0 +1,1 @@
+"""Profiles a slower member and its baseline in turns, once their group has been timed."""
