@@ -159,6 +159,7 @@ def bisect(
     cell: str | Sequence[str] | None = None,
     no_skip: bool = False,
     resume: bool = False,
+    profile: bool = False,
     **settings: Any,
 ) -> Bisect:
     """Does what `benchcell bisect` does, and returns what it saves in bisect.json.
@@ -185,6 +186,7 @@ def bisect(
         python=_text("python", python),
         launch=_launch(_text("launch", launch)),
         resume=_switch("resume", resume),
+        profile=_switch("profile", profile),
     )
     with _session() as session:
         return workflow.bisect(request, session)

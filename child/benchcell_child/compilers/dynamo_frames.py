@@ -25,7 +25,9 @@ _WRAPPER_FILES = (
 _FX_FILE = "<eval_with_key>"
 _FRAME_IN_TRACE = re.compile(r'File "(.+)", line (\d+)')
 _FRAME_IN_GUARD = re.compile(r"# (\S+\.py):(\d+) in ")
-_RESUMED_FUNCTION = re.compile(r"torch_dynamo_resume_in_(.+)_at_\d+|<(?:resume|graph break) in (.+)>")
+_RESUMED_FUNCTION = re.compile(
+    r"torch_dynamo_resume_in_(.+)_at_\d+|<(?:resume|graph break) in (.+)>"
+)
 
 
 class Remark(NamedTuple):

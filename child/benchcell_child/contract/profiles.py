@@ -5,6 +5,9 @@ from typing import Optional
 
 from .outcomes import Word
 
+# In operators.json from an accelerator, this starts the name of an operator's time on the host.
+HOST_PREFIX = "host: "
+
 
 class Part(Word):
     """The kinds of place in which a call spends time."""

@@ -128,7 +128,9 @@ def _operators(events: Sequence[Any], mark_starts: Sequence[float]) -> Iterator[
     """Yields the outermost operators, but looks inside one that runs the project's own code."""
     for event in events:
         span = event.time_range
-        holds_mark = bisect.bisect(mark_starts, span.start) < bisect.bisect_left(mark_starts, span.end)
+        holds_mark = bisect.bisect(mark_starts, span.start) < bisect.bisect_left(
+            mark_starts, span.end
+        )
         is_operator = event.scope == _FUNCTION_SCOPE or event.name == dynamo_frames.GUARD_EVENT
         if is_operator and not holds_mark:
             yield event

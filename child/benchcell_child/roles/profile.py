@@ -11,10 +11,12 @@ import torch
 from ..cell.preparation import PreparedCell
 from ..compilers import inductor_internals
 from ..contract.messages import Assign, Saved, SaveProfile
+from ..contract.profiles import HOST_PREFIX
 from .conversation import Conversation
 
 _PROFILE_S = 0.2  # how long to profile for
 _MAX_CALLS = 24
+_CALL = "benchcell call"  # labels each call in the trace
 
 
 def save_profile(assignment: Assign, job: SaveProfile, driver: Conversation) -> Saved:
@@ -24,21 +26,37 @@ def save_profile(assignment: Assign, job: SaveProfile, driver: Conversation) -> 
     cell.mark_dynamic(job.dynamic_dims)
     cell.compile()
     calls = max(1, min(_MAX_CALLS, int(_PROFILE_S / job.call_s)))
+    is_cold = cell.workload.cache == "cold"
+    flush = cell.device.cache_flusher(cell.workload.threads) if is_cold else lambda: None
 
     def run() -> float:
         seconds = 0.0
         for _ in range(calls):
             cell.inputs.restore()
-            seconds += cell.device.time(cell.call, 1)
+            flush()
+            cell.device.synchronize()
+            with torch.profiler.record_function(_CALL):
+                seconds += cell.device.time(cell.call, 1)
         return seconds
 
     run()  # warms up
     with torch.profiler.profile(record_shapes=True) as profile:
         total_s = run()
     profile.export_chrome_trace(str(folder / "trace.json"))
-    operators = _rank_operators(profile.key_averages(), calls, total_s, job.call_s)
+    operators = _rank_operators(_within_calls(profile.events()), calls, total_s, job.call_s)
     (folder / "operators.json").write_text(json.dumps(operators, indent=1))
     return Saved()
+
+
+def _within_calls(events: Any) -> list[Any]:
+    """Leaves out what happens between calls: restoring the inputs, and flushing the caches."""
+    spans = [e.time_range for e in events if e.name == _CALL and e.device_type.name == "CPU"]
+    return [
+        event
+        for event in events
+        if event.name != _CALL
+        and any(span.start <= event.time_range.start <= span.end for span in spans)
+    ]
 
 
 def _rank_operators(events: Any, calls: int, total_s: float, call_s: float) -> list[dict[str, Any]]:
@@ -46,25 +64,27 @@ def _rank_operators(events: Any, calls: int, total_s: float, call_s: float) -> l
 
     The profiled calls took `total_s` together, and a call without the profiler takes `call_s`.
     """
-    # On an accelerator only kernels count, because an operator's row repeats its kernels' time.
     kernels = [
         event
         for event in events
         if event.device_type.name != "CPU" and not getattr(event, "is_user_annotation", False)
     ]
-    if kernels:
-        timed_events = [(event, _device_microseconds(event)) for event in kernels]
-        total_s = calls * call_s  # the profiler slows the host down, but not the kernels
-    else:
-        timed_events = [(event, event.self_cpu_time_total) for event in events]
-    operators: dict[str, dict[str, Any]] = {}
-    for event, microseconds in timed_events:
+    # The profiler slows the host down, but not the kernels.
+    shares = [(e.key, e.count, _device_microseconds(e) / (calls * call_s)) for e in kernels]
+    for event in events:
         name = event.key
         if inductor_internals.is_generated_code_event(name):
             name = "(generated code)"  # without the hash, so that two sides can be compared
+        if event.device_type.name == "CPU" and not (kernels and name.endswith("Synchronize")):
+            name = HOST_PREFIX + name if kernels else name
+            shares.append((name, event.count, event.self_cpu_time_total / total_s))
+    operators: dict[str, dict[str, Any]] = {}
+    for name, count, millionths in shares:
         operator = operators.setdefault(name, {"name": name, "calls": 0.0, "share": 0.0})
-        operator["calls"] += event.count / calls
-        operator["share"] += microseconds / 1e6 / total_s
+        operator["calls"] += count
+        operator["share"] += millionths / 1e6
+    for operator in operators.values():
+        operator["calls"] /= calls
     return sorted(operators.values(), key=lambda operator: -operator["share"])
 
 

@@ -12,6 +12,7 @@ import msgspec
 from ..errors import InputError
 from ..manifest.settings import SETTINGS
 from ..results.bisects import Bisect, Finding, Step, Version, read_bisect
+from ..results.causes import Cause
 from ..results.folder import BISECT, Folder
 from .history import History
 from .questions import Question
@@ -51,7 +52,9 @@ class Journal:
             saved, data = read_bisect(folder.path)
             if key := _changed_key(data, self._task):
                 raise self._refusal(f"with another {key!r}", "repeat that bisect's command")
-            self.record = dataclasses.replace(self.record, steps=saved.steps, torch=saved.torch)
+            self.record = dataclasses.replace(
+                self.record, steps=saved.steps, torch=saved.torch, causes=saved.causes
+            )
         else:
             self._update()
 
@@ -79,6 +82,9 @@ class Journal:
         unique_culprits = tuple(dict.fromkeys(culprits))
         self._update(finished=True, culprits=unique_culprits, findings=tuple(findings))
         return self.record
+
+    def add_causes(self, culprit: str, causes: Sequence[Cause]) -> None:
+        self._update(causes={**self.record.causes, culprit: tuple(causes)})
 
     def _update(self, **changes: Any) -> None:
         record = dataclasses.replace(self.record, **changes)

@@ -86,7 +86,9 @@ def _take_uncompiled_lines(
 ) -> list[list[float]]:
     """Removes the lines that were in one of the base's graphs and now run eagerly."""
     was, still = ({note.place.text for note in side.compiler.nodes} for side in (base, head))
-    places = [p for p in accounts if p.text and p.text in was - still and not accounts[p].base_place]
+    places = [
+        p for p in accounts if p.text and p.text in was - still and not accounts[p].base_place
+    ]
     return [accounts.pop(place).added_s for place in places]
 
 
@@ -112,7 +114,9 @@ def _graph(account: Account, nodes: Sequence[Note], head: OperatorsProfiled) -> 
         is_new = account.base_place is None
         detail = "its kernels are slower than the baseline's operators" if is_new else None
         is_changed = is_new or account.is_changed
-        return Suspect(CauseKind.OPERATOR, COMPILED_CODE, head.entry, account.added_s, is_changed, detail)
+        return Suspect(
+            CauseKind.OPERATOR, COMPILED_CODE, head.entry, account.added_s, is_changed, detail
+        )
     operations = _some([note.text.partition(" ")[0] for note in nodes])
     counts = Counter(f"{note.text} at {note.place.location}" for note in nodes)
     listed = _some([text if n == 1 else f"{text} ({n} times)" for text, n in counts.items()])

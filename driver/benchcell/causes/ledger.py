@@ -49,7 +49,9 @@ class Account:
     @property
     def changed_operators(self) -> list[str]:
         """The operators that the place now calls with other shapes, or another number of times."""
-        return [name for name, calls in self.head_calls.items() if calls != self.base_calls.get(name)]
+        return [
+            name for name, calls in self.head_calls.items() if calls != self.base_calls.get(name)
+        ]
 
     @property
     def is_changed(self) -> bool:
@@ -133,7 +135,9 @@ def _count_calls(accounts: dict[Place, Account], base: list[_Piece], head: list[
     for pieces, is_head in ((base, False), (head, True)):
         for piece in (piece for piece in pieces if piece.calls):
             account = accounts[piece.home]
-            calls = (account.head_calls if is_head else account.base_calls).setdefault(piece.name, {})
+            calls = (account.head_calls if is_head else account.base_calls).setdefault(
+                piece.name, {}
+            )
             calls[piece.shapes] = round(calls.get(piece.shapes, 0) + piece.calls, 6)
 
 
@@ -145,7 +149,9 @@ class _Credits:
     ) -> None:
         self._paired, self._head_s = paired, head_s
         old = set(paired.values())
-        self._new_lines = [place for place in head_s if place.part is Part.LINE and place not in old]
+        self._new_lines = [
+            place for place in head_s if place.part is Part.LINE and place not in old
+        ]
         # The head's calls that none of the base's has been matched with yet.
         self._unmatched: dict[tuple[str, str], dict[Place, float]] = defaultdict(dict)
         for piece in head:

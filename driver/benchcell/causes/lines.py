@@ -37,7 +37,9 @@ def divide(account: Account, rest: Suspect) -> list[Suspect]:
     if fmean(added[NO_OPERATOR]) - _CALLING_S * new_calls > _NOTABLE_SHARE * whole_s:
         suspects.append(replace(rest, added_s=added[NO_OPERATOR]))
         to_divide = total([to_divide, scaled(added[NO_OPERATOR], -1)])
-    weights = {n: s for n, s in weights.items() if s >= _SMALLEST_OPERATOR_SHARE * operators_s} or weights
+    weights = {
+        n: s for n, s in weights.items() if s >= _SMALLEST_OPERATOR_SHARE * operators_s
+    } or weights
     left_over = total([to_divide, *(scaled(added[name], -1) for name in weights)])
     for name, weight in weights.items():
         base, head = account.base_calls.get(name, {}), account.head_calls[name]

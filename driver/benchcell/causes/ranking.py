@@ -64,7 +64,9 @@ def _suspects_at(
     if place.part is Part.LINE:
         formats = ", where it formats a tensor" if place in head.formatting else ""
         name = place.text or place.function
-        return lines.divide(account, replace(rest, name=name, detail=f"in {place.function}{formats}"))
+        return lines.divide(
+            account, replace(rest, name=name, detail=f"in {place.function}{formats}")
+        )
     entry = fuser_entry(fuser.use)
     adapter, rest = entry.module if entry else None, replace(rest, place=head.entry)
     if adapter == "torchscript":
@@ -104,7 +106,9 @@ def _with_small_lines_joined(suspects: Sequence[Suspect], gap: Gap) -> list[Susp
 
 def _without_tracing(suspects: Sequence[Suspect], tracing_s: Sequence[float]) -> list[Suspect]:
     """Takes what is left of the cost of tracing off the new Python code, which it slows down."""
-    slowed = [s for s in suspects if s.kind is not CauseKind.OPERATOR and s.is_changed and s.mean_s > 0]
+    slowed = [
+        s for s in suspects if s.kind is not CauseKind.OPERATOR and s.is_changed and s.mean_s > 0
+    ]
     least, most = _TRACING_FACTORS
     factors = [
         min(max(1 - excess_s / python_s, least), most) if python_s > 0 else 1.0

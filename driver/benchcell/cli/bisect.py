@@ -22,6 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--pythons", nargs="+", metavar="EXE", help="interpreters, oldest first")
     options.add_regression(parser)
     parser.add_argument("--resume", action="store_true", help="resume the bisect in --out")
+    parser.add_argument("--profile", action="store_true", help="find the lines behind each culprit")
     options.add_two_sided(parser)
 
 
@@ -37,6 +38,7 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
         pythons=tuple(args.pythons or ()),
         regression=args.regression,
         resume=args.resume,
+        profile=args.profile,
     )
     result = bisect(
         request,
@@ -45,4 +47,6 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
     )
     console.clear()
     write_result(f"{render(result)}\nResults: {result.folder / BISECT}\n")
+    if result.culprits and not args.profile and args.regression in ("slower", "faster", "mean"):
+        console.notice(hints.how_to_explain_culprits(args, result.folder))
     return ExitCode.OK if result.culprits else ExitCode.NO_ANSWER

@@ -39,7 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--strict", action="store_true", help="also fail on a failing or inconclusive cell"
     )
     parser.add_argument(
-        "--profile", action="store_true", help="list the operators behind a slow-down"
+        "--profile", action="store_true", help="find the lines and operators behind a slow-down"
     )
     parser.add_argument(
         "--resume", action="store_true", help="keep the verdicts in --out that are still valid"
@@ -50,6 +50,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(args: Namespace, console: Console, session: Session) -> int:
+    from ..reports.causes import command_for_comparisons
     from ..statistics.verdicts import exit_code
     from ..workflows.compare import CompareRequest, compare
     from ..workflows.saving import ComparisonResult
@@ -77,6 +78,10 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
     result = compare(request, session, on_early_stop=show_partial_result)
     comparisons.add_to_github_summary(result, console)
     comparisons.show(result, console)
+    if command := command_for_comparisons(
+        [*hints.program(), *request.rerun_words()], result.comparisons
+    ):
+        console.notice(f"to see why: {command}")
     code = exit_code(result.comparisons, request.strict)
     was_timed = any(comparison.time_ratio for comparison in result.comparisons)
     if code is ExitCode.NO_ANSWER and not was_timed and result.other_shards_can_answer:

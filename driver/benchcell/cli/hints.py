@@ -22,9 +22,18 @@ def program() -> list[str]:
 
 def how_to_resume(args: Namespace, folder: Path) -> str:
     """Returns the notice that gives the command with which to resume in `folder`."""
+    return f"to resume: {shlex.join(_resuming_words(args, folder))}"
+
+
+def how_to_explain_culprits(args: Namespace, folder: Path) -> str:
+    """Returns the notice with the command that profiles a bisect's culprits, and repeats no step."""
+    return f"to see why: {shlex.join([*_resuming_words(args, folder), '--profile'])}"
+
+
+def _resuming_words(args: Namespace, folder: Path) -> list[str]:
     words = [*program(), *args.argv]
     if not args.resume:
         words.append("--resume")
     if not args.out:
         words += ["--out", str(folder)]
-    return f"to resume: {shlex.join(words)}"
+    return words

@@ -32,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     for flag, text in (
         ("--quick", "time one replicate only, which gives no interval"),
         ("--resume", "keep the groups in --out that are still valid, and run the others"),
-        ("--profile", "save each cell's Chrome trace and top operators under profiles/ in --out"),
+        ("--profile", "say why a fuser loses to its baseline, and save traces under profiles/"),
         ("--dump-code", "save each cell's optimised graph and kernels under code/ in --out"),
         ("--strict", "also fail on a fallback, an unchecked cell, or one that cannot run here"),
     ):
@@ -76,6 +76,7 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
 
 
 def _show(request: RunRequest, result: RunResult, console: Console) -> None:
+    from ..reports.causes import command_for_records
     from ..reports.table import render
 
     rerun = [*hints.program(), *request.rerun_words()]
@@ -85,6 +86,8 @@ def _show(request: RunRequest, result: RunResult, console: Console) -> None:
             result.records, result.folder, lambda record: shlex.join([*rerun, "--cell", record.id])
         )
     )
+    if not request.profile and (command := command_for_records(rerun, result.records)):
+        console.notice(f"to see why a fuser loses to its baseline: {command}")
     for record in result.records:
         skip_reason = result.plan.lifted_skips.get(record.id)
         if skip_reason and record.status is Status.OK:

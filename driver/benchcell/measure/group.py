@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from benchcell_child.contract.messages import Recording
 from benchcell_child.contract.outcomes import Phase, Status
 
-from ..cells import Group
+from ..cells import PROFILE, Group
 from ..metrics import TIME
 from ..processes.faults import Fault
 from ..processes.scratch import remove_tree
@@ -21,6 +21,7 @@ from .member_state import MemberState
 from .outcome import record_of
 from .output_check import OutputCheck
 from .parents import Parents
+from .profiling.explaining import with_causes
 from .replicate import Context, Replicate
 from .runner import Host, Progress
 
@@ -50,7 +51,10 @@ def _measure_until_unedited(group: Group, host: Host, progress: Progress) -> lis
                 _fail_for_edit(states, edited)
             if group.extra_passes:  # each builds and compiles its cell again
                 progress(group.members[0].cell.id, Phase.COMPILE)
-            return [_result_of(state, states[0], group, host) for state in states]
+            results = [_result_of(state, states[0], group, host) for state in states]
+            if PROFILE in group.extra_passes:
+                return with_causes(group, states, results, host, progress)
+            return results
         finally:
             for state in states:
                 remove_tree(state.folder)

@@ -96,6 +96,16 @@ class ProcessRunner:
         self._process.enter(Phase.MEASURE)
         return self._process.ask(request, messages.SingleCallsTimed)
 
+    def list_packages(self) -> messages.PackagesListed:
+        return self._process.ask(messages.ListPackages(), messages.PackagesListed)
+
+    def trace_lines(self, request: messages.TraceLines) -> messages.LinesTraced:
+        self._process.enter(Phase.MEASURE)
+        return self._process.ask(request, messages.LinesTraced)
+
+    def profile_operators(self, request: messages.ProfileOperators) -> messages.OperatorsProfiled:
+        return self._process.ask(request, messages.OperatorsProfiled)
+
     def finish(self, request: messages.Finish) -> messages.Finished:
         self.phase_started(Phase.CHECK)  # the child checks its results and proves its fuser
         return self._process.ask(request, messages.Finished)

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Sequence
 
 from .. import units
-from ..results.causes import Cause, CauseKind
+from ..results.causes import Cause, CauseKind, explained_share
+from ..results.comparisons import Comparison, Verdict
+from ..results.records import Record
+from ..statistics.verdicts import loses
+from .text import escape_controls, escape_markdown, wrapped
 
 _NAMES = {
     CauseKind.PYTHON: "Python",
@@ -13,6 +18,8 @@ _NAMES = {
     CauseKind.RECOMPILE: "recompile",
     CauseKind.OVERHEAD: "overhead",
 }
+_MOST_CELLS_IN_A_COMMAND = 3
+_LONGEST_NAME = 90
 _WHOLE_GAP = 1.15  # a larger sum is more than an error of measurement
 
 
@@ -20,7 +27,7 @@ def heading(causes: Sequence[Cause]) -> str:
     """Says how much of the gap the causes of one cell explain."""
     if not causes:
         return "no cause stands out from the noise"
-    share = sum(cause.share for cause in causes)
+    share = explained_share(causes)
     subject = "1 cause explains" if len(causes) == 1 else f"{len(causes)} causes explain"
     gap = f"the gap of {units.time_text(abs(causes[0].delta_s / (causes[0].share or 1)))}"
     if share > _WHOLE_GAP:
@@ -34,13 +41,59 @@ def text(cause: Cause) -> str:
     title = _NAMES.get(cause.kind, cause.name)
     start = f"{cause.location}: " if cause.location else ""
     facts = [
-        cause.name if cause.kind in _NAMES else None,
+        _cut(cause.name) if cause.kind in _NAMES else None,
         _change("calls", _count(cause.base_calls), _count(cause.head_calls)),
         _change("inputs", cause.base_shapes, cause.head_shapes),
         cause.detail,
     ]
     numbers = f"{_signed(cause.delta_s)} ({low} to {high}), {cause.share:.0%}"
     return "; ".join([f"{start}{title} {numbers}", *filter(None, facts)])
+
+
+def lines(causes: Sequence[Cause], indent: str, title: str = "why") -> list[str]:
+    """Renders the causes of one cell for the terminal."""
+    result = wrapped(f"{title}: {heading(causes)}", indent, indent + "    ")
+    for number, cause in enumerate(causes, 1):
+        result += wrapped(text(cause), f"{indent}{number:>3}. ")
+    return result
+
+
+def markdown(causes: Sequence[Cause], title: str) -> list[str]:
+    """Renders the causes of one cell as a paragraph and a numbered list."""
+    items = [f"{number}. {escape_markdown(text(cause))}" for number, cause in enumerate(causes, 1)]
+    return [f"**{escape_markdown(title)}:** {heading(causes)}.", "", *items, ""]
+
+
+def title_of(record: Record) -> str:
+    """Returns the words that introduce the causes of a cell of a run."""
+    return f"Why {record.id} loses to {record.baseline_fuser or 'its baseline'}"
+
+
+def command_for_comparisons(rerun: Sequence[str], comparisons: Sequence[Comparison]) -> str | None:
+    """Returns the command that would explain the worst slow-downs. `rerun` repeats a comparison."""
+    slower = [line for line in comparisons if line.verdict is Verdict.SLOWER]
+    slower.sort(key=lambda line: -(line.time_ratio or 1))
+    return _command(rerun, [line.id for line in slower])
+
+
+def command_for_records(rerun: Sequence[str], records: Sequence[Record]) -> str | None:
+    """Returns the command that would explain the worst of a run's losses to a baseline."""
+    losers = [record for record in records if loses(record.speedup, record.speedup_interval)]
+    losers.sort(key=lambda record: record.speedup or 1)
+    return _command(rerun, [record.id for record in losers])
+
+
+def _command(rerun: Sequence[str], cell_ids: Sequence[str]) -> str | None:
+    if not rerun or not cell_ids or "--profile" in rerun:
+        return None
+    words = [*rerun, "--profile"]
+    for cell_id in cell_ids[:_MOST_CELLS_IN_A_COMMAND]:
+        words += [f"--cell={cell_id}"] if cell_id.startswith("-") else ["--cell", cell_id]
+    return escape_controls(shlex.join(words))
+
+
+def _cut(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}..."
 
 
 def _signed(seconds: float) -> str:

@@ -10,6 +10,7 @@ from .. import metrics
 from ..results.comparisons import REGRESSIONS, Comparison, Verdict
 from ..results.records import Record
 from ..statistics.verdicts import graph_break_counts, notable_changes
+from . import causes
 from .grids import aligned, markdown_table
 from .headline import headline, is_far_slower_by_advice, totals, warnings_of
 from .operators import change_text
@@ -92,7 +93,8 @@ def remarks(comparison: Comparison) -> list[str]:
         texts = [rest, *(text for text in texts if text not in rest)]
     if changes := other_changes(comparison.base, comparison.head, judged=comparison.metrics):
         texts.append(changes)
-    if comparison.operators:
+    # The operators come from a single profile of each side, so the causes replace them.
+    if comparison.operators and comparison.explained_share is None:
         texts.append(f"by operator: {', '.join(map(change_text, comparison.operators))}")
     return texts + [f"warning: {text}" for text in warnings_of(comparison)]
 
@@ -149,6 +151,8 @@ def render(
             lines.append(f"    {whole_id}")
         for remark in remarks(comparison):
             lines += wrapped(remark, "    ")
+        if comparison.explained_share is not None:
+            lines += causes.lines(comparison.causes, "    ")
         if folder and in_turns:  # the logs of a `diff` are in the folders of its two runs
             lines += _failure_logs(comparison, folder)
     lines.append("")
@@ -176,24 +180,48 @@ def _markdown_table(comparisons: Sequence[Comparison], in_turns: bool) -> list[s
     return markdown_table(rows, right=set(titles) - {*_TEXT_COLUMNS, "notes"})
 
 
+def _markdown_causes(
+    comparisons: Sequence[Comparison], rerun: Sequence[str], most_bytes: int | None
+) -> list[str]:
+    """Returns the causes of the worst cells, or else the command that would find them."""
+    profiled = [line for line in worst_first(comparisons) if line.explained_share is not None]
+    if not profiled and (command := causes.command_for_comparisons(rerun, comparisons)):
+        return ["To see why, run:", "", f"    {command}"]
+    lines: list[str] = []
+    for shown, line in enumerate(profiled):
+        block = causes.markdown(line.causes, f"Why {line.id} is slower")
+        if most_bytes and len("\n".join([*lines, *block]).encode()) > most_bytes:
+            return [
+                *lines,
+                f"The causes of {len(profiled) - shown:,} more are in comparison.jsonl.",
+            ]
+        lines += block
+    return lines
+
+
 def markdown(
     comparisons: Sequence[Comparison],
     header: Sequence[str],
     in_turns: bool,
     most_bytes: int | None = MARKDOWN_BYTES,
     missing: int = 0,
+    rerun: Sequence[str] = (),
 ) -> str:
-    """Renders comparisons as Markdown, worst first. Rows beyond `most_bytes` are only counted."""
+    """Renders comparisons as Markdown, worst first. Rows beyond `most_bytes` are only counted.
+
+    `rerun` is the command that repeats the comparison.
+    """
     facts = [f"- {_as_markdown(fact)}" for fact in (*header, *totals(comparisons, in_turns))]
     table = _markdown_table(comparisons, in_turns)
     titles_and_rule, body = table[:2], table[2:]
     title = f"### benchcell: {headline(comparisons, in_turns, missing)}"
     lines = [title, "", *facts, "", *titles_and_rule]
-    size = sum(len(line.encode()) + 1 for line in lines)
+    why = _markdown_causes(comparisons, rerun, most_bytes // 3 if most_bytes else None)
+    size = sum(len(line.encode()) + 1 for line in (*lines, *why))
     for shown, line in enumerate(body):
         size += len(line.encode()) + 1
         if most_bytes and size > most_bytes - _LAST_LINE_BYTES:
             lines += ["", f"{len(body) - shown:,} more cells, none worse, are in comparison.jsonl."]
             break
         lines.append(line)
-    return "\n".join(lines) + "\n\n"
+    return "\n".join([*lines, "", *why]).rstrip("\n") + "\n\n"

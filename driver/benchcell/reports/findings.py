@@ -9,9 +9,10 @@ from ..bisecting.journal import MOST_SUSPECTS_SHOWN
 from ..bisecting.outcomes import Outcome, goal_of, outcome_of
 from ..metrics import GATE_METRICS, MEAN_GATE, OUTPUT_GATE
 from ..results.bisects import Bisect, Effect, Finding, Reading
+from ..results.causes import Cause
 from ..results.comparisons import Verdict
 from ..results.folder import BISECT
-from . import bisect_steps
+from . import bisect_steps, causes
 from .bisect_steps import reading_text
 from .grids import markdown_table
 from .text import escape_controls, escape_markdown, wrapped
@@ -71,6 +72,12 @@ def effect_text(effect: Effect) -> str:
     return f"{effect.cell}: {reading_text(effect.reading)}{share}"
 
 
+def causes_of(record: Bisect, finding: Finding, effect: Effect) -> list[Cause] | None:
+    """Returns what a culprit changed in one cell, or None if the culprit was not profiled."""
+    found = record.causes.get(finding.suspects[0])
+    return None if found is None else [cause for cause in found if cause.cell == effect.cell]
+
+
 def suspects(record: Bisect, finding: Finding) -> list[str]:
     """Returns the titles of a finding's suspects, oldest first."""
     positions = {name: version.position for name, version in record.versions.items()}
@@ -102,6 +109,8 @@ def render(record: Bisect) -> str:
         lines.append(f"  against {escape_controls(record.title(finding.against or record.good))}:")
         for effect in finding.effects:
             lines += wrapped(effect_text(effect), "  ", "    ")
+            if (found := causes_of(record, finding, effect)) is not None:
+                lines += causes.lines(found, "    ")
     return "\n".join(lines) + "\n"
 
 
@@ -137,6 +146,9 @@ def markdown(record: Bisect) -> str:
             against = escape_markdown(record.title(finding.against or record.good))
             effects = list(map(effect_text, finding.effects))
             lines += paragraph(f"**Culprit:** {culprit}, against {against}:", effects)
+            for effect in finding.effects:
+                if (found := causes_of(record, finding, effect)) is not None:
+                    lines += causes.markdown(found, f"Why {effect.cell} changed")
     rows = bisect_steps.rows(record)
     escaped = [{title: escape_markdown(text) for title, text in row.items()} for row in rows]
     return "\n".join([*lines, *markdown_table(escaped)]) + "\n\n"

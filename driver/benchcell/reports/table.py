@@ -10,7 +10,7 @@ from tabulate import tabulate
 
 from .. import units
 from ..results.records import Record
-from . import remarks, summary
+from . import causes, remarks, summary
 from .columns import ACCURACY, GRAPH_BREAKS, SPEEDUP, Column, number_columns
 from .grids import aligned
 from .text import WIDTH, escape_controls, shortened, wrapped
@@ -200,6 +200,11 @@ def render(
         _grid(groups, rows),
         _means(records),
         notes.lines(folder, rerun),
+        *(
+            causes.lines(record.causes, "", causes.title_of(record))
+            for record in records
+            if record.explained_share is not None
+        ),
         [*footer(records), f"Results: {escape_controls(str(folder))}"],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from benchcell_child.contract.outcomes import Word
@@ -34,3 +35,8 @@ class Cause:
     head_shapes: str | None = None
     base_calls: float | None = None
     head_calls: float | None = None
+
+
+def explained_share(causes: Iterable[Cause]) -> float:
+    """Returns the fraction of the gap that the causes of one cell add up to."""
+    return sum((cause.share for cause in causes), 0.0)

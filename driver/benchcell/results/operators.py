@@ -6,6 +6,8 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from benchcell_child.contract.profiles import HOST_PREFIX
+
 from .comparisons import OperatorChange
 
 OPERATORS_FILE = "operators.json"
@@ -32,7 +34,7 @@ def costs(profile: Mapping[str, str], time_s: float) -> dict[str, OperatorCost]:
         operator["name"]: OperatorCost(operator["share"] * time_s, operator["calls"])
         for operator in json.loads(profile[OPERATORS_FILE])
     }
-    inside_s = sum(cost.seconds for cost in by_name.values())
+    inside_s = sum(c.seconds for name, c in by_name.items() if not name.startswith(HOST_PREFIX))
     return {**by_name, _OUTSIDE: OperatorCost(max(0.0, time_s - inside_s))}
 
 

@@ -15,6 +15,8 @@ from ..results.metric_changes import MetricChange, MetricVerdict
 from ..results.records import Record, Status
 from ..results.warning_codes import WarningCode
 
+_LOSS, _LOSS_WITHOUT_AN_INTERVAL = 0.02, 0.1  # in time, of a fuser against its baseline
+
 
 def _exists(record: Record | None) -> bool:
     """Whether the side has this cell. It does not if the model's function was not found."""
@@ -61,6 +63,15 @@ def by_ratio(ratio: float, interval: tuple[float, float] | None, threshold: floa
     if low >= 1 / bound and high <= bound:
         return Verdict.SAME
     return Verdict.INCONCLUSIVE
+
+
+def loses(speedup: float | None, interval: tuple[float, float] | None) -> bool:
+    """Whether a fuser is clearly slower than its baseline, by enough to be worth explaining."""
+    if speedup is None:
+        return False
+    if interval is None:
+        return speedup < 1 / (1 + _LOSS_WITHOUT_AN_INTERVAL)
+    return by_ratio(1 / speedup, (1 / interval[1], 1 / interval[0]), _LOSS) is Verdict.SLOWER
 
 
 def stand_apart(base: Sequence[float], head: Sequence[float]) -> bool:

@@ -21,6 +21,7 @@ from ..results.bisects import Bisect
 from ..results.folder import BISECT, Folder
 from ..revisions.git import Repository
 from . import two_sides
+from .bisect_causes import add_causes
 from .bisect_questions import Measurer
 from .listener import Listener
 from .planning import find_interpreter
@@ -37,6 +38,7 @@ class BisectRequest(TwoSidedRequest):
     pythons: tuple[str, ...] = ()  # oldest first
     regression: str = "slower"  # one of `REGRESSIONS`
     resume: bool = False
+    profile: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,11 +69,13 @@ def bisect(
                 search = Search(
                     searched.history, measurer.ask, fault, metric, session.listener.expect_later
                 )
-                findings = search.run(searched.good, searched.bad)
+                journal.finish(search.run(searched.good, searched.bad))
+                if request.profile:
+                    add_causes(journal, searched.history, sides)
         except Interrupted:
             on_interrupt(folder.path)
             raise
-        return journal.finish(findings)
+        return journal.record
 
 
 def _find_range(request: BisectRequest) -> _Range:

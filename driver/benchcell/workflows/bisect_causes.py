@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator
 
 from ..bisecting.history import History
 from ..bisecting.journal import Journal
-from ..metrics import MEAN_TIME, TIME
+from ..metrics import TIME
 from ..results.bisects import Effect, Finding
 from ..results.causes import Cause
 from ..results.comparisons import Verdict
 from ..revisions.checkouts import Untestable
 from .two_sides import TwoSides
 
-_SHARE_OF_THE_CHANGE = 0.5  # as the threshold, so that a culprit that is under the manifest's counts
+_SHARE_OF_THE_CHANGE = (
+    0.5  # as the threshold, so that a culprit that is under the manifest's counts
+)
 
 
 def add_causes(journal: Journal, history: History, sides: TwoSides) -> None:
@@ -54,7 +55,9 @@ def _causes_of(
         threshold = min(pair.threshold, _SHARE_OF_THE_CHANGE * change)
         stopping = dataclasses.replace(pair.stopping, threshold=threshold)
         pair = dataclasses.replace(pair, stopping=stopping)
+    sides.session.listener.start(1)
     comparison = sides.measure(pair, profile=True)
+    sides.session.listener.advance(1)
     if comparison.explained_share is None:
         if comparison.verdict is not Verdict.SLOWER:
             notice(f"{effect.cell} has no causes, because its time does not clearly differ here")

@@ -129,6 +129,7 @@ class _Sweep:
             in_turns=True,
             other_shards_can_answer=self._other_shards_can_answer,
             missing=len(self._pairs) - len(self._saved),
+            rerun=("benchcell", *self._request.rerun_words()),
         )
 
     def plan(

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from ..cells import PROFILE
 from ..errors import InputError
 from ..results import operators
+from ..results.causes import explained_share
 from ..results.comparisons import Comparison, Verdict
 from ..results.records import Measured, Record
 from ..statistics import verdicts
@@ -33,7 +34,7 @@ def judge(pair: Pair, results: Sequence[Measured]) -> Comparison:
     named = [gate.metric for gate in pair.stopping.gates]
     comparison = verdicts.with_metrics(comparison, results[-1].changes, named)
     if comparison.verdict is Verdict.SLOWER:
-        return _with_operator_changes(comparison, results[0], results[1])
+        return _with_causes(_with_operator_changes(comparison, results[0], results[1]), results[1])
     return comparison
 
 
@@ -53,6 +54,13 @@ def _with_operator_changes(comparison: Comparison, base: Measured, head: Measure
     base_profile, head_profile = base.files.get(PROFILE, {}), head.files.get(PROFILE, {})
     changes = operators.changes(base_profile, base_s, head_profile, head_s)
     return dataclasses.replace(comparison, operators=changes)
+
+
+def _with_causes(comparison: Comparison, head: Measured) -> Comparison:
+    if head.causes is None:
+        return comparison
+    share = explained_share(head.causes)
+    return dataclasses.replace(comparison, causes=head.causes, explained_share=share)
 
 
 def _ran_no_code_from_the_trees(pair: Pair, results: Sequence[Measured]) -> bool:

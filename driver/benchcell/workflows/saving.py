@@ -28,10 +28,13 @@ class ComparisonResult:
     in_turns: bool  # whether the sides were timed in turns; two saved runs were not
     other_shards_can_answer: bool = False  # whether this is a shard, and others have cells to time
     missing: int = 0  # how many planned cells have no verdict, because it was interrupted
+    rerun: tuple[str, ...] = ()  # the command that repeats it, if the sides took turns
 
     def summary(self) -> str:
         """Returns the Markdown summary for a pull request."""
-        return markdown(self.comparisons, self.header, self.in_turns, missing=self.missing)
+        return markdown(
+            self.comparisons, self.header, self.in_turns, missing=self.missing, rerun=self.rerun
+        )
 
 
 def describe_start(command: Sequence[str], benchmarks: Sequence[Benchmark] = ()) -> RunInfo:

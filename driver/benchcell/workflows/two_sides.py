@@ -75,9 +75,9 @@ class TwoSides:
     planner: PairPlanner
     folder: Folder | None  # for logs and profiles; None if nothing is to be saved
 
-    def measure(self, pair: Pair) -> Comparison:
+    def measure(self, pair: Pair, profile: bool = False) -> Comparison:
         """Times the two sides of one cell in turns, and judges the result."""
-        (results,) = self.session.measure([pair.group()])
+        (results,) = self.session.measure([pair.group(profile)])
         return self._judge(pair, results)
 
     def measure_and_save(

@@ -16,7 +16,12 @@ import pytest
 import torch
 
 import benchcell_child
-from benchcell_child.compilers import dynamo_frames, dynamo_internals, inductor_internals, torchscript_internals
+from benchcell_child.compilers import (
+    dynamo_frames,
+    dynamo_internals,
+    inductor_internals,
+    torchscript_internals,
+)
 from benchcell_child.compilers.names import assign, lookup
 from benchcell_child.contract.catalogue import (
     COMPILER_DEFAULTS,

@@ -64,14 +64,18 @@ class ProfiledChildren:
                 self._packages = self._own_packages(runners)
             with self._host.claim_cpus(self._states[0].member.cell.workload.threads) as (cpus, _):
                 for state, runner in runners.items():
-                    calls = _WARMUP_CALLS + (0 if self._parents.parent_of(state) else state.slow_calls)
+                    calls = _WARMUP_CALLS + (
+                        0 if self._parents.parent_of(state) else state.slow_calls
+                    )
                     runner.warm_up(WarmUp(tuple(cpus), calls, heap_seed))
                     runner.freeze()
                 turns = self._take_rounds(runners, self._packages)
                 request = ProfileOperators(2 * _CALLS_FOR_THE_MEAN if self._gap.of_the_mean else 0)
                 profiles = {}
                 for state, runner in runners.items():
-                    profiles[state] = Profile(tuple(turns[state]), runner.profile_operators(request))
+                    profiles[state] = Profile(
+                        tuple(turns[state]), runner.profile_operators(request)
+                    )
                     runner.freeze()
         return ProfilePair(*(profiles[state] for state in self._states))
 

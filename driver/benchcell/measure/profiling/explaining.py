@@ -9,7 +9,7 @@ from ...causes.profiles import Gap, ProfilePair
 from ...causes.ranking import explain
 from ...cells import Group
 from ...processes.faults import Fault, KeeperLost
-from ...results.causes import Cause
+from ...results.causes import Cause, explained_share
 from ...results.records import Measured
 from ...results.warning_codes import WarningCode
 from ..member_state import MemberState
@@ -35,7 +35,7 @@ def with_causes(
         causes = _find_causes(group, (baseline, state), gap, host, progress) if gap else None
         result = dataclasses.replace(result, log=state.log.text())
         if causes is not None and not group.stopping.is_comparison:
-            share = sum(cause.share for cause in causes)
+            share = explained_share(causes)
             record = dataclasses.replace(result.record, causes=causes, explained_share=share)
             result = dataclasses.replace(result, record=record)
         explained.append(dataclasses.replace(result, causes=causes))

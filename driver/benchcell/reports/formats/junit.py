@@ -14,6 +14,7 @@ from ...results.comparisons import REGRESSIONS, Verdict
 from ...results.records import Record, Status
 from ...results.saved import Saved
 from ...statistics.verdicts import is_new_and_failing
+from .. import causes
 from ..comparison import remarks
 from ..headline import headline
 from ..text import escape_controls
@@ -51,7 +52,13 @@ def _cases(saved: Saved) -> Iterator[_Case]:
     for line in saved.comparisons or ():
         tag = "error" if is_new_and_failing(line) else _TAG_BY_VERDICT.get(line.verdict)
         message = f"{line.verdict}: {line.reason}"
-        yield _Case(line.id, line.head or line.base, tag, message, remarks(line))
+        yield _Case(
+            line.id,
+            line.head or line.base,
+            tag,
+            message,
+            [*remarks(line), *map(causes.text, line.causes)],
+        )
     for cell_id in saved.missing_comparisons:
         yield _Case(cell_id, None, "error", "missing: its job was stopped, or its shard is absent")
 

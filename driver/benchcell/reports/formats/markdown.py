@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ... import units
 from ...results.saved import Saved
-from .. import comparison, findings, history, summary, table
+from .. import causes, comparison, findings, history, summary, table
 from ..grids import Row, markdown_table, without_empty_columns
 from ..text import escape_markdown
 
@@ -28,7 +28,11 @@ def _run(run: Saved) -> str:
     facts += [*notes.texts(), " ".join(table.footer(run.records)), *run.header]
     title = f"### benchcell: {escape_markdown(str(run.folder))}"
     bullets = [f"- {escape_markdown(fact)}" for fact in facts]
-    return "\n".join([title, "", *_table(rows), "", *bullets]) + "\n\n"
+    lines = [title, "", *_table(rows), "", *bullets, ""]
+    for record in run.records:
+        if record.explained_share is not None:
+            lines += causes.markdown(record.causes, causes.title_of(record))
+    return "\n".join(lines) + "\n"
 
 
 def _folder(saved: Saved) -> str:
@@ -41,6 +45,7 @@ def _folder(saved: Saved) -> str:
         saved.header,
         saved.in_turns,
         most_bytes=None,
+        rerun=(saved.info.rerun or ()) if saved.in_turns else (),
         missing=len(saved.missing_comparisons),
     )
 
