@@ -9,6 +9,7 @@ from pathlib import Path
 
 import bias
 import bisects
+import causes
 import checks
 import cluster
 import gate
@@ -37,6 +38,7 @@ _USUAL = (
     gated_metrics.gates_unchanged,
     gated_metrics.gates_planted,
     bisects.bisects,
+    causes.causes,
 )
 _ONLY_IF_NAMED = (
     precision.busy,

@@ -41,7 +41,7 @@ class Profile:
         }
 
     def events(self) -> dict[Place, float]:
-        """Returns how often the tracer ran at each place in a call, which the code alone decides."""
+        """Returns how often the tracer ran at each place in a call. No noise affects that."""
         return {
             place: max(turn.events[i] if i < len(turn.events) else 0.0 for turn in self.turns)
             for i, place in enumerate(self.report.places)

@@ -26,7 +26,7 @@ def how_to_resume(args: Namespace, folder: Path) -> str:
 
 
 def how_to_explain_culprits(args: Namespace, folder: Path) -> str:
-    """Returns the notice with the command that profiles a bisect's culprits, and repeats no step."""
+    """Returns the notice with the command that resumes a bisect to profile its culprits."""
     return f"to see why: {shlex.join([*_resuming_words(args, folder), '--profile'])}"
 
 

@@ -67,7 +67,14 @@ def _save_comparison(merger: merging.Merger, folder: Folder) -> MergeResult:
     comparisons = [line for _, line in merger.lines if isinstance(line, Comparison)]
     saved = Saved(folder.path, merger.info, [], comparisons)
     header, missing = tuple(saved.header), len(saved.missing_comparisons)
-    result = ComparisonResult(folder.path, header, comparisons, in_turns=True, missing=missing)
+    result = ComparisonResult(
+        folder.path,
+        header,
+        comparisons,
+        in_turns=True,
+        missing=missing,
+        rerun=saved.info.rerun or (),
+    )
     folder.write_info(saved.info)
     folder.replace(COMPARISON, map(to_line, comparisons))
     folder.replace(SUMMARY, [result.summary()])

@@ -188,4 +188,6 @@ def test_a_profile_lists_kernels(project):
     manifest = {"devices": "cuda", "fusers": "eager", "benchmarks": {"model": "pointwise"}}
     (saved,) = project.run(manifest, "--profile").out.rglob("operators.json")
     names = [operator["name"] for operator in json.loads(saved.read_text())]
-    assert names and all("kernel" in name for name in names)
+    kernels = [name for name in names if not name.startswith("host: ")]
+    assert kernels and all("kernel" in name for name in kernels)
+    assert any(name.startswith("host: aten::") for name in names)

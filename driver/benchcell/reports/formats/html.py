@@ -10,11 +10,13 @@ from typing import Any
 from ... import metrics, units
 from ...errors import InputError
 from ...results.bisects import Bisect, Finding
+from ...results.causes import Cause
 from ...results.records import Record, to_json
 from ...results.saved import Saved
 from .. import (
     accuracy,
     bisect_steps,
+    causes,
     comparison,
     findings,
     headline,
@@ -65,6 +67,10 @@ def _repayment_remark(record: Record, group: Sequence[Record]) -> str:
     return f", repaid in {units.count_text(two_digits, 'call')}"
 
 
+def _why(found: Sequence[Cause], title: str) -> dict[str, Any]:
+    return {"heading": f"{title}: {causes.heading(found)}", "causes": list(map(causes.text, found))}
+
+
 def _cell(record: Record, saved: Saved, group: Sequence[Record] = ()) -> dict[str, Any]:
     """Returns a record's fields, and its numbers as text by the title of their column."""
     shown = {metric.name: metric.text_of(record) for metric in metrics.METRICS}
@@ -80,6 +86,9 @@ def _cell(record: Record, saved: Saved, group: Sequence[Record] = ()) -> dict[st
         "latency": remarks.latency_text(record),
         "unchecked": summary.is_unchecked(record),
         "bar_remarks": {metrics.COMPILE_TIME.name: _repayment_remark(record, group)},
+        "why": None
+        if record.explained_share is None
+        else _why(record.causes, causes.title_of(record)),
         "log": saved.log_end(record),
         "rerun": saved.rerun(record.id),
     }
@@ -135,6 +144,7 @@ def _comparison(saved: Saved) -> dict[str, Any]:
                 if name in metrics.GATE_METRICS
             ],
             "remarks": comparison.remarks(line),
+            "why": None if line.explained_share is None else _why(line.causes, "Why"),
             "base": _cell(line.base, saved) if line.base else None,
             "head": _cell(line.head, saved) if line.head else None,
         }
@@ -153,6 +163,11 @@ def _finding(record: Bisect, finding: Finding) -> dict[str, Any]:
         "title": f"Culprit: {record.title(finding.suspects[0])}",
         "note": f"Confirmed against {record.title(finding.against or record.good)}",
         "lines": list(map(findings.effect_text, finding.effects)),
+        "why": [
+            _why(found, f"Why {effect.cell} changed")
+            for effect in finding.effects
+            if (found := findings.causes_of(record, finding, effect)) is not None
+        ],
     }
 
 

@@ -65,7 +65,9 @@ function rangeOfRatios(points, cutoff) {
 function drawBisect(parent, { title, facts, gaps, reason, findings, charts, steps }) {
   const problem = (text) => make("div", { className: "problem" }, text);
   parent.append(make("h1", {}, capitalised(title)), ...facts.map(quiet));
-  for (const finding of findings) section(parent, finding.title, finding.note).append(...finding.lines.map(problem));
+  for (const finding of findings) {
+    section(parent, finding.title, finding.note).append(...finding.lines.map(problem), ...(finding.why || []).map(causeList));
+  }
   if (gaps.length || reason) section(parent, "From the good end to the bad end", reason).append(...gaps.map(problem));
   for (const chart of charts) drawVersionsTried(section(parent, chart.title, chart.note), chart);
   if (!steps.length) return;

@@ -9,7 +9,8 @@ function drawComparison(parent, { title, facts, lines }) {
     paged(section(parent, "What changed"), notable, 8, textOf, (body, page) => {
       for (const line of page) {
         body.append(make("div", { className: "problem" }, tag(line.verdict), ` ${line.id} `,
-          make("b", {}, line.shown.change), line.remarks.map((text) => make("div", { className: "quiet" }, text))));
+          make("b", {}, line.shown.change), line.remarks.map((text) => make("div", { className: "quiet" }, text)),
+          line.why && causeList(line.why)));
       }
     });
   }

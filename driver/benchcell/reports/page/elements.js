@@ -29,6 +29,10 @@ function groupBy(items, key) {
   return groups;
 }
 
+// The causes of one cell's slow-down, largest first.
+const causeList = ({ heading, causes }) =>
+  make("div", { className: "causes" }, make("b", {}, heading), make("ol", {}, causes.map((text) => make("li", {}, text))));
+
 function section(parent, title, note) {
   return parent.appendChild(make("section", {}, make("h2", {}, title), note && quiet(note)));
 }

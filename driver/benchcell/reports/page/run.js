@@ -129,6 +129,10 @@ function drawRun(parent, run) {
   answer(parent, run, fusers);
   winners(parent, run);
   problems(parent, cells);
+  const explained = cells.filter((cell) => cell.why);
+  if (explained.length) {
+    paged(section(parent, "Why fusers lose"), explained, 8, (cell) => cell.id, (body, page) => body.append(...page.map((cell) => causeList(cell.why))));
+  }
   pagedChart("Speed-ups", "Over the baseline, with 95% intervals. Right of the line is faster.", 10, (body, groups) => {
     const dots = (matching) => ({
       mode: "markers", error_x: errorBars(matching.map((cell) => cell.speedup), matching.map((cell) => cell.speedup_interval)),
