@@ -14,6 +14,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from fake_profiles import Line, report_of, turn_of
+
 from benchcell.cells import Cell, Group, Member, Side, Stopping
 from benchcell.processes.faults import Fault
 from benchcell_child.contract import messages
@@ -35,6 +37,7 @@ class Script:
     preparation_factor: Callable[[int], float] = lambda child: 1.0
     fork_problem: str | None = None  # why it cannot be forked
     fault_in_forks: Fault | None = None
+    fault_in_profile: Fault | None = None
     prepare_s: float = 0.1
     memory_bytes: int = 10**6
     shareable: bool = True
@@ -149,6 +152,21 @@ class FakeRunner:
         seconds = [self._call_s(0) + extra_s for extra_s in self._extra_s(request.count)]
         self._spend(Phase.MEASURE, sum(seconds))
         return messages.SingleCallsTimed(tuple(seconds))
+
+    def list_packages(self):
+        return messages.PackagesListed()
+
+    def _program(self):
+        return [Line("work(x)", python_us=self._call_s(0) * 1e6)]
+
+    def trace_lines(self, request):
+        self._spend(Phase.MEASURE, 0.1)
+        if self._script.fault_in_profile:
+            raise self._script.fault_in_profile
+        return turn_of(self._program())
+
+    def profile_operators(self, request):
+        return report_of(self._program())
 
     def finish(self, request):
         report = self._script.report
