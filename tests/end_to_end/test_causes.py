@@ -53,6 +53,13 @@ def test_three_new_calls_of_where_are_blamed_and_not_the_linear_layer(repo):
 
 
 @pytest.mark.slow
+def test_an_operator_that_is_called_more_often_has_its_calls_on_both_sides(repo):
+    head = LAYERS.format(WHERE)
+    first, *_ = compare(repo, head, head.replace("range(3)", "range(60)"))
+    assert (first["name"], first["base_calls"], first["head_calls"]) == ("aten::where", 3, 60)
+
+
+@pytest.mark.slow
 def test_a_backward_operator_is_located_at_its_forward_line(repo):
     source = "import torch\n\ndef work(x):\n    y = x.expand(100_000)\n    return y{}\n"
     causes = compare(repo, source.format("[0]"), source.format(".lgamma()[0]"), modes="backward")

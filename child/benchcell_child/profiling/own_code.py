@@ -8,7 +8,7 @@ import sys
 from collections.abc import Collection, Iterable
 
 from ..contract.messages import PackagesListed
-from ..contract.paths import is_inside
+from ..contract.paths import is_inside, is_installed
 from ..contract.profiles import Package, Part, Place
 from ..import_log import sources
 
@@ -42,10 +42,15 @@ class OwnCode:
         for package in self._package_paths:
             if is_inside(path, package):
                 return os.path.relpath(path, os.path.dirname(package))
-        if not sources.is_users(path):
+        if not sources.is_users(path) and not self._is_in_checkout(path):
             return None
         path = os.path.realpath(path)
         return os.path.relpath(path, self._root) if is_inside(path, self._root) else path
+
+    def _is_in_checkout(self, path: str) -> bool:
+        """Whether the project is a revision in the scratch folder, and this is one of its files."""
+        is_inside_it = sources.is_in_scratch(self._root) and is_inside(path, self._root)
+        return is_inside_it and not is_installed(path) and not sources.is_in_torch(path)
 
     def place(self, path: str, line: int, function: str = "") -> Place | None:
         if (file := self.short_path(path)) is None:

@@ -9,7 +9,7 @@ from statistics import median
 from benchcell_child.contract.messages import LinesTraced, OperatorsProfiled
 from benchcell_child.contract.profiles import Place
 
-_COSTLIEST_EVENT_S = 1e-6  # a larger estimate comes from the noise in a call with few events
+_COSTLIEST_EVENT_S = 2e-6  # a larger estimate comes from the noise in a call with few events
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Profile:
     def events(self) -> dict[Place, float]:
         """Returns how often the tracer ran at each place in a call. No noise affects that."""
         return {
-            place: max(turn.events[i] if i < len(turn.events) else 0.0 for turn in self.turns)
+            place: median(turn.events[i] if i < len(turn.events) else 0.0 for turn in self.turns)
             for i, place in enumerate(self.report.places)
         }
 
