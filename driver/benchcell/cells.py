@@ -81,6 +81,14 @@ class Cell:
     latency_calls: int = 0  # how many single calls to time for percentiles
     group: str = ""  # the id without the fuser, so the same for cells that differ only in fuser
     all_threads: bool = False  # `threads: all`; workload.threads then holds this machine's count
+    by_snr: bool = False  # its variant sets `min_snr_db`, which selects the signal-to-noise check
+    # The group's value, as the id has it, on each axis where the cell's variant has its own.
+    replaced_axes: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def is_plain_eager(self) -> bool:
+        """Whether it computes just what the output check's reference does."""
+        return self.fuser.is_plain_eager and self.workload.baseline_dtype is None
 
     def identity(self) -> dict[str, Any]:
         """The fields that say which cell this is, as records and `list --json` show them."""

@@ -19,7 +19,9 @@ from ..contract.outcomes import Phase
 from ..contract.workload import Fuser, Workload
 from ..import_log import library_imports
 from ..timing.threads import Threads
+from .narrowing import wider_values
 from .quantization import Quantizer
+from .state import tensors_of
 
 # TorchScript profiles its first calls and CUDA graphs are recorded in them, so they count as
 # compiling. The output check looks at the call after them.
@@ -35,8 +37,12 @@ class PreparedCell:
         fuser: Fuser,
         start_phase: Callable[[Phase], None],
         adjust: Callable[[BuiltModel], BuiltModel] = lambda built: built,
+        is_checked: bool = False,
     ) -> None:
-        """Builds the model. `adjust` may then change it, before its inputs are saved."""
+        """Builds the model. `adjust` may then change it, before its inputs are saved.
+
+        With `is_checked`, a cell with a narrower dtype than its baseline's takes the same values.
+        """
         self.workload = workload
         self.threads = Threads(workload.threads)
         self.device = devices.open_device(workload.device)
@@ -48,7 +54,11 @@ class PreparedCell:
         start_phase(Phase.BUILD)
         build.seed_everything(workload.seed)
         self.adapter.load()
+        wider = wider_values(workload, self.device) if is_checked else None
         self.built = adjust(initialise_lazy_modules(build.build(workload, self.device)))
+        self.wider_digest = wider.digest if wider else None
+        if wider:
+            wider.round_into(tensors_of(self.built))
         self.threads.restore_count()
         torch.set_grad_enabled(workload.mode != "eval")
         trainable(self.built)

@@ -100,6 +100,8 @@ class Judge:
 
     def judge(self, results: Results, min_snr_db: float | None = None) -> Judgement:
         """Compares results with eager's. With `min_snr_db`, only that floor applies to values."""
+        if min_snr_db is not None:
+            results = self._in_eagers_dtypes(results)
         if problem := self._structure_problem(results):
             return Judgement(problem=problem)
         pairs = {
@@ -113,7 +115,7 @@ class Judge:
                 problem = f"{key} has NaN or infinity where eager's has not, or the reverse"
                 return Judgement(accuracy, problem)
         if min_snr_db is not None:
-            return self._judge_quantized(pairs, accuracy, min_snr_db)
+            return self._judge_by_snr(pairs, accuracy, min_snr_db, results)
         methods = {}
         for key, pair in pairs.items():
             if (method := self._method_that_accepts(key, pair)) is None:
@@ -126,6 +128,17 @@ class Judge:
             self._why_unchecked() or self._too_noisy(pairs, methods) or self._too_few_ids(methods)
         )
         return Judgement(accuracy, unchecked=unchecked)
+
+    def _in_eagers_dtypes(self, results: Results) -> Results:
+        """Converts each floating-point result to the dtype that eager's has."""
+        values = dict(results.values)
+        for key, got in self._comparable(results).items():
+            want = self.eager.values[key]
+            is_alike = got.is_complex() == want.is_complex()
+            if got.dtype != want.dtype and is_alike and all(map(measures.is_inexact, (got, want))):
+                positions = self.bounds.mask_positions(key)
+                values[key] = mask_values.restored(positions, got.to(want.dtype), want)
+        return dataclasses.replace(results, values=values)
 
     def _structure_problem(self, results: Results) -> str | None:
         if custom := sorted(results.custom_types - self.eager.custom_types):
@@ -192,14 +205,16 @@ class Judge:
             ignored=tuple(key.path for key in self.ignored),
         )
 
-    def _judge_quantized(
-        self, pairs: dict[Key, Pair], accuracy: Accuracy, min_snr_db: float
+    def _judge_by_snr(
+        self, pairs: dict[Key, Pair], accuracy: Accuracy, min_snr_db: float, results: Results
     ) -> Judgement:
         """Judges by the worst float output. Integers, such as labels, are allowed to change."""
         accuracy.method = CheckMethod.SNR
         if accuracy.snr_db is not None and accuracy.snr_db < min_snr_db:
             ratio = f"{accuracy.snr_db:.1f} dB"
             problem = f"its signal-to-noise ratio is {ratio}, under min_snr_db ({min_snr_db:g})"
+            return Judgement(accuracy, problem)
+        if problem := self._gradient_problem(pairs, min(min_snr_db, min_snr_db / 2), results):
             return Judgement(accuracy, problem)
         has_floats = any(measures.is_inexact(pair.want) for pair in pairs.values())
         if not has_floats and accuracy.equal_share is not None and accuracy.equal_share < 1:
@@ -209,6 +224,24 @@ class Judge:
             )
             return Judgement(accuracy, unchecked=unchecked)
         return Judgement(accuracy, unchecked=self._why_unchecked())
+
+    def _gradient_problem(
+        self, pairs: dict[Key, Pair], floor_db: float, results: Results
+    ) -> str | None:
+        """Judges all gradients as one signal, because some of them hold only rounding noise."""
+        signal = noise = 0.0
+        for key, pair in pairs.items():
+            if key.kind is Kind.GRADIENT:
+                if key.path in results.without_gradient - self.eager.without_gradient:
+                    return differences.in_values(key, pair, results)
+                signal += measures.rms(pair.want) ** 2 * pair.want.numel()
+                noise += pair.distance.rms**2 * pair.want.numel()
+        if noise and (snr_db := 10 * math.log10(max(signal / noise, 1e-30))) < floor_db:
+            return (
+                f"the signal-to-noise ratio of its gradients is {snr_db:.1f} dB, under half of "
+                f"min_snr_db ({floor_db:g})"
+            )
+        return None
 
     def _why_unchecked(self) -> str | None:
         """Says why results that match eager's may still be wrong."""

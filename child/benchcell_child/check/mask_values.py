@@ -34,5 +34,12 @@ def shared(positions: Tensor | None, got: Tensor, want: Tensor, relative: float)
     return positions & torch.isclose(got, want, rtol=relative, atol=0)
 
 
+def restored(positions: Tensor | None, got: Tensor, want: Tensor) -> Tensor:
+    """Puts eager's mask values in place of those of another dtype, which has its own extremes."""
+    if positions is None:
+        return got
+    return torch.where(positions & (got * want.sign() >= _SMALLEST_MASK), want, got)
+
+
 def zeroed(tensor: Tensor, positions: Tensor | None) -> Tensor:
     return tensor if positions is None else tensor.masked_fill(positions, 0)

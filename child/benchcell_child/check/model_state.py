@@ -6,26 +6,11 @@ from pathlib import Path
 
 import torch
 
-from ..building.captured_weights import captured_objects
 from ..building.model import BuiltModel
-from ..calls.inputs import tensor_view
+from ..cell.state import tensors_of
 from ..failures import BadModel
-from ..tensors import layouts, nested
+from ..tensors import layouts
 from .results import load, save
-
-
-def tensors_of(built: BuiltModel) -> list[torch.Tensor]:
-    """Returns every tensor and NumPy array that a call reads, in the same order in any process."""
-    parts = [part for module in built.modules for part in module.modules()]
-    values = [
-        *built.weights().values(),
-        *(value for part in parts for value in vars(part).values()),
-        *captured_objects(built.model),
-        *nested.leaves(built.inputs, "input").values(),
-    ]
-    distinct = {id(value): value for value in values}.values()
-    views = [x if isinstance(x, torch.Tensor) else tensor_view(x) for x in distinct]
-    return [tensor for tensor in views if tensor is not None]
 
 
 def state_file(folder: str) -> Path:

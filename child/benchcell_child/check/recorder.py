@@ -7,6 +7,7 @@ import contextlib
 from ..calls.growing_state import StateSizes, refuse_growth
 from ..calls.inputs import Values
 from ..cell.preparation import PreparedCell
+from ..cell.state import tensors_of
 from ..contract.messages import ModelFacts, NewValuesTried, Recording
 from ..tensors.contents import digest, has_denormals
 from ..timing.timer import Timer
@@ -27,7 +28,7 @@ class Recorder:
     def __init__(self, cell: PreparedCell, recording: Recording | None) -> None:
         """Without a `recording` nothing is saved, but the model is still described."""
         self._cell, self._recording = cell, recording
-        tensors = model_state.tensors_of(cell.built)
+        tensors = tensors_of(cell.built)
         self._digest, self._has_denormals = digest(tensors), any(map(has_denormals, tensors))
         if recording and recording.save_state:
             model_state.save_state(cell.built, recording.folder)
@@ -39,8 +40,10 @@ class Recorder:
         results = self._record(Case.BEFORE_TIMING)
         self._sizes_before_timing = StateSizes.of(self._cell.built)
         in_results = any(map(has_denormals, results.tensors().values()))
+        wider_digest = self._cell.wider_digest
         return ModelFacts(
-            digest=self._digest,
+            digest=self._digest if wider_digest is None else wider_digest,
+            is_narrowed=wider_digest is not None,
             has_denormals=self._has_denormals or in_results,
             has_output=any(key.kind is Kind.OUTPUT for key in results.values),
             dynamic_dims=dict(self._cell.built.dynamic_dims),
@@ -82,7 +85,7 @@ class Recorder:
         assert cases is not None and recording is not None
         in_background = leaves_work_to_a_thread(timer)
         draw = ValueSource(cases.first_values()).draw
-        if not cell.adapter.fuser.is_plain_eager:
+        if not cell.adapter.fuser.is_plain_eager or cell.workload.baseline_dtype:
             for seed, case in enumerate(NEW_VALUE_CASES, 1):
                 if recording.ask_factory:
                     values = self._values_from_factory(cases, seed, derived=draw(seed))

@@ -18,6 +18,11 @@ DEVICES = ("cpu", "cuda", "xla", "mps", "xpu", "hpu", "mtia", "npu", "meta")
 DYNAMIC = ("static", "batch", "all")
 # Each quantisation scheme, and the lowest signal-to-noise ratio that passes the check, in dB.
 SCHEMES = {"int8-weight-only": 25.0, "int8-dynamic": 20.0, "int4-weight-only": 10.0}
+# The same for a variant whose dtype is narrower than its baseline's. Autocast has its dtype's.
+DTYPE_FLOORS_DB = {
+    "float32": 80.0, "complex64": 80.0, "float16": 40.0, "bfloat16": 25.0,
+    "float8_e4m3fn": 15.0, "float8_e5m2": 10.0,
+}  # fmt: skip
 COMPILE_MODES = ("default", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs", "lite")
 
 # Environment variables that change what torch does. Only these are recorded with a run.

@@ -169,6 +169,8 @@ class ModelFacts:
     has_denormals: bool = False
     has_output: bool = True
     dynamic_dims: DynamicDims = field(default_factory=dict)
+    # Whether its dtype is narrower than the baseline's. The digest is then of the wider values.
+    is_narrowed: bool = False
 
 
 @dataclass(frozen=True)
@@ -415,7 +417,7 @@ class Candidate:
     """The results that one timed child saved."""
 
     folder: str
-    min_snr_db: Optional[float] = None  # set for a quantised cell
+    min_snr_db: Optional[float] = None  # if set, the signal-to-noise check replaces the tolerance
     failure: Optional[str] = None  # how the child failed on other input values, if it did
 
 

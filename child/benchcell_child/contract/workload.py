@@ -1,6 +1,6 @@
 """The values that describe what a child runs: a workload, a fuser and a source tree."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Optional
 
 from .paths import is_inside
@@ -8,7 +8,7 @@ from .paths import is_inside
 
 @dataclass(frozen=True)
 class Workload:
-    """What a cell computes. All the cells of a group have the same workload."""
+    """What a cell computes. Within a group, only a variant's dtype and threads differ."""
 
     model: str
     shape: dict[str, Any] = field(default_factory=dict)
@@ -21,6 +21,10 @@ class Workload:
     dynamic: str = "static"
     files: dict[str, str] = field(default_factory=dict)  # the real path of each file in the shape
     cache: str = "warm"  # or "cold": the device's caches are flushed before each timed call
+    baseline_dtype: Optional[str] = None  # set only if a variant makes it differ from `dtype`
+
+    def in_baseline_dtype(self) -> "Workload":
+        return replace(self, dtype=self.baseline_dtype or self.dtype, baseline_dtype=None)
 
 
 @dataclass(frozen=True)

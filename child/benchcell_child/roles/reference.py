@@ -22,6 +22,7 @@ from ..building import conversion
 from ..building.build import seed_everything
 from ..building.model import BuiltModel
 from ..cell.preparation import PreparedCell
+from ..cell.state import tensors_of
 from ..check import ignored_outputs, model_state, results
 from ..check.cases import Case, CaseRunner
 from ..check.judge import Judge
@@ -89,7 +90,7 @@ class _Reference:
         return built
 
     def _state_digest(self) -> int:
-        return digest(model_state.tensors_of(self._cell.built))
+        return digest(tensors_of(self._cell.built))
 
     def _judge(self, eager: results.Results) -> Judge:
         return Judge(eager, self._job.tolerance, self._dtype, self._job.ignore_outputs)

@@ -48,7 +48,10 @@ from .replicate_parent import ReplicateParent
 def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
     """Prepares the cell, and then answers requests to warm up, take a turn, finish and fork."""
     parent = ReplicateParent()
-    cell = PreparedCell(assignment.workload, assignment.fuser, driver.start_phase)
+    is_checked = job.recording is not None
+    cell = PreparedCell(
+        assignment.workload, assignment.fuser, driver.start_phase, is_checked=is_checked
+    )
     recorder = Recorder(cell, job.recording) if job.first else None
     profiler = Profiler(cell, assignment.tree) if job.profiled else None
     dims = job.dynamic_dims

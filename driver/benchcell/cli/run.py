@@ -109,7 +109,7 @@ def _fails_strict(result: RunResult) -> bool:
     from ..reports.summary import is_unchecked
 
     cells = (member.cell for member in result.plan.members)
-    plain_eager_ids = {cell.id for cell in cells if cell.fuser.is_plain_eager}
+    plain_eager_ids = {cell.id for cell in cells if cell.is_plain_eager}
     return any(
         record.status is Status.FALLBACK
         or record.skipped_by == SkippedBy.MACHINE

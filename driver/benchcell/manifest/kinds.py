@@ -162,6 +162,8 @@ THREADS = Kind(
     _either(integer(1, 4096, "a number").schema, {**one_of(["all"]).schema, "description": "all"})
 )
 DYNAMIC = one_of(catalogue.DYNAMIC)
+TOLERANCE = number("a number such as 1e-3", minimum=0)
+DECIBELS = number("a number of decibels")
 
 SHAPES = Kind(
     _either(
@@ -185,6 +187,10 @@ _VARIANT = mapping_schema(
         "compile_mode": one_of(catalogue.COMPILE_MODES).schema,
         "fullgraph": BOOLEAN.schema,
         "quantize": one_of(catalogue.SCHEMES).schema,
+        "dtype": DTYPE.schema,
+        "threads": THREADS.schema,
+        "tolerance": TOLERANCE.schema,
+        "min_snr_db": DECIBELS.schema,
         "env": ENV.schema,
         "python": text_schema("an interpreter"),
     },

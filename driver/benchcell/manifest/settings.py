@@ -198,13 +198,13 @@ SETTINGS = (
     Setting(
         "tolerance",
         "how far an output may be from eager's",
-        kinds.number("a number such as 1e-3", minimum=0),
+        kinds.TOLERANCE,
         _on(Cell, "tolerance"),
     ),
     Setting(
         "min_snr_db",
-        "the lowest signal-to-noise ratio that a quantised output may have",
-        kinds.number("a number of decibels"),
+        "the lowest signal-to-noise ratio for a quantised variant, or one with a narrower dtype",
+        kinds.DECIBELS,
         _on(Cell, "min_snr_db"),
     ),
     Setting(

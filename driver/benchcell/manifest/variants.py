@@ -27,11 +27,28 @@ from .reading.values import Value
 
 @dataclass(frozen=True)
 class Variant:
-    """A fuser, with the environment variables and the interpreter that it asks for."""
+    """A fuser, with the settings that it asks for. None leaves a setting as the cell has it."""
 
     fuser: Fuser
     env: tuple[tuple[str, str], ...] = ()
     python: str | None = None
+    dtype: str | None = None
+    threads: int | str | None = None
+    tolerance: float | None = None
+    min_snr_db: float | None = None
+
+    def axes_in(self, group_axes: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns the value on each axis with which it runs in a group."""
+        own = {"dtype": self.dtype, "threads": self.threads}
+        return {axis: own.get(axis) or value for axis, value in group_axes.items()}
+
+
+_OWN_SETTINGS = {
+    "dtype": kinds.DTYPE,
+    "threads": kinds.THREADS,
+    "tolerance": kinds.TOLERANCE,
+    "min_snr_db": kinds.DECIBELS,
+}
 
 
 def find_python(name: str, folder: Path, place: str) -> str:
@@ -119,7 +136,8 @@ def _read_variant(entry: Value) -> Variant:
         source = entry.source
         python = find_python(source.paths.interpreter(given.data), source.folder, given.place)
     env = kinds.ENV.parse(entry["env"]) if "env" in entry.data else {}
-    return Variant(fuser, tuple(env.items()), python)
+    own = {key: kind.parse(entry[key]) for key, kind in _OWN_SETTINGS.items() if key in entry.data}
+    return Variant(fuser, tuple(env.items()), python, **own)
 
 
 def _named_fuser(use: Value, declared_names: tuple[str, ...]) -> Fuser:

@@ -141,7 +141,7 @@ class MemberState:
     @property
     def is_unchecked(self) -> bool:
         """Whether it is a fuser whose results could not be compared with eager's."""
-        return WarningCode.UNCHECKED in self.warnings and not self.member.cell.fuser.is_plain_eager
+        return WarningCode.UNCHECKED in self.warnings and not self.member.cell.is_plain_eager
 
     @property
     def sources(self) -> dict[str, str]:

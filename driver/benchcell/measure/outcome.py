@@ -74,12 +74,17 @@ def _planned_record(member: Member) -> Record:
     axes = {axis: getattr(cell.workload, axis) for axis in AXIS_DEFAULTS}
     if cell.all_threads:
         axes["threads"] = "all"
+    axes.update(cell.replaced_axes)
     record = Record(
         **cell.identity(),
         status=Status.OK,
         group=cell.group,
         cache=cell.workload.cache,
-        axes={axis: str(value) for axis, value in axes.items() if value != AXIS_DEFAULTS[axis]},
+        axes={
+            axis: str(value)
+            for axis, value in axes.items()
+            if str(value) != str(AXIS_DEFAULTS[axis])
+        },
     )
     if skip := member.skip:
         return dataclasses.replace(

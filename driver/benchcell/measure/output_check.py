@@ -18,7 +18,7 @@ from benchcell_child.contract.outcomes import Phase, Status
 from ..processes.faults import Fault
 from ..results.warning_codes import WarningCode
 from .member_state import MemberState
-from .reference import Findings, Reference, snr_floor
+from .reference import Findings, Reference, reference_workload, snr_floor
 from .runner import Host, Progress
 
 # Runs one more child of a member, alone, to make this recording. Its times are thrown away.
@@ -44,7 +44,7 @@ class OutputCheck:
     ) -> None:
         self._host, self._states = host, states
         self._progress, self._record_again = progress, record_again
-        self._eager = [state for state in states if state.member.cell.fuser.is_plain_eager]
+        self._eager = [state for state in states if state.member.cell.is_plain_eager]
 
     def run(self) -> None:
         waiting = [s for s in self._states if s.member.cell.check and s.results and not s.fault]
@@ -54,7 +54,8 @@ class OutputCheck:
                 state
                 for state in waiting
                 if state.member.side == first.side
-                and state.member.cell.workload == first.cell.workload
+                and state.member.cell.tolerance == first.cell.tolerance
+                and reference_workload(state) == reference_workload(waiting[0])
             ]
             self._progress(first.cell.id, Phase.CHECK)
             self._check(alike)
@@ -163,7 +164,7 @@ def _passed_new_values(state: MemberState) -> bool:
 
 
 def _note_result(state: MemberState, result: CheckResult, findings: Findings) -> None:
-    is_eager, facts = state.member.cell.fuser.is_plain_eager, findings.facts
+    is_eager, facts = state.member.cell.is_plain_eager, findings.facts
     state.accuracy = _accuracy_field(result.accuracy, snr_floor(state))
     notes = list(findings.notes) if result.problem else []
     unchecked = result.unchecked
@@ -173,6 +174,8 @@ def _note_result(state: MemberState, result: CheckResult, findings: Findings) ->
             "the model's results differ between processes; draw its random numbers from torch's, "
             "NumPy's or random's global generator"
         )
+    elif result.problem and facts.random and _is_noise_of_a_variant(state, result):
+        unchecked = f"the model is random, so its accuracy cannot be told ({result.problem})"
     elif result.problem:
         reason = result.problem if facts.repeatable else f"{result.problem}; {_KEEPS_STATE}"
         state.fault = Fault(Status.WRONG, reason, Phase.CHECK)
@@ -190,6 +193,11 @@ def _note_result(state: MemberState, result: CheckResult, findings: Findings) ->
             WarningCode.NONDETERMINISTIC,
             "the model is random, so outputs that differ are compared with the spread of eager's",
         )
+
+
+def _is_noise_of_a_variant(state: MemberState, result: CheckResult) -> bool:
+    """Whether it missed its signal-to-noise floor, as other random numbers would make it do."""
+    return result.accuracy.method is CheckMethod.SNR and not state.member.cell.fuser.quantize
 
 
 def _why_no_new_values(state: MemberState, result: CheckResult, scope: CheckScope) -> str | None:

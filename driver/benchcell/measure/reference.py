@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from benchcell_child.contract.catalogue import SCHEMES
+from benchcell_child.contract.catalogue import DTYPE_FLOORS_DB, SCHEMES
 from benchcell_child.contract.messages import (
     Candidate,
     CheckOutputs,
@@ -17,7 +17,7 @@ from benchcell_child.contract.messages import (
     ReferenceFacts,
 )
 from benchcell_child.contract.outcomes import Status
-from benchcell_child.contract.workload import Fuser
+from benchcell_child.contract.workload import Fuser, Workload
 
 from ..processes.faults import Fault
 from ..processes.log import Log
@@ -36,15 +36,26 @@ class Findings:
 
 
 def snr_floor(state: MemberState) -> float | None:
-    """Returns the least signal-to-noise ratio of a quantised member, or None for any other."""
+    """Returns the least signal-to-noise ratio of a member, or None if a tolerance applies."""
     cell = state.member.cell
-    if cell.fuser.quantize is None:
+    defaults = [SCHEMES[cell.fuser.quantize]] if cell.fuser.quantize else []
+    if state.facts.is_narrowed:
+        defaults.append(DTYPE_FLOORS_DB[cell.workload.dtype.removeprefix("amp-")])
+    if not defaults and not cell.by_snr:
         return None
-    return SCHEMES[cell.fuser.quantize] if cell.min_snr_db is None else cell.min_snr_db
+    return min(defaults) if cell.min_snr_db is None else cell.min_snr_db
+
+
+def reference_workload(state: MemberState) -> Workload:
+    """Returns what eager computes to judge this member. A narrower dtype gets the baseline's."""
+    workload = state.member.cell.workload
+    if state.facts.is_narrowed:
+        return workload.in_baseline_dtype()
+    return dataclasses.replace(workload, baseline_dtype=None)
 
 
 class Reference:
-    """Judges members that share a side and a workload."""
+    """Judges members that share a side, a tolerance and the reference's workload."""
 
     def __init__(self, host: Host, states: Sequence[MemberState], own_state: bool) -> None:
         """With `own_state`, eager runs on the weights and inputs that the one member saved."""
@@ -92,7 +103,8 @@ class Reference:
         self, states: Sequence[MemberState], stage: CheckStage, scope: CheckScope
     ) -> OutputsChecked:
         member, log = self._states[0].member, Log()
-        eager = dataclasses.replace(member.cell, fuser=Fuser("eager", "eager"))
+        workload = reference_workload(self._states[0])
+        eager = dataclasses.replace(member.cell, fuser=Fuser("eager", "eager"), workload=workload)
         job = CheckOutputs(
             stage=stage,
             scope=scope,
@@ -115,7 +127,7 @@ class Reference:
 
 
 def _is_plain_eager(state: MemberState) -> bool:
-    return state.member.cell.fuser.is_plain_eager
+    return state.member.cell.is_plain_eager
 
 
 def _can_help(stage: CheckStage, findings: Findings) -> bool:

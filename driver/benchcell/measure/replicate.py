@@ -114,9 +114,10 @@ class Replicate:
                 self._prepare(state)
         if not self._runners:
             return {}
-        workload = self._states[0].member.cell.workload
-        with self._host.claim_cpus(workload.threads) as (cpus, exclusive):
-            calls_s = [s for state in list(self._runners) if (s := self._warm_up(state, cpus))]
+        threads = {state: state.member.cell.workload.threads for state in self._states}
+        with self._host.claim_cpus(max(threads.values())) as (claimed, exclusive):
+            cpus = {state: claimed[:count] for state, count in threads.items()}
+            calls_s = [s for one in list(self._runners) if (s := self._warm_up(one, cpus[one]))]
             pace = Pace(self._states, self._context.stopping, calls_s)
             taken = turns.take_rounds(
                 list(self._runners),
@@ -137,7 +138,7 @@ class Replicate:
                 report = runner.finish(Finish())
                 results[state] = ChildResult(
                     runner.pid,
-                    tuple(cpus),
+                    tuple(cpus[state]),
                     tuple(own_turns),
                     settled,
                     report,

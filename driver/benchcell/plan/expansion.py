@@ -48,10 +48,11 @@ def expand_each(
         sides = [_side(benchmark, variant, python) for variant in benchmark.variants]
         stopping = dataclasses.replace(benchmark.stopping, quick=quick)
         for shape, axes in _combinations(benchmark):
-            members = []
-            for cell, side in zip(_cells(benchmark, shape, axes, cpu_count), sides):
+            members, cells = [], _cells(benchmark, shape, axes, cpu_count)
+            for variant, cell, side in zip(benchmark.variants, cells, sides):
                 _claim_id(cell.id, benchmark, owners)
-                identity = {"benchmark": cell.benchmark, "fuser": cell.fuser.name, **axes}
+                identity = {"benchmark": cell.benchmark, "fuser": cell.fuser.name}
+                identity |= variant.axes_in(axes)
                 rules = [rule for rule in benchmark.skips if skips.matches(rule, identity, shape)]
                 for rule in rules:
                     unused_rules.pop(rule.place, None)
@@ -104,17 +105,22 @@ def _cells(
     benchmark: Benchmark, shape: dict[str, Any], axes: dict[str, Any], cpu_count: int
 ) -> Iterator[Cell]:
     """The cells of one group: one for each variant."""
-    all_threads = axes["threads"] == "all"
-    workload = Workload(
-        model=benchmark.model.reference,
-        folder=benchmark.model.folder,
-        files=benchmark.model.files,
-        shape=shape,
-        **{**axes, "threads": cpu_count if all_threads else axes["threads"]},
-        **benchmark.workload_fields,
-    )
+    baseline_dtype = benchmark.variants[0].axes_in(axes)["dtype"]
     ids = GroupIds(benchmark.name, shape, axes)
     for variant in benchmark.variants:
+        own = variant.axes_in(axes)
+        all_threads = own["threads"] == "all"
+        workload = Workload(
+            model=benchmark.model.reference,
+            folder=benchmark.model.folder,
+            files=benchmark.model.files,
+            shape=shape,
+            **{**own, "threads": cpu_count if all_threads else own["threads"]},
+            baseline_dtype=None if own["dtype"] == baseline_dtype else baseline_dtype,
+            **benchmark.workload_fields,
+        )
+        bounds = {"tolerance": variant.tolerance, "min_snr_db": variant.min_snr_db}
+        fields = {name: bound for name, bound in bounds.items() if bound is not None}
         yield Cell(
             id=ids.cell(variant.fuser.name),
             full_id=ids.cell_in_full(variant.fuser.name),
@@ -123,7 +129,9 @@ def _cells(
             workload=workload,
             fuser=variant.fuser,
             all_threads=all_threads,
-            **benchmark.cell_fields,
+            by_snr=variant.min_snr_db is not None,
+            replaced_axes=tuple((axis, str(axes[axis])) for axis in own if own[axis] != axes[axis]),
+            **{**benchmark.cell_fields, **fields},
         )
 
 

@@ -7,7 +7,7 @@ from benchcell_child.contract.outcomes import Phase
 from .. import units
 from ..cells import FuserKind
 from ..results.records import Record
-from . import accuracy
+from . import accuracy, summary
 
 _MOST_BREAKS_LISTED = 3
 _LONGEST_BREAK = 130
@@ -33,13 +33,15 @@ def graph_breaks(record: Record) -> int:
 
 
 def footnotes(record: Record) -> list[str]:
-    """Returns the first few graph breaks, any part of the check that did not run, and latency."""
+    """Returns graph breaks, a variant's own axes, what the check left out, and latency."""
     reasons = (record.evidence or {}).get("graph_break_reasons") or []
     texts = [f"graph break: {_cut(reason)}" for reason in reasons[:_MOST_BREAKS_LISTED]]
     if len(reasons) > _MOST_BREAKS_LISTED:
         unlisted = max(graph_breaks(record), len(reasons)) - _MOST_BREAKS_LISTED
         more = units.count_text(unlisted, "more graph break")
         texts.append(f"{more}; see `graph_break_reasons` in results.jsonl")
+    if own := summary.own_settings(record):
+        texts.append(f"with {' and '.join(own)}")
     if note := accuracy.note(record):
         texts.append(note)
     if latency := latency_text(record):

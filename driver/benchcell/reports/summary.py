@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from ..ids import written
+from ..ids import AXIS_DEFAULTS, written
 from ..results.records import Record, Status
 from ..results.warning_codes import WarningCode
 
@@ -15,6 +15,13 @@ from ..results.warning_codes import WarningCode
 def axis_labels(record: Record) -> list[str]:
     """Names the axes that are not at their default, as in `["mode=train", "threads=all"]`."""
     return [f"{axis}={value}" for axis, value in record.axes.items()]
+
+
+def own_settings(record: Record) -> list[str]:
+    """Names what a variant ran with in place of its group's axes, as in `["dtype=bfloat16"]`."""
+    ran = {"dtype": record.dtype, "threads": str(record.threads)}
+    of_group = {axis: record.axes.get(axis, str(AXIS_DEFAULTS[axis])) for axis in ran}
+    return [f"{axis}={ran[axis]}" for axis in ran if of_group[axis] not in (ran[axis], "all")]
 
 
 def heading(record: Record) -> str:
@@ -60,28 +67,41 @@ def winner(group: Sequence[Record]) -> Record | None:
 
 @dataclass(frozen=True)
 class Mean:
-    """The geometric mean of one fuser's speed-ups over one baseline fuser."""
+    """The geometric mean of one fuser's speed-ups over one kind of baseline."""
 
     fuser: str
-    baseline: str
+    baseline: str  # its fuser, and the axes that are not at their default
     speedup: float
     cells: int  # that have a speed-up
-    planned: int  # all of the fuser's cells, whatever their status
+    planned: int  # all of the fuser's cells on those axes, whatever their status
 
 
 def means(records: Sequence[Record]) -> list[Mean]:
-    """Returns a mean for each pair of fuser and baseline fuser."""
-    fuser_by_id = {record.id: record.fuser for record in records}
-    planned = Counter(fuser_by_id.values())
+    """Returns a mean, over benchmarks and shapes, for each fuser and kind of baseline.
+
+    Baselines with another fuser, mode, dtype or other axis are different yardsticks, so speed-ups
+    over them are never averaged together.
+    """
+    by_id = {record.id: record for record in records}
+    planned = Counter((record.fuser, *axis_labels(record)) for record in by_id.values())
+    planned_for: dict[tuple[str, str], int] = {}
     speedups: dict[tuple[str, str], list[float]] = {}
     for record in records:
         if record.speedup and record.baseline:
-            baseline = record.baseline_fuser or fuser_by_id.get(record.baseline, record.baseline)
-            speedups.setdefault((record.fuser, baseline), []).append(record.speedup)
+            key = record.fuser, _baseline_label(record, by_id.get(record.baseline))
+            speedups.setdefault(key, []).append(record.speedup)
+            planned_for[key] = planned[(record.fuser, *axis_labels(record))]
     return [
-        Mean(fuser, baseline, geometric_mean(values), len(values), planned[fuser])
+        Mean(fuser, baseline, geometric_mean(values), len(values), planned_for[fuser, baseline])
         for (fuser, baseline), values in speedups.items()
     ]
+
+
+def _baseline_label(record: Record, baseline: Record | None) -> str:
+    """Names a record's kind of baseline, as in `eager dtype=bfloat16`."""
+    fuser = record.baseline_fuser or (baseline.fuser if baseline else record.baseline)
+    own = own_settings(baseline) if baseline else []
+    return " ".join([str(fuser), *axis_labels(record), *([f"({', '.join(own)})"] if own else [])])
 
 
 def status_counts(records: Sequence[Record]) -> str:

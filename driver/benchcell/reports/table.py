@@ -137,7 +137,7 @@ def _means(records: Sequence[Record]) -> list[str]:
         (
             shortened(mean.fuser, 32),
             units.ratio_text(mean.speedup),
-            f"over {shortened(mean.baseline, 24)}, on {mean.cells:,} of its "
+            f"over {mean.baseline}, on {mean.cells:,} of its "
             + units.count_text(mean.planned, "cell"),
         )
         for mean in summary.means(records)

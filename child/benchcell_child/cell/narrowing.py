@@ -1,0 +1,71 @@
+"""Gives a variant with a narrower dtype the weights and inputs of its baseline, rounded.
+
+A factory that takes `dtype` may draw other random numbers for each dtype. The variant's outputs
+could then not be compared with those of eager in the baseline's dtype.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+
+import torch
+
+from ..building.build import build
+from ..building.model import torch_dtype
+from ..calls.lazy_modules import initialise_lazy_modules
+from ..contract.workload import Workload
+from ..devices import Device
+from ..failures import BadModel
+from ..tensors import layouts
+from ..tensors.contents import digest
+from .state import tensors_of
+
+
+@dataclasses.dataclass(frozen=True)
+class WiderValues:
+    """The weights and inputs of the model in the baseline's dtype."""
+
+    tensors: list[torch.Tensor]
+    digest: int
+
+    def round_into(self, narrow: list[torch.Tensor]) -> None:
+        targets, sources = (
+            [part for tensor in tensors for part in layouts.parts(tensor)]
+            for tensors in (narrow, self.tensors)
+        )
+        if [part.shape for part in targets] != [part.shape for part in sources]:
+            raise BadModel(
+                "the factory builds tensors of other shapes for this dtype than for the "
+                "baseline's, so the outputs cannot be compared; use `dtypes`, not a variant"
+            )
+        for target, source in zip(targets, sources):
+            if digest([target]) != digest([source.to(target.dtype)]):  # some cannot be written
+                layouts.write(target, source)
+
+
+def wider_values(workload: Workload, device: Device) -> WiderValues | None:
+    """Builds the model in the baseline's dtype. Returns None unless that is the wider one."""
+    if workload.baseline_dtype is None:
+        return None
+    baseline = workload.in_baseline_dtype()
+    tensors = tensors_of(initialise_lazy_modules(build(baseline, device)))
+    coarseness = _coarseness(workload.dtype, [])
+    baseline_coarseness = _coarseness(baseline.dtype, tensors)
+    if coarseness and baseline_coarseness and coarseness > baseline_coarseness:
+        return WiderValues(tensors, digest(tensors))
+    return None
+
+
+def _coarseness(name: str, tensors: list[torch.Tensor]) -> tuple[float, bool] | None:
+    """Ranks a cell's dtype by its rounding error. It is None for integers.
+
+    Autocast keeps some values in float32, so it is finer than its dtype alone. `native` stands
+    for the dtype that holds most of the values of `tensors`.
+    """
+    sizes = {} if name == "native" else {torch_dtype(name): 1}
+    for tensor in tensors if name == "native" else ():
+        sizes[tensor.dtype] = sizes.get(tensor.dtype, 0) + tensor.numel()
+    inexact = [dtype for dtype in sizes if dtype.is_floating_point or dtype.is_complex]
+    if not inexact:
+        return None
+    return torch.finfo(max(inexact, key=sizes.__getitem__)).eps, not name.startswith("amp-")
