@@ -238,7 +238,7 @@ class Judge:
                 noise += pair.distance.rms**2 * pair.want.numel()
         if noise and (snr_db := 10 * math.log10(max(signal / noise, 1e-30))) < floor_db:
             return (
-                f"the signal-to-noise ratio of its gradients is {snr_db:.1f} dB, under half of "
+                f"the signal-to-noise ratio of its gradients is {round(snr_db)} dB, under half of "
                 f"min_snr_db ({floor_db:g})"
             )
         return None

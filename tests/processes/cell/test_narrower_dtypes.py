@@ -73,4 +73,4 @@ def test_each_variant_has_its_own_bound(run):
 
 def test_the_signal_to_noise_check_looks_at_gradients(run):
     record = run["drawn/-/cut/mode=backward"]
-    assert record["status"] == "wrong" and "gradients is 0.0 dB" in record["reason"]
+    assert record["status"] == "wrong" and "gradients is 0 dB" in record["reason"]
