@@ -214,8 +214,8 @@ class Judge:
             ratio = f"{accuracy.snr_db:.1f} dB"
             problem = f"its signal-to-noise ratio is {ratio}, under min_snr_db ({min_snr_db:g})"
             return Judgement(accuracy, problem)
-        if problem := self._gradient_problem(pairs, min(min_snr_db, min_snr_db / 2), results):
-            return Judgement(accuracy, problem)
+        if reason := self._gradient_problem(pairs, min(min_snr_db, min_snr_db / 2), results):
+            return Judgement(accuracy, reason)
         has_floats = any(measures.is_inexact(pair.want) for pair in pairs.values())
         if not has_floats and accuracy.equal_share is not None and accuracy.equal_share < 1:
             unchecked = (

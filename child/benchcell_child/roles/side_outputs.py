@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 
 from ..cell.preparation import PreparedCell
-from ..check import model_state
+from ..cell.state import tensors_of
 from ..check.cases import Case
 from ..check.judge import Judge
 from ..check.results import Key, Kind, Results, load
@@ -70,5 +70,5 @@ def digest_weights(assignment: Assign, driver: Conversation) -> WeightsDigested:
     """
     built = PreparedCell(assignment.workload, assignment.fuser, driver.start_phase).built
     buffers = {id(buffer) for module in built.modules for buffer in module.buffers()}
-    tensors = [tensor for tensor in model_state.tensors_of(built) if id(tensor) not in buffers]
+    tensors = [tensor for tensor in tensors_of(built) if id(tensor) not in buffers]
     return WeightsDigested(sum(digest([tensor]) for tensor in tensors))
