@@ -20,7 +20,7 @@ compare: $(VENV)/.run
 # alphabetical order, which puts the long end-to-end ones first and the short unit ones last.
 IN_PARALLEL := -n 2 --dist loadfile --no-loadscope-reorder
 
-# The tests that start no torch child.
+# The tests that need no torch.
 test-unit: bytecode
 	$(BIN)/pytest $(IN_PARALLEL) -m "not slow" tests/unit tests/promises $(ARGS)
 

@@ -210,7 +210,9 @@ def test_a_merge_is_blamed_only_for_what_it_adds_to_its_branches(repo, times, cu
     assert culprits_in(repo, [[], [0], [0], [1, 2], [3]], times) == culprits
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(
+    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 12))]
+)
 @pytest.mark.parametrize("time_of", [lambda n: 1 + n / 2, lambda n: 1.3**n], ids=["sum", "product"])
 def test_every_culprit_in_a_branching_history_is_found_once(repo, seed, time_of):
     rng, parents, tips = random.Random(seed), [[]], [0]

@@ -6,7 +6,7 @@ import math
 import jsonschema
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from project import ROOT
 
@@ -183,12 +183,18 @@ ANYTHING = st.recursive(
 
 
 @pytest.mark.parametrize("key", [*MANIFEST["properties"], "model", "name"])
-@given(ANYTHING)
-def test_any_value_gives_a_plan_or_an_error_that_names_the_file(planner, key, value):
-    try:
-        assert planner.groups(yaml.safe_dump({"benchmarks": {"model": "m.py:free", key: value}}))
-    except InputError as error:
-        assert str(error).startswith("bench.yaml:")
+@pytest.mark.parametrize("examples", [10, pytest.param(100, marks=pytest.mark.slow)])
+def test_any_value_gives_a_plan_or_an_error_that_names_the_file(planner, key, examples):
+    @settings(max_examples=examples)
+    @given(ANYTHING)
+    def check(value):
+        manifest = yaml.safe_dump({"benchmarks": {"model": "m.py:free", key: value}})
+        try:
+            assert planner.groups(manifest)
+        except InputError as error:
+            assert str(error).startswith("bench.yaml:")
+
+    check()
 
 
 @given(st.binary(max_size=40) | st.text("[]{}:,-&*!? \n\t'\"ab1#|>%", max_size=30))
