@@ -46,7 +46,8 @@ class Metric:
     direction: Direction = Direction.LOWER_IS_BETTER
     quantity: Quantity  # the child's reading from which it is computed
     sampling: Sampling
-    text: Callable[[float | None], str]  # formats a value; empty for None
+    text: Callable[..., str]  # formats a value; empty for None
+    unit_field: str | None = None  # of `Record`, if the model names the unit; `text` is given it
     in_tables: bool = True  # whether tables have a column for it
     chart_note: str | None = None  # if set, the HTML report has a bar chart under this sentence
     # A change counts only if it is above both of these. None means that changes are not reported.
@@ -60,7 +61,8 @@ class Metric:
 
     def text_of(self, record: object) -> str:
         """Formats this metric's value in a `Record`."""
-        return self.text(self.value_of(record))
+        unit = [getattr(record, self.unit_field)] if self.unit_field else []
+        return self.text(self.value_of(record), *unit)
 
     def is_notable_change(self, old: float | None, new: float | None) -> bool:
         """Whether two readings differ, in either direction, by enough to be reported."""
@@ -104,6 +106,18 @@ COMPILE_TIME = Metric(
     smallest_change=1.0,
 )
 
+THROUGHPUT = Metric(
+    name="throughput",
+    label="throughput",
+    field="items_per_s",
+    unit="items/s",
+    direction=Direction.HIGHER_IS_BETTER,
+    quantity=Quantity.ITEMS,
+    sampling=Sampling.PER_SECOND,
+    text=units.throughput_text,
+    unit_field="unit",
+)
+
 # In the order of the columns.
 METRICS = (
     TIME,
@@ -117,6 +131,7 @@ METRICS = (
         sampling=Sampling.FIRST_PROCESS,
         text=units.time_text,
     ),
+    THROUGHPUT,
     Metric(
         name="traffic",
         label="memory traffic",

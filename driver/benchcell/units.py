@@ -60,6 +60,14 @@ def rate_text(per_second: float | None, unit: str) -> str:
     return "" if per_second is None else _scaled(per_second, units)
 
 
+def throughput_text(per_second: float | None, unit: str = "items") -> str:
+    """A number of items a second, such as `41.3 tokens/s` or `12.3k images/s`."""
+    if per_second is None:
+        return ""
+    prefixes = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"), (1, ""))
+    return f"{_scaled(per_second, prefixes).replace(' ', '')} {unit}/s"
+
+
 def ratio_text(ratio: float | None) -> str:
     """A speed-up such as `2.03x`."""
     if ratio is None:

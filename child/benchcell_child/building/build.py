@@ -7,8 +7,10 @@ import inspect
 import math
 import numbers
 import random
+import reprlib
 import sys
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -21,8 +23,10 @@ from ..models.factory import BuildContext, FactoryResult
 from ..tensors import nested
 from ..user_code import loading
 from . import conversion
-from .captured_weights import captured_objects
+from .captured_weights import captured_objects, step_objects
 from .model import BuiltModel, torch_dtype
+
+_AMOUNTS = ("bytes", "flops", "items")  # what a factory may declare about one call
 
 
 def seed_everything(seed: int) -> None:
@@ -41,14 +45,19 @@ def build(workload: Workload, device: Device) -> BuiltModel:
     given: dict[str, Any] = {}
     if entry := model_entry(workload.model):
         family = importlib.import_module(f"..models.{entry.module}", __package__)
-        context = BuildContext(workload.mode, device.torch_device, dtype, workload.files)
+        # In mode `call`, a built-in model is only a forward pass.
+        mode = "eval" if workload.mode == "call" else workload.mode
+        context = BuildContext(mode, device.torch_device, dtype, workload.files)
         result = family.build(workload.model, context, **full_shape(workload))
     else:
         factory = loading.load_function(workload.model, workload.folder)
         given = _device_and_dtype_keywords(factory, device.torch_device, dtype)
         seed_everything(workload.seed)
         result = _unpack(factory(**workload.shape, **given))
-    captured = captured_objects(result.model)
+    is_step = workload.mode == "call"
+    captured = (
+        step_objects(result.model, result.inputs) if is_step else captured_objects(result.model)
+    )
     built = BuiltModel(
         model=result.model,
         inputs=result.inputs,
@@ -58,6 +67,8 @@ def build(workload: Workload, device: Device) -> BuiltModel:
         workload=workload,
         more_inputs=result.more_inputs,
         reset=result.reset,
+        unit=result.unit,
+        optimizers=tuple(item for item in captured if isinstance(item, torch.optim.Optimizer)),
     )
     if workload.mode != "eval":
         built = conversion.detach_inputs(built)
@@ -67,9 +78,14 @@ def build(workload: Workload, device: Device) -> BuiltModel:
     if "dtype" not in given and dtype is not None:
         built = conversion.cast(built, dtype)
     _confirm_labels(built, device.torch_device, dtype)
-    for module in built.modules:
+    is_left_as_built = is_step and not entry
+    for module in () if is_left_as_built else built.modules:
         if hasattr(module, "training"):  # a frozen TorchScript module has no mode
-            module.train(workload.mode != "eval")
+            module.train(workload.mode in ("backward", "train"))
+    if result.compute_inputs:
+        with torch.no_grad(), built.autocast(cache=False):
+            computed = result.compute_inputs()
+        built = replace(built, inputs=built.inputs | computed, computed_keywords=tuple(computed))
     return built
 
 
@@ -99,23 +115,34 @@ def _unpack(returned: Any) -> FactoryResult:
             "where the model is a module or a function"
         )
     extras = returned[2] if len(returned) == 3 else {}
-    if not isinstance(extras, Mapping) or not all(
-        _is_valid_extra(key, value) for key, value in extras.items()
-    ):
+    if problem := _problem_in_extras(extras):
         raise BadModel(
-            "the factory's third item must be a dict with any of these keys: "
-            "{'bytes': 4096, 'flops': 1024, 'reset': a function without arguments}"
+            f"the factory's third item {problem}; it must be a dict with any of these keys: "
+            "{'bytes': 4096, 'flops': 1024, 'items': 8, 'unit': 'tokens', "
+            "'reset': a function without arguments}"
         )
     inputs = () if returned[1] is None else returned[1]
-    work = {key: float(amount) for key, amount in extras.items() if key != "reset"}
-    return FactoryResult(returned[0], inputs, work, reset=extras.get("reset"))
+    work = {key: float(amount) for key, amount in extras.items() if key in _AMOUNTS}
+    unit = extras.get("unit", FactoryResult.unit).strip()
+    return FactoryResult(returned[0], inputs, work, reset=extras.get("reset"), unit=unit)
+
+
+def _problem_in_extras(extras: Any) -> str | None:
+    if not isinstance(extras, Mapping):
+        return f"is a {type(extras).__name__}"
+    for key, value in extras.items():
+        if not _is_valid_extra(key, value):
+            return f"has {key!r}: {reprlib.repr(value)}"
+    return "has a 'unit' but no 'items'" if "unit" in extras and "items" not in extras else None
 
 
 def _is_valid_extra(key: Any, value: Any) -> bool:
     if key == "reset":
         return callable(value)
+    if key == "unit":
+        return isinstance(value, str) and value.isprintable() and bool(value.strip())
     is_amount = isinstance(value, numbers.Real) and 0 <= float(value) < math.inf
-    return key in ("bytes", "flops") and is_amount
+    return key in _AMOUNTS and is_amount and (key != "items" or value > 0)
 
 
 def _all_tensors(built: BuiltModel) -> list[torch.Tensor]:

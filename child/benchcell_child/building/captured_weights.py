@@ -30,6 +30,16 @@ def captured_objects(model: Any) -> list[Any]:
     return list(seen.values())
 
 
+def step_objects(step: Any, inputs: Any) -> list[Any]:
+    """Does the same for a training step, whose modules and optimisers may be among its inputs."""
+    trained = (torch.nn.Module, torch.optim.Optimizer)
+    roots = [step, *(item for item in captured_objects(inputs) if isinstance(item, trained))]
+    for module in captured_objects(roots):
+        for part in module.modules() if isinstance(module, torch.nn.Module) else ():
+            roots += [x for x in vars(part).values() if isinstance(x, torch.optim.Optimizer)]
+    return captured_objects(roots)
+
+
 def _referents(item: Any) -> list[Any]:
     if isinstance(item, functools.partial):
         return [item.func, *item.args, *item.keywords.values()]

@@ -37,6 +37,9 @@ def _convert(built: BuiltModel, change: layouts.Change) -> BuiltModel:
                     vars(part)[name] = _as_leaf(change_weight(value), value)
     for tensor in built.held:
         _replace_contents(tensor, change_weight)
+    for optimizer in built.optimizers:
+        if optimizer.state:  # loading gives the state the dtype and the device of the weights
+            optimizer.load_state_dict(optimizer.state_dict())
     return replace(built, inputs=convert_inputs(built.inputs, change))
 
 

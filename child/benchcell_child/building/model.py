@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -23,11 +24,18 @@ class BuiltModel:
     inputs: Any  # as the factory gave them: a tensor, a tuple, or a dict of keywords
     modules: tuple[torch.nn.Module, ...]  # the model, or the modules that a function holds
     held: tuple[torch.Tensor, ...]  # tensors that a function holds outside any module
-    work: dict[str, float]  # the bytes and flops of a call, where the factory declares them
+    work: dict[str, float]  # the bytes, flops and items of a call, where they are declared
     workload: Workload
     more_inputs: tuple[Any, ...] = ()  # of other sizes; the timed calls cycle through them
     reset: Callable[[], object] | None = None  # called before each call, outside the timer
     dynamic_dims: Mapping[str, list[int]] = field(default_factory=dict)  # by the input's path
+    optimizers: tuple[torch.optim.Optimizer, ...] = ()  # the model's own
+    unit: str = "items"  # what the items in `work` are
+    computed_keywords: tuple[str, ...] = ()  # the inputs that the model itself computed
+
+    def is_computed(self, path: str) -> bool:
+        """Whether this path is in an input that the model computed, such as a key-value cache."""
+        return any(re.match(rf"input\.{key}\b", path) for key in self.computed_keywords)
 
     def every_dim(self) -> dict[str, list[int]]:
         """Returns each input's dimensions that can be dynamic. A size of 1 cannot."""

@@ -16,8 +16,13 @@ from ..failures import BadModel
 from ..tensors import layouts, nested
 from .flat import Layout, flat_inputs
 
-# Small enough that thousands of steps on one batch hardly change the weights, or the time.
-LEARNING_RATE = 1e-4
+# The rates are so small that thousands of steps on one batch hardly change the weights or the time.
+# Adam moves every weight by about its learning rate, however small the gradient is.
+_OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "sgd": functools.partial(torch.optim.SGD, lr=1e-4),
+    "adam": functools.partial(torch.optim.Adam, lr=1e-6),
+    "adamw": functools.partial(torch.optim.AdamW, lr=1e-6),
+}
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,8 @@ def trainable(built: BuiltModel) -> dict[str, torch.Tensor]:
     if built.workload.mode == "eval":
         return {}
     weights, inputs = built.trainable_weights(), nested.tensors(built.inputs, "input")
-    if not weights and not any(tensor.requires_grad for tensor in inputs.values()):
+    has_none = not weights and not any(tensor.requires_grad for tensor in inputs.values())
+    if has_none and built.workload.mode != "call":
         for tensor in inputs.values():
             tensor.requires_grad_(tensor.is_floating_point() or tensor.is_complex())
     return {**weights, **{path: x for path, x in inputs.items() if x.requires_grad and x.is_leaf}}
@@ -76,10 +82,11 @@ class Step:
         self._bare_forward = self.forward
         if built.workload.dtype.startswith("amp-"):
             self.forward = self._autocast_forward
-        self.without_update = self.forward if built.workload.mode == "eval" else self._backward
+        self._adds_backward = built.workload.mode in ("backward", "train")
+        self.without_update = self._backward if self._adds_backward else self.forward
         self.call = self.without_update
         if built.workload.mode == "train" and (weights := built.trainable_weights()):
-            self._optimizer = torch.optim.SGD(weights.values(), lr=LEARNING_RATE)
+            self._optimizer = _OPTIMIZERS[built.workload.optimizer](weights.values())
             self.call = self._train
 
     def checked_call(self) -> Any:
@@ -88,12 +95,13 @@ class Step:
         The timed loss is a mean, whose incoming gradient is constant. That hides mistakes: a
         softmax or a normalisation then has a gradient of zero, whatever its backward pass does.
         """
-        if self._built.workload.mode == "eval":
+        if not self._adds_backward:
             return self.forward()
         return self._backward(_random_projection)
 
     def _autocast_forward(self) -> Any:
-        with self._built.autocast():
+        # A whole step updates its weights inside the context, which makes cached casts stale.
+        with self._built.autocast(cache=self._built.workload.mode != "call"):
             return self._bare_forward()
 
     def _backward(self, reduce: Callable[[str, Any], Any] = _mean) -> Any:

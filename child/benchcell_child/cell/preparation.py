@@ -107,9 +107,12 @@ class PreparedCell:
         self.built = dataclasses.replace(self.built, dynamic_dims=dims)
 
     def mutated_inputs(self) -> tuple[str, ...]:
-        """Returns the paths of the inputs that the model changes, or would outside a trace."""
+        """Returns the paths of the inputs that the model changes, or would outside a trace.
+
+        A built-in model's cache is left out, since the user did not choose to pass it.
+        """
         layout = self.step.fused.layout
         paths = set(self.inputs.mutated)
         if layout:
             paths.update(layout.replaced_paths)
-        return tuple(sorted(paths))
+        return tuple(sorted(path for path in paths if not self.built.is_computed(path)))

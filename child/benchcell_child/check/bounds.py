@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-
 import torch
 
 from . import mask_values, measures
@@ -24,11 +22,12 @@ class Bounds:
         self._tensors = eager.tensors()
         self._tolerance, self._dtype = tolerance, dtype.removeprefix("amp-")
         self._masks: dict[Key, torch.Tensor | None] = {}
+        self._largest: dict[tuple[Kind, str], float] = {}
 
     def mask_positions(self, key: Key) -> torch.Tensor | None:
         """Returns where eager's result holds mask values, which no scale may include."""
         if key not in self._masks:
-            is_gradient = key.kind is Kind.GRADIENT
+            is_gradient = key.kind.is_from_backward
             self._masks[key] = None if is_gradient else mask_values.find(self._tensors[key])
         return self._masks[key]
 
@@ -52,21 +51,28 @@ class Bounds:
         if not bound:
             return 0.0
         if self._tolerance is not None:
-            return bound * (self._shared_gradient_scale() if key.kind is Kind.GRADIENT else 1.0)
+            return bound * self._share_of_users_tolerance(key)
         scale = measures.rms(mask_values.zeroed(tensor, self.mask_positions(key)))
-        if key.kind is Kind.GRADIENT:
-            scale = max(scale, _GRADIENT_FLOOR * self.largest_gradient)
+        if key.kind.is_from_backward:
+            scale = max(scale, _GRADIENT_FLOOR * self.largest_like(key))
         limits = torch.finfo(tensor.dtype)
         # Below this, numbers have no precision left, and some kernels flush them to zero.
         underflow = limits.tiny * (2 * limits.eps if limits.tiny > 1e-30 else 1)
         return max(bound * min(scale or 1.0, 1.0), underflow)
 
-    @functools.cached_property
-    def largest_gradient(self) -> float:
-        gradients = [x for key, x in self._tensors.items() if key.kind is Kind.GRADIENT]
-        return max(map(measures.largest, gradients), default=0.0)
+    def largest_like(self, key: Key) -> float:
+        """Returns the largest element of any gradient, or of any change in this one's family."""
+        family = (key.kind, key.family)
+        if family not in self._largest:
+            alike = [x for one, x in self._tensors.items() if (one.kind, one.family) == family]
+            self._largest[family] = max(map(measures.largest, alike))
+        return self._largest[family]
 
-    def _shared_gradient_scale(self) -> float:
-        """Scales a user's absolute tolerance for gradients, which may all be far below it."""
-        sizes = [x.numel() for key, x in self._tensors.items() if key.kind is Kind.OUTPUT]
-        return min(1.0, max(self.largest_gradient, 1 / max([*sizes, 1])))
+    def _share_of_users_tolerance(self, key: Key) -> float:
+        """Scales an absolute tolerance for gradients and changes, which may all be far below it."""
+        if key.kind is Kind.CHANGE:
+            return min(1.0, self.largest_like(key))
+        if key.kind is not Kind.GRADIENT:
+            return 1.0
+        sizes = [x.numel() for one, x in self._tensors.items() if one.kind is Kind.OUTPUT]
+        return min(1.0, max(self.largest_like(key), 1 / max([*sizes, 1])))

@@ -17,7 +17,8 @@ from ..calls.step import Step
 from ..cell.preparation import PreparedCell
 from ..tensors import layouts, nested
 from ..tensors.contents import dense, sample
-from .results import Kind, Results, load, save, storage_of
+from .results import WEIGHTS, Key, Kind, Results, load, save, storage_of
+from .step_state import StepState
 
 # The first case compares whole gradients. The others compare this many elements of each, so that
 # a large model's gradients are not written to disk four times.
@@ -58,6 +59,9 @@ class CaseRunner:
         self._weights: dict[str, torch.Tensor] = {}
         if cell.workload.mode == "train":
             cell.after_fusing.append(self._save_weights)  # not earlier: a fuser may replace layers
+        self._state = StepState(cell.built) if cell.workload.mode == "call" else None
+        if self._state:
+            cell.after_fusing.append(self._state.undo_fusing)
 
     def _save_weights(self) -> None:
         """Saves the untrained weights, in a file so that the copy is not in the memory peak.
@@ -94,14 +98,19 @@ class CaseRunner:
             scale = _NEW_WEIGHT_SCALE if case in NEW_VALUE_CASES else 1.0
             for weight, first in zip(self._weights.values(), load(self._weights_file)):
                 layouts.write(weight, first.mul_(scale))
+        if self._state:
+            self._state.restore()
         inputs.restore()
         adjust(list(inputs.tensors().values()))
         if case is Case.AFTER_TIMING:
             seed_offset += _AFTER_TIMING_SEED_OFFSET
+        before = self._state.read() if self._state else {}
         seed_everything(cell.workload.seed + seed_offset)
         returned = step.checked_call()
         cell.device.synchronize()
         results = collect(returned, step, inputs, whole_gradients=case is Case.BEFORE_TIMING)
+        if self._state:
+            _add_changes(results, self._state.changes_since(before))
         inputs.restore()  # new tensors may share a container with the old ones
         return results
 
@@ -116,6 +125,13 @@ class CaseRunner:
         cell.inputs.overwrite(self.first_values())
         built = dataclasses.replace(cell.built, inputs=copies)
         return Inputs(built), cell.step_on(built)
+
+
+def _add_changes(results: Results, changes: dict[Key, torch.Tensor]) -> None:
+    """Adds a step's changes. Once it has updated the weights, it need not keep their gradients."""
+    if any(key.family == WEIGHTS and change.any() for key, change in changes.items()):
+        results.values = {k: x for k, x in results.values.items() if k.kind is not Kind.GRADIENT}
+    results.values.update(changes)
 
 
 def collect(returned: object, step: Step, inputs: Inputs, whole_gradients: bool) -> Results:

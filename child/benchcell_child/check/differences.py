@@ -61,6 +61,8 @@ def in_values(key: Key, pair: Pair, results: Results) -> str:
             f"no gradient reached {key.path}, which gets one in eager; the fuser must use that "
             "tensor itself, and not a copy or a detached one"
         )
+    if key.kind is Kind.CHANGE and not pair.got.any():
+        return f"eager's step changes {key.path}, and the fuser's does not"
     if measures.is_inexact(pair.want):
         return (
             f"{key} differs from eager's by up to {pair.distance.largest:.3g}, in values of "

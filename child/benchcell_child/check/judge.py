@@ -168,7 +168,7 @@ class Judge:
             return Pair(got, want, measures.Distance(), 0.0, relative, None)
         got, want, masked = self._without_mask_values(key, got)
         absolute = self.bounds.absolute(key)
-        largest_gradient = self.bounds.largest_gradient if key.kind is Kind.GRADIENT else None
+        largest_gradient = self.bounds.largest_like(key) if key.kind.is_from_backward else None
         distance = measures.distance(got, want, absolute, relative)
         return Pair(got, want, distance, absolute, relative, largest_gradient, masked)
 
@@ -187,7 +187,7 @@ class Judge:
         return CheckMethod.NUDGES if nudges and nudges.explains(pair) else None
 
     def _accuracy(self, pairs: dict[Key, Pair]) -> Accuracy:
-        outputs = [pair for key, pair in pairs.items() if key.kind is not Kind.GRADIENT]
+        outputs = [pair for key, pair in pairs.items() if not key.kind.is_from_backward]
         ratios = [
             max(measures.rms(pair.want) / pair.distance.rms, 1e-15)
             for pair in outputs

@@ -45,13 +45,13 @@ class Recorder:
             digest=self._digest if wider_digest is None else wider_digest,
             is_narrowed=wider_digest is not None,
             has_denormals=self._has_denormals or in_results,
-            has_output=any(key.kind is Kind.OUTPUT for key in results.values),
+            has_output=results.has_output(),
             dynamic_dims=dict(self._cell.built.dynamic_dims),
         )
 
     def after_timing(self) -> None:
         sizes = StateSizes.of(self._cell.built)
-        if self._cases and self._cell.workload.mode == "train":
+        if self._cases and self._cell.workload.mode in ("train", "call"):
             self._look_for_nan(self._timed_call())  # a checked call would use the first weights
         self._record(Case.AFTER_TIMING)
         if sizes != self._sizes_before_timing:

@@ -15,6 +15,7 @@ from ..tensors import layouts, nested
 from ..tensors.contents import dense
 
 _LARGEST_DENSE = 1 << 22  # elements; a larger sparse tensor is compared by its indices and values
+WEIGHTS = "weights"  # the family of the changes to trainable weights
 
 
 class Kind(enum.Enum):
@@ -23,6 +24,12 @@ class Kind(enum.Enum):
     OUTPUT = enum.auto()
     WRITTEN_INPUT = enum.auto()
     GRADIENT = enum.auto()
+    CHANGE = enum.auto()  # what a step in mode `call` adds to a weight or to other state
+
+    @property
+    def is_from_backward(self) -> bool:
+        """Whether it may come from a backward pass, and so hold nothing but rounding noise."""
+        return self in (Kind.GRADIENT, Kind.CHANGE)
 
 
 class Storage(enum.Enum):
@@ -50,8 +57,11 @@ class Key(NamedTuple):
 
     kind: Kind
     path: str
+    family: str = ""  # changes of one family have one scale, as all gradients have
 
     def __str__(self) -> str:
+        if self.kind is Kind.CHANGE:
+            return f"the step's change to {self.path}"
         return f"gradient of {self.path}" if self.kind is Kind.GRADIENT else self.path
 
 
@@ -74,6 +84,12 @@ class Results:
             self.add(kind, f"{path}.values", entries.values())
         else:
             self.values[Key(kind, path)] = _comparable(value)
+
+    def has_output(self) -> bool:
+        """Whether the call returned something or, in mode `call`, left something to compare."""
+        kinds = {key.kind for key in self.values}
+        left = (x.any() for key, x in self.tensors().items() if key.kind.is_from_backward)
+        return Kind.OUTPUT in kinds or (Kind.CHANGE in kinds and any(left))
 
     def tensors(self) -> dict[Key, torch.Tensor]:
         return {key: x for key, x in self.values.items() if isinstance(x, torch.Tensor)}

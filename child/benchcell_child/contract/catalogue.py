@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from .outcomes import Word
 from .workload import Workload
 
-MODES = ("eval", "backward", "train")
+MODES = ("eval", "backward", "train", "call")
+OPTIMIZERS = ("sgd", "adam", "adamw")
 DTYPES = (
     "native", "float32", "float64", "float16", "bfloat16", "amp-bfloat16", "amp-float16",
     "complex64", "complex128", "float8_e4m3fn", "float8_e5m2",
@@ -135,7 +136,7 @@ def setup_steps(use: str, workload: Workload) -> list[SetupStep]:
             steps += entry.needs_on_cpu
         elif workload.device.startswith("cuda"):
             steps += entry.needs_on_cuda
-    if workload.mode == "train" and SetupStep.DYNAMO not in steps:
+    if workload.mode in ("train", "call") and SetupStep.DYNAMO not in steps:
         steps.append(SetupStep.DYNAMO)  # torch.optim imports dynamo
     return steps
 

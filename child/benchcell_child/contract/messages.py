@@ -44,6 +44,7 @@ class Quantity(Word):
     PEAK_MEMORY = "peak_memory"  # bytes
     BYTES = "bytes"  # read and written in a call, as the model declares
     FLOPS = "flops"  # floating-point operations in a call, as the model declares
+    ITEMS = "items"  # such as tokens or images in a call, as the model declares
 
 
 Readings = dict[Quantity, float]
@@ -287,6 +288,7 @@ class Finished(Message):
     not_eager: Optional[str] = None  # why an eager cell did not really run eagerly
     mutated_inputs: tuple[str, ...] = ()
     not_finite: Optional[str] = None  # names an output or gradient that held NaN or infinity
+    unit: Optional[str] = None  # what the items are, if the readings have any
     threads: int = 1
     device_name: Optional[str] = None
     device: DeviceReport = field(default_factory=DeviceReport)

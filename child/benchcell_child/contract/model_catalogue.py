@@ -17,6 +17,7 @@ class ModelEntry:
     # The allowed values of those shape keys that have only a few.
     choices: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
     libraries: tuple[str, ...] = ()  # slow imports, which the template does once if it can
+    may_be_zero: tuple[str, ...] = ()  # shape keys; other whole numbers start at 1
 
 
 BINARY_OPS = ("mul", "add", "sub", "div", "pow", "max", "min")
@@ -117,7 +118,12 @@ _IMAGES = {"batch": 1, "size": None, "pretrained": False}
 # Families of models, which take any name after the colon, as in `timm:resnet18`.
 FAMILIES = {
     "hf": ModelEntry(
-        "hf", "Hugging Face", {"batch": 1, "seq": 128, "pretrained": False}, {}, _TRANSFORMERS
+        "hf",
+        "Hugging Face",
+        {"batch": 1, "seq": 128, "pretrained": False, "task": "forward", "context": None},
+        {"task": ("forward", "prefill", "decode")},
+        _TRANSFORMERS,
+        may_be_zero=("context",),
     ),
     "timm": ModelEntry("vision", "timm", _IMAGES, {}, ("timm",)),
     "torchvision": ModelEntry("vision", "torchvision", _IMAGES, {}, ("torchvision",)),

@@ -21,6 +21,7 @@ class Workload:
     dynamic: str = "static"
     files: dict[str, str] = field(default_factory=dict)  # the real path of each file in the shape
     cache: str = "warm"  # or "cold": the device's caches are flushed before each timed call
+    optimizer: str = "sgd"  # what updates the weights in mode train
     baseline_dtype: Optional[str] = None  # set only if a variant makes it differ from `dtype`
 
     def in_baseline_dtype(self) -> "Workload":

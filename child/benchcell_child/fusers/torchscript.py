@@ -27,6 +27,10 @@ class Adapter(BaseAdapter):
         self._freeze = fuser.options.get("freeze", fuser.use == "onednn")
         if self._freeze and workload.mode != "eval":
             raise UnsupportedHere(f"{fuser.use} freezes the weights, so it runs only in mode eval")
+        if workload.mode == "call":
+            raise UnsupportedHere(
+                "TorchScript cannot record a backward pass or an optimiser; use mode train"
+            )
         if workload.dynamic != "static":
             raise UnsupportedHere(
                 "TorchScript has no setting for dynamic shapes, and cannot show that it used them"

@@ -16,7 +16,8 @@ def mlp(batch: int, width: int, depth: int) -> FactoryResult:
     layers: list[nn.Module] = []
     for _ in range(depth):
         layers += [nn.Linear(width, width), nn.GELU()]
-    return FactoryResult(nn.Sequential(*layers), torch.randn(batch, width))
+    model = nn.Sequential(*layers)
+    return FactoryResult(model, torch.randn(batch, width), {"items": batch}, unit="samples")
 
 
 class Pointwise(nn.Module):
@@ -28,7 +29,8 @@ class Pointwise(nn.Module):
 
 
 def pointwise(n: int) -> FactoryResult:
-    return FactoryResult(Pointwise(), (torch.randn(n), torch.randn(n)))
+    inputs = (torch.randn(n), torch.randn(n))
+    return FactoryResult(Pointwise(), inputs, {"items": n}, unit="elements")
 
 
 class TransformerBlock(nn.Module):
@@ -56,7 +58,8 @@ class TransformerBlock(nn.Module):
 def transformer(batch: int, seq: int, width: int, heads: int) -> FactoryResult:
     if width % heads:
         raise BadModel(f"width ({width}) must be a multiple of heads ({heads})")
-    return FactoryResult(TransformerBlock(width, heads), torch.randn(batch, seq, width))
+    model, x = TransformerBlock(width, heads), torch.randn(batch, seq, width)
+    return FactoryResult(model, x, {"items": batch * seq}, unit="tokens")
 
 
 class ResidualBlock(nn.Module):
@@ -77,12 +80,15 @@ class ResidualBlock(nn.Module):
 
 
 def conv(batch: int, channels: int, size: int) -> FactoryResult:
-    return FactoryResult(ResidualBlock(channels), torch.randn(batch, channels, size, size))
+    model, x = ResidualBlock(channels), torch.randn(batch, channels, size, size)
+    return FactoryResult(model, x, {"items": batch}, unit="images")
 
 
 def linear(m: int, n: int, k: int) -> FactoryResult:
     model = nn.Sequential(nn.Linear(k, n))
-    return FactoryResult(model, torch.randn(m, k), {"flops": 2 * m * n * k})
+    return FactoryResult(
+        model, torch.randn(m, k), {"flops": 2 * m * n * k, "items": m}, unit="rows"
+    )
 
 
 _FACTORIES: dict[str, Callable[..., FactoryResult]] = {
@@ -97,4 +103,6 @@ _FACTORIES: dict[str, Callable[..., FactoryResult]] = {
 def build(name: str, context: BuildContext, **shape: int) -> FactoryResult:
     """Builds the named model. Its operation count holds only for a forward pass."""
     result = _FACTORIES[name](**shape)
-    return result if context.mode == "eval" else replace(result, work={})
+    if context.mode == "eval":
+        return result
+    return replace(result, work={"items": result.work["items"]})

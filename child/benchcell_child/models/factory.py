@@ -25,8 +25,12 @@ class FactoryResult:
 
     model: Any
     inputs: Any
-    work: dict[str, float] = field(default_factory=dict)  # "bytes" and "flops" for one call
+    work: dict[str, float] = field(default_factory=dict)  # "bytes", "flops" and "items" of a call
     more_inputs: tuple[Any, ...] = ()  # inputs of other sizes, which timed calls cycle through
     reset: Callable[[], object] | None = None
     # Whether the factory has put each tensor where it belongs. Some must stay on the CPU.
     placed: bool = False
+    unit: str = "items"  # what the items are
+    # Returns further keywords that the model itself computes, such as a key-value cache. It is
+    # called once the model is on its device and in its dtype.
+    compute_inputs: Callable[[], dict[str, Any]] | None = None

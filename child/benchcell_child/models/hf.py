@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unittest
 from typing import Any
 
 import torch
@@ -9,44 +10,104 @@ import torch
 from ..extras import require
 from ..failures import BadModel
 from .factory import BuildContext, FactoryResult
+from .hf_generation import step_inputs
 
 _PREDICTS_TOKENS = ("ForMaskedLM", "ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
 _PREDICTS_A_CLASS = ("ForImageClassification", "ForSequenceClassification")
 
 
 def build(
-    name: str, context: BuildContext, batch: int, seq: int, pretrained: bool
+    name: str,
+    cell: BuildContext,
+    batch: int,
+    seq: int,
+    pretrained: bool,
+    task: str = "forward",
+    context: int | None = None,
 ) -> FactoryResult:
-    """Builds `hf:NAME`. With a backward pass, it adds labels so that the model returns a loss."""
-    transformers = require("transformers", "transformers")
+    """Builds `hf:NAME` for a task. `context` is the number of tokens in its key-value cache."""
+    if task != "forward" and cell.mode != "eval":
+        raise unittest.SkipTest(f"the task {task} is a step of inference, so it needs mode eval")
     name = name.removeprefix("hf:")
-    name = context.files.get(name, name)
+    model = _load(cell.files.get(name, name), pretrained, generates=task != "forward")
+    if task == "forward":
+        return _forward_pass(model, cell.mode, batch, seq)
+    return _generation_step(model, task, batch, seq, context)
+
+
+def _load(name: str, pretrained: bool, generates: bool) -> Any:
+    """Returns the model in float32, as the class that its config names."""
+    transformers = require("transformers", "transformers")
     try:  # the cache first, so that a replicate does not wait for the network
         config = transformers.AutoConfig.from_pretrained(name, local_files_only=True)
     except OSError:
         config = transformers.AutoConfig.from_pretrained(name)
-    config.use_cache = _text_config(config).use_cache = False
+    config.use_cache = _text_config(config).use_cache = generates
     model_class = None
     if config.architectures:
         model_class = getattr(transformers, config.architectures[0], None)
+    auto_class = transformers.AutoModel
+    if generates:
+        is_seq2seq = config.is_encoder_decoder
+        auto_class = (
+            transformers.AutoModelForSeq2SeqLM if is_seq2seq else transformers.AutoModelForCausalLM
+        )
     if pretrained:
         # From version 5, the default is the dtype in which the weights were saved.
         is_recent = int(transformers.__version__.partition(".")[0]) >= 5
         dtype = {"dtype": torch.float32} if is_recent else {}
-        model = (model_class or transformers.AutoModel).from_pretrained(
-            name, config=config, **dtype
-        )
-    else:
-        model = model_class(config) if model_class else transformers.AutoModel.from_config(config)
-        model.float()  # some classes follow the config's dtype, and some do not
+        return (model_class or auto_class).from_pretrained(name, config=config, **dtype)
+    model = model_class(config) if model_class else auto_class.from_config(config)
+    return model.float()  # some classes follow the config's dtype, and some do not
+
+
+def _forward_pass(model: Any, mode: str, batch: int, seq: int) -> FactoryResult:
+    """Makes the inputs of one pass. Labels for a backward pass make the model return a loss."""
+    config = model.config
     inputs = _inputs(model, config, batch, seq)
-    if context.mode != "eval":
+    if mode != "eval":
         class_name = type(model).__name__
         if class_name.endswith(_PREDICTS_TOKENS):
             inputs["labels"] = _tokens(config, batch, seq)
         elif class_name.endswith(_PREDICTS_A_CLASS) and config.num_labels > 1:
             inputs["labels"] = torch.randint(config.num_labels, (batch,))
-    return FactoryResult(model, inputs)
+    items, unit = (batch * seq, "tokens") if "input_ids" in inputs else (batch, "images")
+    return FactoryResult(model, inputs, {"items": items}, unit=unit)
+
+
+def _generation_step(
+    model: Any, task: str, batch: int, seq: int, context: int | None
+) -> FactoryResult:
+    """Makes the inputs of a prefill, which reads `seq` tokens, or of a decode, which reads one."""
+    config = model.config
+    if not model.can_generate() or model.main_input_name != "input_ids":
+        raise BadModel(
+            f"the task {task} needs a model that generates text from tokens, and a "
+            f"{type(model).__name__} does not; use the task forward"
+        )
+    if context is None:
+        context = seq if task == "decode" else 0
+    items = new = seq if task == "prefill" else 1
+    source = None
+    if config.is_encoder_decoder:
+        if (task == "prefill") == bool(context):
+            raise BadModel(
+                "an encoder-decoder's prefill encodes `seq` tokens and starts the cache, so "
+                "`context` must be 0 for prefill, and at least 1 for decode"
+            )
+        _require_room(config, seq, "seq")
+        source, new = _tokens(config, batch, seq), 1
+    _require_room(config, context + new, f"a context of {context} plus {new} new")
+    tokens, cached = _tokens(config, batch, new), _tokens(config, batch, context)
+    inputs, fill_cache = step_inputs(model, tokens, cached, source)
+    work = {"items": float(batch * items)}
+    return FactoryResult(model, inputs, work, unit="tokens", compute_inputs=fill_cache)
+
+
+def _require_room(config: Any, length: int, what: str) -> None:
+    longest = getattr(_text_config(config), "max_position_embeddings", None) or length
+    if length > longest > 0:
+        raise BadModel(f"{what} is {length}, and this model takes at most {longest} tokens")
 
 
 def _text_config(config: Any) -> Any:
@@ -62,9 +123,7 @@ def _inputs(model: Any, config: Any, batch: int, seq: int) -> dict[str, torch.Te
     """Returns random tokens or images, whichever the model takes."""
     input_name = model.main_input_name
     if input_name == "input_ids":
-        longest = getattr(_text_config(config), "max_position_embeddings", None) or seq
-        if seq > longest > 0:
-            raise BadModel(f"seq is {seq}, and this model takes at most {longest} tokens")
+        _require_room(config, seq, "seq")
         inputs = {input_name: _tokens(config, batch, seq)}
     elif input_name == "pixel_values":
         size = getattr(config, "image_size", 224)

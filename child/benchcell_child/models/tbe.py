@@ -46,7 +46,7 @@ class Lookup:
         return Lookup(pairs, bags or [bag] * len(pairs), **rest)
 
     def work(self, mode: str) -> dict[str, float]:
-        """Returns the bytes moved in a call, by FBGEMM's formula.
+        """Returns the samples in a call, and the bytes that it moves by FBGEMM's formula.
 
         That formula counts a backward pass as twice the forward one.
         """
@@ -56,7 +56,7 @@ class Lookup:
         for (_, dim), bag in zip(self.tables, self.bags):
             output_rows = bag if self.pooling == "none" else 1
             forward += self.batch * dim * (weight_bytes * bag + output_bytes * output_rows)
-        return {"bytes": forward if mode == "eval" else 3 * forward}
+        return {"bytes": forward if mode == "eval" else 3 * forward, "items": self.batch}
 
     def request(self, index_type: torch.dtype, device: torch.device) -> tuple[Tensor, ...]:
         """Returns the inputs of one call: indices, offsets and, if `weighted`, their weights.

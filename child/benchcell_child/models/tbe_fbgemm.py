@@ -63,7 +63,7 @@ def build(name: str, context: BuildContext, **shape: Any) -> FactoryResult:
         )
         _fill_tables(model, lookup)
     request = lookup.request(torch.int64 if training else torch.int32, context.device)
-    return FactoryResult(model, request, lookup.work(context.mode), placed=True)
+    return FactoryResult(model, request, lookup.work(context.mode), placed=True, unit="samples")
 
 
 def _fill_tables(model: Any, lookup: Lookup) -> None:

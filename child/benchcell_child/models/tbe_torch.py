@@ -72,6 +72,5 @@ def build(name: str, context: BuildContext, **shape: Any) -> FactoryResult:
     if lookup.weights in _PACKED and context.mode != "eval":
         raise unittest.SkipTest(f"{lookup.weights} tables cannot be trained")
     model = Tables(lookup).to(context.device)
-    return FactoryResult(
-        model, lookup.request(torch.int64, context.device), lookup.work(context.mode)
-    )
+    request = lookup.request(torch.int64, context.device)
+    return FactoryResult(model, request, lookup.work(context.mode), unit="samples")

@@ -197,7 +197,7 @@ def _nearby_shapes(shape: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def build(name: str, context: BuildContext, **shape: Any) -> FactoryResult:
-    """Builds `tensorexpr:NAME`, with the bytes and operations of one call."""
+    """Builds `tensorexpr:NAME`, with a call's bytes, operations and largest tensor's elements."""
     name = name.removeprefix("tensorexpr:")
     reads_inputs = not name.endswith("rand_like")
     backward = context.mode != "eval"
@@ -210,17 +210,20 @@ def build(name: str, context: BuildContext, **shape: Any) -> FactoryResult:
     draw = torch.randn if name.startswith(_NORMAL_INPUTS) else torch.rand
     input_sets = []
     traffic = 0  # the least that is possible: each input is read once, and each output written once
+    elements = 0
     for keys in shapes:
         formula, sizes, flops = _formula(name, types.SimpleNamespace(**keys), context)
         inputs = tuple(draw(size).to(context.device, context.dtype) for size in sizes)
         input_sets.append(inputs)
-        traffic += _bytes(formula(*inputs))
+        output = formula(*inputs)
+        elements += max(x.numel() for x in nested.tensors((inputs, output)).values())
+        traffic += _bytes(output)
         if reads_inputs:
             traffic += _bytes(inputs)
     if backward:
         traffic *= 2  # every tensor has a gradient of the same size
         flops *= 3
-    work = {"bytes": traffic / len(shapes)}
+    work = {"bytes": traffic / len(shapes), "items": elements / len(shapes)}
     if flops:
         work["flops"] = flops
-    return FactoryResult(formula, input_sets[0], work, tuple(input_sets[1:]))
+    return FactoryResult(formula, input_sets[0], work, tuple(input_sets[1:]), unit="elements")

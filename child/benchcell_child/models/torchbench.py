@@ -34,4 +34,6 @@ def build(name: str, context: BuildContext, batch: int | None) -> FactoryResult:
     except NotImplementedError as error:
         raise unittest.SkipTest(f"TorchBench does not run it this way: {error}") from None
     inputs = inputs if isinstance(inputs, Mapping) else tuple(inputs)
-    return FactoryResult(model, inputs, placed=True)
+    samples = getattr(benchmark, "batch_size", None)
+    work = {"items": samples} if samples else {}
+    return FactoryResult(model, inputs, work, placed=True, unit="samples")

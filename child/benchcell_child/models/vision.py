@@ -34,4 +34,5 @@ def build(
         image_size = [299, 299] if name == "inception_v3" else [224, 224]
     if size:
         image_size = [size, size]
-    return FactoryResult(model, torch.randn(batch, channels, *image_size))
+    images = torch.randn(batch, channels, *image_size)
+    return FactoryResult(model, images, {"items": batch}, unit="images")

@@ -43,7 +43,9 @@ def comparable_parts(base: Results, head: Results) -> tuple[Results, Results]:
     gone = [key for key in old if key not in new]
     old_name = dict(zip(renamed, gone)) if len(renamed) == len(gone) else {}
     head_values = {old_name.get(key, key): value for key, value in head.values.items()}
-    optional = (Kind.GRADIENT, Kind.WRITTEN_INPUT) if _keys(base, Kind.OUTPUT) else (Kind.GRADIENT,)
+    optional = [Kind.GRADIENT, Kind.CHANGE]
+    if _keys(base, Kind.OUTPUT):
+        optional.append(Kind.WRITTEN_INPUT)
     base_values = {
         key: value
         for key, value in base.values.items()

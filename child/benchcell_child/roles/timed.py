@@ -176,6 +176,7 @@ def _finish(
         not_eager=proof.not_eager,
         mutated_inputs=cell.mutated_inputs(),
         not_finite=recorder.not_finite if recorder else None,
+        unit=cell.built.unit if Quantity.ITEMS in readings else None,
         threads=torch.get_num_threads(),
         device_name=cell.device.name(),
         device=device_report,

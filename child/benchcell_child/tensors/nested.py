@@ -32,7 +32,10 @@ SCALARS = (
 _LEAVES = (torch.Tensor, *SCALARS, set, frozenset, bytearray)
 _FUNCTIONS = (types.FunctionType, types.MethodType, types.BuiltinFunctionType, functools.partial)
 _MODULE_ATTRIBUTES = frozenset(vars(torch.nn.Module()))
-NOT_DATA = (type(None), type, types.ModuleType, torch.nn.Module, logging.Logger, *_FUNCTIONS)
+NOT_DATA = (
+    type(None), type, types.ModuleType, torch.nn.Module, torch.optim.Optimizer, logging.Logger,
+    *_FUNCTIONS,
+)  # fmt: skip
 
 
 @dataclass(frozen=True)

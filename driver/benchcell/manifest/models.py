@@ -9,15 +9,15 @@ from benchcell_child.contract.catalogue import split_file_reference, split_modul
 from benchcell_child.contract.model_catalogue import FAMILIES, MODELS, ModelEntry
 
 from ..errors import nearest
-from . import tbe
+from . import hf, tbe
 from .functions import inspect_function
 from .reading.values import Value
 
 _GIVEN_BY_THE_CELL = ("device", "dtype")  # a factory may take these, but a shape cannot set them
 _BUILT_IN = {name.lower(): name for name in MODELS}
-# Checks of a whole shape, for the built-in models whose keys depend on each other. A check
+# Checks of a whole shape, for the families of models whose keys depend on each other. A check
 # returns the files that the shape names.
-_SHAPE_CHECKS = {"tbe:torch": tbe.check, "tbe:fbgemm": tbe.check}
+_SHAPE_CHECKS = {"tbe": tbe.check, "hf": hf.check}
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Model:
                 raise shape.error(
                     f"{self.name} needs {key!r}; give it in `shapes`, or with --shape {key}=VALUE"
                 )
-        if self.entry and (check := _SHAPE_CHECKS.get(self.reference)):
+        if self.entry and (check := _SHAPE_CHECKS.get(self.reference.partition(":")[0])):
             self.files.update(check(checked, self.entry.shape, shape))
         return checked
 
@@ -79,8 +79,9 @@ def _built_in_value(entry: ModelEntry, key: str, given: Value) -> Any:
         if type(value) not in (int, float):
             raise given.error(f"{key} must be a number, not {value!r}")
     elif key not in tbe.LIST_KEYS:
-        if type(value) not in (int, float) or value < 1 or value != int(value):
-            problem = f"{key} must be a whole number from 1, not {value!r}"
+        least = 0 if key in entry.may_be_zero else 1
+        if type(value) not in (int, float) or value < least or value != int(value):
+            problem = f"{key} must be a whole number from {least}, not {value!r}"
             if isinstance(value, list):
                 problem += "; for every combination, make `shapes` a mapping"
             raise given.error(problem)

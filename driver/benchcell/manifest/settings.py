@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
+from benchcell_child.contract import catalogue
 from benchcell_child.contract.workload import Workload
 
 from ..cells import Cell, Side, Stopping
@@ -106,7 +107,7 @@ SETTINGS = (
     ),
     Setting(
         "modes",
-        "eval, backward, train",
+        "eval, backward, train, call",
         list_of(kinds.MODE),
         _on_benchmark("modes", (Workload.mode,)),
         Flag("LIST"),
@@ -224,6 +225,12 @@ SETTINGS = (
         "warm, or cold to flush the device's caches before each timed call",
         kinds.one_of(["warm", "cold"]),
         _on(Workload, "cache"),
+    ),
+    Setting(
+        "optimizer",
+        "what updates the weights in mode train: sgd, adam or adamw",
+        kinds.one_of(catalogue.OPTIMIZERS),
+        _on(Workload, "optimizer"),
     ),
     Setting(
         "env",

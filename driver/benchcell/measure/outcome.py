@@ -49,7 +49,8 @@ def record_of(state: MemberState, baseline: MemberState, stopping: Stopping, hos
     values: dict[str, Any] = {
         metric.field: _value_of(metric, state, baseline) for metric in METRICS
     }
-    record = dataclasses.replace(record, **values, latency=latency_of(state.single_calls_s))
+    values |= {"latency": latency_of(state.single_calls_s), "unit": state.results[0].report.unit}
+    record = dataclasses.replace(record, **values)
     record = _with_warnings(record, dict(find_warnings(state, record)) | state.warnings)
     if state.fallback:
         return dataclasses.replace(record, status=Status.FALLBACK, reason=state.fallback)
@@ -80,6 +81,7 @@ def _planned_record(member: Member) -> Record:
         status=Status.OK,
         group=cell.group,
         cache=cell.workload.cache,
+        optimizer=cell.workload.optimizer,
         axes={
             axis: str(value)
             for axis, value in axes.items()

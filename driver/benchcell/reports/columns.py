@@ -29,14 +29,26 @@ GRAPH_BREAKS = Column(
 )
 
 
+def _latency_column(title: str) -> Column:
+    field = f"{title}_s"
+    return Column(
+        title, field, lambda record: units.time_text(getattr(record.latency, field, None))
+    )
+
+
+LATENCY = tuple(map(_latency_column, ("p50", "p90", "p99", "max")))
+
+
 def number_columns() -> list[Column]:
-    """Returns the columns in order. Speed-up and accuracy follow time, and breaks compile time."""
+    """Returns the columns in order. Those that are not metrics follow the one they belong to."""
     columns = []
     for metric in metrics.METRICS:
         if metric.in_tables:
             columns.append(Column(metric.name, metric.field, metric.text_of))
         if metric is metrics.TIME:
             columns += [SPEEDUP, INTERVAL, ACCURACY]
+        if metric is metrics.THROUGHPUT:
+            columns += LATENCY
         if metric is metrics.COMPILE_TIME:
             columns.append(GRAPH_BREAKS)
     return columns

@@ -33,7 +33,7 @@ def graph_breaks(record: Record) -> int:
 
 
 def footnotes(record: Record) -> list[str]:
-    """Returns graph breaks, a variant's own axes, what the check left out, and latency."""
+    """Returns graph breaks, a variant's own axes, and what the check left out."""
     reasons = (record.evidence or {}).get("graph_break_reasons") or []
     texts = [f"graph break: {_cut(reason)}" for reason in reasons[:_MOST_BREAKS_LISTED]]
     if len(reasons) > _MOST_BREAKS_LISTED:
@@ -44,8 +44,6 @@ def footnotes(record: Record) -> list[str]:
         texts.append(f"with {' and '.join(own)}")
     if note := accuracy.note(record):
         texts.append(note)
-    if latency := latency_text(record):
-        texts.append(f"latency {latency}")
     return texts
 
 

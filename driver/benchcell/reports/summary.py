@@ -27,7 +27,8 @@ def own_settings(record: Record) -> list[str]:
 def heading(record: Record) -> str:
     """Returns the title of a record's group, as in `mlp batch=8 mode=train`."""
     shape = [f"{key}={written(value)}" for key, value in record.shape.items()]
-    return " ".join([record.benchmark, *shape, *axis_labels(record)])
+    optimizer = [f"optimizer={record.optimizer}"] if record.optimizer != Record.optimizer else []
+    return " ".join([record.benchmark, *shape, *axis_labels(record), *optimizer])
 
 
 def by_group(records: Iterable[Record]) -> list[list[Record]]:

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from .. import units
-from ..results.records import Record
+from .. import metrics, units
+from ..results.records import Record, Status
 from . import causes, remarks, summary
-from .columns import ACCURACY, GRAPH_BREAKS, SPEEDUP, Column, number_columns
+from .columns import ACCURACY, GRAPH_BREAKS, LATENCY, SPEEDUP, Column, number_columns
 from .grids import aligned
 from .text import WIDTH, escape_controls, shortened, wrapped
 
@@ -102,20 +102,52 @@ def _with_shorter_fusers(rows: Sequence[dict[str, str]], excess: int) -> list[di
     return [{**row, "fuser": shortened(row["fuser"], width)} for row in rows]
 
 
-def _fitted_rows(groups: Sequence[Sequence[Record]]) -> tuple[list[str], Notes]:
-    """Returns the titles, a rule and each record's line, and their footnotes.
+def _fitted_rows(groups: Sequence[Sequence[Record]]) -> tuple[list[str], Notes, list[str]]:
+    """Returns the table's lines, their footnotes, and the titles of the columns left out of it.
 
-    A table that is too wide first gets shorter fuser names, and then footnotes in place of columns.
+    A table that is too wide first loses its throughput, then gets shorter fuser names, and then
+    footnotes in place of columns.
     """
+    left_out = [column.title for column in LATENCY]
+    rows = [row for group in groups for row in rows_of(group, Notes())]
+    if _excess_width(aligned(_without(rows, left_out), _TEXT_COLUMNS)) > 0:
+        left_out.insert(0, metrics.THROUGHPUT.name)
     for as_notes in ((), (GRAPH_BREAKS,), (GRAPH_BREAKS, ACCURACY)):
         notes = Notes()
         rows = [row for group in groups for row in rows_of(group, notes, as_notes)]
-        lines = aligned(rows, _TEXT_COLUMNS)
-        if (excess := _excess_width(lines)) > 0:
-            lines = aligned(_with_shorter_fusers(rows, excess), _TEXT_COLUMNS)
+        lines = _narrowed(_without(rows, left_out))
         if _excess_width(lines) <= 0:
             break
-    return lines, notes
+    return lines, notes, left_out
+
+
+def _without(rows: Sequence[dict[str, str]], titles: Sequence[str]) -> list[dict[str, str]]:
+    return [{title: row[title] for title in row if title not in titles} for row in rows]
+
+
+def _narrowed(rows: Sequence[dict[str, str]]) -> list[str]:
+    """Returns the titles, a rule and each row's line, with shorter fuser names if need be."""
+    lines = aligned(rows, _TEXT_COLUMNS)
+    if (excess := _excess_width(lines)) > 0:
+        return aligned(_with_shorter_fusers(rows, excess), _TEXT_COLUMNS)
+    return lines
+
+
+def _second_table(groups: Sequence[Sequence[Record]], titles: Sequence[str]) -> list[str]:
+    """Returns a table of the columns that the first one left out, for the cells that have any."""
+    columns = [column for column in number_columns() if column.title in titles]
+    filled = [[x for x in group if any(column.text(x) for column in columns)] for group in groups]
+    rows = [
+        {
+            "fuser": escape_controls(record.fuser),
+            **{column.title: column.text(record) for column in columns},
+            "single calls": f"{record.latency.calls:,}" if record.latency else "",
+            "status": "" if record.status is Status.OK else record.status.value,
+        }
+        for group in filled
+        for record in group
+    ]
+    return _grid([group for group in filled if group], _narrowed(rows)) if rows else []
 
 
 def _excess_width(lines: Sequence[str]) -> int:
@@ -195,9 +227,10 @@ def render(
     if not records:
         return "No cell has finished.\n"
     groups = summary.by_group(records)
-    rows, notes = _fitted_rows(groups)
+    rows, notes, left_out = _fitted_rows(groups)
     blocks = [
         _grid(groups, rows),
+        _second_table(groups, left_out),
         _means(records),
         notes.lines(folder, rerun),
         *(

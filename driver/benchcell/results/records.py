@@ -99,6 +99,9 @@ class Record:
     # With --profile, for a cell that is slower than its baseline. The share is None without it.
     causes: tuple[Cause, ...] = ()
     explained_share: float | None = None
+    items_per_s: float | None = None
+    unit: str | None = None  # what the items are, such as "tokens"
+    optimizer: str = "sgd"  # it is used only in mode train
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Restores a pickled record. One from an earlier release gets the fields added since."""

@@ -47,8 +47,9 @@ def diff(request: DiffRequest, session: Session) -> ComparisonResult:
     header = [f"base: {request.old}", f"head: {request.new}"]
     if differences := _machine_differences(old.values(), new.values()):
         header.append(f"The runs come from different machines or builds: {differences}")
-    if recached := [i for i in old if i in new and old[i].cache != new[i].cache]:
-        header.append(f"The runs differ in `cache`, so their times do too: {', '.join(recached)}")
+    for key in ("cache", "optimizer"):
+        if ids := [i for i in old if i in new and getattr(old[i], key) != getattr(new[i], key)]:
+            header.append(f"The runs differ in `{key}`, so their times do too: {', '.join(ids)}")
     # bench-results/latest is not pointed at the new folder, since it is often one of the two runs.
     with contextlib.closing(Folder(request.out, latest=False)) as folder:
         result = ComparisonResult(folder.path, tuple(header), comparisons, in_turns=False)

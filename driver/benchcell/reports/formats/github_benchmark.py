@@ -9,10 +9,11 @@ import json
 from collections.abc import Sequence
 from statistics import median
 
-from ... import units
+from ... import metrics, units
 from ...errors import InputError
 from ...results.records import Record, Status
 from ...results.saved import Saved
+from .. import remarks
 
 
 def _entry(record: Record, time_s: float) -> dict[str, object]:
@@ -22,6 +23,10 @@ def _entry(record: Record, time_s: float) -> dict[str, object]:
     extra = [f"torch {machine.get('torch')} on {machine.get('accelerator') or machine.get('cpu')}"]
     if record.speedup:
         extra.append(f"{units.ratio_text(record.speedup)} over {record.baseline}")
+    if throughput := metrics.THROUGHPUT.text_of(record):
+        extra.append(throughput)
+    if latency := remarks.latency_text(record):
+        extra.append(f"latency {latency}")
     return {
         "name": record.id,
         "unit": "us",  # never scaled, because the action compares values without their units

@@ -1,0 +1,149 @@
+"""The state of a step in mode `call`: its weights, buffers, optimisers and counters.
+
+Each process takes another number of steps. So a checked call starts from the state that the factory
+built, and what it changes in that state is among its results.
+"""
+
+from __future__ import annotations
+
+import copy
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ..building.model import BuiltModel
+from ..tensors import layouts, nested
+from ..tensors.contents import dense, sample
+from .results import WEIGHTS, Key, Kind, load, save
+from .state_slots import Slot, find_slots
+
+# Torch's optimisers whose state starts as zeros. It is zeroed where it lies, because a compiled
+# step holds on to those very tensors. Any other optimiser has to make its state anew.
+_STARTS_AT_ZERO = (
+    "SGD", "Adam", "AdamW", "Adamax", "RAdam", "SparseAdam", "RMSprop", "Adadelta", "Adafactor",
+)  # fmt: skip
+_SAMPLE = 1 << 14  # how many elements of each tensor are compared
+
+
+def _is_tensor(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and layouts.is_ordinary(value)
+
+
+class _Snapshot:
+    """What some slots hold. The tensors' values are in a file, so that they take no memory."""
+
+    def __init__(self, slots: list[Slot]) -> None:
+        self._held = [(slot, slot.get()) for slot in slots]
+        objects = {id(value): value for _, value in self._held}.values()
+        self.tensors = list(filter(_is_tensor, objects))
+        self._generators = [(x, x.get_state()) for x in objects if isinstance(x, torch.Generator)]
+        self._file = Path(tempfile.mkdtemp(), "state")
+        save([x.detach().to("cpu", copy=True) for x in self.tensors], self._file)
+
+    def restore(self) -> None:
+        for slot, value in self._held:
+            slot.set(value)
+        for generator, state in self._generators:
+            generator.set_state(state)
+        for tensor, values in zip(self.tensors, load(self._file)):
+            # What has not changed is not written to, since it may be a read-only data set.
+            if tensor.shape == values.shape and not torch.equal(tensor, values.to(tensor)):
+                layouts.write(tensor, values)
+
+
+class StepState:
+    """Puts a step's state back, and reads it. Create it before the step is fused or called."""
+
+    def __init__(self, built: BuiltModel) -> None:
+        self._built = built
+        slots = find_slots(built)
+        self._first = _Snapshot(slots)
+        self._later: _Snapshot | None = None
+        weights = {id(weight) for weight in built.trainable_weights().values()}
+        self._names: dict[int, str] = {}
+        self._compared: dict[Key, Slot] = {}
+        for slot in slots:
+            if _is_tensor(tensor := slot.get()):
+                name = self._names.setdefault(id(tensor), slot.name)
+                # Of the slots that hold one tensor, the last is the one where it is replaced.
+                family = WEIGHTS if id(tensor) in weights else name
+                self._compared[Key(Kind.CHANGE, name, family)] = slot
+        self._first_states = {
+            (id(optimizer), id(weight)): copy.deepcopy(state)
+            for optimizer, weight, state in self._optimizer_states()
+        }
+
+    def _optimizer_states(self) -> Iterator[tuple[Any, torch.Tensor, dict[str, Any]]]:
+        for optimizer in self._built.optimizers:
+            for group in optimizer.param_groups:
+                for weight in group["params"]:
+                    if state := optimizer.state.get(weight):
+                        yield optimizer, weight, state
+
+    def undo_fusing(self) -> None:
+        """Undoes any steps that a fuser took while it traced or warmed up."""
+        self._first.restore()
+        self._restore_optimizers()
+
+    def restore(self) -> None:
+        """Puts the state back for a checked call.
+
+        Counters, and tensors that the step itself creates, go back to their values at the first
+        checked call. At the very start they would have none, or give a learning rate of zero.
+        """
+        if self._later is None:
+            first = {(id(slot.holder), slot.key) for slot in self._compared.values()}
+            slots = [
+                slot
+                for slot in find_slots(self._built)
+                if id(slot.get()) not in self._names and (id(slot.holder), slot.key) not in first
+            ]
+            self._later = _Snapshot(slots)
+        self.undo_fusing()
+        self._later.restore()
+
+    def _restore_optimizers(self) -> None:
+        for tensor in [*self._first.tensors, *nested.tensors(self._built.inputs).values()]:
+            if tensor.is_leaf and tensor.grad is not None:
+                tensor.grad.detach().zero_()
+        for optimizer, weight, state in self._optimizer_states():
+            kind = type(optimizer)
+            first = self._first_states.get((id(optimizer), id(weight)))
+            if kind.__module__.startswith("torch.optim.") and kind.__name__ in _STARTS_AT_ZERO:
+                first = first or {name: _zeroed(x) for name, x in state.items()}
+            for name, value in list(state.items()):
+                if not first or name not in first:
+                    del state[name]
+                elif _is_tensor(value) and _is_tensor(first[name]):
+                    layouts.write(value, first[name])
+                else:
+                    state[name] = copy.deepcopy(first[name])
+
+    def read(self) -> dict[Key, torch.Tensor]:
+        """Returns a sample of each tensor of the state."""
+        tensors = {key: slot.get() for key, slot in self._compared.items()}
+        for _, weight, state in self._optimizer_states():
+            for name, value in state.items():
+                path = f"the optimiser's {name} for {self._names.get(id(weight))}"
+                tensors[Key(Kind.CHANGE, path, name)] = value
+        return {key: _sampled(x) for key, x in tensors.items() if _is_tensor(x)}
+
+    def changes_since(self, before: dict[Key, torch.Tensor]) -> dict[Key, torch.Tensor]:
+        """Returns what has been added to each tensor, or its new value if that cannot be told."""
+        changes = self.read()
+        for key, after in changes.items():
+            old = before.get(key)
+            if old is not None and old.shape == after.shape and after.is_floating_point():
+                changes[key] = torch.where(after == old, 0, after - old)  # a mask holds infinities
+        return changes
+
+
+def _zeroed(value: Any) -> Any:
+    return torch.zeros_like(value) if isinstance(value, torch.Tensor) else value and 0
+
+
+def _sampled(tensor: torch.Tensor) -> torch.Tensor:
+    return dense(sample(tensor.detach(), _SAMPLE)).clone()
