@@ -42,6 +42,7 @@ def run(
     shard: str | None = None,
     cluster: str | None = None,
     jobs: int | str = 1,
+    work_dir: StrPath | None = None,
     **settings: Any,
 ) -> list[Record]:
     """Does what `benchcell run` does, and returns a record for each planned cell.
@@ -65,6 +66,7 @@ def run(
         shard=_text("shard", shard),
         cluster=_text("cluster", cluster),
         jobs=_jobs(jobs),
+        work_dir=_path("work_dir", work_dir),
     )
     with _session() as session:
         result = workflow.run(request, session)
@@ -86,6 +88,8 @@ def compare(
     head: str | None = None,
     base_python: StrPath | None = None,
     head_python: StrPath | None = None,
+    base_with: str | Sequence[str] | None = None,
+    head_with: str | Sequence[str] | None = None,
     self_: bool = False,
     build: str | None = None,
     build_timeout: float | str | None = None,
@@ -119,6 +123,8 @@ def compare(
         head=_text("head", head),
         base_python=_text("base_python", base_python),
         head_python=_text("head_python", head_python),
+        base_with=_texts("base_with", base_with),
+        head_with=_texts("head_with", head_with),
         against_itself=_switch("self_", self_),
         build=_text("build", build),
         build_timeout=_text("build_timeout", build_timeout),
@@ -148,6 +154,7 @@ def bisect(
     good: str | None = None,
     bad: str | None = None,
     pythons: Sequence[StrPath] | None = None,
+    package: str | None = None,
     for_: str | None = "slower",
     build: str | None = None,
     build_timeout: float | str | None = None,
@@ -179,6 +186,7 @@ def bisect(
         good=_text("good", good),
         bad=_text("bad", bad),
         pythons=_texts("pythons", pythons),
+        package=_text("package", package),
         regression=regression,
         build=_text("build", build),
         build_timeout=_text("build_timeout", build_timeout),

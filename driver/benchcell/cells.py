@@ -12,7 +12,7 @@ from typing import Any
 from benchcell_child.contract.catalogue import USER_FUSER, fuser_entry
 from benchcell_child.contract.outcomes import SkippedBy, Word
 from benchcell_child.contract.paths import is_inside
-from benchcell_child.contract.workload import Fuser, Tree, Workload
+from benchcell_child.contract.workload import Fuser, Overlay, Tree, Workload
 
 # The extra passes, which are not timed. Each is named after the folder that its files go to.
 CODE, PROFILE = "code", "profiles"
@@ -30,6 +30,9 @@ class Side:
     tree: Tree | None = None
     tree_holds_torch: bool = False
     libraries: tuple[str, ...] = ()  # needed by built-in models; preloaded if they are installed
+    requirements: tuple[str, ...] = ()  # pip's, to be laid over the interpreter
+    packages: tuple[str, ...] = ()  # those that the requirements of any side of its group name
+    overlay: Overlay | None = None  # the installed requirements; a planned side has none yet
 
     @property
     def template(self) -> Side:
@@ -37,10 +40,11 @@ class Side:
 
         Two source trees can share one template if the template imports nothing from them.
         """
+        side = replace(self, packages=()) if self.packages else self
         if self.tree is None or self.preload or self.libraries or self.tree_holds_torch:
-            return self
+            return side
         outside = tuple(path for path in self.pythonpath if not is_inside(path, self.tree.root))
-        return replace(self, pythonpath=outside, tree=None)
+        return replace(side, pythonpath=outside, tree=None)
 
 
 class FuserKind(Word):

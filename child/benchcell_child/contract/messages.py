@@ -29,7 +29,7 @@ from typing import Any, Optional
 from .codec import Message
 from .outcomes import Phase, ReasonCode, SkippedBy, Status, Word
 from .profiles import CompilerNotes, OperatorUse, Package, Place
-from .workload import Fuser, Tree, Workload
+from .workload import Fuser, Overlay, Tree, Workload
 
 # The dimensions of each input that are dynamic, by the input's path.
 DynamicDims = dict[str, list[int]]
@@ -61,6 +61,7 @@ class Boot(Message):
     tree: Optional[Tree]
     preload: tuple[str, ...]  # the user's modules; failing to import one is an error
     libraries: tuple[str, ...]  # those of built-in models; imported if they are installed
+    overlay: Optional[Overlay] = None
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ class Build(Message):
     torch_commit: Optional[str] = None
     torch_built: int = 0  # differs between two local builds of one commit
     libraries: dict[str, str] = field(default_factory=dict)
+    overlay: dict[str, str] = field(default_factory=dict)  # each package in it, imported or not
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,7 @@ class Assign(Message):
     env: dict[str, str]  # its private cache and temp folders
     tree: Optional[Tree]
     pythonpath: tuple[str, ...]
+    packages: tuple[str, ...] = ()  # those whose releases are being compared
 
 
 # What a child may send at any time

@@ -46,6 +46,14 @@ class Fuser:
 
 
 @dataclass(frozen=True)
+class Overlay:
+    """A folder of installed packages that come before the interpreter's own."""
+
+    folder: str
+    named: tuple[str, ...]  # the packages that were asked for; the others are their dependencies
+
+
+@dataclass(frozen=True)
 class Tree:
     """The source tree of one side of a comparison. Its paths have symbolic links resolved."""
 

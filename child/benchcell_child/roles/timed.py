@@ -40,7 +40,7 @@ from ..profiling.own_code import list_packages
 from ..profiling.profiler import Profiler
 from ..timing import accelerators, heap
 from ..timing.timer import Timer
-from ..user_code import loading, relocation
+from ..user_code import loading, packages, relocation
 from .conversation import Conversation
 from .replicate_parent import ReplicateParent
 
@@ -171,7 +171,7 @@ def _finish(
     side = relocation.current()
     return Finished(
         readings=readings,
-        evidence=proof.evidence,
+        evidence={**proof.evidence, **(packages.evidence() if recorder else {})},
         fallback=proof.fallback,
         not_eager=proof.not_eager,
         mutated_inputs=cell.mutated_inputs(),

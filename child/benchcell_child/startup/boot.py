@@ -18,7 +18,7 @@ from ..contract.channel import CHANNEL_FD, Channel
 from ..contract.messages import Assign, Boot, Build, CompilersReady, Fork, SetUpCompilers
 from ..failures import BadModel, failure_message
 from ..forking.children import fork_children
-from ..user_code import loading, relocation
+from ..user_code import loading, packages, relocation
 from . import compiler_setup, import_hooks
 from .fork_safety import without_starting_cuda
 
@@ -66,6 +66,7 @@ def main() -> None:
 def _boot(message: Boot) -> Build:
     """Imports torch and the libraries that all children share, and returns their versions."""
     steady = message.allocator == "steady" and system.steady_allocator()
+    overlay = packages.enter(message.overlay)
     relocation.enter(message.tree)
     try:
         import torch
@@ -86,6 +87,7 @@ def _boot(message: Boot) -> Build:
         torch_commit=getattr(torch.version, "git_version", None),
         torch_built=loading.build_stamp(torch),
         libraries=libraries,
+        overlay=overlay,
     )
 
 

@@ -21,7 +21,7 @@ from ..roles.profile import save_profile
 from ..roles.reference import check_outputs
 from ..roles.side_outputs import compare_outputs, digest_weights
 from ..roles.timed import serve_timed
-from ..user_code import relocation
+from ..user_code import packages, relocation
 from . import temp_folder
 
 
@@ -31,6 +31,7 @@ def serve(channel: Channel, assignment: Assign) -> None:
     system.adopt_orphans()  # so that the memory of a detached grandchild still counts as ours
     os.environ.update(assignment.env)
     relocation.enter(assignment.tree, assignment.pythonpath)
+    packages.follow(assignment.packages)
     temp_folder.enter()
     driver = Conversation(channel)
     job = driver.receive()

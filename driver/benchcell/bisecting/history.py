@@ -1,4 +1,4 @@
-"""What a bisect searches through: a repository's commits, or a list of interpreters."""
+"""What a bisect searches through: a repository's commits, a package's releases, or interpreters."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from ..revisions.side_spec import SideSpec
 
 class History(Protocol):
     """Versions that come one after another. Each is named by a string, such as a commit's hash."""
+
+    noun: str  # what to call a version
 
     def suspects(self, good: Sequence[str], bad: str) -> list[str]:
         """Returns the versions that may be the first bad one, including `bad` itself.
@@ -38,6 +40,8 @@ class History(Protocol):
 class Commits:
     """The history of a git repository, with every commit run by the same interpreter."""
 
+    noun = "commit"
+
     def __init__(self, repository: Repository, python: str) -> None:
         self._repository, self._python = repository, python
         # A search goes over its earlier steps again before each new one.
@@ -63,24 +67,33 @@ class Commits:
         return [good, *git(self._repository.root, *words).split()]
 
 
-class Interpreters:
-    """A list of interpreters, oldest first, each of which runs the working tree."""
+class _Line:
+    """Versions in one line, oldest first."""
 
-    def __init__(self, pythons: Sequence[str]) -> None:
-        self._pythons = list(pythons)
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = list(names)
 
     def suspects(self, good: Sequence[str], bad: str) -> list[str]:
-        last_good, first_bad = max(map(self._pythons.index, good)), self._pythons.index(bad)
+        last_good, first_bad = max(map(self._names.index, good)), self._names.index(bad)
         middle = (last_good + first_bad) / 2
         positions = range(last_good + 1, first_bad + 1)
         nearest_first = sorted(positions, key=lambda position: abs(position - middle))
-        return [self._pythons[position] for position in nearest_first]
+        return [self._names[position] for position in nearest_first]
 
     def parent(self, name: str) -> str | None:
-        return self._pythons[self._pythons.index(name) - 1]
+        return self._names[self._names.index(name) - 1]
 
     def contains(self, name: str, earlier: str) -> bool:
-        return self._pythons.index(earlier) <= self._pythons.index(name)
+        return self._names.index(earlier) <= self._names.index(name)
+
+    def in_order(self, good: str, bad: str) -> list[str]:
+        return self._names[self._names.index(good) : self._names.index(bad) + 1]
+
+
+class Interpreters(_Line):
+    """A list of interpreters, each of which runs the working tree."""
+
+    noun = "interpreter"
 
     def side(self, name: str) -> SideSpec:
         return SideSpec(commit=None, python=name)
@@ -88,5 +101,18 @@ class Interpreters:
     def title(self, name: str) -> str:
         return name
 
-    def in_order(self, good: str, bad: str) -> list[str]:
-        return self._pythons[self._pythons.index(good) : self._pythons.index(bad) + 1]
+
+class Releases(_Line):
+    """The versions of one package, each laid over the same interpreter to run the working tree."""
+
+    noun = "release"
+
+    def __init__(self, package: str, versions: Sequence[str], python: str) -> None:
+        super().__init__(versions)
+        self._package, self._python = package, python
+
+    def side(self, name: str) -> SideSpec:
+        return SideSpec(None, self._python, (f"{self._package}=={name}",))
+
+    def title(self, name: str) -> str:
+        return f"{self._package} {name}"

@@ -215,7 +215,7 @@ class Narrowing:
 
     def _finding(self, bracket: _Bracket, confirmed: Question) -> Finding:
         if len(bracket.suspects) > 1:
-            doubt = f"untestable commits hide the culprit for {self.cell}"
+            doubt = f"untestable {self.history.noun}s hide the culprit for {self.cell}"
             return Finding(tuple(bracket.suspects), doubt=doubt)
         gaps = self.searched.gaps
         effects = tuple(

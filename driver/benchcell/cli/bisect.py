@@ -1,4 +1,4 @@
-"""benchcell bisect: finds the commit, or the interpreter, that caused a change in some cells."""
+"""benchcell bisect: finds the commit, release or interpreter that caused a change in some cells."""
 
 from __future__ import annotations
 
@@ -9,16 +9,18 @@ from ..reports.console import Console, write_result
 from ..workflows.session import Session
 from . import hints, options
 
-USAGE = "[TARGET...] (--good REV --bad REV | --pythons EXE...) [options]"
+USAGE = "[TARGET...] ([--package NAME] --good REV --bad REV | --pythons EXE...) [options]"
 EXAMPLES = """\
 benchcell bisect bench.yaml --good v1.2 --bad main
 benchcell bisect bench.yaml --good v1.2 --bad main --for memory
+benchcell bisect bench.yaml --package transformers --good 4.36.2 --bad 4.38.2
 benchcell bisect bench.yaml --for broken --pythons torch-2.11/bin/python torch-2.12/bin/python"""
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--good", metavar="REV", help="a commit without the change")
-    parser.add_argument("--bad", metavar="REV", help="a later commit that has the change")
+    parser.add_argument("--good", metavar="REV", help="a commit or release without the change")
+    parser.add_argument("--bad", metavar="REV", help="a later one that has the change")
+    parser.add_argument("--package", metavar="NAME", help="search this package's releases")
     parser.add_argument("--pythons", nargs="+", metavar="EXE", help="interpreters, oldest first")
     options.add_regression(parser)
     parser.add_argument("--resume", action="store_true", help="resume the bisect in --out")
@@ -36,6 +38,7 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
         good=args.good,
         bad=args.bad,
         pythons=tuple(args.pythons or ()),
+        package=args.package,
         regression=args.regression,
         resume=args.resume,
         profile=args.profile,

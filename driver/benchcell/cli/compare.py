@@ -16,7 +16,8 @@ EXAMPLES = """\
 benchcell compare bench.yaml --base origin/main --gate all
 benchcell compare bench.yaml --self
 benchcell compare bench.yaml --base v1.2 --build 'make -j' --work-dir ~/.cache/builds
-benchcell compare bench.yaml --base-python stable/bin/python --head-python nightly/bin/python"""
+benchcell compare bench.yaml --base-python stable/bin/python --head-python nightly/bin/python
+benchcell compare bench.yaml --base-with transformers==4.37.2 --head-with transformers==4.38.1"""
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -28,6 +29,12 @@ def add_arguments(parser: ArgumentParser) -> None:
             f"--{side}-python",
             metavar="EXE",
             help="this side's interpreter; {tree} in it stands for the side's folder",
+        )
+        parser.add_argument(
+            f"--{side}-with",
+            action="append",
+            metavar="REQUIREMENT",
+            help="install this for this side only, as in numpy==2.1.0; it can be repeated",
         )
     parser.add_argument(
         "--self",
@@ -61,6 +68,8 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
         head=args.head,
         base_python=args.base_python,
         head_python=args.head_python,
+        base_with=tuple(args.base_with or ()),
+        head_with=tuple(args.head_with or ()),
         against_itself=args.against_itself,
         profile=args.profile,
         strict=args.strict,

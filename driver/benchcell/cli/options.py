@@ -90,7 +90,7 @@ def add_two_sided(parser: ArgumentParser) -> None:
         help=f"stop a build that takes longer than this (default: {DEFAULT_BUILD_TIMEOUT})",
     )
     parser.add_argument(
-        "--work-dir", type=Path, metavar="DIR", help="keep checkouts and builds here, by commit"
+        "--work-dir", type=Path, metavar="DIR", help="keep checkouts, builds and packages here"
     )
     add_interpreter(parser)
     add_selection(parser, comparing=True)

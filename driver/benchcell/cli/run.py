@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import shlex
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from benchcell_child.contract.outcomes import SkippedBy, Status
@@ -40,6 +41,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_jobs(parser)
     options.add_shard(parser)
     parser.add_argument("--cluster", metavar="ADDRESS", help="a Dask scheduler, as tcp://HOST:PORT")
+    parser.add_argument(
+        "--work-dir", type=Path, metavar="DIR", help="keep what a variant's `with` installs here"
+    )
     options.add_interpreter(parser)
     options.add_selection(parser)
 
@@ -56,6 +60,7 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
         jobs=parse_jobs(args.jobs),
         shard=args.shard,
         cluster=args.cluster,
+        work_dir=args.work_dir,
         typed_command=tuple(args.argv),
     )
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import MachineError
+from ..errors import InputError, MachineError
 from ..timesheet import Activity
 from . import events
 from .connection import Connection
@@ -140,4 +140,6 @@ class TaskRunner:
                     raise
                 if isinstance(error, KilledWorker) and task.result_if_lost:
                     return [(task, task.result_if_lost(task.argument))]
+                if isinstance(error, InputError):
+                    raise
                 raise MachineError(f"benchcell failed on a worker: {error!r}") from None

@@ -19,6 +19,7 @@ from distributed import Reschedule, get_worker
 from distributed.utils import sync
 
 from benchcell_child.contract.messages import Build
+from benchcell_child.contract.outcomes import Phase
 
 from ..cells import Group, Member
 from ..errors import InputError
@@ -26,6 +27,7 @@ from ..machine import description, environment
 from ..machine.launch_context import Cancelled, LaunchContext
 from ..measure.process_host import ProcessHost
 from ..processes.scratch import remove_tree
+from ..releases.overlays import Overlays
 from ..results.records import Status
 from ..results.run_info import WorkerFacts
 from ..timesheet import Activity
@@ -69,6 +71,7 @@ class WorkerSession:
         self.ended = threading.Event()
         self._progress: events.Progress | None = None
         self._host: ProcessHost | None = None
+        self._overlays: Overlays | None = None
         threading.Thread(target=self._watch, name=job.key, daemon=True).start()
 
     def host(self) -> ProcessHost:
@@ -78,6 +81,19 @@ class WorkerSession:
             context = LaunchContext(folder, self.variables, self.ended)
             self._host = ProcessHost(self.job.launch, self._send_notice, context).__enter__()
         return self._host
+
+    def runnable(self, member: Member) -> Member:
+        """Returns a member with this worker's paths, and with its requirements installed here."""
+        if self._overlays is None:
+            cwd = Path(self.root + self.job.bundle.cwd)
+            self._overlays = Overlays(self.host(), self._enter, cwd=cwd, variables=self.variables)
+        try:
+            return self._overlays.for_member(on_worker(member, self.job, self.root))
+        except InputError as error:  # the plain class, which Dask can send to the driver
+            raise InputError(f"worker {self._worker.address}: {error}") from None
+
+    def _enter(self, subject: str, phase: Phase) -> None:
+        self.set_progress(Activity.of(subject, phase))
 
     def set_progress(self, activity: Activity) -> None:
         """Notes the current cell. The watching thread sends it, at most twice a second."""
@@ -159,7 +175,7 @@ def measure(key: str, group: Group) -> GroupDone:
     """Measures one group of the job with this key."""
     with _exclusive_session(key) as session:
         host = session.host()
-        members = tuple(on_worker(member, session.job, session.root) for member in group.members)
+        members = tuple(map(session.runnable, group.members))
         group = dataclasses.replace(group, members=members)
         done = measure_for_driver(group, host, session.set_progress)
         if any(result.record.status is Status.CRASHED for result in done.results):
@@ -172,4 +188,4 @@ def measure(key: str, group: Group) -> GroupDone:
 def build_of(key: str, member: Member) -> Build | None:
     """Returns the versions of Python and torch that a member runs with on this worker."""
     with _exclusive_session(key) as session:
-        return session.host().find_build(on_worker(member, session.job, session.root))
+        return session.host().find_build(session.runnable(member))

@@ -60,4 +60,7 @@ def describe(build: Build | None, report: Finished | None) -> dict[str, Any]:
 
 def build_facts(build: Build | None) -> dict[str, Any] | None:
     """Returns a build in the form that fingerprints hash. Saved runs depend on these keys."""
-    return {"type": "booted", **vars(build)} if build else None
+    if build is None:
+        return None
+    facts = {name: value for name, value in vars(build).items() if value or name != "overlay"}
+    return {"type": "booted", **facts}

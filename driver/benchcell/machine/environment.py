@@ -47,7 +47,8 @@ def for_side(side: Side, folder: Path, inherited: Mapping[str, str]) -> dict[str
     env.update(private_folders(folder / "cache", folder))
     if side.tree and (libraries := env.get("LD_LIBRARY_PATH")):
         env["LD_LIBRARY_PATH"] = os.pathsep.join(map(side.tree.own, libraries.split(os.pathsep)))
-    paths = list(side.pythonpath)
+    paths = [side.overlay.folder] if side.overlay else []
+    paths += side.pythonpath
     if env.get("PYTHONPATH"):
         paths.append(env["PYTHONPATH"])
     if paths:

@@ -193,6 +193,7 @@ _VARIANT = mapping_schema(
         "min_snr_db": DECIBELS.schema,
         "env": ENV.schema,
         "python": text_schema("an interpreter"),
+        "with": list_schema(text_schema("a pip requirement such as transformers==4.38.1")),
     },
     "name",
     "use",

@@ -23,6 +23,7 @@ from . import kinds
 from .functions import inspect_function
 from .reading import text
 from .reading.values import Value
+from .requirements import read_requirements
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Variant:
     fuser: Fuser
     env: tuple[tuple[str, str], ...] = ()
     python: str | None = None
+    requirements: tuple[str, ...] = ()
     dtype: str | None = None
     threads: int | str | None = None
     tolerance: float | None = None
@@ -137,7 +139,11 @@ def _read_variant(entry: Value) -> Variant:
         python = find_python(source.paths.interpreter(given.data), source.folder, given.place)
     env = kinds.ENV.parse(entry["env"]) if "env" in entry.data else {}
     own = {key: kind.parse(entry[key]) for key, kind in _OWN_SETTINGS.items() if key in entry.data}
-    return Variant(fuser, tuple(env.items()), python, **own)
+    requirements: tuple[str, ...] = ()
+    if wanted := entry.get("with"):
+        texts = [item.data for item in wanted.listed()]
+        requirements = read_requirements(texts, entry.source.folder, wanted.place)
+    return Variant(fuser, tuple(env.items()), python, requirements, **own)
 
 
 def _named_fuser(use: Value, declared_names: tuple[str, ...]) -> Fuser:

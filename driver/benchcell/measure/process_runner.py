@@ -75,7 +75,9 @@ class ProcessRunner:
         self._process.log.note(f"child {self.pid} starts the job {type(job).__name__}")
         env = environment.private_folders(self._cache, self._temp)
         self._process.tell(
-            messages.Assign(cell.workload, cell.fuser, env, side.tree, side.pythonpath)
+            messages.Assign(
+                cell.workload, cell.fuser, env, side.tree, side.pythonpath, side.packages
+            )
         )
         return self._process.ask(job, reply)
 

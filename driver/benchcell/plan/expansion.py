@@ -16,6 +16,7 @@ from ..errors import InputError
 from ..ids import GroupIds
 from ..manifest.benchmarks import Benchmark
 from ..manifest.reading import limits
+from ..manifest.requirements import names_of
 from ..manifest.variants import Variant
 from . import skips
 
@@ -97,6 +98,8 @@ def _side(benchmark: Benchmark, variant: Variant, python: str) -> Side:
         python=variant.python or python,
         env=tuple(sorted({**benchmark.env, **dict(variant.env)}.items())),
         libraries=tuple(libraries),
+        requirements=variant.requirements,
+        packages=names_of(text for other in benchmark.variants for text in other.requirements),
         **benchmark.side_fields,
     )
 

@@ -61,6 +61,8 @@ _FIRST_RELEASE_FIELDS: dict[type, list[str]] = {
 }
 # These are left out because they follow from the cell's id, which is hashed.
 _IMPLIED_BY_THE_ID = {(Cell, "group"), (Cell, "all_threads")}
+# Its folder differs from run to run. The versions in it are hashed with those of the build.
+_TEMPORARY = {(Side, "overlay")}
 
 
 class HashedFields:
@@ -71,7 +73,7 @@ class HashedFields:
     """
 
     def __init__(self, portable: bool = False) -> None:
-        self._ignored: set[tuple[type | None, str]] = set(_IMPLIED_BY_THE_ID)
+        self._ignored: set[tuple[type | None, str]] = {*_IMPLIED_BY_THE_ID, *_TEMPORARY}
         for setting in settings.SETTINGS:
             if not setting.changes_result or (portable and setting.holds_paths):
                 self._ignored.add((setting.destination.carrier, setting.destination.field))

@@ -181,7 +181,7 @@ class Launcher:
         env[SCRATCH_VARIABLE] = str(self._scratch.path)
         process = self._start(argv, self._context.cwd, env, log)
         process.start_job(timeout_s + _STARTUP_S)
-        boot = Boot(side.allocator, side.tree, side.preload, side.libraries)
+        boot = Boot(side.allocator, side.tree, side.preload, side.libraries, side.overlay)
         try:
             state.build = process.ask(boot, Build)
         except Fault:

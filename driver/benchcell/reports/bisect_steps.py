@@ -82,8 +82,10 @@ def _change_text(step: Step, reading: Reading | None) -> str:
 
 
 def short_name(record: Bisect, version: str) -> str:
-    """Returns a commit's short hash, or the part of a path that tells the interpreters apart."""
-    if not record.options.get("pythons"):
+    """Returns a commit's short hash, a release's number, or what tells the interpreters apart."""
+    if record.noun == "release":
+        return version
+    if record.noun == "commit":
         return record.title(version).partition(" ")[0]
     paths = [name.split("/") for step in record.steps for name in (step.base, step.head)]
     parts = version.split("/")
@@ -205,6 +207,5 @@ def _labels(record: Bisect, versions: list[str]) -> tuple[dict[str, str], str]:
         return {name: short_name(record, name) for name in versions}, "in the order tried"
     versions.sort(key=lambda name: positions[name] or 0)
     labels = {name: f"{short_name(record, name)}\n#{positions[name]}" for name in versions}
-    noun = "interpreter" if record.options.get("pythons") else "commit"
-    in_range = units.count_text(positions.get(record.bad) or 0, noun)
+    in_range = units.count_text(positions.get(record.bad) or 0, record.noun)
     return labels, f"oldest first; # is the place among the {in_range} after the good end"

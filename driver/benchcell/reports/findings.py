@@ -103,8 +103,9 @@ def render(record: Bisect) -> str:
             lines += [f"  {escape_controls(title)}" for title in suspects(record, finding)]
             continue
         culprit = finding.suspects[0]
-        lines.append(f"Culprit: {escape_controls(culprit)}")
-        if not culprit.startswith(record.title(culprit)):
+        name = culprit if record.noun == "commit" else record.title(culprit)
+        lines.append(f"Culprit: {escape_controls(name)}")
+        if not name.startswith(record.title(culprit)):
             lines.append(f"  {escape_controls(record.title(culprit))}")
         lines.append(f"  against {escape_controls(record.title(finding.against or record.good))}:")
         for effect in finding.effects:

@@ -40,7 +40,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Step:
-    """One comparison of two versions. A version is a commit's hash or an interpreter's path."""
+    """One comparison of two versions. Each is a commit's hash, a release or an interpreter."""
 
     purpose: Purpose
     base: str
@@ -100,11 +100,18 @@ class Bisect:
     torch: dict[str, str] = field(default_factory=dict)  # what ran a version, by the version
     causes: dict[str, tuple[Cause, ...]] = field(default_factory=dict)  # by culprit, with --profile
 
+    @property
+    def noun(self) -> str:
+        """What this bisect's versions are: each a commit, a release or an interpreter."""
+        if self.options.get("package"):
+            return "release"
+        return "interpreter" if self.options.get("pythons") else "commit"
+
     def title(self, version: str) -> str:
-        """Returns a commit's short hash and subject, or an interpreter's path."""
+        """Returns a commit's short hash and subject, a package and its version, or a path."""
         if version in self.versions:
             return self.versions[version].title
-        return version if self.options.get("pythons") else version[:10]
+        return version[:10] if self.noun == "commit" else version
 
     def ends(self) -> list[tuple[str, Reading]]:
         """Returns each cell's latest readings between the good and the bad end, with its id."""

@@ -1,4 +1,4 @@
-"""Finds the commit, or the interpreter, that caused a change in some cells."""
+"""Finds the commit, the release or the interpreter that caused a change in some cells."""
 
 from __future__ import annotations
 
@@ -8,15 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchcell_child.contract.catalogue import split_file_reference
+from benchcell_child.contract.outcomes import Phase
 from benchcell_child.contract.paths import file_digest
 
-from ..bisecting.history import Commits, History, Interpreters
+from ..bisecting.history import Commits, History, Interpreters, Releases
 from ..bisecting.journal import Journal, Task
 from ..bisecting.outcomes import goal_of
 from ..bisecting.search import Search
 from ..errors import InputError, Interrupted
 from ..manifest.reading.text import PathResolver
+from ..manifest.requirements import name_of, read_package
 from ..manifest.targets import manifest_path
+from ..releases.listing import read_version, releases_between
 from ..results.bisects import Bisect
 from ..results.folder import BISECT, Folder
 from ..revisions.git import Repository
@@ -31,11 +34,12 @@ from .session import Session
 
 @dataclass(frozen=True, kw_only=True)
 class BisectRequest(TwoSidedRequest):
-    """A range to search: either the commits from `good` to `bad`, or a list of interpreters."""
+    """A range to search: the commits or releases from `good` to `bad`, or some interpreters."""
 
     good: str | None = None
     bad: str | None = None
     pythons: tuple[str, ...] = ()  # oldest first
+    package: str | None = None  # with it, `good` and `bad` are its releases
     regression: str = "slower"  # one of `REGRESSIONS`
     resume: bool = False
     profile: bool = False
@@ -57,7 +61,7 @@ def bisect(
     on_interrupt: Callable[[Path], None] = lambda folder: None,
 ) -> Bisect:
     """Searches the range. If it is interrupted, `on_interrupt` gets the folder to resume from."""
-    searched = _find_range(request)
+    searched = _find_range(request) if request.package is None else _find_releases(request, session)
     task = _describe_task(request, searched, session.listener)
     fault, metric = goal_of(request.regression)
     with contextlib.closing(Folder(request.out, BISECT if request.resume else None)) as folder:
@@ -94,6 +98,24 @@ def _find_range(request: BisectRequest) -> _Range:
     return _Range(repository, Commits(repository, python), good, bad)
 
 
+def _find_releases(request: BisectRequest, session: Session) -> _Range:
+    """Asks the package index for the releases to search."""
+    if request.pythons or not request.good or not request.bad:
+        raise InputError("--package needs --good VERSION and --bad VERSION, and no --pythons")
+    package = read_package(request.package or "", "--package")
+    ends = read_version(request.good, "--good"), read_version(request.bad, "--bad")
+    if "{tree}" in (request.python or ""):
+        raise InputError("--package times only the working tree; leave {tree} out of --python")
+    python = find_interpreter(request.python)
+    with session.on_this_machine(request.launch, install_limit_s=request.build_limit_s()):
+        session.progress(package, Phase.BUILD)
+        installer = session.overlays.installer(python)
+        versions = releases_between(installer, name_of(package), *ends)
+    session.listener.notice(f"{package} has {len(versions):,} releases in this range")
+    history = Releases(package, versions, python)
+    return _Range(two_sides.find_repository(request), history, versions[0], versions[-1])
+
+
 def _describe_task(request: BisectRequest, searched: _Range, listener: Listener) -> Task:
     """Collects everything that the steps depend on, which must not change before a resume."""
     selection = request.selection
@@ -120,5 +142,6 @@ def _describe_task(request: BisectRequest, searched: _Range, listener: Listener)
             "build": request.build,
             "python": request.python,
             "pythons": request.pythons or None,
+            "package": request.package,
         },
     )

@@ -81,9 +81,12 @@ class Measurer:
                 raise
             step = question.answered({}, untestable=str(error))
         self.journal.add(step, torch)
-        commit = self.history.side(question.head).commit
-        if commit and question.purpose is Purpose.CANDIDATE and question.attempt == 1:
-            self.sides.checkouts.retire(commit)
+        head = self.history.side(question.head)
+        if question.purpose is Purpose.CANDIDATE and question.attempt == 1:
+            if head.commit:
+                self.sides.checkouts.retire(head.commit)
+            if head.requirements:
+                self.sides.session.overlays.retire(head.python, head.requirements)
         return step
 
     def _measure(self, question: Question) -> Step:
@@ -108,10 +111,10 @@ class Measurer:
         return next(iter(self.journal.record.steps), None)
 
     def _needs_its_torch_noted(self, version: str) -> bool:
-        """Each interpreter has a torch of its own. Of commits, the good one stands for all."""
+        """Each interpreter has a torch of its own. Otherwise the good end stands for all."""
         record = self.journal.record
-        is_commit = self.history.side(version).commit is not None
-        return version not in record.torch and (version == record.good or not is_commit)
+        has_its_own = version == record.good or record.noun == "interpreter"
+        return has_its_own and version not in record.torch
 
     def _torch_of(self, version: str, first_step: Step | None) -> str:
         """Describes what runs the cells of the first step at this version."""

@@ -7,8 +7,10 @@ import dataclasses
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from ..errors import InputError, Interrupted, MachineError
+from ..manifest.requirements import read_requirements
 from ..plan import shards
 from ..results.comparisons import Comparison
 from ..results.folder import COMPARISON, Folder
@@ -33,6 +35,8 @@ class CompareRequest(TwoSidedRequest):
     head: str | None = None
     base_python: str | None = None
     head_python: str | None = None
+    base_with: tuple[str, ...] = ()  # pip requirements, as the user wrote them
+    head_with: tuple[str, ...] = ()
     against_itself: bool = False  # --self: both sides are the working tree
     profile: bool = False
     resume: bool = False
@@ -51,6 +55,8 @@ class CompareRequest(TwoSidedRequest):
             *flag_words("--head", self.head),
             *flag_words("--base-python", self.base_python),
             *flag_words("--head-python", self.head_python),
+            *flag_words("--base-with", *self.base_with),
+            *flag_words("--head-with", *self.head_with),
             *self.build_flags(),
             *self.shared_flags(comparing=True),
             *self.selection.pattern_flags(),
@@ -149,6 +155,7 @@ class _Sweep:
 
     def measure(self, sides: two_sides.TwoSides, versions: SideVersions) -> None:
         request, folder, session = self._request, self._folder, sides.session
+        session.with_overlays([pair.group() for pair in self._pairs.values()])  # to fail early
         earlier_jobs = 1  # of the run whose verdicts are kept
         if request.resume and (folder.path / COMPARISON).exists():
             self._resume(session, versions)
@@ -201,10 +208,11 @@ class _Sweep:
 def _require_two_sides_or_self(request: CompareRequest, base: SideSpec, head: SideSpec) -> None:
     if not request.against_itself and base == head:
         raise InputError(
-            "the two sides are the same; name --base REV, or --base-python EXE, or pass --self"
+            "the two sides are the same; name --base REV, --base-python EXE or --base-with "
+            "REQUIREMENT, or pass --self"
         )
     named = (request.base, request.head, request.base_python, request.head_python)
-    if request.against_itself and any(named):
+    if request.against_itself and (any(named) or request.base_with or request.head_with):
         raise InputError(
             "--self times the working tree against itself; leave out the options that name a side"
         )
@@ -226,6 +234,9 @@ def _find_side(
     if repository and revision is not None:
         commit = repository.commit(revision, f"--{name}")
         title = f"{revision} ({repository.title(commit)})"
-    if python != sys.executable:
-        title += f", with {python}"
-    return SideSpec(commit, python), title
+    wanted = request.base_with if name == "base" else request.head_with
+    requirements = read_requirements(wanted, Path.cwd(), f"--{name}-with")
+    additions = requirements if python == sys.executable else (python, *requirements)
+    if additions:
+        title += f", with {' and '.join(additions)}"
+    return SideSpec(commit, python, requirements), title

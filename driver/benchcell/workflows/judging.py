@@ -28,6 +28,8 @@ def judge(pair: Pair, results: Sequence[Measured]) -> Comparison:
     if pair.stopping.against_itself and comparison.time_ratio_interval:
         low, high = comparison.time_ratio_interval
         comparison = dataclasses.replace(comparison, smallest_threshold=max(high, 1 / low) - 1)
+    elif comparison.verdict is Verdict.SAME and (remark := _remark_on_packages(pair, results)):
+        comparison = dataclasses.replace(comparison, reason=remark)
     elif comparison.verdict is Verdict.SAME and _ran_no_code_from_the_trees(pair, results):
         reason = "neither side imported any code from its own tree"
         comparison = dataclasses.replace(comparison, reason=reason)
@@ -63,9 +65,20 @@ def _with_causes(comparison: Comparison, head: Measured) -> Comparison:
     return dataclasses.replace(comparison, causes=head.causes, explained_share=share)
 
 
+def _remark_on_packages(pair: Pair, results: Sequence[Measured]) -> str | None:
+    """Says so if the sides' requirements made no difference to what they imported."""
+    base, head = (member.side for member in pair.members)
+    on_base, on_head = ((result.record.evidence or {}).get("packages", {}) for result in results)
+    if base.requirements == head.requirements or on_base != on_head:
+        return None
+    if imported := [f"{name} {on_head[name]}" for name in head.packages if name in on_head]:
+        return f"both sides imported {' and '.join(imported)}"
+    return f"neither side imported {' or '.join(head.packages)}"
+
+
 def _ran_no_code_from_the_trees(pair: Pair, results: Sequence[Measured]) -> bool:
-    if len({member.side.python for member in pair.members}) > 1:
-        return False  # it is the interpreters that are being compared
+    if len({(member.side.python, member.side.requirements) for member in pair.members}) > 1:
+        return False  # it is the interpreters or their packages that are being compared
     return not any(result.provenance and result.provenance.own_code for result in results)
 
 

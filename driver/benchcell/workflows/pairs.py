@@ -15,6 +15,7 @@ from ..cells import PROFILE, Gate, Group, Member, Stopping
 from ..errors import InputError
 from ..machine.cpus import usable_count
 from ..manifest.benchmarks import Benchmark
+from ..manifest.requirements import combined, names_of
 from ..manifest.targets import read_targets
 from ..manifest.variants import find_python
 from ..metrics import GATE_METRICS
@@ -114,7 +115,8 @@ class PairPlanner:
         self, base: SideSpec, head: SideSpec, cell_ids: Collection[str] | None = None
     ) -> list[Pair]:
         """Returns a pair for each of `cell_ids`, or by default for each selected cell."""
-        base_plan, head_plan = self._plan_side(base), self._plan_side(head)
+        packages = names_of(base.requirements + head.requirements)
+        base_plan, head_plan = self._plan_side(base, packages), self._plan_side(head, packages)
         self._report_unreadable_benchmarks(base_plan, head_plan, may_raise=cell_ids is None)
         members = head_plan.members | base_plan.members
         if cell_ids is None:
@@ -129,7 +131,8 @@ class PairPlanner:
         selection = self._selection
         return read_targets(selection.targets, selection.overrides, self._notice_once, paths)
 
-    def _plan_side(self, spec: SideSpec) -> _SidePlan:
+    def _plan_side(self, spec: SideSpec, packages: Sequence[str] = ()) -> _SidePlan:
+        """Plans one side. `packages` are those that either side's requirements name."""
         tree = self._checkouts.tree(spec.commit)
         paths = SidePathResolver(tree, self._manifest_roots, self._notice_once)
         try:
@@ -144,7 +147,13 @@ class PairPlanner:
         groups = expansion.expand_each(readable, python, usable_count(), self._notice_once)
         for benchmark, group in groups:
             for member in group.members:
-                side = dataclasses.replace(member.side, tree=tree, tree_holds_torch=holds_torch)
+                side = dataclasses.replace(
+                    member.side,
+                    tree=tree,
+                    tree_holds_torch=holds_torch,
+                    requirements=combined(member.side.requirements, spec.requirements),
+                    packages=tuple(sorted({*member.side.packages, *packages})),
+                )
                 skip = None if self._selection.no_skip else member.skip
                 members[member.cell.id] = Member(member.cell, side, skip)
                 benchmark_of[member.cell.id] = benchmark

@@ -33,6 +33,7 @@ class RunRequest(MeasureRequest):
     shard: str | None = None  # as in "1/4"
     cluster: str | None = None
     jobs: Jobs = 1
+    work_dir: Path | None = None  # where variants' requirements are kept
     typed_command: tuple[str, ...] = ()  # the user's own words, if it came from the command line
 
     @property
@@ -43,7 +44,8 @@ class RunRequest(MeasureRequest):
     def rerun_words(self) -> list[str]:
         """Returns the arguments that run one cell again, once `--cell ID` is added to them."""
         quick = switch_words([("--quick", self.quick)])
-        return ["run", *self.selection.targets, *self.shared_flags(), *quick]
+        work_dir = flag_words("--work-dir", self.work_dir)
+        return ["run", *self.selection.targets, *self.shared_flags(), *work_dir, *quick]
 
     def command_words(self) -> list[str]:
         """Returns the arguments that make this whole request on the command line."""
@@ -98,12 +100,15 @@ def run(
         quick=request.quick,
     )
     if request.cluster is None:
-        place = session.on_this_machine(request.launch)
+        place = session.on_this_machine(request.launch, request.work_dir)
     else:
         place = session.on_cluster(request.cluster, request.launch, plan.groups)
-    # The folder is made second, so that a cluster that cannot be used leaves no folder behind.
-    resumed_file = RESULTS if request.resume else None
-    with place, contextlib.closing(Folder(request.out, resumed_file)) as folder:
+    with place, contextlib.ExitStack() as stack:
+        # The folder is made last, so that a cluster that cannot be used, or a requirement that
+        # cannot be installed, leaves no folder behind.
+        session.with_overlays(plan.groups)
+        folder = Folder(request.out, RESULTS if request.resume else None)
+        stack.callback(folder.close)
         sweep = _Sweep(request, plan, session, folder)
         try:
             sweep.measure()

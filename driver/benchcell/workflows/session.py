@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..machine.launch_context import DEFAULT_LAUNCH, Launch
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from ..cluster.client import Cluster
     from ..cluster.delegated import GroupDone
     from ..measure.runner import Host
+    from ..releases.overlays import Overlays
     from ..results.records import Measured
     from ..results.run_info import WorkerFacts
     from .listener import Listener
@@ -48,20 +50,28 @@ class Session:
         self._host: Host | None = None
         self._cluster: Cluster | None = None
         self._launch = DEFAULT_LAUNCH
+        self._overlays: Overlays | None = None
+        self._work_dir: Path | None = None
+        self._install_limit_s: float | None = None
         self._pools = contextlib.ExitStack()  # ends the jobs of a sweep that is left unfinished
         self._may_suggest_jobs = False
         self._timesheet = Timesheet()
         self._most_at_once = 0  # of the groups that were being measured at the same time
 
     @contextlib.contextmanager
-    def on_this_machine(self, launch: Launch) -> Iterator[None]:
-        """Measures on this machine. Leaving the block ends every process."""
-        self._launch = launch
+    def on_this_machine(
+        self, launch: Launch, work_dir: Path | None = None, install_limit_s: float | None = None
+    ) -> Iterator[None]:
+        """Measures on this machine. Leaving the block ends every process.
+
+        Requirements are installed when they are first needed, and are kept only in a `work_dir`.
+        """
+        self._launch, self._work_dir, self._install_limit_s = launch, work_dir, install_limit_s
         with self._make_host(launch, self.listener.notice) as self._host, self._pools:
             try:
                 yield
             finally:
-                self._host = None
+                self._host, self._overlays = None, None
 
     @contextlib.contextmanager
     def on_cluster(self, address: str, launch: Launch, groups: Sequence[Group]) -> Iterator[None]:
@@ -81,6 +91,23 @@ class Session:
         return self._host
 
     @property
+    def overlays(self) -> Overlays:
+        """The installed requirements of sides and variants, on this machine."""
+        from ..releases.overlays import Overlays
+
+        if self._overlays is None:
+            limit_s = self._install_limit_s
+            self._overlays = Overlays(self.host, self.progress, self._work_dir, limit_s)
+        return self._overlays
+
+    def with_overlays(self, groups: Sequence[Group]) -> Sequence[Group]:
+        """Installs what the groups require. On a cluster, each worker does that for itself."""
+        members = (member for group in groups for member in group.members)
+        if self._cluster or not any(member.side.requirements for member in members):
+            return groups
+        return [self.overlays.for_group(group) for group in groups]
+
+    @property
     def workers(self) -> dict[str, WorkerFacts]:
         """A description of each cluster worker that has been seen so far, by its address."""
         return dict(self._cluster.workers) if self._cluster else {}
@@ -91,6 +118,8 @@ class Session:
         self.listener.working_on([Activity(member.cell.id, Stage.STARTING)])
         if self._cluster:
             return self._cluster.build_of(member)
+        if member.side.requirements:
+            member = self.overlays.for_member(member)
         return self.host.find_build(member)
 
     def progress(self, subject: str, phase: Phase) -> None:
@@ -121,6 +150,7 @@ class Session:
         """Yields each group's results as it finishes. With jobs or a cluster, the order varies."""
         if self._cluster:
             return self._wait_for(self._cluster.measure(groups, self._show_work_of_others))
+        groups = self.with_overlays(groups)
         return self._measure_in_jobs(groups, jobs) if jobs > 1 else self._measure_here(groups)
 
     def report_time(self) -> None:

@@ -112,6 +112,7 @@ class TwoSides:
         side = member.side
         assert side.tree is not None
         # Both sides have the same cell id, so the files' name also says which side this is.
+        suffix = "".join(f" {text}" for text in side.requirements) + suffix
         name = f"{result.record.id} {Path(side.tree.root).name[:10]} {side.python}{suffix}"
         return dataclasses.replace(result, record=save_files(self.folder, name, result))
 
@@ -130,7 +131,7 @@ def open_two_sides(
     """
     notice = session.listener.notice
     build = BuildCommand(request.build, request.build_limit_s()) if request.build else None
-    with session.on_this_machine(request.launch):
+    with session.on_this_machine(request.launch, request.work_dir, request.build_limit_s()):
         checkouts = Checkouts(
             repository, session.host, build, request.work_dir, notice, session.progress
         )

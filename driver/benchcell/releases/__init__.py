@@ -1,0 +1,1 @@
+"""Finds the releases of packages, and installs them in folders over an interpreter."""

@@ -1,0 +1,91 @@
+"""Installs with pip. Everything that depends on pip's output is here; it holds for 22.3 to 26."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from packaging.version import VERSION_PATTERN, Version
+
+from .commands import Commands, IndexUnreachable, NotInstallable
+
+# pip goes on without an index that does not answer, and says so only in its log file.
+_NOT_FETCHED = re.compile(r"Could not fetch URL (\S+): (.*) - skipping")
+_NOT_THERE = ("404 ", "403 ")  # PyTorch's index answers 403 for a package that it lacks
+_NETWORK_ERROR = re.compile(r"ERROR: (.*(?:HTTPS?ConnectionPool|HTTP error 5\d\d).*)")
+
+
+class Pip:
+    """Implements `Installer`."""
+
+    def __init__(self, program: Sequence[str], commands: Commands) -> None:
+        self._program, self._commands = program, commands
+
+    def releases(self, name: str, oldest: Version, newest: Version) -> list[Version]:
+        _, _, log = self._run(["index", "versions", name])
+        _require_every_index(log)
+        listed = re.search("Available versions: (.*)", log)
+        texts = listed[1].split(", ") if listed else []
+        return [Version(text) for text in texts if re.fullmatch(VERSION_PATTERN, text, re.X | re.I)]
+
+    def resolve(self, requirements: Sequence[str], options: Sequence[str]) -> list[str]:
+        report = self._commands.new_file("report.json")
+        self._install(requirements, [*options, "--dry-run", "--report", report])
+        return [_exact(item) for item in json.loads(report.read_bytes())["install"]]
+
+    def install(self, exact: Sequence[str], options: Sequence[str], folder: Path) -> None:
+        self._install(exact, [*options, "--no-deps", "--target", folder])
+
+    def _install(self, requirements: Sequence[str], options: Sequence[str | Path]) -> None:
+        words = ["install", "--no-user", "--progress-bar", "off", *options, *requirements]
+        worked, output, log = self._run(words)
+        if not worked:
+            _require_every_index(log)
+            if failure := _NETWORK_ERROR.search(output):
+                raise IndexUnreachable(failure[1], "pip")
+            raise NotInstallable(requirements, _reason(output))
+
+    def _run(self, words: Sequence[str | Path]) -> tuple[bool, str, str]:
+        """Returns whether pip succeeded, what it printed, and its detailed log."""
+        log = self._commands.new_file("pip.log")
+        log.touch()
+        general = ["--no-input", "--no-color", "--disable-pip-version-check", "--log", log]
+        worked, output = self._commands.run([*self._program, *words, *general])
+        text = log.read_text(errors="replace")
+        log.unlink()
+        return worked, output, text
+
+
+def _require_every_index(log: str) -> None:
+    for url, problem in _NOT_FETCHED.findall(log):
+        if not problem.startswith(_NOT_THERE):
+            cause = re.search(r"\[Errno -?\d+\] ([^'\")]+)", problem)
+            raise IndexUnreachable(f"{url} ({cause[1] if cause else problem})", "pip")
+
+
+def _exact(item: dict[str, Any]) -> str:
+    """Turns an entry of pip's installation report into a requirement."""
+    name, source = item["metadata"]["name"], item["download_info"]
+    if not item["is_direct"]:
+        return f"{name}=={item['metadata']['version']}"
+    url = source["url"]
+    if vcs := source.get("vcs_info"):
+        url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+    if "subdirectory" in source:
+        url += f"#subdirectory={source['subdirectory']}"
+    return f"{name} @ {url}"
+
+
+def _reason(output: str) -> str:
+    """Picks the lines that say why pip failed."""
+    if conflict := re.search(r"The conflict is caused by:\n((?: +.+\n)+)", output):
+        return "; ".join(line.strip() for line in conflict[1].splitlines())
+    if missing := re.findall(r"ERROR: No matching distribution found for (.+)", output):
+        return f"no release on the index matches {missing[-1]}"
+    if raised := re.findall(r"^ +(\w+(?:Error|Exception): .+)", output, re.M):
+        return f"its build fails with {raised[-1]}"
+    errors = re.findall(r"^ *(?:ERROR|error): (.+)", output, re.M)
+    return errors[-1] if errors else output[-300:]
