@@ -157,8 +157,9 @@ class Overlays:
             return NotInstallable(requirements, error.reason)
         wanted = re.search(r"torch *[<>=!~@][^\s;]*(?: \S+://\S+)?", error.reason)
         has = self._interpreter(python).packages.get("torch", "none")
+        other = wanted[0].rstrip(",") if wanted else "torch"
         return NotInstallable(
             requirements,
-            f"it needs to fetch {wanted[0].rstrip(',') if wanted else 'torch'} (the interpreter has "
-            f"{has}), and torch is fetched only if it is itself among the requirements",
+            f"it needs to fetch {other} (the interpreter has {has}), and torch is fetched only if "
+            "it is itself among the requirements",
         )

@@ -1,0 +1,108 @@
+"""Real pip and real uv, against a local index. The interpreter has a stand-in for torch."""
+
+import os
+import socket
+import sysconfig
+import venv
+import zipfile
+from pathlib import Path
+
+import pytest
+import uv
+from fake_runner import FakeHost
+from packaging.version import Version
+from wheels import Wheels
+
+from benchcell.errors import InputError
+from benchcell.releases.commands import IndexUnreachable, NotInstallable
+from benchcell.releases.listing import releases_between
+from benchcell.releases.overlays import Overlays
+
+
+@pytest.fixture(scope="module")
+def wheels(tmp_path_factory):
+    index = Wheels(tmp_path_factory.mktemp("index"))
+    index.installed = [index.add(*release) for release in [("torch", "2.5"), ("helper", "2.0")]]
+    index.add("torch", "2.6")
+    index.add("helper", "1.0")
+    index.add("lib", "1.0", requires=["torch>=2", "helper<2"])
+    index.add("lib", "1.1", yanked=True)
+    index.add("lib", "1.2rc1")
+    index.add("lib", "1.2", requires=["torch>=2.6"])
+    index.add_source("lib", "1.3")
+    index.add_source("lib", "1.4", build_requires=["torch"])
+    index.newest = index.add("lib", "1.10")
+    return index
+
+
+class Site:
+    """An interpreter, and the overlays over it."""
+
+    def __init__(self, path, wheels):
+        venv.create(path / "venv", symlinks=True)
+        self.python = str(path / "venv/bin/python")
+        self.packages = Path(sysconfig.get_path("purelib", vars={"base": path / "venv"}))
+        for wheel in wheels.installed:
+            zipfile.ZipFile(wheel).extractall(self.packages)
+        for info in self.packages.glob("*.dist-info"):
+            (info / "INSTALLER").write_text("pip\n")
+        self.overlays = Overlays(FakeHost(path / "temp", None), lambda *_: None)
+
+    def install(self, *requirements):
+        folder = Path(self.overlays.install(self.python, requirements).folder)
+        return sorted(info.stem for info in folder.glob("*.dist-info"))
+
+    def releases(self, name, good, bad):
+        installer = self.overlays.installer(self.python)
+        return releases_between(installer, name, Version(good), Version(bad))
+
+
+@pytest.fixture(params=["uv", pytest.param("pip", marks=pytest.mark.slow)])
+def site(request, wheels, tmp_path, monkeypatch):
+    wheels.use(monkeypatch)
+    (tmp_path / "bin").mkdir()
+    if request.param == "uv":
+        (tmp_path / "bin/uv").symlink_to(uv.find_uv_bin())
+    monkeypatch.setenv("PATH", str(tmp_path / "bin") + os.pathsep + os.defpath)
+    monkeypatch.chdir(tmp_path)
+    return Site(tmp_path, wheels)
+
+
+def test_an_overlay_gets_only_what_the_interpreter_lacks_and_leaves_it_unchanged(site):
+    before = sorted(site.packages.rglob("*"))
+    assert site.install("lib==1.0") == ["helper-1.0", "lib-1.0"]
+    assert sorted(site.packages.rglob("*")) == before
+
+
+def test_torch_is_fetched_only_when_it_is_asked_for(site):
+    with pytest.raises(NotInstallable, match=r"needs to fetch torch>=2.6 .*interpreter has 2.5"):
+        site.install("lib==1.2")
+    with pytest.raises(NotInstallable, match="needs to fetch torch"):
+        site.install("lib==1.4")  # its build does
+    assert site.install("lib==1.2", "torch==2.6") == ["lib-1.2", "torch-2.6"]
+
+
+def test_a_failed_build_gives_its_own_error_in_one_line(site):
+    with pytest.raises(NotInstallable, match=r"^cannot install lib==1.3: .*Error: no compiler$"):
+        site.install("lib==1.3")
+
+
+def test_a_wheel_can_be_named_by_its_url(site, wheels):
+    assert site.install(f"lib @ {wheels.newest.as_uri()}") == ["lib-1.10"]
+
+
+def test_releases_are_in_order_without_yanked_ones_and_pre_releases(site):
+    assert site.releases("lib", "1", "1.10.0") == ["1.0", "1.2", "1.3", "1.4", "1.10"]
+
+
+def test_an_unknown_package_is_told_apart_from_an_index_that_does_not_answer(
+    site, wheels, monkeypatch
+):
+    with pytest.raises(InputError, match="the index has no nothing 1"):
+        site.releases("nothing", "1", "2")
+    with socket.socket() as closed:  # ours, and not listening
+        closed.bind(("127.0.0.1", 0))
+        wheels.use(monkeypatch, f"http://127.0.0.1:{closed.getsockname()[1]}/simple")
+        for attempt in (lambda: site.releases("lib", "1", "2"), lambda: site.install("lib==1.0")):
+            with pytest.raises(IndexUnreachable, match=r"^[^\n]*127.0.0.1.*refused[^\n]*$"):
+                attempt()
