@@ -37,7 +37,7 @@ def test_a_variant_imports_its_release_and_not_the_sources_beside_the_model(proj
     project.write("tinylib/__init__.py", "def work(x): return x + 1")
     released = {"name": "released", "use": "eager", "with": "TinyLib==1.0"}
     manifest = {"fusers": ["eager", released], "benchmarks": [{"model": "uses.py:net"}]}
-    result = project.run({**manifest, "check": False}, "--quick")
+    result = project.run({**manifest, "check": False})
     assert result.code == 0, result.stderr
     assert result[CELL]["evidence"]["packages"] == {"tinylib": str(project.path / "tinylib")}
     versions = {"tiny-helper": "3.0", "tinylib": "1.0"}
