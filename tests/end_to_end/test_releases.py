@@ -12,7 +12,7 @@ MODEL = """
     def net():
         return tinylib.work, (torch.ones(4),)
 """
-CELL = "net/eager"
+CELL = "net/-/eager"
 
 
 def release(sleep_s=0):
@@ -41,7 +41,7 @@ def test_a_variant_imports_its_release_and_not_the_sources_beside_the_model(proj
     assert result.code == 0, result.stderr
     assert result[CELL]["evidence"]["packages"] == {"tinylib": str(project.path / "tinylib")}
     versions = {"tiny-helper": "3.0", "tinylib": "1.0"}
-    assert result["net/released"]["evidence"]["packages"] == versions
+    assert result["net/-/released"]["evidence"]["packages"] == versions
 
 
 @pytest.mark.slow
@@ -49,7 +49,7 @@ def test_bisect_names_the_release_and_compare_reuses_the_work_dir(project, wheel
     common = {"fusers": "eager", "threshold": "200%", "work_dir": tmp_path / "work"}
     with project.entered():
         found = benchcell.bisect(
-            "uses.py:net", package="tinylib", good="1.0", bad="2.0", check=False, **common
+            "uses.py:net", package="tinylib", good="1.0", bad="2.0", **common
         )
         for wheel in wheels.index.glob("*/*.whl"):
             wheel.unlink()

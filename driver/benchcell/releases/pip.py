@@ -14,6 +14,7 @@ from .commands import Commands, IndexUnreachable, NotInstallable
 
 # pip goes on without an index that does not answer, and says so only in its log file.
 _NOT_FETCHED = re.compile(r"Could not fetch URL (\S+): (.*) - skipping")
+_TIMESTAMP = re.compile(r"^\d{4}-\d\d-\d\dT[\d:,]+ ", re.M)
 _NOT_THERE = ("404 ", "403 ")  # PyTorch's index answers 403 for a package that it lacks
 _NETWORK_ERROR = re.compile(r"ERROR: (.*(?:HTTPS?ConnectionPool|HTTP error 5\d\d).*)")
 
@@ -46,15 +47,15 @@ class Pip:
             _require_every_index(log)
             if failure := _NETWORK_ERROR.search(output):
                 raise IndexUnreachable(failure[1], "pip")
-            raise NotInstallable(requirements, _reason(output))
+            raise NotInstallable(requirements, _reason(log or output))
 
     def _run(self, words: Sequence[str | Path]) -> tuple[bool, str, str]:
         """Returns whether pip succeeded, what it printed, and its detailed log."""
         log = self._commands.new_file("pip.log")
         log.touch()
-        general = ["--no-input", "--no-color", "--disable-pip-version-check", "--log", log]
+        general = ["--no-input", "--no-color", "--disable-pip-version-check", "--log", str(log)]
         worked, output = self._commands.run([*self._program, *words, *general])
-        text = log.read_text(errors="replace")
+        text = _TIMESTAMP.sub("", log.read_text(errors="replace"))
         log.unlink()
         return worked, output, text
 
@@ -80,7 +81,7 @@ def _exact(item: dict[str, Any]) -> str:
 
 
 def _reason(output: str) -> str:
-    """Picks the lines that say why pip failed."""
+    """Picks the lines that say why pip failed. Only its log has the output of a failed build."""
     if conflict := re.search(r"The conflict is caused by:\n((?: +.+\n)+)", output):
         return "; ".join(line.strip() for line in conflict[1].splitlines())
     if missing := re.findall(r"ERROR: No matching distribution found for (.+)", output):

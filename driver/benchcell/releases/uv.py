@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from .commands import Commands, IndexUnreachable, NotInstallable
 
-_NOT_FETCHED = re.compile(r"Failed to (?:fetch|download): `(.+?)`|error sending request for url")
+_NOT_FETCHED = re.compile(r"Failed to fetch: `?([^`\s]+)|error sending request for url")
 _TO_INSTALL = re.compile(r"^ \+ (\S+?)(?:(==\S+)|(?:==\S+ \(from | @ )(\S+?)\)?)$", re.M)
 
 

@@ -75,7 +75,7 @@ def test_an_overlay_gets_only_what_the_interpreter_lacks_and_leaves_it_unchanged
 
 
 def test_torch_is_fetched_only_when_it_is_asked_for(site):
-    with pytest.raises(NotInstallable, match=r"needs to fetch torch>=2.6 .*interpreter has 2.5"):
+    with pytest.raises(NotInstallable, match=r"needs to fetch torch.=2.6 .*interpreter has 2.5"):
         site.install("lib==1.2")
     with pytest.raises(NotInstallable, match="needs to fetch torch"):
         site.install("lib==1.4")  # its build does

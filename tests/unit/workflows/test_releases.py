@@ -50,7 +50,7 @@ def index(scripted, monkeypatch):
     monkeypatch.setattr(overlays, "installer_for", lambda *_: index)
     monkeypatch.setattr(overlays, "inspect_interpreter", lambda *_: index.interpreter)
     scripted.write_manifest("a", check=False)
-    scripted.behaviour["a/eager"] = index.cell
+    scripted.behaviour["a/-/eager"] = index.cell
     return index
 
 
@@ -127,15 +127,15 @@ def test_an_editable_install_does_not_pass_for_its_release(scripted, index, edit
 
 
 def test_a_package_that_no_side_imports_is_pointed_out(scripted, index):
-    scripted.behaviour["a/eager"] = Script(report=Finished(evidence={"packages": {}}))
+    scripted.behaviour["a/-/eager"] = Script(report=Finished(evidence={"packages": {}}))
     result = scripted.call("compare", "bench.json", "--head-with", "lib==2.0")
-    assert result.comparisons["a/eager"]["reason"] == "neither side imported lib"
+    assert result.comparisons["a/-/eager"]["reason"] == "neither side imported lib"
 
 
 def test_a_variant_has_its_own_release_whatever_the_side_has(scripted, index):
     pinned = {"name": "old", "use": "eager", "with": ["lib==1.0"]}
     scripted.write_manifest("a", check=False, fusers=["eager", pinned])
-    scripted.behaviour["a/old"] = index.cell
+    scripted.behaviour["a/-/old"] = index.cell
     lines = scripted.call("compare", "bench.json", "--head-with", "lib==2.0").comparisons
     assert [line["verdict"] for line in lines.values()] == ["slower", "same"]
 
