@@ -48,9 +48,7 @@ def test_a_variant_imports_its_release_and_not_the_sources_beside_the_model(proj
 def test_bisect_names_the_release_and_compare_reuses_the_work_dir(project, wheels, tmp_path):
     common = {"fusers": "eager", "threshold": "200%", "work_dir": tmp_path / "work"}
     with project.entered():
-        found = benchcell.bisect(
-            "uses.py:net", package="tinylib", good="1.0", bad="2.0", **common
-        )
+        found = benchcell.bisect("uses.py:net", package="tinylib", good="1.0", bad="2.0", **common)
         for wheel in wheels.index.glob("*/*.whl"):
             wheel.unlink()
         (line,) = benchcell.compare(

@@ -133,11 +133,12 @@ def test_a_package_that_no_side_imports_is_pointed_out(scripted, index):
 
 
 def test_a_variant_has_its_own_release_whatever_the_side_has(scripted, index):
-    pinned = {"name": "old", "use": "eager", "with": ["lib==1.0"]}
+    pinned = {"name": "pinned", "use": "eager", "with": ["lib==1.0"]}
     scripted.write_manifest("a", check=False, fusers=["eager", pinned])
-    scripted.behaviour["a/-/old"] = index.cell
-    lines = scripted.call("compare", "bench.json", "--head-with", "lib==2.0").comparisons
-    assert [line["verdict"] for line in lines.values()] == ["slower", "same"]
+    scripted.behaviour["a/-/pinned"] = index.cell
+    result = scripted.call("compare", "bench.json", "--head-with", "lib==2.0")
+    verdicts = [line["verdict"] for line in result.comparisons.values()]
+    assert verdicts == ["slower", "same"], result.stderr
 
 
 @pytest.mark.parametrize(
