@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import functools
 import importlib.machinery
 import os
 import re
 import site
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..contract.paths import is_inside
 from ..contract.workload import Overlay
 
 if TYPE_CHECKING:
@@ -64,46 +62,24 @@ def evidence() -> dict[str, Any]:
     """
     if not _named:
         return {}
-    versions = {}
-    for name in sorted({*_named, *(_in_overlay(_overlay) if _overlay else ())}):
-        release = _find(name)
-        for module, path in _imported(name):
-            own = release and os.path.realpath(str(release.locate_file(module.replace(".", "/"))))
-            # A single module's file has a suffix, and a package's is inside its folder.
-            if release and own and os.path.realpath(path).startswith((f"{own}/", f"{own}.")):
-                is_release = release.read_text("RECORD") or release.read_text("INSTALLER")
-                versions[name] = release.version if is_release else path
-            else:
-                versions[name] = path
-            break
-    return {"packages": versions}
+    names = sorted({*_named, *(_in_overlay(_overlay) if _overlay else ())})
+    return {"packages": {name: version for name in names if (version := _imported_version(name))}}
 
 
-def path_in_named_package(path: str) -> str | None:
-    """Returns a path such as `transformers/utils/hub.py`, if the file is in a compared package.
-
-    torch never counts, because a cause inside it is reported at the line that calls it.
-    """
-    for name in _named:
-        for module, location in _imported(name) if name != "torch" else ():
-            if is_inside(path, location):
-                folders_above = location.split("/")[: -1 - module.count(".")]
-                return os.path.relpath(path, "/".join(folders_above))
+def _imported_version(name: str) -> str | None:
+    """Returns None if the package has not been imported."""
+    release = _find(name)
+    for module in _modules_of(name, release):
+        file = getattr(sys.modules.get(module), "__dict__", {}).get("__file__")
+        if not isinstance(file, str):
+            continue
+        # Metadata that no installer wrote is a build's leftover in a source tree.
+        if release and (release.read_text("RECORD") or release.read_text("INSTALLER")):
+            own = os.path.realpath(str(release.locate_file(module.replace(".", "/"))))
+            if os.path.realpath(file).startswith((f"{own}/", f"{own}.")):  # a package, or one file
+                return release.version
+        return os.path.dirname(file) if os.path.basename(file).startswith("__init__.") else file
     return None
-
-
-def _imported(name: str) -> Iterator[tuple[str, str]]:
-    """Yields each imported top-level module of a package, with its file or its folder."""
-    for module in _modules_by_name(name):
-        path = getattr(sys.modules.get(module), "__dict__", {}).get("__file__")
-        if isinstance(path, str):
-            is_package = os.path.basename(path).startswith("__init__.")
-            yield module, os.path.dirname(path) if is_package else path
-
-
-@functools.cache
-def _modules_by_name(name: str) -> list[str]:
-    return _modules_of(name, _find(name))
 
 
 def _modules_of(name: str, release: Distribution | None) -> list[str]:
