@@ -54,11 +54,11 @@ class FuserKind(Word):
     EAGER_VARIANT = "eager-variant"  # eager with, say, quantisation or another interpreter
     COMPILER = "compiler"  # any other built-in fuser, a dynamo backend, or a variant of one
     USER = "user"  # the user's own fuser, which may or may not compile
-    FUNCTION = "function"  # the user's function, which is timed in place of the model
+    FUNCTION = "function"  # the user's function, which is timed as it is in place of the model
 
     @classmethod
     def of(cls, fuser: Fuser) -> FuserKind:
-        if fuser.replaces_model:
+        if fuser.function and fuser.use == "eager":
             return cls.FUNCTION
         if fuser_entry(fuser.use) is USER_FUSER:
             return cls.USER

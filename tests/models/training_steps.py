@@ -99,6 +99,18 @@ def warms_up(step, inputs):
     return step
 
 
+def updates_all_at_once(step, inputs):
+    """Changes a setting, which the check must not take for state and put back."""
+    group = step.parts[1].param_groups[0]
+    group["foreach"] = True
+
+    def fused(*inputs):
+        assert group["foreach"]
+        return step(*inputs)
+
+    return fused
+
+
 def does_nothing(step, inputs):
     return lambda *inputs: None
 
@@ -121,5 +133,5 @@ def scales_a_gradient(step, inputs):
 
 
 def freezes_statistics(step, inputs):
-    step.parts[0][1].register_forward_pre_hook(lambda norm, _: setattr(norm, "momentum", 0.0))
+    step.parts[0][1].momentum = 0.0
     return step

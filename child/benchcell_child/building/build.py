@@ -24,7 +24,7 @@ from ..tensors import nested
 from ..user_code import loading
 from . import conversion
 from .captured_weights import captured_objects, step_objects
-from .model import BuiltModel, torch_dtype
+from .model import BuiltModel, cast_dtype
 
 _AMOUNTS = ("bytes", "flops", "items")  # what a factory may declare about one call
 
@@ -39,9 +39,7 @@ def seed_everything(seed: int) -> None:
 def build(workload: Workload, device: Device) -> BuiltModel:
     """Calls the workload's factory, and moves and casts what it returns if it did not."""
     seed_everything(workload.seed)  # for weights that a file makes as it is imported
-    dtype = None
-    if workload.dtype != "native" and not workload.dtype.startswith("amp-"):
-        dtype = torch_dtype(workload.dtype)
+    dtype = cast_dtype(workload)
     given: dict[str, Any] = {}
     if entry := model_entry(workload.model):
         family = importlib.import_module(f"..models.{entry.module}", __package__)
@@ -78,10 +76,8 @@ def build(workload: Workload, device: Device) -> BuiltModel:
     if "dtype" not in given and dtype is not None:
         built = conversion.cast(built, dtype)
     _confirm_labels(built, device.torch_device, dtype)
-    is_left_as_built = is_step and not entry
-    for module in () if is_left_as_built else built.modules:
-        if hasattr(module, "training"):  # a frozen TorchScript module has no mode
-            module.train(workload.mode in ("backward", "train"))
+    if entry or not is_step:  # a step's author has chosen its modules' modes
+        conversion.set_mode(built)
     if result.compute_inputs:
         with torch.no_grad(), built.autocast(cache=False):
             computed = result.compute_inputs()

@@ -20,6 +20,13 @@ def move(built: BuiltModel, device: torch.device) -> BuiltModel:
     return _convert(built, lambda x: x.to(device))
 
 
+def set_mode(built: BuiltModel) -> None:
+    """Calls `train()` on the modules if benchcell adds a backward pass, and otherwise `eval()`."""
+    for module in built.modules:
+        if hasattr(module, "training"):  # a frozen TorchScript module has no mode
+            module.train(built.workload.mode in ("backward", "train"))
+
+
 def detach_inputs(built: BuiltModel) -> BuiltModel:
     """Cuts the inputs off from the graph that made them, which only one backward pass can use."""
     inputs = nested.map_tensors(built.inputs, lambda x: x if x.is_leaf else _as_leaf(x.detach(), x))

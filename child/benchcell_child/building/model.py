@@ -83,6 +83,12 @@ class BuiltModel:
         return torch.autocast(kind, torch_dtype(self.workload.dtype), cache_enabled=cache)
 
 
+def cast_dtype(workload: Workload) -> torch.dtype | None:
+    """Returns the dtype that weights and inputs get, or None if they keep their own."""
+    keeps_own = workload.dtype == "native" or workload.dtype.startswith("amp-")
+    return None if keeps_own else torch_dtype(workload.dtype)
+
+
 def torch_dtype(name: str) -> torch.dtype:
     dtype = getattr(torch, name.removeprefix("amp-"), None)
     if not isinstance(dtype, torch.dtype):

@@ -11,6 +11,7 @@ import torch
 from .. import devices, fusers
 from ..building import build
 from ..building.model import BuiltModel, torch_dtype
+from ..building.replacement import with_function
 from ..calls.inputs import Inputs
 from ..calls.lazy_modules import initialise_lazy_modules
 from ..calls.step import Step, trainable
@@ -19,6 +20,7 @@ from ..contract.outcomes import Phase
 from ..contract.workload import Fuser, Workload
 from ..import_log import library_imports
 from ..timing.threads import Threads
+from ..user_code import loading
 from .narrowing import wider_values
 from .quantization import Quantizer
 from .state import tensors_of
@@ -54,6 +56,7 @@ class PreparedCell:
         start_phase(Phase.BUILD)
         build.seed_everything(workload.seed)
         self.adapter.load()
+        self._function = loading.load_function(fuser.function) if fuser.function else None
         wider = wider_values(workload, self.device) if is_checked else None
         self.built = adjust(initialise_lazy_modules(build.build(workload, self.device)))
         self.wider_digest = wider.digest if wider else None
@@ -76,10 +79,13 @@ class PreparedCell:
             self.quantizer.apply(self.built)
             self.inputs.find_changes()
         self.inputs.restore()
+        fused_model = self.built
+        if self._function:
+            fused_model = with_function(self.built, self._function, self.adapter.fuser, self.device)
         imports_s = library_imports.total().seconds
         start = system.own_clock()
         with self.built.autocast(cache=False):
-            fused = self.adapter.fuse(self.built)
+            fused = self.adapter.fuse(fused_model)
         seconds = system.own_clock() - start
         self.inputs.find_changes()
         for hook in self.after_fusing:
@@ -90,14 +96,20 @@ class PreparedCell:
             others = [dataclasses.replace(self.built, inputs=x) for x in self.built.more_inputs]
             calls = itertools.cycle([self.call, *(self.step_on(other).call for other in others)])
             self.call = lambda: next(calls)()
+        seconds += self.make_profiling_calls()
+        return seconds - (library_imports.total().seconds - imports_s)
+
+    def make_profiling_calls(self) -> float:
+        """Makes the calls before the first checked one, and returns the seconds that they took."""
         build.seed_everything(self.workload.seed)
+        seconds = 0.0
         for _ in range(PROFILING_CALLS):
             self.inputs.restore()
             start = system.own_clock()
             self.device.time(self.step.call, 1)
             seconds += system.own_clock() - start
             self.inputs.find_changes()
-        return seconds - (library_imports.total().seconds - imports_s)
+        return seconds
 
     def step_on(self, other: BuiltModel) -> Step:
         """Returns a step that calls the same compiled model on another model's inputs."""

@@ -59,9 +59,10 @@ class CaseRunner:
         self._weights: dict[str, torch.Tensor] = {}
         if cell.workload.mode == "train":
             cell.after_fusing.append(self._save_weights)  # not earlier: a fuser may replace layers
-        self._state = StepState(cell.built) if cell.workload.mode == "call" else None
-        if self._state:
-            cell.after_fusing.append(self._state.undo_fusing)
+        self._state: StepState | None = None
+        if cell.workload.mode == "call":
+            self._state = StepState(cell.built, cell.make_profiling_calls)
+            cell.after_fusing.append(self._state.note_fusing)
 
     def _save_weights(self) -> None:
         """Saves the untrained weights, in a file so that the copy is not in the memory peak.

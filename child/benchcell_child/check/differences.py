@@ -39,6 +39,10 @@ def input_not_written(key: Key) -> str:
     )
 
 
+def state_not_changed(key: Key) -> str:
+    return f"eager's step changes {key.path}, and the fuser's does not"
+
+
 def copy_left_undone(key: Key, results: Results, eager: Results) -> str | None:
     """Says so if an output is only a view, where eager spends time on writing its values."""
     got, want = results.storage.get(key.path), eager.storage.get(key.path)
@@ -62,7 +66,7 @@ def in_values(key: Key, pair: Pair, results: Results) -> str:
             "tensor itself, and not a copy or a detached one"
         )
     if key.kind is Kind.CHANGE and not pair.got.any():
-        return f"eager's step changes {key.path}, and the fuser's does not"
+        return state_not_changed(key)
     if measures.is_inexact(pair.want):
         return (
             f"{key} differs from eager's by up to {pair.distance.largest:.3g}, in values of "

@@ -15,7 +15,7 @@ from . import differences, mask_values, measures
 from .allowances import Draws, Float64, Nudges, Pair
 from .bounds import Bounds
 from .ignored_outputs import is_listed
-from .results import Key, Kind, Results
+from .results import WEIGHTS, Key, Kind, Results
 
 
 @dataclass
@@ -27,6 +27,13 @@ class Judgement:
     is_numeric: bool = False  # whether the problem is in values, so that rounding may explain it
     unchecked: str | None = None  # why passing proves little
     hint_about_ties: str = ""  # to add to the problem, if ties could be its cause
+
+
+def _joint_snr_db(pairs: Sequence[Pair]) -> float:
+    """Returns the signal-to-noise ratio of several tensors, taken as one."""
+    signal = sum(measures.rms(pair.want) ** 2 * pair.want.numel() for pair in pairs)
+    noise = sum(pair.distance.rms**2 * pair.want.numel() for pair in pairs)
+    return 10 * math.log10(max(signal / noise, 1e-30)) if noise else math.inf
 
 
 class Judge:
@@ -152,6 +159,8 @@ class Judge:
                 continue
             if got is None and key.kind is Kind.WRITTEN_INPUT:
                 return differences.input_not_written(key)
+            if got is None and key.kind is Kind.CHANGE:
+                return differences.state_not_changed(key)
             if mismatch := differences.mismatch(got, want):
                 return f"{key} {mismatch}"
             if problem := differences.copy_left_undone(key, results, self.eager):
@@ -216,6 +225,8 @@ class Judge:
             return Judgement(accuracy, problem)
         if reason := self._gradient_problem(pairs, min(min_snr_db, min_snr_db / 2), results):
             return Judgement(accuracy, reason)
+        if reason := self._update_problem(pairs, min(min_snr_db, min_snr_db / 4)):
+            return Judgement(accuracy, reason)
         has_floats = any(measures.is_inexact(pair.want) for pair in pairs.values())
         if not has_floats and accuracy.equal_share is not None and accuracy.equal_share < 1:
             unchecked = (
@@ -229,17 +240,25 @@ class Judge:
         self, pairs: dict[Key, Pair], floor_db: float, results: Results
     ) -> str | None:
         """Judges all gradients as one signal, because some of them hold only rounding noise."""
-        signal = noise = 0.0
-        for key, pair in pairs.items():
-            if key.kind is Kind.GRADIENT:
-                if key.path in results.without_gradient - self.eager.without_gradient:
-                    return differences.in_values(key, pair, results)
-                signal += measures.rms(pair.want) ** 2 * pair.want.numel()
-                noise += pair.distance.rms**2 * pair.want.numel()
-        if noise and (snr_db := 10 * math.log10(max(signal / noise, 1e-30))) < floor_db:
+        gradients = {key: pair for key, pair in pairs.items() if key.kind is Kind.GRADIENT}
+        for key, pair in gradients.items():
+            if key.path in results.without_gradient - self.eager.without_gradient:
+                return differences.in_values(key, pair, results)
+        if (snr_db := _joint_snr_db(list(gradients.values()))) < floor_db:
             return (
                 f"the signal-to-noise ratio of its gradients is {round(snr_db)} dB, under half of "
                 f"min_snr_db ({floor_db:g})"
+            )
+        return None
+
+    def _update_problem(self, pairs: dict[Key, Pair], floor_db: float) -> str | None:
+        """Does the same for a step's updates, whose signs Adam takes even from tiny gradients."""
+        snr_db = _joint_snr_db([pair for key, pair in pairs.items() if key.family == WEIGHTS])
+        if snr_db < floor_db:
+            return (
+                f"the signal-to-noise ratio of its updates to the weights is {round(snr_db)} dB, "
+                f"under a quarter of min_snr_db ({floor_db:g}); 16-bit weights lose small updates, "
+                "which autocast does not"
             )
         return None
 

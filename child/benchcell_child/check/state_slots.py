@@ -22,7 +22,7 @@ from ..tensors import nested
 
 _MOST_OBJECTS = 10_000
 _LIBRARY_FOLDERS = (os.path.dirname(os.__file__), os.path.dirname(torch.__file__))
-_STATE = (torch.Tensor, torch.Generator, int, float)
+_STATE = (torch.Tensor, torch.Generator, int, float, type(None))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Slot:
 
 
 def find_slots(built: BuiltModel) -> list[Slot]:
-    """Returns the slots that hold a tensor, a number or a generator, in a repeatable order.
+    """Returns the slots that hold a tensor, a number, a generator or None, in a fixed order.
 
     A library's objects are left alone, except for modules and those that steer an optimiser.
     """

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import copy
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -32,35 +32,44 @@ def _is_tensor(value: Any) -> bool:
     return isinstance(value, torch.Tensor) and layouts.is_ordinary(value)
 
 
+def _mark(slot: Slot) -> object:
+    """Returns a value that changes whenever the slot's value is replaced or written to."""
+    value = slot.get()
+    if isinstance(value, torch.Tensor):
+        return id(value), 0 if value.is_inference() else value._version
+    return value if isinstance(value, (int, float)) else id(value)
+
+
 class _Snapshot:
     """What some slots hold. The tensors' values are in a file, so that they take no memory."""
 
     def __init__(self, slots: list[Slot]) -> None:
-        self._held = [(slot, slot.get()) for slot in slots]
-        objects = {id(value): value for _, value in self._held}.values()
-        self.tensors = list(filter(_is_tensor, objects))
-        self._generators = [(x, x.get_state()) for x in objects if isinstance(x, torch.Generator)]
+        self.slots, self.held = slots, [slot.get() for slot in slots]
+        self._generators = [(x, x.get_state()) for x in self.held if isinstance(x, torch.Generator)]
+        copies = {id(x): x.detach().to("cpu", copy=True) for x in self.held if _is_tensor(x)}
         self._file = Path(tempfile.mkdtemp(), "state")
-        save([x.detach().to("cpu", copy=True) for x in self.tensors], self._file)
+        save([copies.get(id(x)) for x in self.held], self._file)
 
     def restore(self) -> None:
-        for slot, value in self._held:
-            slot.set(value)
         for generator, state in self._generators:
             generator.set_state(state)
-        for tensor, values in zip(self.tensors, load(self._file)):
+        for slot, held, values in zip(self.slots, self.held, load(self._file)):
+            slot.set(held)
+            fits = _is_tensor(held) and values is not None and held.shape == values.shape
             # What has not changed is not written to, since it may be a read-only data set.
-            if tensor.shape == values.shape and not torch.equal(tensor, values.to(tensor)):
-                layouts.write(tensor, values)
+            if fits and not torch.equal(held, values.to(held)):
+                layouts.write(held, values)
 
 
 class StepState:
     """Puts a step's state back, and reads it. Create it before the step is fused or called."""
 
-    def __init__(self, built: BuiltModel) -> None:
-        self._built = built
+    def __init__(self, built: BuiltModel, make_first_calls: Callable[[], object]) -> None:
+        """`make_first_calls` repeats the calls that come before the first checked one."""
+        self._built, self._make_first_calls = built, make_first_calls
         slots = find_slots(built)
         self._first = _Snapshot(slots)
+        self._first_marks = self._marks_when_fused = list(map(_mark, slots))
         self._later: _Snapshot | None = None
         weights = {id(weight) for weight in built.trainable_weights().values()}
         self._names: dict[int, str] = {}
@@ -83,10 +92,9 @@ class StepState:
                     if state := optimizer.state.get(weight):
                         yield optimizer, weight, state
 
-    def undo_fusing(self) -> None:
-        """Undoes any steps that a fuser took while it traced or warmed up."""
-        self._first.restore()
-        self._restore_optimizers()
+    def note_fusing(self) -> None:
+        """Notes the state that the fuser has left. Call it before the first call."""
+        self._marks_when_fused = list(map(_mark, self._first.slots))
 
     def restore(self) -> None:
         """Puts the state back for a checked call.
@@ -95,19 +103,43 @@ class StepState:
         checked call. At the very start they would have none, or give a learning rate of zero.
         """
         if self._later is None:
-            first = {(id(slot.holder), slot.key) for slot in self._compared.values()}
-            slots = [
-                slot
-                for slot in find_slots(self._built)
-                if id(slot.get()) not in self._names and (id(slot.holder), slot.key) not in first
-            ]
-            self._later = _Snapshot(slots)
-        self.undo_fusing()
+            self._undo_steps_of_the_fuser()
+            pairs = zip(self._first.slots, self._first.held)
+            first = {(id(slot.holder), slot.key) for slot, held in pairs if _is_tensor(held)}
+            self._later = _Snapshot(
+                [
+                    slot
+                    for slot in find_slots(self._built)
+                    if id(slot.get()) not in self._names
+                    and (id(slot.holder), slot.key) not in first
+                ]
+            )
+            for i, slot in enumerate(self._first.slots):
+                if not _is_tensor(self._first.held[i]):
+                    self._first.held[i] = slot.get()
+        self._first.restore()
+        self._restore_optimizers()
         self._later.restore()
 
+    def _undo_steps_of_the_fuser(self) -> None:
+        """Starts again if the fuser took steps, as when it warms up. Its settings are kept.
+
+        What the fuser has changed is a setting, unless the calls since then have changed it too.
+        """
+        took_steps = False
+        for i, slot in enumerate(self._first.slots):
+            if (fused := self._marks_when_fused[i]) == _mark(slot):
+                self._first.held[i] = slot.get()
+            elif fused != self._first_marks[i]:
+                took_steps = True
+        if took_steps:
+            self._first.restore()
+            self._restore_optimizers()
+            self._make_first_calls()
+
     def _restore_optimizers(self) -> None:
-        for tensor in [*self._first.tensors, *nested.tensors(self._built.inputs).values()]:
-            if tensor.is_leaf and tensor.grad is not None:
+        for tensor in [*self._first.held, *nested.tensors(self._built.inputs).values()]:
+            if _is_tensor(tensor) and tensor.is_leaf and tensor.grad is not None:
                 tensor.grad.detach().zero_()
         for optimizer, weight, state in self._optimizer_states():
             kind = type(optimizer)
@@ -127,7 +159,7 @@ class StepState:
         tensors = {key: slot.get() for key, slot in self._compared.items()}
         for _, weight, state in self._optimizer_states():
             for name, value in state.items():
-                path = f"the optimiser's {name} for {self._names.get(id(weight))}"
+                path = f"the optimiser's `{name}` for {self._names.get(id(weight))}"
                 tensors[Key(Kind.CHANGE, path, name)] = value
         return {key: _sampled(x) for key, x in tensors.items() if _is_tensor(x)}
 

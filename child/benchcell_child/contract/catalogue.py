@@ -115,6 +115,7 @@ FUSERS = {
     "openxla": _DYNAMO_WITHOUT_OPTIONS,
 }
 USER_FUSER = FuserEntry("user")
+PLAIN_FUNCTION = FuserEntry("function")  # stands for `eager` in a variant that has a `function`
 FUNCTION_PREFIX = "fn:"  # before FILE.py:FUNCTION, for a function that replaces the model
 
 

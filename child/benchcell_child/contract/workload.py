@@ -38,11 +38,16 @@ class Fuser:
     compile_mode: Optional[str] = None
     fullgraph: bool = False
     quantize: Optional[str] = None
-    replaces_model: bool = False  # the function in `use` is timed in place of the model
+    function: Optional[str] = None  # `FILE.py:NAME`; the fuser is given it in place of the model
 
     @property
     def is_plain_eager(self) -> bool:
-        return self.use == "eager" and self.quantize is None
+        return self.use == "eager" and self.quantize is None and self.function is None
+
+    @property
+    def references(self) -> tuple[str, ...]:
+        """The names by which the child finds its code. Those of the user's hold a path."""
+        return (self.use, self.function) if self.function else (self.use,)
 
 
 @dataclass(frozen=True)

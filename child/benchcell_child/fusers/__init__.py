@@ -14,7 +14,7 @@ from typing import Any
 from ..building.model import BuiltModel
 from ..calls.step import Fused, Step
 from ..compilers import dynamo_internals, inductor_internals
-from ..contract.catalogue import FUSERS, USER_FUSER, FuserEntry, fuser_entry
+from ..contract.catalogue import FUSERS, PLAIN_FUNCTION, USER_FUSER, FuserEntry, fuser_entry
 from ..contract.workload import Fuser, Workload
 
 
@@ -79,14 +79,14 @@ def torch_compile_evidence() -> dict[str, Any]:
 
 def open_adapter(fuser: Fuser, workload: Workload) -> BaseAdapter:
     """Creates the fuser's adapter."""
-    entry = fuser_entry(fuser.use)
+    entry = PLAIN_FUNCTION if fuser.function and fuser.use == "eager" else fuser_entry(fuser.use)
     assert entry is not None
     return _adapter_class(entry)(fuser, workload)
 
 
 def import_adapters() -> None:
     """Imports every adapter. A template does this once, so that its children need not."""
-    for entry in (*FUSERS.values(), USER_FUSER):
+    for entry in (*FUSERS.values(), USER_FUSER, PLAIN_FUNCTION):
         _adapter_class(entry)
 
 

@@ -83,7 +83,7 @@ class _Packer:
         workload, fuser = member.cell.workload, member.cell.fuser
         for path in (*workload.files.values(), *member.side.pythonpath):
             self._add(path, required=True)
-        for reference in (workload.model, fuser.use):
+        for reference in (workload.model, *fuser.references):
             if in_file := split_file_reference(reference):
                 folder = os.path.dirname(in_file[0])
                 self._add(in_file[0], required=True, imports_from=folder)

@@ -34,7 +34,8 @@ def on_worker(member: Member, job: Job, root: str) -> Member:
         files={name: root + path for name, path in workload.files.items()},
         threads=cpus.usable_count() if cell.all_threads else workload.threads,
     )
-    fuser = replace(cell.fuser, use=moved(cell.fuser.use))
+    function = cell.fuser.function and moved(cell.fuser.function)
+    fuser = replace(cell.fuser, use=moved(cell.fuser.use), function=function)
     side = replace(
         side,
         python=sys.executable if side.python == job.python else side.python,

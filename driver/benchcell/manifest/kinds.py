@@ -176,13 +176,15 @@ SHAPES = Kind(
 SKIP_LIST = Kind(text_schema("the path of a skip list of PyTorch's"), _unparsed)
 
 _FUSER_NAME = text_schema(
-    "a fuser's name, dynamo:BACKEND or FILE.py:FUNCTION", examples=list(catalogue.FUSERS)
+    "a fuser's name, dynamo:BACKEND, FILE.py:FUNCTION or fn:FILE.py:NAME",
+    examples=list(catalogue.FUSERS),
 )
 _VARIANT = mapping_schema(
     "a variant such as {name: frozen, use: inductor, options: {freezing: true}}",
     {
         "name": text_schema("the variant's name in results"),
         "use": _FUSER_NAME,
+        "function": text_schema("FILE.py:NAME, a function to time in place of the model"),
         "options": {"type": "object", "description": "a mapping"},
         "compile_mode": one_of(catalogue.COMPILE_MODES).schema,
         "fullgraph": BOOLEAN.schema,
@@ -196,7 +198,6 @@ _VARIANT = mapping_schema(
         "with": list_schema(text_schema("a pip requirement such as transformers==4.38.1")),
     },
     "name",
-    "use",
 )
 FUSER = Kind(_either(_FUSER_NAME, _VARIANT), _unparsed)
 

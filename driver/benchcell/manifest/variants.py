@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from benchcell_child.contract.catalogue import (
     FUNCTION_PREFIX,
     FUSERS,
+    PLAIN_FUNCTION,
     FuserEntry,
     fuser_entry,
     split_file_reference,
@@ -109,19 +110,24 @@ def resolve_variants(
 def _read_variant(entry: Value) -> Variant:
     """Reads a mapping such as {name: frozen, use: inductor, options: {freezing: true}}."""
     name = entry.data["name"]
-    named = _named_fuser(entry["use"], ())
+    named = _use_and_function(entry)
     use = named.use
-    known = fuser_entry(use)
+    known = PLAIN_FUNCTION if named.function and use == "eager" else fuser_entry(use)
     assert known is not None
+    if fuser_entry(name.lower()) and named.function:
+        raise entry["name"].error(f"results would credit {name} with a function's time; rename it")
     if fuser_entry(name.lower()) and name.lower() != entry.data["use"].lower():
         raise entry["name"].error(f"results would credit {name} with {use}'s time; rename it")
     if fuser_entry(name.lower()) and "quantize" in entry.data:
         raise entry["name"].error(f"results would credit {name} with a quantised time; rename it")
-    if named.replaces_model and "quantize" in entry.data:
+    if named.function and "quantize" in entry.data:
         raise entry["quantize"].error("this changes the model, which the function replaces")
     for key in ("compile_mode", "fullgraph"):
         if key in entry.data and known.module != "dynamo":
-            raise entry[key].error(f"this is for torch.compile's backends, not for {use}")
+            problem = f"this is for torch.compile's backends, not for {use}"
+            if named.function:
+                problem += "; to compile a function, write {function: FILE.py:NAME, use: inductor}"
+            raise entry[key].error(problem)
     if "compile_mode" in entry.data and known.options == {}:
         raise entry["compile_mode"].error(f"{use} has no modes")
     fuser = Fuser(
@@ -131,7 +137,7 @@ def _read_variant(entry: Value) -> Variant:
         compile_mode=entry.data.get("compile_mode"),
         fullgraph=entry.data.get("fullgraph", False),
         quantize=entry.data.get("quantize"),
-        replaces_model=named.replaces_model,
+        function=named.function,
     )
     python = None
     if given := entry.get("python"):
@@ -146,15 +152,34 @@ def _read_variant(entry: Value) -> Variant:
     return Variant(fuser, tuple(env.items()), python, requirements, **own)
 
 
+def _use_and_function(entry: Value) -> Fuser:
+    """Reads a variant's `use` and `function`, of which it needs at least one."""
+    if "use" not in entry.data and "function" not in entry.data:
+        raise entry.error("'use' is missing; name the fuser to `use`, or a `function` to time")
+    named = _named_fuser(entry["use"], ()) if "use" in entry.data else Fuser("eager", "eager")
+    if "function" not in entry.data:
+        return named
+    if named.function:
+        raise entry["function"].error("`use` names a function too; it must name a fuser")
+    return replace(named, function=_in_file(entry["function"], ""))
+
+
+def _in_file(given: Value, prefix: str) -> str:
+    """Checks a reference to a function in a file, and returns it with an absolute path."""
+    in_file = split_file_reference(given.data.removeprefix(FUNCTION_PREFIX))
+    if in_file is None:
+        raise given.error(f"write {prefix}FILE.py:FUNCTION, not {given.data!r}")
+    path = given.source.find(in_file[0])
+    inspect_function(path, in_file[1], given)
+    return f"{path}:{in_file[1]}"
+
+
 def _named_fuser(use: Value, declared_names: tuple[str, ...]) -> Fuser:
     """The fuser that a name stands for, with the reference by which the child finds it."""
-    replaces_model = use.data.startswith(FUNCTION_PREFIX)
-    if in_file := split_file_reference(use.data.removeprefix(FUNCTION_PREFIX)):
-        path = use.source.find(in_file[0])
-        inspect_function(path, in_file[1], use)
-        return Fuser(use.data, f"{path}:{in_file[1]}", replaces_model=replaces_model)
-    if replaces_model:
-        raise use.error(f"write {FUNCTION_PREFIX}FILE.py:FUNCTION, not {use.data!r}")
+    if use.data.startswith(FUNCTION_PREFIX):
+        return Fuser(use.data, "eager", function=_in_file(use, FUNCTION_PREFIX))
+    if split_file_reference(use.data):
+        return Fuser(use.data, _in_file(use, ""))
     family, colon, backend = use.data.partition(":")
     name = family.strip().lower() + colon + backend.strip()
     if fuser_entry(name) is None:

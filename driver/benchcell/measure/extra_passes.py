@@ -19,7 +19,8 @@ def run_extra_passes(
     """Returns, for each kind of pass, the name and the text of each file that it made."""
     if not state.results:
         return {}
-    if state.member.cell.fuser.use == "eager":  # it generates no code
+    fuser = state.member.cell.fuser
+    if fuser.use == "eager" and not fuser.function:  # it generates no code
         kinds = [kind for kind in kinds if kind != CODE]
     return {kind: _run_pass(host, state, kind) for kind in kinds}
 

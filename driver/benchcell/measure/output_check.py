@@ -96,7 +96,8 @@ class OutputCheck:
         for state, result in findings.results.items():
             if asked_factory or state in self._eager or not findings.facts.repeatable:
                 continue
-            is_users_own = fuser_entry(state.member.cell.fuser.use) is USER_FUSER
+            fuser = state.member.cell.fuser
+            is_users_own = fuser.function or fuser_entry(fuser.use) is USER_FUSER
             if result.on_new_values and state.fault and is_users_own:
                 self._confirm_with_factory(state, state.fault, own_state)
             elif result.new_values_problem and state.healthy:

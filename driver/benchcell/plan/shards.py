@@ -101,11 +101,12 @@ def _digest(groups: Sequence[Group]) -> str:
         stopping = hashed.of(group.stopping)
         for member in group.members:
             cell, workload, side = member.cell, member.cell.workload, member.side
+            named = dict(zip(("use", "function"), cell.fuser.references))
             # The first release's layout, which must not change. Newer settings follow it.
             facts = [
                 [cell.id, without_path(workload.model), workload.seed, _is_skipped_by_rule(member)],
                 [content(path) for path in workload.files.values()],
-                {**hashed.of(cell.fuser), "use": without_path(cell.fuser.use)},
+                hashed.of(cell.fuser) | {key: without_path(x) for key, x in named.items()},
                 [cell.check, cell.tolerance, cell.min_snr_db, stopping],
                 [side.env, side.preload, side.allocator],
             ]

@@ -90,7 +90,7 @@ def what_changed(old: str | None, new: str) -> str | None:
 def _named_files(cell: Cell) -> list[str]:
     """The files that the manifest names for this cell's model and fuser."""
     paths = list(cell.workload.files.values())
-    for reference in (cell.workload.model, cell.fuser.use):
+    for reference in (cell.workload.model, *cell.fuser.references):
         if in_file := split_file_reference(reference):
             paths.append(in_file[0])
     return paths
