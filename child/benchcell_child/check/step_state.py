@@ -95,6 +95,7 @@ class StepState:
     def note_fusing(self) -> None:
         """Notes the state that the fuser has left. Call it before the first call."""
         self._marks_when_fused = list(map(_mark, self._first.slots))
+        self._held_when_fused = [slot.get() for slot in self._first.slots]  # keeps their ids taken
 
     def restore(self) -> None:
         """Puts the state back for a checked call.
