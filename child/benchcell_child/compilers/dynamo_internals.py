@@ -132,7 +132,7 @@ def last_failed_guard() -> str:
 def guard_text(guard: Any) -> str:
     """Returns a guard that has failed, without its compile id or comment."""
     reason = _summary(str(getattr(guard, "reason", guard)))
-    return re.sub(r"^\d+/\d+: ", "", reason.partition("  #")[0])
+    return re.sub(r"^\d+/\d+: ", "", reason.partition("  #")[0]).rstrip()
 
 
 def suppressed_an_error() -> bool:

@@ -131,8 +131,8 @@ def _operators(events: Sequence[Any], mark_starts: Sequence[float]) -> Iterator[
         holds_mark = bisect.bisect(mark_starts, span.start) < bisect.bisect_left(
             mark_starts, span.end
         )
-        is_operator = event.scope == _FUNCTION_SCOPE or event.name == dynamo_frames.GUARD_EVENT
-        if is_operator and not holds_mark:
+        is_label = event.scope != _FUNCTION_SCOPE or " " in event.name.removeprefix(_BACKWARD)
+        if (event.name == dynamo_frames.GUARD_EVENT or not is_label) and not holds_mark:
             yield event
         else:
             yield from _operators(event.cpu_children, mark_starts)

@@ -48,10 +48,10 @@ class Profiler:
         _, tracer = self._started
         calls, rewarms = timer.calls_in(request.seconds), timer.call_s < COLD_CACHE_MATTERS_S
         if rewarms:
-            timer.sample((calls + 1) // 2)
+            timer.sample(calls)
         plain_s = timer.sample(calls)
         if rewarms:
-            timer.sample(1, tracer.time)
+            timer.sample(calls, tracer.time)
             tracer.take()
         timer.sample(calls, tracer.time)
         return LinesTraced(plain_s, *tracer.take())

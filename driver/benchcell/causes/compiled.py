@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
 
 from benchcell_child.contract.messages import OperatorsProfiled
 from benchcell_child.contract.profiles import Note, Part, Place
@@ -11,7 +13,7 @@ from benchcell_child.contract.profiles import Note, Part, Place
 from .. import units
 from ..results.causes import CauseKind
 from .ledger import GRAPH, WRAPPER, Account
-from .suspects import Suspect, scaled, total
+from .suspects import CALLING_S, Suspect, scaled, total
 
 COMPILED_CODE = "compiled code"
 _MOST_NAMED = 3
@@ -110,18 +112,24 @@ def _overhead(
 
 def _graph(account: Account, nodes: Sequence[Note], head: OperatorsProfiled) -> Suspect:
     """Describes the compiled graphs, whose kernels mix many lines and so are timed as a whole."""
+    calls = account.events + sum(sum(counts.values()) for counts in account.head_calls.values())
+    is_new = account.base_place is None
+    graph = Suspect(
+        CauseKind.OPERATOR,
+        COMPILED_CODE,
+        head.entry,
+        account.added_s,
+        is_changed=account.is_changed or bool(nodes),
+        detail="it is slower than the operators that it replaces" if is_new else None,
+        in_kernels_s=max(fmean(account.added_s) - CALLING_S * calls, 0),
+    )
     if not nodes:
-        is_new = account.base_place is None
-        detail = "its kernels are slower than the baseline's operators" if is_new else None
-        is_changed = is_new or account.is_changed
-        return Suspect(
-            CauseKind.OPERATOR, COMPILED_CODE, head.entry, account.added_s, is_changed, detail
-        )
+        return graph
     operations = _some([note.text.partition(" ")[0] for note in nodes])
     counts = Counter(f"{note.text} at {note.place.location}" for note in nodes)
     listed = _some([text if n == 1 else f"{text} ({n} times)" for text, n in counts.items()])
     name, detail = f"{COMPILED_CODE} with {operations}", f"new in the graph: {listed}"
-    return Suspect(CauseKind.OPERATOR, name, nodes[0].place, account.added_s, detail=detail)
+    return replace(graph, name=name, place=nodes[0].place, detail=detail)
 
 
 def _some(texts: Sequence[str]) -> str:

@@ -44,6 +44,7 @@ class Account:
     base_calls: Calls = field(default_factory=dict)
     head_calls: Calls = field(default_factory=dict)
     base_place: Place | None = None  # None if the place is new
+    events: float = 0.0  # how often the tracer runs there, on the head side
     runs_other_code: bool = True  # whether its text, or the number of its trace events, differs
 
     @property
@@ -76,7 +77,8 @@ def make_ledger(pairs: Sequence[ProfilePair], gap: Gap) -> Ledger:
     accounts = {place: Account([0.0] * len(pairs)) for place in head_places}
     tracing_s = []
     for index, (pair, (base_s, head_s)) in enumerate(zip(pairs, seconds)):
-        scale = gap.base_s / median(turn.plain_s for turn in pair.base.turns)
+        plain_s = (median(turn.plain_s for turn in side.turns) for side in (pair.base, pair.head))
+        scale = (gap.base_s + gap.head_s) / sum(plain_s)
 
         def typical(values: Sequence[float], scale: float = scale) -> float:
             return scale * average(values)
@@ -90,6 +92,8 @@ def make_ledger(pairs: Sequence[ProfilePair], gap: Gap) -> Ledger:
         excess = zip(pair.base.excess_s(event_s), pair.head.excess_s(event_s))
         tracing_s.append(0.0 if gap.of_the_mean else typical([new - old for old, new in excess]))
     base_events, head_events = pairs[0].base.events(), pairs[0].head.events()
+    for place, account in accounts.items():
+        account.events = head_events.get(place, 0.0)
     for old, new in paired.items():
         accounts[new].base_place = old
         same_events = base_events.get(old) == head_events.get(new)
@@ -164,14 +168,16 @@ class _Credits:
         matched, left = self._match_calls(operators, only_in_place=True)
         moved, gone = self._match_calls(left, only_in_place=False)
         for piece in gone:
-            is_compiled_now = GRAPH in self._head_s and piece.home.part is Part.LINE
-            moved += _divided(piece, [(GRAPH, 1)] if is_compiled_now else self._heirs(piece.home))
+            heirs = [(GRAPH, 1.0)] if GRAPH in self._head_s else self._heirs(piece.home)
+            moved += _divided(piece, heirs)
         followed: dict[Place, _Shares] = defaultdict(list)
-        for piece in moved:
+        for piece in (*matched, *moved):
             followed[piece.place].append((piece.home, piece.share))
         for rest in (piece for piece in base if not piece.calls):
-            goes_with_operators = rest.place not in self._paired and followed[rest.place]
-            moved += _divided(rest, goes_with_operators or self._heirs(rest.place))
+            # The cost of calling operators goes where they went, unless it can stay at its line.
+            homes = followed[rest.place]
+            follows = rest.place not in self._paired or any(home == GRAPH for home, _ in homes)
+            moved += _divided(rest, homes if follows and homes else self._heirs(rest.place))
         return matched + moved
 
     def _match_calls(

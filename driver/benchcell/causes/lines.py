@@ -8,9 +8,8 @@ from statistics import fmean
 
 from ..results.causes import CauseKind
 from .ledger import NO_OPERATOR, Account
-from .suspects import Suspect, is_surely_positive, scaled, total
+from .suspects import CALLING_S, Suspect, is_surely_positive, scaled, total
 
-_CALLING_S = 1e-5  # Python needs at most about this long to call an operator, through a module
 _NOTABLE_SHARE = 0.25  # of a line's added time, for Python or the operators to be named at all
 _SMALLEST_OPERATOR_SHARE = 0.1  # of the operators' added time; smaller ones are folded in
 _MOST_SHAPES = 2
@@ -31,10 +30,10 @@ def divide(account: Account, rest: Suspect) -> list[Suspect]:
         max(_count(account.head_calls[name]) - _count(account.base_calls.get(name, {})), 0)
         for name in weights
     )
-    if not weights or operators_s + _CALLING_S * new_calls < _NOTABLE_SHARE * whole_s:
+    if not weights or operators_s + CALLING_S * new_calls < _NOTABLE_SHARE * whole_s:
         return [rest]
     suspects, to_divide = [], account.added_s
-    if fmean(added[NO_OPERATOR]) - _CALLING_S * new_calls > _NOTABLE_SHARE * whole_s:
+    if fmean(added[NO_OPERATOR]) - CALLING_S * new_calls > _NOTABLE_SHARE * whole_s:
         suspects.append(replace(rest, added_s=added[NO_OPERATOR]))
         to_divide = total([to_divide, scaled(added[NO_OPERATOR], -1)])
     weights = {
@@ -52,6 +51,7 @@ def divide(account: Account, rest: Suspect) -> list[Suspect]:
                 is_changed=base != head,
                 shapes=(_shapes(base, head), _shapes(head, base)),
                 calls=(_count(base), _count(head)),
+                in_kernels_s=max(weight - CALLING_S * max(_count(head) - _count(base), 0), 0),
             )
         )
     return suspects

@@ -17,7 +17,8 @@ class Gap:
     """How much longer a call takes on the head side, as it was measured without any profiler."""
 
     cell: str
-    base_s: float  # the median time of the base's calls
+    base_s: float  # the median time of a call on each side
+    head_s: float
     seconds: float
     of_the_mean: bool = False  # whether it is in the mean, because only some calls pay it
 

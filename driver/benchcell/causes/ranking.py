@@ -24,7 +24,7 @@ _MOST_CAUSES = 10
 # that did change leaves much of the gap unexplained.
 _SMALLEST_SHARE, _SMALLEST_UNCHANGED_SHARE, _MOSTLY = 0.03, 0.1, 0.7
 _WIDEST_SHARE = 0.4  # of the gap, for an interval that needs no more replicates
-_TRACING_FACTORS = (0.5, 1.25)  # the range of the correction to the time of Python code
+_TRACING_SHARES = (-0.25, 0.6)  # the range of the share of Python's time that is taken off
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,12 @@ def explain(pairs: Sequence[ProfilePair], gap: Gap, fuser: Fuser) -> Explanation
         large = changed
     sure = [suspect for suspect in large if is_surely_positive(suspect.added_s)]
     causes = tuple(_cause(suspect, gap) for suspect in sure[:_MOST_CAUSES])
-    in_doubt_s = sum(suspect.mean_s for suspect in large if suspect not in sure)
+    in_doubt = [suspect for suspect in large if suspect not in sure]
+    if not causes or any(suspect.kind is CauseKind.GRAPH_BREAK for suspect in in_doubt):
+        return Explanation(causes, is_settled=False)
+    in_doubt_s = sum(suspect.mean_s for suspect in in_doubt)
     widths_s = [high - low for low, high in (cause.delta_interval for cause in causes)]
-    is_settled = bool(causes) and max(2 * in_doubt_s, *widths_s) <= _WIDEST_SHARE * gap.seconds
+    is_settled = max(2 * in_doubt_s, *widths_s) <= _WIDEST_SHARE * gap.seconds
     return Explanation(causes, is_settled)
 
 
@@ -74,7 +77,8 @@ def _suspects_at(
     elif adapter in ("eager", "dynamo", "user"):
         rest = replace(rest, name="library code that no line of the project's calls")
     else:  # another runtime, whose kernels torch's profiler does not see
-        return [replace(rest, kind=CauseKind.OPERATOR, name=compiled.COMPILED_CODE)]
+        rest = replace(rest, name=compiled.COMPILED_CODE, in_kernels_s=rest.mean_s)
+        return [replace(rest, kind=CauseKind.OPERATOR)]
     return lines.divide(account, rest)
 
 
@@ -106,19 +110,12 @@ def _with_small_lines_joined(suspects: Sequence[Suspect], gap: Gap) -> list[Susp
 
 def _without_tracing(suspects: Sequence[Suspect], tracing_s: Sequence[float]) -> list[Suspect]:
     """Takes what is left of the cost of tracing off the new Python code, which it slows down."""
-    slowed = [
-        s for s in suspects if s.kind is not CauseKind.OPERATOR and s.is_changed and s.mean_s > 0
-    ]
-    least, most = _TRACING_FACTORS
-    factors = [
-        min(max(1 - excess_s / python_s, least), most) if python_s > 0 else 1.0
-        for python_s, excess_s in zip(total(suspect.added_s for suspect in slowed), tracing_s)
-    ]
+    python_s = [max(s.mean_s - s.in_kernels_s, 0.0) if s.is_changed else 0.0 for s in suspects]
+    least, most = _TRACING_SHARES
+    shares = [min(max(excess_s / (sum(python_s) or 1), least), most) for excess_s in tracing_s]
     return [
-        replace(suspect, added_s=[s * factor for s, factor in zip(suspect.added_s, factors)])
-        if suspect in slowed
-        else suspect
-        for suspect in suspects
+        replace(suspect, added_s=[s - own_s * share for s, share in zip(suspect.added_s, shares)])
+        for suspect, own_s in zip(suspects, python_s)
     ]
 
 

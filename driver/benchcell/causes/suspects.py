@@ -14,6 +14,7 @@ from ..statistics.ratios import t_quantile
 
 # Many places are looked at, so one has to be surer than its printed interval says.
 _SURE_LEVEL = 0.99
+CALLING_S = 1e-5  # Python needs at most about this long to call an operator, through a module
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Suspect:
     detail: str | None = None
     shapes: tuple[str | None, str | None] = (None, None)  # the base's and the head's
     calls: tuple[float | None, float | None] = (None, None)
+    in_kernels_s: float = 0.0  # roughly how much of its time is not spent in the interpreter
 
     @property
     def mean_s(self) -> float:

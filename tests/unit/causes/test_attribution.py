@@ -27,7 +27,7 @@ def causes(base, head, noise=0.0, seed=0, event_s=0.0, reports=({}, {}), use="ea
         return Profile(turns, report_of(program, entry=ENTRY, **fields))
 
     pairs = [ProfilePair(*map(profile, (base, head), reports)) for _ in range(6)]
-    gap = Gap("cell", seconds_of(base), seconds_of(head) - seconds_of(base))
+    gap = Gap("cell", seconds_of(base), seconds_of(head), seconds_of(head) - seconds_of(base))
     return explain(pairs, gap, Fuser(use, use)).causes
 
 

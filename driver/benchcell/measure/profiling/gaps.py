@@ -19,7 +19,7 @@ def find_gap(group: Group, base: Record, head: Record, state: MemberState) -> Ga
     """Returns the gap to explain for a member, whose record is `head`. None if there is none."""
     if base.time_s is None or head.time_s is None or not state.pairings:
         return None
-    median_gap = Gap(head.id, base.time_s, head.time_s - base.time_s)
+    median_gap = Gap(head.id, base.time_s, head.time_s, head.time_s - base.time_s)
     threshold = group.stopping.threshold
     if threshold is None:
         # A fallback has no speed-up, but the recompiles behind it are worth finding.
@@ -31,5 +31,5 @@ def find_gap(group: Group, base: Record, head: Record, state: MemberState) -> Ga
         return median_gap
     mean = state.changes.get(MEAN_GATE.name)
     if mean and mean.verdict is MetricVerdict.WORSE and mean.base and mean.head:
-        return Gap(head.id, base.time_s, mean.head - mean.base, of_the_mean=True)
+        return Gap(head.id, base.time_s, head.time_s, mean.head - mean.base, of_the_mean=True)
     return None
