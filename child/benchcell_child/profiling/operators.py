@@ -27,6 +27,18 @@ _USUAL_TYPES = ("float", "Scalar", "ScalarList", "TensorList", "")
 _Call = dict[tuple[int, str, str, Optional[int]], list[float]]
 
 
+def new_profile(on_accelerator: bool) -> Any:
+    """Returns torch's profiler. Its newer interface sees kernels, but takes seconds to start."""
+    module: Any = torch.profiler if on_accelerator else torch.autograd.profiler
+    return module.profile(record_shapes=True)
+
+
+def events_of(profile: Any) -> Any:
+    return (
+        profile.events() if isinstance(profile, torch.profiler.profile) else profile.function_events
+    )
+
+
 class OperatorFinder:
     """Leaves a mark in the profile whenever the tracer moves to another place."""
 
@@ -72,15 +84,12 @@ class OperatorFinder:
                 self._place_times.append(self._tracer.take()[0])
             return 0.0
 
-        # The newer interface sees an accelerator's kernels, but is slow to start.
-        profiler: Any = torch.profiler if self._on_accelerator else torch.autograd.profiler
         self._tracer.on_move = self._move_to
-        with profiler.profile(record_shapes=True) as profile:
+        with new_profile(self._on_accelerator) as profile:
             for _ in range(samples):
                 sample(clock)
         self._tracer.on_move = None
-        events = profile.events() if self._on_accelerator else profile.function_events
-        return _by_call([event for event in events if event.device_type.name == "CPU"])
+        return _by_call([event for event in events_of(profile) if event.device_type.name == "CPU"])
 
     def _move_to(self, place: int | None) -> None:
         self._visits[place] += 1

@@ -12,6 +12,7 @@ from ..cell.preparation import PreparedCell
 from ..compilers import inductor_internals
 from ..contract.messages import Assign, Saved, SaveProfile
 from ..contract.profiles import HOST_PREFIX
+from ..profiling.operators import events_of, new_profile
 from .conversation import Conversation
 
 _PROFILE_S = 0.2  # how long to profile for
@@ -40,10 +41,10 @@ def save_profile(assignment: Assign, job: SaveProfile, driver: Conversation) -> 
         return seconds
 
     run()  # warms up
-    with torch.profiler.profile(record_shapes=True) as profile:
+    with new_profile(cell.device.asynchronous) as profile:
         total_s = run()
     profile.export_chrome_trace(str(folder / "trace.json"))
-    operators = _rank_operators(_within_calls(profile.events()), calls, total_s, job.call_s)
+    operators = _rank_operators(_within_calls(events_of(profile)), calls, total_s, job.call_s)
     (folder / "operators.json").write_text(json.dumps(operators, indent=1))
     return Saved()
 

@@ -14,7 +14,7 @@ from statistics import fmean, median
 from benchcell_child.contract.profiles import Part, Place
 
 from .matching import pair_places
-from .profiles import Gap, Profile, ProfilePair, seconds_per_event
+from .profiles import Gap, Profile, ProfilePair, tracing_share
 
 GRAPH, WRAPPER, OUTSIDE = Place(Part.GRAPH), Place(Part.WRAPPER), Place(Part.OUTSIDE)
 NO_OPERATOR = ""  # stands for an operator's name in the rest of a place's time
@@ -70,8 +70,8 @@ class Ledger:
 
 def make_ledger(pairs: Sequence[ProfilePair], gap: Gap) -> Ledger:
     """Returns the accounts, in seconds at the speed that the machine had when `gap` was timed."""
-    event_s, average = seconds_per_event(pairs), fmean if gap.of_the_mean else median
-    seconds = [(pair.base.seconds(event_s), pair.head.seconds(event_s)) for pair in pairs]
+    traced, average = tracing_share(pairs), fmean if gap.of_the_mean else median
+    seconds = [(pair.base.seconds(traced), pair.head.seconds(traced)) for pair in pairs]
     base_places, head_places = (frozenset().union(*sides) for sides in zip(*seconds))
     paired = pair_places(base_places, head_places)
     accounts = {place: Account([0.0] * len(pairs)) for place in head_places}
@@ -89,7 +89,7 @@ def make_ledger(pairs: Sequence[ProfilePair], gap: Gap) -> Ledger:
         _book(accounts, index, [(base, base_s, -1), (head, head_s, 1)], typical)
         if index == 0:
             _count_calls(accounts, base, head)
-        excess = zip(pair.base.excess_s(event_s), pair.head.excess_s(event_s))
+        excess = zip(pair.base.excess_s(traced), pair.head.excess_s(traced))
         tracing_s.append(0.0 if gap.of_the_mean else typical([new - old for old, new in excess]))
     base_events, head_events = pairs[0].base.events(), pairs[0].head.events()
     for place, account in accounts.items():

@@ -9,7 +9,9 @@ from statistics import median
 from benchcell_child.contract.messages import LinesTraced, OperatorsProfiled
 from benchcell_child.contract.profiles import Place
 
-_COSTLIEST_EVENT_S = 2e-6  # a larger estimate comes from the noise in a call with few events
+# Tracing slows the interpreter down for about this long around each event, and leaves kernels alone.
+_AROUND_AN_EVENT_S = 2e-6
+_LARGEST_TRACING_SHARE = 0.9  # a larger estimate comes from the noise in a call with few events
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,13 @@ class Profile:
     turns: tuple[LinesTraced, ...]
     report: OperatorsProfiled
 
-    def seconds(self, event_s: float) -> dict[Place, list[float]]:
-        """Returns the time in each turn of each place that ran, less `event_s` for each event."""
+    def seconds(self, tracing_share: float) -> dict[Place, list[float]]:
+        """Returns the time in each turn of each place that ran, without the cost of tracing."""
         return {
             place: [
-                turn.seconds[i] - event_s * turn.events[i] if i < len(turn.seconds) else 0.0
+                turn.seconds[i] - tracing_share * _slowed_s(turn, i)
+                if i < len(turn.seconds)
+                else 0.0
                 for turn in self.turns
             ]
             for i, place in enumerate(self.report.places)
@@ -48,9 +52,20 @@ class Profile:
             for i, place in enumerate(self.report.places)
         }
 
-    def excess_s(self, event_s: float = 0.0) -> list[float]:
+    def slowed_s(self) -> list[float]:
+        """Returns how much of a traced call the tracing affected, in each turn."""
+        return [sum(_slowed_s(turn, i) for i in range(len(turn.seconds))) for turn in self.turns]
+
+    def excess_s(self, tracing_share: float = 0.0) -> list[float]:
         """Returns how much longer a traced call took than a plain one, in each turn."""
-        return [sum(t.seconds) - event_s * sum(t.events) - t.plain_s for t in self.turns]
+        return [
+            sum(turn.seconds) - tracing_share * slowed_s - turn.plain_s
+            for turn, slowed_s in zip(self.turns, self.slowed_s())
+        ]
+
+
+def _slowed_s(turn: LinesTraced, place: int) -> float:
+    return min(turn.seconds[place], _AROUND_AN_EVENT_S * turn.events[place])
 
 
 @dataclass(frozen=True)
@@ -61,14 +76,14 @@ class ProfilePair:
     head: Profile
 
 
-def seconds_per_event(pairs: Sequence[ProfilePair]) -> float:
-    """Returns what tracing adds to a call for each event.
+def tracing_share(pairs: Sequence[ProfilePair]) -> float:
+    """Returns the share of the time around trace events that is only the cost of tracing.
 
     It is one figure for both sides, so that it cannot make an unchanged line differ.
     """
     estimates = []
     for pair in pairs:
         sides = (pair.base, pair.head)
-        events = sum(median(sum(turn.events) for turn in side.turns) for side in sides)
-        estimates.append(sum(median(side.excess_s()) for side in sides) / events if events else 0.0)
-    return min(max(median(estimates), 0.0), _COSTLIEST_EVENT_S)
+        slowed_s = sum(median(side.slowed_s()) for side in sides)
+        estimates.append(sum(median(side.excess_s()) for side in sides) / (slowed_s or 1))
+    return min(max(median(estimates), 0.0), _LARGEST_TRACING_SHARE)
