@@ -9,7 +9,7 @@ from statistics import median
 from benchcell_child.contract.messages import LinesTraced, OperatorsProfiled
 from benchcell_child.contract.profiles import Place
 
-# Tracing slows the interpreter down for about this long around each event, and leaves kernels alone.
+# Tracing slows the interpreter for about this long around each event. It leaves kernels alone.
 _AROUND_AN_EVENT_S = 2e-6
 _LARGEST_TRACING_SHARE = 0.9  # a larger estimate comes from the noise in a call with few events
 
