@@ -16,6 +16,7 @@ import gate
 import gated_metrics
 import jobs
 import peers
+import planning
 import precision
 import soak
 import speed
@@ -32,6 +33,7 @@ _USUAL = (
     jobs.jobs,
     speed.clock,
     speed.startup,
+    planning.planning,
     checks.checks,
     checks.check_cost,
     gate.fine,

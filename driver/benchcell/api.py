@@ -25,8 +25,15 @@ from .workflows.session import WINDOWS_IS_UNSUPPORTED, Session
 StrPath = str | os.PathLike[str]
 
 
+class _Unnamed(str):
+    """The type of the default target, so that `resume` can tell that none was given."""
+
+
+_DEFAULT = _Unnamed("default")
+
+
 def run(
-    target: StrPath | Sequence[StrPath] = "default",
+    target: StrPath | Sequence[StrPath] = _DEFAULT,
     *,
     out: StrPath | None = None,
     python: StrPath | None = None,
@@ -53,6 +60,7 @@ def run(
     """
     _require_supported_platform()
     from .workflows import run as workflow
+    from .workflows.saved_request import with_saved_target
 
     request = workflow.RunRequest(
         selection=_selection(target, settings, k, x, cell, no_skip, comparing=False),
@@ -69,19 +77,26 @@ def run(
         work_dir=_path("work_dir", work_dir),
     )
     with _session() as session:
+        if request.resume:
+            request = with_saved_target(request, "run", session.listener.notice)
         result = workflow.run(request, session)
     # The workflow drops each record's samples once they are saved, so read them back.
-    saved = {record.id: record for record in load(result.folder)}
+    saved = {record.id: record for record in read_records(result.folder, Console().notice)}
     return [saved[record.id] for record in result.records]
 
 
 def load(directory: StrPath) -> list[Record]:
-    """Returns the records of a saved run. Raises ValueError if the folder holds none."""
-    return read_records(Path(directory), Console().notice)
+    """Returns the records of a saved run. Raises ValueError if the folder holds none.
+
+    If planned cells have no record, a line on stderr says so.
+    """
+    from .results.saved import read_run
+
+    return read_run(Path(directory), Console().notice).records
 
 
 def compare(
-    target: StrPath | Sequence[StrPath] = "default",
+    target: StrPath | Sequence[StrPath] = _DEFAULT,
     *,
     out: StrPath | None = None,
     base: str | None = None,
@@ -115,6 +130,7 @@ def compare(
     """
     _require_supported_platform()
     from .workflows import compare as workflow
+    from .workflows.saved_request import with_saved_target
 
     request = workflow.CompareRequest(
         selection=_selection(target, settings, k, x, cell, no_skip, comparing=True),
@@ -138,17 +154,28 @@ def compare(
         jobs=_jobs(jobs),
     )
     with _session() as session:
+        if request.resume:
+            request = with_saved_target(request, "compare", session.listener.notice)
         result = workflow.compare(request, session)
-    return load_comparison(result.folder)  # so that both functions give values of the same types
+    # They are read back, so that `load_comparison` gives values of the same types.
+    return read_comparisons(result.folder, Console().notice)
 
 
 def load_comparison(directory: StrPath) -> list[Comparison]:
-    """Returns what `compare`, `diff` or `merge` saved. Raises ValueError if there is none."""
-    return read_comparisons(Path(directory), Console().notice)
+    """Returns what `compare`, `diff` or `merge` saved. Raises ValueError if there is none.
+
+    If planned cells have no verdict, a line on stderr says so.
+    """
+    from .results.saved import read_saved
+
+    comparisons = read_saved(Path(directory), Console().notice).comparisons
+    if comparisons is None:
+        raise InputError(f"{directory} holds no comparison.jsonl; name a comparison's folder")
+    return comparisons
 
 
 def bisect(
-    target: StrPath | Sequence[StrPath] = "default",
+    target: StrPath | Sequence[StrPath] = _DEFAULT,
     *,
     out: StrPath | None = None,
     good: str | None = None,
@@ -231,7 +258,7 @@ def _selection(
     # As for every other keyword, False means the same as leaving it out.
     given = {name: None if value is False else value for name, value in settings.items()}
     return Selection(
-        targets=_as_texts(target),
+        targets=() if target is _DEFAULT else _as_texts(target),
         overrides=Overrides.from_keywords(given, comparing),
         keep=_texts("k", k),
         drop=_texts("x", x),

@@ -65,6 +65,7 @@ class Journal:
     def add(self, step: Step, torch: dict[str, str]) -> None:
         """Saves a step, and what ran those of its versions that are in `torch`."""
         self._update(steps=(*self.record.steps, step), torch={**torch, **self.record.torch})
+        self._folder.note_results()
 
     def require_same_torch(self, version: str, torch: str) -> None:
         """Raises if the saved steps ran this version with another torch."""

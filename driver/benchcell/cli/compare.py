@@ -60,6 +60,7 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
     from ..reports.causes import command_for_comparisons
     from ..statistics.verdicts import exit_code
     from ..workflows.compare import CompareRequest, compare
+    from ..workflows.saved_request import with_saved_target
     from ..workflows.saving import ComparisonResult
 
     request = CompareRequest(
@@ -78,6 +79,8 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
         jobs=parse_jobs(args.jobs),
         typed_command=tuple(args.argv),
     )
+    if request.resume:
+        request = with_saved_target(request, "compare", console.notice)
 
     def show_partial_result(partial: ComparisonResult) -> None:
         with contextlib.suppress(MachineError):  # a closed stdout must not hide the interruption

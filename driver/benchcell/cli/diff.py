@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ..errors import ExitCode
 from ..reports.console import Console
 from ..workflows.session import Session
 from . import comparisons, options
@@ -28,4 +29,7 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
     result = diff(request, session)
     comparisons.add_to_github_summary(result, console)
     comparisons.show(result, console)
-    return exit_code(result.comparisons, args.strict)
+    code = exit_code(result.comparisons, args.strict)
+    if code is ExitCode.OK and (result.head_is_incomplete or (args.strict and result.missing)):
+        return ExitCode.NO_ANSWER
+    return code

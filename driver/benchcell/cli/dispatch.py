@@ -6,6 +6,7 @@ This is the only module that exits.
 from __future__ import annotations
 
 import argparse
+import errno
 import importlib
 import os
 import signal
@@ -116,6 +117,8 @@ def _outcome(argv: list[str], make_host: HostFactory = process_host) -> tuple[in
     except InputError as error:
         return ExitCode.BAD_INPUT, str(error)
     except (MachineError, OSError) as error:
+        if isinstance(error, OSError) and error.errno == errno.EMFILE:
+            return ExitCode.INTERNAL, "too many open files; raise the limit with `ulimit -n 4096`"
         return ExitCode.INTERNAL, str(error)
     except (Interrupted, KeyboardInterrupt) as stop:
         number = stop.signal_number if isinstance(stop, Interrupted) else signal.SIGINT

@@ -48,7 +48,7 @@ def _list_cells(args: Namespace, console: Console) -> None:
     plan = make_plan(options.selection(args), console.notice, python=args.python, shard=args.shard)
     members = plan.members
     if args.json:
-        write_result("".join(map(_json_line, members)))
+        write_result("".join(map(_json_line, members)), verbatim=True)
         return
     write_result("".join(map(_text_line, members)))
     summary = f"{count_text(len(members), 'cell')} in {count_text(len(plan.groups), 'group')}"

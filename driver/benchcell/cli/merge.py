@@ -29,6 +29,8 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
     if result.comparison:
         comparisons.add_to_github_summary(result.comparison, console)
         code = exit_code(result.comparison.comparisons, bool(result.saved.info.strict))
+    elif not any(record.time_s for record in result.saved.records):
+        code = ExitCode.NO_ANSWER
     write_result(render([result.saved]))
     for problem in result.problems:
         console.notice(problem)

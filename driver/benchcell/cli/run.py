@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -50,6 +49,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(args: Namespace, console: Console, session: Session) -> int:
     from ..workflows.run import RunRequest, run
+    from ..workflows.saved_request import with_saved_target
 
     request = RunRequest(
         **options.measure_fields(args),
@@ -61,8 +61,11 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
         shard=args.shard,
         cluster=args.cluster,
         work_dir=args.work_dir,
+        strict=args.strict,
         typed_command=tuple(args.argv),
     )
+    if request.resume:
+        request = with_saved_target(request, "run", console.notice)
 
     def show_partial_result(partial: RunResult) -> None:
         with contextlib.suppress(MachineError):  # a closed stdout must not hide the first error
@@ -77,18 +80,22 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
         _show(request, result, console)
     except MachineError as error:
         raise MachineError(f"{error}; the results are complete, in {result.folder}") from None
-    return _exit_code(result, args.strict)
+    return _exit_code(result, request.strict)
 
 
 def _show(request: RunRequest, result: RunResult, console: Console) -> None:
     from ..reports.causes import command_for_records
     from ..reports.table import render
+    from ..results.saved import rerun_command
 
     rerun = [*hints.program(), *request.rerun_words()]
     console.clear()
     write_result(
         render(
-            result.records, result.folder, lambda record: shlex.join([*rerun, "--cell", record.id])
+            result.records,
+            result.folder,
+            lambda record: rerun_command(rerun, record.id),
+            result.missing,
         )
     )
     if not request.profile and (command := command_for_records(rerun, result.records)):

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import ast
 import functools
+import json
 import warnings
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import nearest
 from .reading import text
 from .reading.values import Value
+
+_DYNAMIC = (b"globals(", b"vars(", b"locals(", b"setattr(", b"exec(")
 
 
 @dataclass(frozen=True)
@@ -19,17 +23,33 @@ class Signature:
 
     keys: tuple[str, ...] | None = None  # None if it might accept any keyword
     required: tuple[str, ...] = ()
+    beside_kwargs: tuple[str, ...] = ()  # the named parameters, if it takes `**kwargs` too
+
+
+@dataclass(frozen=True)
+class _Definitions:
+    """What a file's source shows of the names that it defines."""
+
+    functions: dict[str, ast.FunctionDef]  # those at its top level
+    bindings: Counter[str | None]  # how often each name is defined, imported or assigned to
+    may_define_more: bool  # when it runs
 
 
 @functools.lru_cache(maxsize=16)
-def _parse(source: bytes) -> ast.Module | None:
+def _parse(source: bytes) -> _Definitions | None:
     """Parses Python source, or returns None if this interpreter cannot."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return ast.parse(source)
+            tree = ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None  # the cell's interpreter may be newer, and able to parse it
+    bindings = Counter(map(_bound_name, ast.walk(tree)))
+    return _Definitions(
+        {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)},
+        bindings,
+        "*" in bindings or "__getattr__" in bindings or any(word in source for word in _DYNAMIC),
+    )
 
 
 def inspect_function(path: Path, name: str, reference: Value) -> Signature:
@@ -44,23 +64,18 @@ def inspect_function(path: Path, name: str, reference: Value) -> Signature:
         source = path.read_bytes()
     except OSError as error:
         raise reference.error(f"cannot read {text.shown(path)}: {error.strerror}") from None
-    tree = _parse(source)
-    if tree is None:
+    if not json.detect_encoding(source).startswith("utf-8"):
+        raise reference.error(
+            f"{text.shown(path)} is UTF-16 or UTF-32, which Python cannot import; save it as UTF-8"
+        )
+    defined = _parse(source)
+    if defined is None:
         return Signature()
-    defined = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
-    bound_names = [_bound_name(node) for node in ast.walk(tree)]
-    defines_names_at_run_time = "*" in bound_names or any(
-        word in source for word in (b"globals(", b"vars(", b"locals(", b"setattr(", b"exec(")
-    )
-    if (
-        name not in bound_names
-        and "__getattr__" not in bound_names
-        and not defines_names_at_run_time
-    ):
-        hint = nearest(name, [node.name for node in defined])
+    if name not in defined.bindings and not defined.may_define_more:
+        hint = nearest(name, defined.functions)
         raise reference.error(f"{text.shown(path)} has no function {name!r}; {hint}")
-    function = next((node for node in defined if node.name == name), None)
-    if function is None or function.decorator_list or bound_names.count(name) > 1:
+    function = defined.functions.get(name)
+    if function is None or function.decorator_list or defined.bindings[name] > 1:
         return Signature()
     return _signature(function.args)
 
@@ -75,7 +90,7 @@ def _signature(arguments: ast.arguments) -> Signature:
         if default is None:
             required.append(name)
     if arguments.kwarg:
-        return Signature(None, tuple(required))
+        return Signature(None, tuple(required), (*positional, *keyword_only))
     return Signature((*positional, *keyword_only), tuple(required))
 
 

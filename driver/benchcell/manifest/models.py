@@ -29,6 +29,7 @@ class Model:
     folder: str = ""  # where the child looks for a `py:` model that is not on the import path
     keys: tuple[str, ...] | None = None  # the shape keys that it takes; None if any might do
     required: tuple[str, ...] = ()
+    beside_kwargs: tuple[str, ...] = ()  # the factory's named parameters, if `keys` is None
     entry: ModelEntry | None = None  # only for a built-in model or family
     files: dict[str, str] = field(default_factory=dict)  # the absolute path of each file it names
 
@@ -110,7 +111,11 @@ def resolve_model(model: Value) -> Model:
         path, function = model.source.find(in_file[0]), in_file[1]
         signature = inspect_function(path, function, model)
         return Model(
-            f"{path}:{function}", function, keys=signature.keys, required=signature.required
+            f"{path}:{function}",
+            function,
+            keys=signature.keys,
+            required=signature.required,
+            beside_kwargs=signature.beside_kwargs,
         )
     if in_module := split_module_reference(f"{family}:{rest}"):
         # The folder to import from, if the module turns out to be beside the manifest.
@@ -118,6 +123,12 @@ def resolve_model(model: Value) -> Model:
         module_file = model.source.find("/".join(parts) + ".py")
         folder = module_file.parents[min(len(parts), len(module_file.parents)) - 1]
         return Model(f"py:{rest}", in_module[1], str(folder))
+    if ".ipynb" in reference:
+        raise model.error(
+            "a notebook cannot be imported; save the model's cell with %%writefile models.py"
+        )
+    if ".PY:" in reference:
+        raise model.error("Python imports only files that end in .py, in lower case; rename it")
     if reference.endswith(".py"):
         raise model.error(f"name the factory too: {reference}:FUNCTION")
     valid = [*MODELS, *(f"{known}:{rest or 'NAME'}" for known in FAMILIES)]

@@ -59,7 +59,9 @@ class Overrides:
         flags = []
         for setting, _ in settings_with_flags(comparing):
             for word in self.words.get(setting.name, ()):
-                flags += [setting.option, word]
+                # As a word of its own, one that starts with a dash would be read as another flag.
+                is_dashed = word.startswith("-")
+                flags += [f"{setting.option}={word}"] if is_dashed else [setting.option, word]
             if setting.name in self.data:
                 flags += [setting.option, json.dumps(self.data[setting.name], default=dict)]
         return flags

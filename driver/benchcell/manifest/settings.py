@@ -49,7 +49,7 @@ class Layering(Enum):
 
     REPLACE = auto()  # an option replaces the benchmark's value, which replaces the top's
     MERGE = auto()  # as REPLACE, but for each key of a mapping
-    ADD = auto()  # the lists are joined
+    ADD = auto()  # every layer's list applies
 
 
 @dataclass(frozen=True)

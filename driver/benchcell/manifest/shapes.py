@@ -4,60 +4,106 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
-from ..errors import nearest
+from ..errors import InputError, nearest
 from .models import Model
 from .reading import document, limits, nodes, text
 from .reading.shape_table import read_table
-from .reading.values import Node, Source, Value
+from .reading.values import Node, Source, Value, normalized_key
 
 Shape = dict[str, Any]
 
 _RANGE_KEYS = ("from", "to", "times", "step")
+_WORKBOOKS = (".xlsx", ".xlsm", ".ods", ".numbers")
 
 
-def expand(shapes: Value, model: Model, notice: text.Notice) -> list[Shape]:
-    """Every shape that the setting describes, each checked against the model."""
-    checked = []
-    for shape in _unchecked_shapes(shapes, model, notice):
-        if not isinstance(shape.data, dict):
-            raise shape.error("a shape must be a mapping such as {batch: 8}")
-        checked.append(model.check_shape(shape))
-    return checked
+class ShapeReader:
+    """Counts and expands shapes. It reads each file once, however many benchmarks name it."""
+
+    def __init__(self, notice: text.Notice) -> None:
+        self._notice = notice
+        self._files: dict[tuple[Path, tuple[str, ...]], list[Value]] = {}
+
+    def count(self, shapes: Value, model: Model) -> int:
+        """How many shapes the setting describes, without making their combinations."""
+        if isinstance(shapes.data, dict):
+            return math.prod(map(len, _axes(shapes)))
+        return len(shapes.data if isinstance(shapes.data, list) else self._file(shapes, model))
+
+    def expand(self, shapes: Value, model: Model) -> list[Shape]:
+        """Every shape that the setting describes, each checked against the model."""
+        checked = []
+        for shape in self._unchecked(shapes, model):
+            if not isinstance(shape.data, dict):
+                raise shape.error("a shape must be a mapping such as {batch: 8}")
+            self._mention_near_misses(shape, model)
+            checked.append(model.check_shape(shape))
+        return checked
+
+    def _mention_near_misses(self, shape: Value, model: Model) -> None:
+        """Gives a notice if `**kwargs` swallows `Batch`, while `batch` keeps its default."""
+        unset = {name.lower(): name for name in model.beside_kwargs if name not in shape.data}
+        for key in shape.data:
+            if key not in model.beside_kwargs and (meant := unset.get(normalized_key(key))):
+                self._notice(
+                    f"{shape.source.name}: {key!r} goes to the **kwargs of {model.name}; "
+                    f"did you mean {meant!r}?"
+                )
+
+    def _unchecked(self, shapes: Value, model: Model) -> Iterator[Value]:
+        if isinstance(shapes.data, str):
+            yield from self._file(shapes, model)
+        elif isinstance(shapes.data, list):
+            yield from shapes.listed()
+        else:
+            for values in itertools.product(*_axes(shapes)):
+                yield Value(dict(zip(shapes.data, values)), shapes.source, shapes.steps)
+
+    def _file(self, shapes: Value, model: Model) -> list[Value]:
+        path, keys = shapes.source.find(shapes.data), model.keys or ()
+        if not path.exists():
+            problem = text.missing(path)
+            if "=" in shapes.data:
+                problem += "; write the values themselves as a mapping: {batch: [1, 8]}"
+            raise shapes.error(problem)
+        if (path, keys) not in self._files:
+            self._files[path, keys] = _read_file(path, keys, self._notice)
+        return self._files[path, keys]
 
 
-def _unchecked_shapes(shapes: Value, model: Model, notice: text.Notice) -> Iterator[Value]:
-    if isinstance(shapes.data, str):
-        yield from _from_file(shapes, model, notice)
-    elif isinstance(shapes.data, list):
-        yield from shapes.listed()
-    else:
-        axes = [_axis_values(shapes[key]) for key in shapes.data]
-        if (count := math.prod(map(len, axes))) > limits.CELLS:
-            raise shapes.error(f"{count:,} shapes is over the limit of {limits.CELLS:,} cells")
-        for values in itertools.product(*axes):
-            yield Value(dict(zip(shapes.data, values)), shapes.source, shapes.steps)
-
-
-def _from_file(shapes: Value, model: Model, notice: text.Notice) -> Iterator[Value]:
-    path = shapes.source.find(shapes.data)
-    if not path.exists():
-        raise shapes.error(text.missing(path))
-    content, name = text.read_text(path, notice), text.shown(path)
-    if path.suffix.lower() in (".json", ".yaml", ".yml"):
-        listed = document.read(Source(name, path.parent, nodes.parse(content, name)), {})
+def _read_file(path: Path, keys: Collection[str], notice: text.Notice) -> list[Value]:
+    name, suffix = text.shown(path), path.suffix.lower()
+    if suffix in _WORKBOOKS:
+        raise InputError(f"{name} is a spreadsheet; save its sheet of shapes as CSV")
+    content = text.read_text(path, notice)
+    if suffix in (".json", ".yaml", ".yml"):
+        listed = document.read(Source(name, path.parent, nodes.parse(content, name)), {}, notice)
         if not isinstance(listed.data, list) or not listed.data:
             raise listed.error('it must be a list of shapes, such as [{"batch": 8}]')
-        yield from listed.listed()
-    else:
-        for line, shape in read_table(content, name, model.keys or (), notice):
-            yield Value(shape, Source(name, path.parent, Node("", line)))
+        return listed.listed()
+    rows = read_table(content, name, keys, notice)
+    return [Value(shape, Source(name, path.parent, Node("", line))) for line, shape in rows]
 
 
-def _axis_values(axis: Value) -> list[Any]:
+def _axes(shapes: Value) -> list[Sequence[Any]]:
+    """The values of each key of a mapping. It raises as soon as they make too many shapes."""
+    axes, count = [], 1
+    for key in shapes.data:
+        axes.append(_axis_values(shapes[key]))
+        count *= len(axes[-1])
+        if count > limits.CELLS:
+            more = "" if len(axes) == len(shapes.data) else " or more"
+            raise shapes.error(
+                f"{count:,} shapes{more} is over the limit of {limits.CELLS:,} cells"
+            )
+    return axes
+
+
+def _axis_values(axis: Value) -> Sequence[Any]:
     """The values of one shape key, which are given as a range, a list or a single value."""
     if isinstance(axis.data, dict) and any(key.lower() in ("from", "to") for key in axis.data):
         return _range_values(axis)
@@ -66,7 +112,7 @@ def _axis_values(axis: Value) -> list[Any]:
     return axis.data if isinstance(axis.data, list) else [axis.data]
 
 
-def _range_values(axis: Value) -> list[Any]:
+def _range_values(axis: Value) -> Sequence[Any]:
     """Expands {from, to, times} or {from, to, step}, in fractions so that 0.1 + 0.2 is 0.3."""
     given = {}
     for key, number in axis.data.items():
@@ -82,6 +128,11 @@ def _range_values(axis: Value) -> list[Any]:
     if value > given["to"] or not rises:
         raise axis.error("a range must rise: from at most to, and times above 1 or step above 0")
     is_whole = all(number.denominator == 1 for key, number in given.items() if key != "to")
+    too_long = axis.error(f"this range is over the limit of {limits.CELLS:,} cells")
+    if step and (given["to"] - value) / step >= limits.CELLS:
+        raise too_long
+    if step and is_whole:
+        return range(int(value), math.floor(given["to"]) + 1, int(step))
     values: list[Any] = []
     while value <= given["to"]:
         values.append(int(value) if is_whole else float(value))
@@ -89,5 +140,5 @@ def _range_values(axis: Value) -> list[Any]:
         if not is_whole:  # round, or repeated multiplying would make the fraction ever longer
             value = Fraction(f"{float(value):.15g}")
         if len(values) > limits.CELLS:
-            raise axis.error(f"this range is over the limit of {limits.CELLS:,} cells")
+            raise too_long
     return values

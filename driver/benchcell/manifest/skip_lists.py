@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
+from ..errors import InputError
 from .reading import nodes, text
-from .reading.values import Node, Value
+from .reading.values import Node, Value, normalized_key
 
 Condition = tuple[str, ...]  # ("always",), ("device", "cpu"), ("test", "training"), ...
 
@@ -38,9 +40,22 @@ class SkipList:
     unused_keys: tuple[str, ...]  # keys that are not about skipping, such as batch_size
 
 
-def read_skip_list(path_value: Value, notice: text.Notice) -> SkipList:
-    """Reads the file that one entry of `skip_lists` names."""
-    path = path_value.source.find(path_value.data)
+class SkipListReader:
+    """Reads each skip list once, however many benchmarks name it."""
+
+    def __init__(self, notice: text.Notice) -> None:
+        self._notice = notice
+        self._lists: dict[Path, SkipList] = {}
+
+    def read(self, path_value: Value) -> SkipList:
+        """Returns the list that one entry of `skip_lists` names."""
+        path = path_value.source.find(path_value.data)
+        if path not in self._lists:
+            self._lists[path] = _read(path, path_value, self._notice)
+        return self._lists[path]
+
+
+def _read(path: Path, path_value: Value, notice: text.Notice) -> SkipList:
     if not path.is_file():
         raise path_value.error(text.missing(path))
     content, name = text.read_text(path, notice), text.shown(path)
@@ -50,12 +65,17 @@ def read_skip_list(path_value: Value, notice: text.Notice) -> SkipList:
     entries: dict[str, list[Entry]] = {}
     unused: dict[str, None] = {}  # used as a set that keeps its order
     for keys, node in _leaves(root, ()):
-        condition = _condition(tuple(key.lower() for key in keys))
+        condition = _condition(tuple(map(normalized_key, keys)))
         if condition is None:
             depth = 2 if keys[0].lower() == "skip" else 1
             unused[".".join(keys[:depth])] = None
             continue
-        for item in _names(node):
+        for item in _names(node, name):
+            if re.search(r"[,;\s]", str(item.value).strip()):
+                notice(
+                    f"{name}:{item.line}: {item.value!r} is read as one name; "
+                    "start each name with a dash and a space, on a line of its own"
+                )
             comment = _comment(lines, item.line, node.line)
             reason = f"{name}, {'.'.join(keys)}" + (f": {comment}" if comment else "")
             entries.setdefault(str(item.value).strip(), []).append(Entry(condition, reason))
@@ -85,12 +105,16 @@ def _condition(keys: tuple[str, ...]) -> Condition | None:
     return None
 
 
-def _names(node: Node) -> Iterator[Node]:
+def _names(node: Node, file: str) -> Iterator[Node]:
     """The model names in a list, without the empty entries."""
     if isinstance(node.value, list):  # an alias in a list makes a list in a list
         for item in node.value:
-            yield from _names(item)
-    elif isinstance(node.value, str) and node.value.lower() not in ("", "~", "null"):
+            yield from _names(item, file)
+    elif isinstance(node.value, dict):
+        raise InputError(
+            f"{file}:{node.line}: an entry must be only a model's name; give the reason after a #"
+        )
+    elif node.value.lower() not in ("", "~", "null"):
         yield node
 
 

@@ -10,6 +10,7 @@ from benchcell_child.contract.catalogue import FUSERS
 from benchcell_child.contract.model_catalogue import MODELS
 
 from ..errors import InputError, nearest
+from ..notices import without_repeats
 from . import schema
 from .benchmarks import Benchmark, read_benchmarks
 from .models import is_built_in
@@ -28,12 +29,10 @@ def read_targets(
     targets: Sequence[str], overrides: Overrides, notice: text.Notice, paths: text.PathResolver
 ) -> list[Benchmark | InputError]:
     """Reads the targets' benchmarks. A benchmark that cannot be read gives its error instead."""
-    options = document.read(overrides.as_source(paths), schema.OVERRIDES)
+    notice = without_repeats(notice)  # several benchmarks may name one file
+    options = document.read(overrides.as_source(paths), schema.OVERRIDES, notice)
     manifests = [_read_manifest(target, notice, paths) for target in targets or ["default"]]
-    benchmarks = []
-    for manifest in manifests:
-        benchmarks += read_benchmarks(manifest, options, notice)
-    return benchmarks
+    return read_benchmarks(manifests, options, notice)
 
 
 def load_targets(
@@ -78,4 +77,4 @@ def _read_manifest(target: str, notice: text.Notice, paths: text.PathResolver) -
     else:
         root = Node({"benchmarks": Node({"model": Node(target)})})
         source = CommandLine("TARGET", Path.cwd(), root, paths, {"benchmarks": "TARGET"})
-    return document.read(source, schema.MANIFEST)
+    return document.read(source, schema.MANIFEST, notice)

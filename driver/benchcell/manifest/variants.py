@@ -23,6 +23,7 @@ from ..errors import InputError, InterpreterNeedsTree, nearest
 from . import kinds
 from .functions import inspect_function
 from .reading import text
+from .reading.scalars import with_nulls
 from .reading.values import Value
 from .requirements import read_requirements
 
@@ -182,6 +183,8 @@ def _named_fuser(use: Value, declared_names: tuple[str, ...]) -> Fuser:
         return Fuser(use.data, _in_file(use, ""))
     family, colon, backend = use.data.partition(":")
     name = family.strip().lower() + colon + backend.strip()
+    if fuser_entry(name) is None and "," in name:
+        raise use.error(f"{use.data!r} is one word; write a list with brackets, as [{use.data}]")
     if fuser_entry(name) is None:
         valid = [*declared_names, *FUSERS, f"dynamo:{backend or 'NAME'}", "FILE.py:FUNCTION"]
         raise use.error(f"there is no fuser {use.data!r}; {nearest(name, valid)}")
@@ -191,7 +194,7 @@ def _named_fuser(use: Value, declared_names: tuple[str, ...]) -> Fuser:
 def _read_options(options: Value, known: FuserEntry, use: str) -> dict[str, Any]:
     """Checks a variant's options, unless the catalogue leaves that to torch or to the user."""
     if known.options is None:
-        return dict(options.data)
+        return dict(with_nulls(options.data))
     checked = {}
     for written, value in options.data.items():
         key = written.lower()

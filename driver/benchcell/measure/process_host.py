@@ -41,7 +41,7 @@ class ProcessHost:
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._launcher.__exit__()
+        self._launcher.__exit__(*error)
 
     def interrupt(self) -> None:
         """Kills every child. Another thread calls this after it has cancelled the work."""

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from benchcell_child.contract.outcomes import SkippedBy
 from benchcell_child.contract.workload import Workload
 
-from ..cells import Cell, Group, Member, Side, Skip
+from ..cells import Cell, Group, Member, Side
 from ..errors import InputError
 from ..ids import GroupIds
 from ..manifest.benchmarks import Benchmark
-from ..manifest.reading import limits
+from ..manifest.reading.scalars import with_nulls
 from ..manifest.requirements import names_of
 from ..manifest.variants import Variant
 from . import skips
@@ -40,11 +38,8 @@ def expand_each(
     quick: bool = False,
 ) -> Iterator[tuple[Benchmark, Group]]:
     """Does what `expand` does, and gives each group together with its benchmark."""
-    count = sum(map(_cell_count, benchmarks))
-    if count > limits.CELLS:
-        raise InputError(f"{count:,} cells is over the limit of {limits.CELLS:,}; split the sweep")
     owners: dict[str, Benchmark] = {}
-    unused_rules = {rule.place: rule for benchmark in benchmarks for rule in benchmark.skips}
+    rules = skips.Rules(benchmarks)
     for benchmark in benchmarks:
         sides = [_side(benchmark, variant, python) for variant in benchmark.variants]
         stopping = dataclasses.replace(benchmark.stopping, quick=quick)
@@ -52,18 +47,11 @@ def expand_each(
             members, cells = [], _cells(benchmark, shape, axes, cpu_count)
             for variant, cell, side in zip(benchmark.variants, cells, sides):
                 _claim_id(cell.id, benchmark, owners)
-                identity = {"benchmark": cell.benchmark, "fuser": cell.fuser.name}
-                identity |= variant.axes_in(axes)
-                rules = [rule for rule in benchmark.skips if skips.matches(rule, identity, shape)]
-                for rule in rules:
-                    unused_rules.pop(rule.place, None)
-                skip = Skip(SkippedBy.RULE, rules[0].reason) if rules else None
+                skip = rules.skip_of(benchmark, cell, variant.axes_in(axes))
                 skip = skip or skips.from_skip_lists(benchmark, cell, side)
                 members.append(Member(cell, side, skip))
             yield benchmark, Group(tuple(members), stopping)
-    for place in unused_rules:
-        notice(f"{place}: this skip rule matches no cell")
-    for remark in skips.remarks_on_lists(benchmarks):
+    for remark in (*rules.remarks(), *skips.remarks_on_lists(benchmarks)):
         notice(remark)
 
 
@@ -76,10 +64,6 @@ def _axes(benchmark: Benchmark) -> dict[str, Sequence[Any]]:
         "threads": benchmark.threads,
         "dynamic": benchmark.dynamic,
     }
-
-
-def _cell_count(benchmark: Benchmark) -> int:
-    return math.prod(map(len, [benchmark.shapes, benchmark.variants, *_axes(benchmark).values()]))
 
 
 def _combinations(benchmark: Benchmark) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
@@ -117,7 +101,7 @@ def _cells(
             model=benchmark.model.reference,
             folder=benchmark.model.folder,
             files=benchmark.model.files,
-            shape=shape,
+            shape=with_nulls(shape),
             **{**own, "threads": cpu_count if all_threads else own["threads"]},
             baseline_dtype=None if own["dtype"] == baseline_dtype else baseline_dtype,
             **benchmark.workload_fields,

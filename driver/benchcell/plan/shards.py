@@ -35,7 +35,7 @@ class Shard:
 
     @property
     def header_line(self) -> str:
-        """The line with which a comparison's reports say that they are only a part."""
+        """The line with which a shard's reports say that they are only a part."""
         return f"shard {self}: merge all the shards for the whole result"
 
 

@@ -12,31 +12,39 @@ from ..cells import Cell, Side, Skip
 from ..manifest.benchmarks import Benchmark
 from ..manifest.kinds import SkipRule
 from ..manifest.skip_lists import Condition
+from ..units import count_text
+from .rule_index import RuleIndex
+
+_MOST_UNUSED_NAMED = 50
 
 
-def matches(rule: SkipRule, identity: Mapping[str, Any], shape: Mapping[str, Any]) -> bool:
-    """Whether a cell has one of the rule's values on every axis and shape key that it names."""
-    for axis, values in rule.axes.items():
-        if not any(_axis_matches(axis, identity[axis], wanted) for wanted in values):
-            return False
-    lower_case_shape = {key.lower(): value for key, value in shape.items()}
-    for key, wanted in rule.shape.items():
-        if key.lower() not in lower_case_shape:
-            return False
-        if not _value_matches(shape.get(key, lower_case_shape[key.lower()]), wanted):
-            return False
-    return True
+class Rules:
+    """The skip rules of all benchmarks. A list that several of them share is indexed once."""
+
+    def __init__(self, benchmarks: Sequence[Benchmark]) -> None:
+        lists = {id(rules): rules for benchmark in benchmarks for rules in _lists_of(benchmark)}
+        self._indexes = {key: RuleIndex(rules) for key, rules in lists.items()}
+
+    def skip_of(self, benchmark: Benchmark, cell: Cell, axes: Mapping[str, Any]) -> Skip | None:
+        """Returns the skip of the first rule that matches this cell, if any does."""
+        identity = {"benchmark": cell.benchmark, "fuser": cell.fuser.name, **axes}
+        matches = [
+            self._indexes[id(rules)].first_match(identity, cell.workload.shape)
+            for rules in _lists_of(benchmark)
+        ]
+        return next((Skip(SkippedBy.RULE, rule.reason) for rule in matches if rule), None)
+
+    def remarks(self) -> Iterator[str]:
+        """Notices about the rules that have matched no cell."""
+        unused = [rule for index in self._indexes.values() for rule in index.unused()]
+        for rule in unused[:_MOST_UNUSED_NAMED]:
+            yield f"{rule.place}: this skip rule matches no cell"
+        if more := len(unused[_MOST_UNUSED_NAMED:]):
+            yield f"and {count_text(more, 'more skip rule')} too"
 
 
-def _axis_matches(axis: str, actual: Any, wanted: Any) -> bool:
-    if axis == "device" and wanted == actual.partition(":")[0]:  # cuda also means cuda:1
-        return True
-    return bool(actual == wanted or (isinstance(wanted, str) and actual == wanted.lower()))
-
-
-def _value_matches(actual: Any, wanted: Any) -> bool:
-    """A list in a rule's shape matches that same list, and also each of its items."""
-    return bool(wanted == actual or (isinstance(wanted, list) and actual in wanted))
+def _lists_of(benchmark: Benchmark) -> list[Sequence[SkipRule]]:
+    return [rules for rules in (benchmark.skips, benchmark.shared_skips) if rules]
 
 
 def from_skip_lists(benchmark: Benchmark, cell: Cell, side: Side) -> Skip | None:

@@ -40,6 +40,9 @@ from .scratch import remove_tree
 
 _STOP_WAIT_S = 1.0  # the longest wait for a process to stop
 _KILL_WAIT_S = 10.0  # the longest wait for a killed process, which may be stuck in the kernel
+_CLEAN_UP_WAIT_S = 6.0  # torch's helper starts to clean up 2 s after its last client has gone
+# Parts of the command lines of torch's helper, and of those of multiprocessing and joblib.
+_CLEANERS = (b"torch_shm_manager", b".resource_tracker import main")
 
 
 class Keeper:
@@ -136,20 +139,26 @@ class Keeper:
             _signal_group(self._pids[token], number)
 
     def end(self, tokens: Sequence[int] | None = None) -> None:
-        """Kills these processes (all of them by default), and every orphan that they leave."""
+        """Kills these processes (all of them by default), and every orphan that they leave.
+
+        Only the helpers that free their shared memory and semaphores get time to finish.
+        """
         wanted = list(self._pids) if tokens is None else tokens
         pids = [self._pids.pop(token) for token in wanted if token in self._pids]
         for pid in pids:
             if sys.platform != "linux":
                 _kill_descendants(pid)
-            _signal_group(pid, signal.SIGKILL)
-        deadline = time.monotonic() + _KILL_WAIT_S
-        while time.monotonic() < deadline:
+            _kill(pid)
+        started = time.monotonic()
+        while (waited_s := time.monotonic() - started) < _KILL_WAIT_S:
             untracked = set(process_tree.children(os.getpid())) - set(self._pids.values())
             if not untracked:
                 break
-            for pid in untracked:
-                _signal_group(pid, signal.SIGKILL)
+            for pid in untracked.difference(pids):
+                if waited_s < _CLEAN_UP_WAIT_S and _removes_shared_memory(pid):
+                    os.kill(pid, signal.SIGCONT)
+                else:
+                    _kill(pid)
             reaped = [pid for pid in untracked if os.waitpid(pid, os.WNOHANG)[0]]
             if not reaped:
                 time.sleep(0.0005)
@@ -174,6 +183,23 @@ def _signal_group(pid: int, number: int) -> None:
             send(pid, number)
 
 
+def _kill(pid: int) -> None:
+    """Kills a process. On Linux the rest of its group is stopped, until `end` adopts each one."""
+    with contextlib.suppress(OSError):
+        os.killpg(pid, signal.SIGSTOP if sys.platform == "linux" else signal.SIGKILL)
+    with contextlib.suppress(OSError):
+        os.kill(pid, signal.SIGKILL)
+
+
+def _removes_shared_memory(pid: int) -> bool:
+    """Whether this helper cleans /dev/shm and exits, once the processes that used it have died."""
+    try:
+        command = Path(f"/proc/{pid}/cmdline").read_bytes()
+    except OSError:
+        return False
+    return any(mark in command for mark in _CLEANERS)
+
+
 def _kill_descendants(pid: int) -> None:
     """Kills a process's descendants, on a platform where orphans do not pass to the keeper.
 
@@ -194,7 +220,7 @@ def _execute(request: Spawn, pipe: int, log: int) -> None:
         system.bind_to_keeper()
         system.fix_memory_layout()
         # Copy both to high numbers first, because they may already be among the targets.
-        high = [fcntl.fcntl(fd, fcntl.F_DUPFD, 64) for fd in (pipe, log)]
+        high = [fcntl.fcntl(fd, fcntl.F_DUPFD, CHANNEL_FD + 1) for fd in (pipe, log)]
         for source, target in ((high[1], 1), (high[1], 2), (high[0], CHANNEL_FD)):
             os.dup2(source, target)
         for fd in (*high, pipe, log):

@@ -26,6 +26,7 @@ from .. import signals
 from ..cells import Side
 from ..machine import environment
 from ..machine.launch_context import LaunchContext
+from . import shortages
 from .faults import Fault, KeeperLost
 from .keeper_link import KeeperLink
 from .keeper_messages import Adopt, Adopted, End, Ended, Spawn, Spawned
@@ -70,21 +71,40 @@ class Launcher:
         self._processes: set[Process] = set()
 
     def __enter__(self) -> Launcher:
+        shortages.require_open_files()
         with signals.deferred():
             self._scratch = Scratch()
             self._keeper = KeeperLink(self._scratch)
+        try:
+            self._copy_child_code()
+        except BaseException as error:
+            self.__exit__(type(error), error)
+            raise
+        return self
+
+    def _copy_child_code(self) -> None:
         # Children import a copy of their package. Putting the driver's site-packages on their path
         # would give them the driver's torch in place of their own.
         self._child_code = self.new_folder()
         package = Path(benchcell_child.__file__).parent
-        shutil.copytree(package, self._child_code / package.name, copy_function=shutil.copyfile)
+        try:
+            shutil.copytree(package, self._child_code / package.name, copy_function=shutil.copyfile)
+        except shutil.Error as error:
+            _, _, first_cause = error.args[0][0]  # it lists every file
+            raise OSError(f"cannot write to the temp folder: {first_cause}") from None
         (self._child_code / "benchcell-child.py").write_text(_ENTRY_SCRIPT)
-        return self
 
-    def __exit__(self, *error: object) -> None:
-        with signals.deferred():
-            self._drop_processes()
-            self._scratch.close()
+    def __exit__(self, kind: object = None, error: object = None, traceback: object = None) -> None:
+        try:
+            if isinstance(error, OSError):
+                self._require_temp_space(str(error))
+        finally:
+            with signals.deferred():
+                self._drop_processes()
+                self._scratch.close()
+
+    def _require_temp_space(self, complaint: str) -> None:
+        shortages.require_temp_space(self._scratch.path, complaint)
 
     def _drop_processes(self) -> None:
         self._keeper.close()
@@ -231,7 +251,7 @@ class Launcher:
         return children
 
     def _new_process(self) -> Process:
-        process = Process(self._keeper)
+        process = Process(self._keeper, self._require_temp_space)
         self._processes.add(process)
         return process
 

@@ -44,8 +44,9 @@ class Watcher(Protocol):
 class Process:
     """Sends requests to a process and waits for its replies. If none comes, it finds out why."""
 
-    def __init__(self, keeper: KeeperLink) -> None:
-        self._keeper = keeper
+    def __init__(self, keeper: KeeperLink, check_machine: Callable[[str], None]) -> None:
+        """`check_machine` gets the text of a failure, and raises if the machine is its cause."""
+        self._keeper, self._check_machine = keeper, check_machine
         self.token = next(keeper.tokens)
         self.pid = 0
         driver_end, child_end = socket.socketpair()
@@ -112,6 +113,10 @@ class Process:
                 self._handle(message)
         except ProtocolError as error:
             raise Fault(Status.CRASHED, f"the child sent {error}", self.phase) from None
+        except Fault as fault:
+            if fault.status in (Status.ERROR, Status.CRASHED):
+                self._check_machine(f"{fault.reason}\n{self.log.text()}")
+            raise
         return message
 
     def wait(self, limit_s: float, each_second: Callable[[], None]) -> int | None:

@@ -14,7 +14,7 @@ from . import causes
 from .grids import aligned, markdown_table
 from .headline import headline, is_far_slower_by_advice, totals, warnings_of
 from .operators import change_text
-from .text import WIDTH, escape_controls, escape_markdown, shortened, wrapped
+from .text import escape_controls, escape_markdown, shortened, terminal_width, wrapped
 
 MARKDOWN_BYTES = 60_000  # GitHub allows 65,536 characters in a comment
 
@@ -116,9 +116,18 @@ def _row(comparison: Comparison, in_turns: bool) -> dict[str, str]:
 def _with_shorter_ids(rows: Sequence[dict[str, str]]) -> list[dict[str, str]]:
     """Shortens the longest ids by as much as the table is too wide."""
     _, rule, *_ = aligned(rows, _TEXT_COLUMNS)
-    excess = max(len(rule) - WIDTH, 0)
+    excess = max(len(rule) - terminal_width(), 0)
     width = max(max(len(row["cell"]) for row in rows) - excess, _SHORTEST_ID)
     return [{**row, "cell": shortened(row["cell"], width)} for row in rows]
+
+
+def _fitted(rows: Sequence[dict[str, str]]) -> tuple[list[dict[str, str]], Sequence[str]]:
+    """Returns rows that fit the terminal, and the columns that must go under each row for that."""
+    for moved in ((), ("base", "head"), ("base", "head", "interval")):
+        fitted = _with_shorter_ids([row | dict.fromkeys(moved, "") for row in rows])
+        if len(aligned(fitted, _TEXT_COLUMNS)[1]) <= terminal_width():
+            break
+    return fitted, moved
 
 
 def _failure_logs(comparison: Comparison, folder: Path) -> list[str]:
@@ -139,17 +148,20 @@ def render(
     """Renders comparisons for the terminal, worst first. `missing` cells have no verdict."""
     lines = [line for text in header for line in wrapped(text, rest="  ")]
     if not comparisons:
-        return "\n".join([*lines, "No cell has finished.\n"])
+        planned = f", of {missing:,} planned" if missing else ""
+        return "\n".join([*lines, f"No cell has finished{planned}.\n"])
     ordered = worst_first(comparisons)
-    rows = _with_shorter_ids([_row(comparison, in_turns) for comparison in ordered])
+    full_rows = [_row(comparison, in_turns) for comparison in ordered]
+    rows, moved = _fitted(full_rows)
     titles, rule, *body = aligned(rows, _TEXT_COLUMNS)
     lines += ["", titles, rule]
-    for comparison, row, line in zip(ordered, rows, body):
+    for comparison, full_row, row, line in zip(ordered, full_rows, rows, body):
         lines.append(line)
         whole_id = escape_controls(comparison.id)
         if row["cell"] != whole_id and comparison.verdict is not Verdict.SAME:
             lines.append(f"    {whole_id}")
-        for remark in remarks(comparison):
+        numbers = ", ".join(f"{title} {full_row[title]}" for title in moved if full_row[title])
+        for remark in (numbers, *remarks(comparison)):
             lines += wrapped(remark, "    ")
         if comparison.explained_share is not None:
             lines += causes.lines(comparison.causes, "    ")

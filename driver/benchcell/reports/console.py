@@ -16,7 +16,7 @@ from collections.abc import Callable, Sequence
 from .. import units
 from ..errors import MachineError
 from ..timesheet import Activity
-from .text import escape_controls, shortened
+from .text import escape_ci_commands, escape_controls, shortened
 from .time_left import TimeLeft
 
 _BAR_WIDTH = 10
@@ -30,8 +30,12 @@ class StdoutClosed(MachineError):
     """Nothing reads stdout any more, as when it is piped into `head`."""
 
 
-def write_result(text: str) -> None:
-    """Writes to stdout. Characters that its encoding lacks are written as escapes."""
+def write_result(text: str, verbatim: bool = False) -> None:
+    """Writes to stdout. Characters that its encoding lacks are written as escapes.
+
+    `verbatim` is for data formats, whose syntax the escapes for a CI job's log would break.
+    """
+    text = text if verbatim else escape_ci_commands(text)
     try:
         if sys.stdout is None:
             raise BrokenPipeError(0, "it is closed")
@@ -80,7 +84,8 @@ class Console:
         """Prints text as it is, apart from control characters."""
         with self._writing:
             self._erase_status()
-            self._write("".join(f"{escape_controls(line)}\n" for line in text.split("\n")))
+            lines = "".join(f"{escape_controls(line)}\n" for line in text.split("\n"))
+            self._write(escape_ci_commands(lines))
 
     def notice(self, text: str) -> None:
         """Prints a message from benchcell itself."""

@@ -10,6 +10,7 @@ from statistics import geometric_mean
 from ..metrics import GATE_METRICS, MEAN_GATE, OUTPUT_GATE
 from ..results.comparisons import REGRESSIONS, Comparison, Verdict
 from ..results.metric_changes import MetricVerdict
+from ..results.saved import gap_text
 from ..results.warning_codes import WarningCode
 from ..statistics.verdicts import is_new_and_failing, is_time_open, notable_changes
 from ..units import count_text
@@ -25,8 +26,7 @@ def headline(comparisons: Sequence[Comparison], in_turns: bool, missing: int = 0
     """
     bad_news = [
         _regressions(comparisons, in_turns),
-        missing
-        and f"incomplete: {missing:,} of {len(comparisons) + missing:,} cells have no result",
+        missing and gap_text(len(comparisons), missing),
         _of_metrics("worse but not gated", _changed(comparisons, MetricVerdict.WORSE, gated=False)),
         _cells_that("new and failing", filter(is_new_and_failing, comparisons)),
         _inconclusive(comparisons),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,10 +11,11 @@ from tabulate import tabulate
 
 from .. import metrics, units
 from ..results.records import Record, Status
+from ..results.saved import gap_text
 from . import causes, remarks, summary
 from .columns import ACCURACY, GRAPH_BREAKS, LATENCY, SPEEDUP, Column, number_columns
 from .grids import aligned
-from .text import WIDTH, escape_controls, shortened, wrapped
+from .text import escape_controls, shortened, terminal_width, wrapped
 
 _MOST_FAILURES_LISTED = 3  # under each note
 _SHORTEST_FUSER_NAME = 14
@@ -102,7 +104,7 @@ def _with_shorter_fusers(rows: Sequence[dict[str, str]], excess: int) -> list[di
     return [{**row, "fuser": shortened(row["fuser"], width)} for row in rows]
 
 
-def _fitted_rows(groups: Sequence[Sequence[Record]]) -> tuple[list[str], Notes, list[str]]:
+def _fitted_rows(groups: Sequence[Sequence[Record]]) -> tuple[list[list[str]], Notes, list[str]]:
     """Returns the table's lines, their footnotes, and the titles of the columns left out of it.
 
     A table that is too wide first loses its throughput, then gets shorter fuser names, and then
@@ -115,10 +117,26 @@ def _fitted_rows(groups: Sequence[Sequence[Record]]) -> tuple[list[str], Notes, 
     for as_notes in ((), (GRAPH_BREAKS,), (GRAPH_BREAKS, ACCURACY)):
         notes = Notes()
         rows = [row for group in groups for row in rows_of(group, notes, as_notes)]
-        lines = _narrowed(_without(rows, left_out))
-        if _excess_width(lines) <= 0:
+        if _excess_width(_narrowed(_without(rows, left_out))) <= 0:
             break
-    return lines, notes, left_out
+    return _folded(_without(rows, left_out)), notes, left_out
+
+
+def _folded(rows: Sequence[dict[str, str]]) -> list[list[str]]:
+    """Returns the lines of the titles, of a rule and of each row.
+
+    While the table is too wide, its last column of numbers moves to a line under each row.
+    """
+    numbers = [title for title in rows[0] if title not in _TEXT_COLUMNS]
+    movable = [title for title in numbers if any(row[title] for row in rows)][1:]
+    moved: list[str] = []
+    lines = _narrowed(rows)
+    while movable and _excess_width(lines) > 0:
+        moved.insert(0, movable.pop())
+        lines = _narrowed(_without(rows, moved))
+    titles, rule, *body = lines
+    under = ([f"{title} {row[title]}" for title in moved if row[title]] for row in rows)
+    return [[titles], [rule], *([line, *_packed(parts)] for line, parts in zip(body, under))]
 
 
 def _without(rows: Sequence[dict[str, str]], titles: Sequence[str]) -> list[dict[str, str]]:
@@ -147,20 +165,31 @@ def _second_table(groups: Sequence[Sequence[Record]], titles: Sequence[str]) -> 
         for group in filled
         for record in group
     ]
-    return _grid([group for group in filled if group], _narrowed(rows)) if rows else []
+    return _grid([group for group in filled if group], _folded(rows)) if rows else []
+
+
+def _packed(parts: Sequence[str]) -> list[str]:
+    """Joins parts with commas into indented lines that fit, and never breaks a part."""
+    lines: list[str] = []
+    for part in parts:
+        if lines and _excess_width([joined := f"{lines[-1]}, {part}"]) <= 0:
+            lines[-1] = joined
+        else:
+            lines.append(_INDENT + part)
+    return lines
 
 
 def _excess_width(lines: Sequence[str]) -> int:
-    return len(_INDENT) + max(map(len, lines)) - WIDTH
+    return len(_INDENT) + max(map(len, lines)) - terminal_width()
 
 
-def _grid(groups: Sequence[Sequence[Record]], rows: Sequence[str]) -> list[str]:
+def _grid(groups: Sequence[Sequence[Record]], rows: Sequence[list[str]]) -> list[str]:
     """Returns one table for all groups, with each group's heading above its rows."""
     titles, rule, *body = rows
-    lines, remaining = [_INDENT + titles, _INDENT + rule], iter(body)
+    lines, remaining = [_INDENT + line for line in (*titles, *rule)], iter(body)
     for group in groups:
         lines += wrapped(summary.heading(group[0]), rest="    ")
-        lines += [_INDENT + next(remaining) for _ in group]
+        lines += [_INDENT + line for _ in group for line in next(remaining)]
     return lines
 
 
@@ -177,6 +206,14 @@ def _means(records: Sequence[Record]) -> list[str]:
     if not rows:
         return []
     table = tabulate(rows, tablefmt="plain", disable_numparse=True).splitlines()
+    if _excess_width(table) > 0:
+        table = [
+            line
+            for row in rows
+            for line in textwrap.wrap(
+                " ".join(row), terminal_width() - len(_INDENT), subsequent_indent=_INDENT
+            )
+        ]
     return ["Geometric mean of the speed-ups:", *(_INDENT + line for line in table)]
 
 
@@ -186,7 +223,7 @@ def conditions(records: Sequence[Record]) -> str:
     hardware, ran = [], []
     for record in records:
         if (machine := record.machine) and machine.get("torch"):
-            build = f"torch {machine['torch']} on Python {machine['python']}"
+            build = f"torch {machine['torch']} on Python {machine.get('python')}"
             fusers_by_build.setdefault(build, []).append(record.fuser)
             driver = machine.get("accelerator_driver")
             hardware += [machine.get("cpu"), machine.get("accelerator")]
@@ -214,18 +251,27 @@ def _listed(values: Sequence[object]) -> str:
     return ", ".join(summary.distinct(values))
 
 
-def footer(records: Sequence[Record]) -> list[str]:
+def footer(records: Sequence[Record], missing: int = 0) -> list[str]:
     """Returns the lines under a table: the conditions, and then the count of each status."""
     counts = f"{units.count_text(len(records), 'cell')}: {summary.status_counts(records)}"
-    return [*wrapped(conditions(records)), counts]
+    if missing:
+        counts = gap_text(len(records), missing).capitalize()
+        counts += f". The others: {summary.status_counts(records)}" if records else ""
+    return [*wrapped(conditions(records)), *wrapped(counts)]
 
 
 def render(
-    records: Sequence[Record], folder: Path, rerun: Callable[[Record], str] | None = None
+    records: Sequence[Record],
+    folder: Path,
+    rerun: Callable[[Record], str] | None = None,
+    missing: int = 0,
 ) -> str:
-    """Renders a run. `rerun` gives the command that runs a failed cell again."""
+    """Renders a run, in which `missing` planned cells have no record.
+
+    `rerun` gives the command that runs a failed cell again.
+    """
     if not records:
-        return "No cell has finished.\n"
+        return f"No cell has finished{f', of {missing:,} planned' if missing else ''}.\n"
     groups = summary.by_group(records)
     rows, notes, left_out = _fitted_rows(groups)
     blocks = [
@@ -238,6 +284,6 @@ def render(
             for record in records
             if record.explained_share is not None
         ),
-        [*footer(records), f"Results: {escape_controls(str(folder))}"],
+        [*footer(records, missing), f"Results: {escape_controls(str(folder))}"],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"

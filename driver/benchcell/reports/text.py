@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+import shutil
 import textwrap
 
-WIDTH = 100
+WIDTH = 100  # of a wide terminal, a pipe or a file
+_NARROWEST = 40
 
 # Markdown's punctuation, and the characters that make GitHub turn `http://` or `www.` into a link.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#@$!]|(?<=\w):(?=\S)|(?<=www)\.")
@@ -13,6 +15,18 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#@$!]|(?<=\w):(?=\S)|(?<=www)\.")
 _CONTROL = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+# What GitHub Actions and Azure Pipelines obey in a job's log. They ignore indentation.
+_CI_COMMAND = re.compile(r"^[^\S\n]*(?=::)|##(?:vso)?(?=\[)", re.MULTILINE)
+
+
+def terminal_width() -> int:
+    """Returns how long a line may be: WIDTH, or less in a narrower terminal."""
+    return max(_NARROWEST, min(WIDTH, shutil.get_terminal_size((WIDTH, 0)).columns))
+
+
+def escape_ci_commands(text: str) -> str:
+    """Puts a backslash into whatever a CI service would take as a command, such as `::error::`."""
+    return _CI_COMMAND.sub(lambda match: match[0] + "\\", text)
 
 
 def escape_controls(text: str) -> str:
@@ -29,7 +43,7 @@ def wrapped(text: str, first: str = "", rest: str | None = None) -> list[str]:
     """Wraps text into lines. `first` starts the first line, and `rest` starts the others."""
     return textwrap.wrap(
         escape_controls(text),
-        WIDTH,
+        terminal_width(),
         initial_indent=first,
         subsequent_indent=" " * len(first) if rest is None else rest,
         break_on_hyphens=False,

@@ -73,6 +73,10 @@ class Finding:
     against: str | None = None  # the version that the culprit was confirmed against
     doubt: str | None = None  # why no culprit is named
 
+    def __post_init__(self) -> None:
+        if not self.suspects and not self.doubt:
+            raise ValueError("a finding has neither a culprit nor a doubt")
+
 
 @dataclass(frozen=True)
 class Version:

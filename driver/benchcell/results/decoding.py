@@ -7,14 +7,39 @@ standard library: msgspec's parser refuses lone surrogates, which a reason or a 
 from __future__ import annotations
 
 import dataclasses
+import math
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TypedDict, TypeVar
 
 from .comparisons import Comparison
 from .first_release import missing_fields
 from .records import FORMAT, Record
 
 _Line = TypeVar("_Line", Record, Comparison)
+
+# Reports divide by these fields, or take their logarithms. Other numbers may be zero.
+_ABOVE_ZERO = (
+    "time_s",
+    "speedup",
+    "speedup_interval",
+    "time_ratio",
+    "time_ratio_interval",
+)
+
+
+class _Details(TypedDict, total=False):
+    """The keys of `accuracy` and `evidence` whose values the reports work with."""
+
+    method: str | None
+    note: str | None
+    snr_db: float | None
+    equal_share: float | None
+    max_abs_error: float | None
+    graphs: int | None
+    graph_breaks: int | None
+    graph_break_counter: int | None
+    graph_break_reasons: list[str] | None
+    fusion_groups: int | None
 
 
 @dataclass(frozen=True)
@@ -26,16 +51,19 @@ class _Versioned:
 
 def record_from_json(data: object) -> Record:
     """Returns the record in a line of results.jsonl. Raises ValueError if there is none."""
-    return _upgraded(_converted(data, Record))
+    return _upgraded(_checked(_converted(data, Record)))
 
 
 def comparison_from_json(data: object) -> Comparison:
     """Returns the comparison in a line of comparison.jsonl. Raises ValueError if there is none."""
     comparison = _converted(data, Comparison)
+    _require_possible_numbers(comparison)
+    for change in comparison.metrics.values():
+        _require_possible_numbers(change)
     return dataclasses.replace(
         comparison,
-        base=_upgraded(comparison.base) if comparison.base else None,
-        head=_upgraded(comparison.head) if comparison.head else None,
+        base=_upgraded(_checked(comparison.base)) if comparison.base else None,
+        head=_upgraded(_checked(comparison.head)) if comparison.head else None,
     )
 
 
@@ -43,12 +71,56 @@ def _converted(data: object, kind: type[_Line]) -> _Line:
     import msgspec  # here, so that commands that read no results do not wait for the import
 
     try:
-        version = msgspec.convert(data, _Versioned).format
-        if version > FORMAT:
-            raise ValueError(f"it has format {version}; upgrade benchcell to read it")
-        return msgspec.convert(data, kind)
+        return _of_known_format(data, kind)
+    except msgspec.ValidationError:
+        pass  # pandas writes 12 as 12.0 in a column that has gaps
+    try:
+        return _of_known_format(_with_whole_numbers(data), kind)
     except msgspec.ValidationError as error:
         raise ValueError(f"it is not a {kind.__name__.lower()} ({error})") from None
+
+
+def _of_known_format(data: object, kind: type[_Line]) -> _Line:
+    import msgspec
+
+    version = msgspec.convert(data, _Versioned).format
+    if version > FORMAT:
+        raise ValueError(f"it has format {version}; upgrade benchcell to read it")
+    return msgspec.convert(data, kind)
+
+
+def _with_whole_numbers(data: object) -> object:
+    if isinstance(data, dict):
+        return {
+            key: item if key == "shape" else _with_whole_numbers(item) for key, item in data.items()
+        }
+    if isinstance(data, list):
+        return [_with_whole_numbers(item) for item in data]
+    return int(data) if isinstance(data, float) and data.is_integer() else data
+
+
+def _checked(record: Record) -> Record:
+    """Raises ValueError for a value that has its field's type, but that no run can have saved."""
+    import msgspec
+
+    _require_possible_numbers(record)
+    if "\0" in (record.log or ""):
+        raise ValueError("its log is not a path")
+    for name in ("accuracy", "evidence"):
+        try:
+            msgspec.convert(getattr(record, name), _Details | None)
+        except msgspec.ValidationError as error:
+            raise ValueError(f"its {name} is damaged ({error})") from None
+    return record
+
+
+def _require_possible_numbers(holder: object) -> None:
+    for name, value in vars(holder).items():
+        for number in value if isinstance(value, tuple) else (value,):
+            if not isinstance(number, float):
+                continue
+            if not math.isfinite(number) or (name in _ABOVE_ZERO and number <= 0):
+                raise ValueError(f"{name} cannot be {number:g}")
 
 
 def _upgraded(record: Record) -> Record:

@@ -51,18 +51,27 @@ def _writing(path: Path, opening: bool = False) -> Iterator[None]:
         raise MachineError(f"cannot write to {path}: {error.strerror}") from None
 
 
-def _new_default(latest: bool) -> Path:
-    """Creates a folder named after the current time. With `latest`, points that link at it."""
+def _new_default() -> Path:
+    """Creates a folder named after the current time."""
     DEFAULT_PARENT.mkdir(exist_ok=True)
     if not (DEFAULT_PARENT / ".gitignore").exists():
         (DEFAULT_PARENT / ".gitignore").write_text("*\n")
-    path = new_subfolder(DEFAULT_PARENT, time.strftime("%Y%m%d-%H%M%S"))
-    if latest:
-        link = DEFAULT_PARENT / f".latest-{os.getpid()}"
-        with contextlib.suppress(OSError):  # some file systems have no links
-            link.symlink_to(path.name)
+    return new_subfolder(DEFAULT_PARENT, time.strftime("%Y%m%d-%H%M%S"))
+
+
+def _latest_name() -> str | None:
+    return os.readlink(LATEST) if LATEST.is_symlink() else None
+
+
+def _point_latest_at(name: str | None) -> None:
+    """Replaces the link atomically, or removes it for None."""
+    with contextlib.suppress(OSError):  # some file systems have no links
+        if name is None:
+            LATEST.unlink()
+        else:
+            link = DEFAULT_PARENT / f".latest-{os.getpid()}"
+            link.symlink_to(name)
             link.replace(LATEST)
-    return path
 
 
 def new_subfolder(parent: Path, name: str) -> Path:
@@ -79,7 +88,11 @@ def new_subfolder(parent: Path, name: str) -> Path:
 
 
 class Folder:
-    """An output folder. It stays locked until it is closed or this process ends."""
+    """An output folder. It stays locked until it is closed or this process ends.
+
+    Use it in a `with` block. If the command fails before it has a result, that puts
+    bench-results/latest back.
+    """
 
     def __init__(self, out: Path | None, resume: str | None = None, latest: bool = True) -> None:
         """Opens `out`, or a new default folder. `resume` names a results file that may exist."""
@@ -87,8 +100,11 @@ class Folder:
             if not LATEST.exists():
                 raise InputError(f"--resume: there is no {LATEST}; name the folder with --out")
             out = DEFAULT_PARENT / LATEST.resolve().name
+        self._is_new_default = out is None
+        self._sizes: dict[str, int] = {}  # of each file of results, after its latest write
+        self._holds_results = False
         with _writing(out or DEFAULT_PARENT, opening=True):
-            self.path = out or _new_default(latest)
+            self.path = out or _new_default()
             self.path.mkdir(parents=True, exist_ok=True)
             self._lock = os.open(self.path, os.O_RDONLY)
             try:
@@ -96,6 +112,45 @@ class Folder:
             except BaseException:
                 self.close()
                 raise
+            self._earlier_latest = _latest_name() if self._is_new_default else None
+            if self._is_new_default and latest:
+                _point_latest_at(self.path.name)
+
+    def __enter__(self) -> Folder:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            if isinstance(error, Exception) and self._is_new_default and not self._holds_results:
+                self._withdraw(keep_folder=isinstance(error, MachineError) and bool(self._sizes))
+        finally:
+            self.close()
+
+    def _withdraw(self, keep_folder: bool) -> None:
+        """Undoes the start of a command that saved no result. Logs stay, to show what failed."""
+        if _latest_name() == self.path.name:
+            _point_latest_at(self._earlier_latest)
+        if not keep_folder and not any(self.path.glob("logs/*")):
+            shutil.rmtree(self.path, ignore_errors=True)
+
+    def note_results(self) -> None:
+        """Records that the folder is worth keeping, even if the command fails from here on."""
+        self._holds_results = True
+
+    def require_intact(self) -> None:
+        """Raises if something else has removed or changed the results that were saved so far."""
+        if not self.path.is_dir() or not os.path.samestat(self.path.stat(), os.fstat(self._lock)):
+            raise MachineError(f"{self.path} was removed or moved while results were saved in it")
+        for name, size in self._sizes.items():
+            file = self.path / name
+            if not file.exists() or file.stat().st_size != size:
+                raise MachineError(f"{file} was removed or changed while results were saved in it")
+
+    def _note_size(self, name: str) -> None:
+        if name in _OUTPUTS:
+            self._sizes[name] = (self.path / name).stat().st_size
+            if name != BISECT and self._sizes[name]:  # bisect.json exists before its first step
+                self.note_results()
 
     def _claim(self, resume: str | None) -> None:
         """Locks the folder, and refuses one whose results would be overwritten."""
@@ -125,6 +180,7 @@ class Folder:
 
     def replace(self, name: str, lines: Iterable[str]) -> None:
         """Replaces a file atomically: a crash leaves either the old content or the new."""
+        self.require_intact()
         draft = self.path / f".{name}.draft"
         with _writing(self.path / name):
             try:
@@ -133,6 +189,7 @@ class Folder:
                     file.flush()
                     os.fsync(file.fileno())
                 draft.replace(self.path / name)
+                self._note_size(name)
             finally:
                 draft.unlink(missing_ok=True)
 
@@ -145,6 +202,7 @@ class Folder:
 
     def append(self, name: str, lines: Iterable[str]) -> None:
         """Appends lines to a file. If the write fails, none of them stays in the file."""
+        self.require_intact()
         data = "".join(lines).encode()
         with _writing(self.path / name), (self.path / name).open("ab", buffering=0) as file:
             before = file.tell()
@@ -156,6 +214,7 @@ class Folder:
                 with contextlib.suppress(OSError):
                     file.truncate(before)
                 raise
+            self._note_size(name)
 
     def save_files(self, name: str, result: Measured) -> Record:
         """Saves a cell's log and its extra passes' files. Returns the record with its `log` set."""
@@ -169,6 +228,7 @@ class Folder:
         return dataclasses.replace(result.record, log=log)
 
     def _write_text(self, name: str, text: str) -> None:
+        self.require_intact()
         path = self.path / name
         with _writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)

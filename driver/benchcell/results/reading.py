@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,7 +14,8 @@ from .decoding import comparison_from_json, record_from_json
 from .folder import COMPARISON, RESULTS
 from .records import Record
 
-_Line = TypeVar("_Line")
+_Line = TypeVar("_Line", Record, Comparison)
+_PADDING = " \t\n\0\x1a"  # a power cut can leave NULs at the end of a file
 
 
 def read_records(path: Path, notice: Callable[[str], None]) -> list[Record]:
@@ -30,19 +32,50 @@ def _read_lines(
     file: Path, decode: Callable[[object], _Line], notice: Callable[[str], None]
 ) -> list[_Line]:
     """Decodes each line. A last line that was cut off, as by a killed run, is left out."""
-    values = []
+    values, line_of = [], dict[str, int]()
+    for number, line in enumerate(_lines(file), 1):
+        if not line.strip(_PADDING):
+            continue
+        try:
+            value = decode(json.loads(line.encode(), parse_constant=_refuse_constant))
+        except (json.JSONDecodeError, UnicodeError) as error:
+            if line.endswith("\n") or not line.lstrip().startswith("{"):
+                raise InputError(f"{file}:{number}: {_why_not_json(line, error)}") from None
+            notice(f"{file}:{number}: the last line is incomplete, and is left out")
+            continue
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{file}:{number}: {error}; fix the line") from None
+        if (first := line_of.setdefault(value.id, number)) != number:
+            raise InputError(
+                f"{file}:{number}: {value.id} is there twice, first on line {first}; "
+                "remove one of the lines"
+            )
+        values.append(value)
+    return values
+
+
+def _refuse_constant(word: str) -> None:
+    raise ValueError(f"{word} is not JSON; a value that was not measured is null")
+
+
+def _lines(file: Path) -> Iterator[str]:
+    """Yields a file's lines, in whichever of JSON's encodings an editor has saved it."""
     try:
-        with file.open("rb") as lines:
-            for number, line in enumerate(lines, 1):
-                if not line.strip():
-                    continue
-                try:
-                    values.append(decode(json.loads(line)))
-                except (ValueError, RecursionError) as error:
-                    is_not_json = isinstance(error, (json.JSONDecodeError, UnicodeDecodeError))
-                    if line.endswith(b"\n") or not is_not_json:
-                        raise InputError(f"{file}:{number}: {error}; fix the line") from None
-                    notice(f"{file}:{number}: the last line is incomplete, and is left out")
+        with file.open("rb") as raw:
+            encoding = json.detect_encoding(raw.peek(4))
+            yield from io.TextIOWrapper(raw, encoding, errors="surrogateescape")
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}; name the --out folder") from None
-    return values
+    except UnicodeError:
+        raise InputError(f"{file} is not text, or is cut off; save it as UTF-8") from None
+
+
+def _why_not_json(line: str, error: ValueError) -> str:
+    if not isinstance(error, json.JSONDecodeError):
+        return "it is not UTF-8; save the file as UTF-8"
+    if line.strip() in ("{", "["):
+        each = "." if line.strip() == "{" else "'.[]'"
+        return f"each line must hold one whole JSON object; `jq -c {each}` writes that form"
+    if line.startswith("<<<<<<<"):
+        return "git has left a merge conflict here; resolve it"
+    return f"it is not JSON ({error.msg}, at column {error.colno}); fix the line"

@@ -7,7 +7,7 @@ import dataclasses
 import datetime
 import json
 import typing
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -54,8 +54,10 @@ class RunInfo:
     machine: dict[str, Any] | None = None
     environment: dict[str, str] | None = None  # only the variables that affect torch
     benchmarks: tuple[dict[str, Any], ...] | None = None  # the manifest, with defaults filled in
+    skips: tuple[dict[str, Any], ...] | None = None  # the rules at the manifest's top level
     header: tuple[str, ...] | None = None  # lines that every report of the folder shows
     rerun: tuple[str, ...] | None = None  # the command to which `--cell ID` is added
+    planned: tuple[str, ...] | None = None  # the ids of a run's or a diff's cells, of all shards
     workers: dict[str, WorkerFacts] | None = None  # on a cluster, by address
     jobs: int | None = None  # the most groups that --jobs allowed on one machine at once
 
@@ -74,6 +76,7 @@ class RunInfo:
         command: Sequence[str], git_commit: str | None, benchmarks: Sequence[Benchmark] = ()
     ) -> RunInfo:
         """Describes a command that starts now on this machine."""
+        shared_skips = {id(entry.shared_skips): entry.shared_skips for entry in benchmarks}
         return RunInfo(
             format=FORMAT,
             benchcell=__version__,
@@ -83,6 +86,7 @@ class RunInfo:
             machine=description.hardware(),
             environment=torch_variables(),
             benchmarks=tuple(_without_secrets(benchmark) for benchmark in benchmarks),
+            skips=tuple(vars(rule) for rules in shared_skips.values() for rule in rules) or None,
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -94,11 +98,14 @@ class RunInfo:
         }
 
 
-def read_info(folder: Path) -> RunInfo:
+def read_info(folder: Path, notice: Callable[[str], None] = lambda text: None) -> RunInfo:
     """Reads a folder's run.json. It never fails, because the results are valid without it."""
     try:
         return info_from_json(json.loads((folder / RUN).read_bytes()))
-    except (OSError, ValueError, RecursionError):
+    except (FileNotFoundError, NotADirectoryError):
+        return RunInfo()
+    except (OSError, ValueError, RecursionError) as error:
+        notice(f"cannot read {folder / RUN} ({error}), so cells may be missing unnoticed")
         return RunInfo()
 
 
@@ -119,9 +126,10 @@ def info_from_json(data: object) -> RunInfo:
 
 def _without_secrets(benchmark: Benchmark) -> dict[str, Any]:
     """Returns a benchmark as plain data, without the values of variables that may be secret."""
-    data = dataclasses.asdict(benchmark)
+    data = dataclasses.asdict(dataclasses.replace(benchmark, shared_skips=(), skip_lists=()))
+    del data["shared_skips"]
     data["skip_lists"] = [skip_list.name for skip_list in benchmark.skip_lists]
-    del data["model"]["entry"]
+    del data["model"]["entry"], data["model"]["beside_kwargs"]
     for settings in ("cell_fields", "side_fields", "workload_fields"):
         data.update(data.pop(settings))  # which class carries a setting is of no use to a reader
     for holder in (data, *data["variants"]):

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import InputError
+from ..units import count_text
 from .bisects import Bisect, read_bisect
 from .comparisons import Comparison
-from .folder import BISECT, COMPARISON, RESULTS
+from .folder import BISECT, COMPARISON, RESULTS, RUN
+from .planned import absent_shards, planned_ids
 from .reading import read_comparisons, read_records
 from .records import Record
 from .run_info import RunInfo, read_info
@@ -31,25 +34,41 @@ class Saved:
     @property
     def header(self) -> list[str]:
         """The lines that every report of this folder shows."""
-        return list(self.info.header or ())
+        lines = list(self.info.header or ())
+        if self.info.shard and self.info.shard.header_line not in lines:
+            lines.append(self.info.shard.header_line)
+        return lines
 
     @property
     def in_turns(self) -> bool:
         """Whether this is a comparison whose two sides are known to have taken turns."""
         return bool(self.info.in_turns)
 
+    @functools.cached_property
+    def missing(self) -> list[str]:
+        """The ids of the cells that were planned, and have no record or verdict."""
+        finished = {record.id for record in self.records}
+        finished |= {line.id for line in self.comparisons or ()}
+        return [cell_id for cell_id in planned_ids(self.info, finished) if cell_id not in finished]
+
     @property
     def missing_comparisons(self) -> list[str]:
-        """The ids of the cells that a comparison planned, and was stopped before it reached."""
-        if self.comparisons is None:
-            return []
-        finished = {line.id for line in self.comparisons}
-        planned = self.info.shard.cells if self.info.shard else self.info.thresholds or {}
-        return [cell_id for cell_id in planned if cell_id not in finished]
+        return self.missing
+
+    @property
+    def gap(self) -> str | None:
+        """Says how the folder is incomplete, or returns None if it is complete."""
+        if self.bisect:
+            return None if self.bisect.finished else "incomplete: the bisect has not finished"
+        if self.missing:
+            return gap_text(len(self.records) + len(self.comparisons or ()), len(self.missing))
+        if absent := absent_shards(self.info):
+            return f"incomplete: it lacks {count_text(absent, 'shard')}"
+        return None
 
     def rerun(self, cell_id: str) -> str:
         """Returns the shell command that runs one cell again."""
-        return shlex.join([*(self.info.rerun or ("benchcell", "run")), "--cell", cell_id])
+        return rerun_command(self.info.rerun or ("benchcell", "run", "TARGET"), cell_id)
 
     def log_end(self, record: Record) -> str:
         """Returns the end of a cell's log, or nothing if the cell itself printed nothing.
@@ -63,13 +82,52 @@ class Saved:
         return "" if all(line.startswith("[benchcell]") for line in lines) else "\n".join(lines)
 
 
+def gap_text(finished: int, missing: int) -> str:
+    """Says how many of the planned cells have no result."""
+    cells = count_text(finished + missing, "cell")
+    return f"incomplete: {missing:,} of {cells} {'has' if missing == 1 else 'have'} no result"
+
+
+def rerun_command(words: Sequence[str], cell_id: str) -> str:
+    """Adds the option that selects one cell to a command, and quotes it for a shell."""
+    # As a word of its own, an id that starts with a dash would be read as an option.
+    selection = [f"--cell={cell_id}"] if cell_id.startswith("-") else ["--cell", cell_id]
+    return shlex.join([*words, *selection])
+
+
 def read_saved(folder: Path, notice: Callable[[str], None]) -> Saved:
-    """Reads the run, the comparison or the bisect in a folder."""
-    info = read_info(folder)
+    """Reads the run, the comparison or the bisect in a folder. An incomplete one gets a notice."""
+    return _with_notice(read_folder(folder, notice), notice)
+
+
+def read_run(path: Path, notice: Callable[[str], None]) -> Saved:
+    """Does what `read_saved` does, and accepts only a run: its folder, or a file of records."""
+    records = read_records(path, notice)
+    folder = path if path.is_dir() else path.parent
+    info = read_info(folder, notice) if path.is_dir() or path.name == RESULTS else RunInfo()
+    return _with_notice(Saved(folder, info, records), notice)
+
+
+def read_folder(folder: Path, notice: Callable[[str], None]) -> Saved:
+    """Reads a folder, and leaves it to the caller to say whether it is complete."""
+    if folder.is_file() and folder.name in (RESULTS, COMPARISON, BISECT, RUN):
+        folder = folder.parent
+    info = read_info(folder, notice)
     if (folder / RESULTS).exists():
         return Saved(folder, info, read_records(folder, notice))
     if (folder / COMPARISON).exists():
         return Saved(folder, info, [], read_comparisons(folder, notice))
     if (folder / BISECT).exists():
         return Saved(folder, info, [], bisect=read_bisect(folder)[0])
+    if not folder.exists():
+        raise InputError(f"there is no folder {folder}; name a run's folder")
     raise InputError(f"{folder} holds no {RESULTS}, {COMPARISON} or {BISECT}; name a run's folder")
+
+
+def _with_notice(saved: Saved, notice: Callable[[str], None]) -> Saved:
+    if saved.gap:
+        example = f", such as {saved.missing[0]}" if saved.missing else ""
+        notice(f"{saved.folder} is {saved.gap}{example}")
+    elif saved.info.shard and saved.info.shard.count > 1:
+        notice(f"{saved.folder} is only {saved.info.shard.header_line}")
+    return saved

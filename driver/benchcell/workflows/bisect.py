@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,7 +64,7 @@ def bisect(
     searched = _find_range(request) if request.package is None else _find_releases(request, session)
     task = _describe_task(request, searched, session.listener)
     fault, metric = goal_of(request.regression)
-    with contextlib.closing(Folder(request.out, BISECT if request.resume else None)) as folder:
+    with Folder(request.out, BISECT if request.resume else None) as folder:
         journal = Journal(folder, task, searched.history)
         try:
             with two_sides.open_two_sides(request, session, searched.repository, folder) as sides:
@@ -129,7 +129,7 @@ def _describe_task(request: BisectRequest, searched: _Range, listener: Listener)
         regression=request.regression,
         manifest_digests=[file_digest(str(path)) if path else None for path in manifests],
         model_digests=[file_digest(path) for path, _ in filter(None, references)],
-        shapes=[list(benchmark.shapes) for benchmark in benchmarks],
+        shapes=[json.loads(json.dumps(benchmark.shapes)) for benchmark in benchmarks],
         # In bisect.json, an option that was not given is null and not an empty list.
         options={
             **selection.overrides.words,

@@ -78,7 +78,7 @@ def bisect_step(request: BisectStepRequest, session: Session) -> BisectStepResul
         folder, path = None, None
         if request.out:  # git runs one command line many times, so each step gets a subfolder
             path = new_subfolder(request.out, current[:12])
-            folder = stack.enter_context(contextlib.closing(Folder(path)))
+            folder = stack.enter_context(Folder(path))
         sides = stack.enter_context(
             two_sides.open_two_sides(request, session, repository, folder, manifest_commit=start)
         )

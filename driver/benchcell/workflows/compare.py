@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import sys
 from collections.abc import Callable, Sequence
@@ -49,7 +48,7 @@ class CompareRequest(TwoSidedRequest):
         """Returns the arguments that compare one cell again, once `--cell ID` is added to them."""
         return [
             "compare",
-            *self.selection.targets,
+            *self.selection.target_words(),
             *switch_words([("--self", self.against_itself)]),
             *flag_words("--base", self.base),
             *flag_words("--head", self.head),
@@ -98,7 +97,7 @@ def compare(
     two_sides.read_working_tree_benchmarks(request, session.listener)
 
     header = (f"base: {base_title}", f"head: {head_title}")
-    with contextlib.closing(Folder(request.out, COMPARISON if request.resume else None)) as folder:
+    with Folder(request.out, COMPARISON if request.resume else None) as folder:
         sweep = _Sweep(request, header, folder)
         try:
             with two_sides.open_two_sides(request, session, repository, folder) as sides:

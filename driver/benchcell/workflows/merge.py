@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from ..results.comparisons import Comparison
 from ..results.folder import COMPARISON, RESULTS, Folder
 from ..results.records import Record, to_line
 from ..results.run_info import read_info
-from ..results.saved import Saved, read_saved
+from ..results.saved import Saved, read_folder
 from .saving import SUMMARY, ComparisonResult
 from .session import Session
 
@@ -41,11 +40,11 @@ def merge(request: MergeRequest, session: Session) -> MergeResult:
         if request.out and request.out.resolve() == path.resolve():
             raise InputError(f"--out: {path} is one of the shards; name a new folder")
         if (path / RESULTS).exists() or (path / COMPARISON).exists():
-            shards.append(read_saved(path, session.listener.notice))
+            shards.append(read_folder(path, session.listener.notice))
         else:  # a shard that never started is one of the merge's problems, not an error
             shards.append(Saved(path, read_info(path), []))
     merger = merging.merge(shards)
-    with contextlib.closing(Folder(request.out)) as folder:
+    with Folder(request.out) as folder:
         save = _save_comparison if merger.is_comparison else _save_run
         return save(merger, folder)
 
@@ -66,7 +65,7 @@ def _save_comparison(merger: merging.Merger, folder: Folder) -> MergeResult:
         folder.copy_logs_and_profiles(shard.folder)
     comparisons = [line for _, line in merger.lines if isinstance(line, Comparison)]
     saved = Saved(folder.path, merger.info, [], comparisons)
-    header, missing = tuple(saved.header), len(saved.missing_comparisons)
+    header, missing = tuple(saved.header), len(saved.missing)
     result = ComparisonResult(
         folder.path,
         header,

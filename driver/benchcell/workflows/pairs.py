@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import os
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -83,6 +84,11 @@ class _SidePlan:
     benchmarks: list[Benchmark | InputError]  # in the manifest's order, which both sides share
     root: str  # the side's folder
 
+    @functools.cached_property
+    def positions(self) -> dict[int, int]:
+        """Where each benchmark is in the manifest, by its `id`."""
+        return {id(benchmark): position for position, benchmark in enumerate(self.benchmarks)}
+
     def why_unreadable(self, position: int) -> str | None:
         """Returns a benchmark's error, without the temp folder in which the side is checked out."""
         error = self.benchmarks[position]
@@ -121,10 +127,11 @@ class PairPlanner:
         members = head_plan.members | base_plan.members
         if cell_ids is None:
             cell_ids = self._selected_ids(members.values())
+        wanted = set(cell_ids)
         return [
             _pair(cell_id, base_plan, head_plan, cells_judged=len(cell_ids))
             for cell_id in members
-            if cell_id in cell_ids
+            if cell_id in wanted
         ]
 
     def _read_benchmarks(self, paths: SidePathResolver) -> list[Benchmark | InputError]:
@@ -205,7 +212,7 @@ def _pair(cell_id: str, base: _SidePlan, head: _SidePlan, cells_judged: int) -> 
     benchmark = owner.benchmark_of[cell_id]
     why_missing = None
     if cell_id not in other.members and (
-        why := other.why_unreadable(owner.benchmarks.index(benchmark))
+        why := other.why_unreadable(owner.positions[id(benchmark)])
     ):
         why_missing = f"on the {'head' if other is head else 'base'}, {why}"
     stopping = dataclasses.replace(

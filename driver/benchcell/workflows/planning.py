@@ -25,6 +25,7 @@ class Plan:
     unfiltered: list[Group]  # every group of the targets
     lifted_skips: dict[str, str]  # the reason of each skip that --no-skip ignored, by cell id
     shard: shards.Shard | None
+    selected: list[Group]  # after the filters, of all shards
 
     @property
     def members(self) -> list[Member]:
@@ -58,8 +59,8 @@ def make_plan(
         members = (member for group in unfiltered for member in group.members)
         lifted_skips = {member.cell.id: member.skip.reason for member in members if member.skip}
         unfiltered = filters.without_skips(unfiltered)
-    groups = filters.select(unfiltered, selection.keep, selection.drop, selection.cells)
+    groups = selected = filters.select(unfiltered, selection.keep, selection.drop, selection.cells)
     taken = None
     if index_and_count:
         taken, groups = shards.take(groups, *index_and_count)
-    return Plan(benchmarks, groups, unfiltered, lifted_skips, taken)
+    return Plan(benchmarks, groups, unfiltered, lifted_skips, taken, selected)

@@ -49,6 +49,10 @@ class Selection:
     cells: tuple[str, ...] = ()  # the ids of --cell
     no_skip: bool = False
 
+    def target_words(self) -> list[str]:
+        """Returns the command-line words for `targets`, so that none looks like an option."""
+        return [f"./{target}" if target.startswith("-") else target for target in self.targets]
+
     def pattern_flags(self) -> list[str]:
         """Returns the command-line words for `keep` and `drop`."""
         return flag_words("-k", *self.keep) + flag_words("-x", *self.drop)

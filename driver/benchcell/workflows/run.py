@@ -34,6 +34,7 @@ class RunRequest(MeasureRequest):
     cluster: str | None = None
     jobs: Jobs = 1
     work_dir: Path | None = None  # where variants' requirements are kept
+    strict: bool = False  # it changes only the exit code
     typed_command: tuple[str, ...] = ()  # the user's own words, if it came from the command line
 
     @property
@@ -45,7 +46,7 @@ class RunRequest(MeasureRequest):
         """Returns the arguments that run one cell again, once `--cell ID` is added to them."""
         quick = switch_words([("--quick", self.quick)])
         work_dir = flag_words("--work-dir", self.work_dir)
-        return ["run", *self.selection.targets, *self.shared_flags(), *work_dir, *quick]
+        return ["run", *self.selection.target_words(), *self.shared_flags(), *work_dir, *quick]
 
     def command_words(self) -> list[str]:
         """Returns the arguments that make this whole request on the command line."""
@@ -55,6 +56,7 @@ class RunRequest(MeasureRequest):
             ("--resume", self.resume),
             ("--profile", self.profile),
             ("--dump-code", self.dump_code),
+            ("--strict", self.strict),
         ]
         return [
             *self.rerun_words(),
@@ -75,6 +77,11 @@ class RunResult:
     folder: Path
     plan: Plan
     records: list[Record]  # in the plan's order
+
+    @property
+    def missing(self) -> int:
+        """How many planned cells have no record, because the run stopped early."""
+        return len(self.plan.members) - len(self.records)
 
 
 def run(
@@ -107,8 +114,7 @@ def run(
         # The folder is made last, so that a cluster that cannot be used, or a requirement that
         # cannot be installed, leaves no folder behind.
         session.with_overlays(plan.groups)
-        folder = Folder(request.out, RESULTS if request.resume else None)
-        stack.callback(folder.close)
+        folder = stack.enter_context(Folder(request.out, RESULTS if request.resume else None))
         sweep = _Sweep(request, plan, session, folder)
         try:
             sweep.measure()
@@ -139,17 +145,22 @@ class _Sweep:
     def measure(self) -> None:
         request, folder, groups = self._request, self._folder, self._plan.groups
         earlier_jobs = 1  # of the run whose records are kept
+        wanted = {member.cell.id for group in self._plan.selected for member in group.members}
         if request.resume and (folder.path / RESULTS).exists():
             resumption = resume_folder(folder, self._plan, request.extra_passes, self._session)
             self._saved = {record.id: record for record in resumption.kept}
             self._sources = source_digests(resumption.kept)
             groups = resumption.to_run
+            earlier = read_info(folder.path)
             if resumption.kept:
-                earlier_jobs = read_info(folder.path).jobs or 1
+                earlier_jobs = earlier.jobs or 1
+            # Resuming with a filter does not make the cells that it leaves out complete.
+            wanted.update(self._saved, earlier.planned or ())
+            wanted.update(member.cell.id for group in groups for member in group.members)
         groups = [dataclasses.replace(group, extra_passes=request.extra_passes) for group in groups]
 
         jobs = self._session.count_jobs(request.jobs, groups)
-        info = self._with_latest_facts(self._initial_info(max(jobs, earlier_jobs)))
+        info = self._with_latest_facts(self._initial_info(max(jobs, earlier_jobs), wanted))
         folder.write_info(info)
         folder.append(RESULTS, [])  # so that the file exists even if no cell is measured
         self._session.listener.start(sum(len(group.members) for group in groups))
@@ -163,10 +174,12 @@ class _Sweep:
             self._save(results)
         self._sort_saved_lines()
 
-    def _initial_info(self, jobs: int) -> RunInfo:
+    def _initial_info(self, jobs: int, wanted: set[str]) -> RunInfo:
+        all_ids = (member.cell.id for member in self._plan.unfiltered_members)
         return dataclasses.replace(
             describe_start(self._request.command_words(), self._plan.benchmarks),
             rerun=("benchcell", *self._request.rerun_words()),
+            planned=tuple(cell_id for cell_id in all_ids if cell_id in wanted),
             shard=self._plan.shard,
             jobs=jobs,
         )
@@ -189,6 +202,7 @@ class _Sweep:
 
     def _sort_saved_lines(self) -> None:
         """Puts results.jsonl in the plan's order, which jobs or a resume may have changed."""
+        self._folder.require_intact()
         planned_ids = (member.cell.id for member in self._plan.unfiltered_members)
         ordered_ids = [cell_id for cell_id in planned_ids if cell_id in self._saved]
         if ordered_ids != list(self._saved):

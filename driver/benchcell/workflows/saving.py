@@ -29,6 +29,7 @@ class ComparisonResult:
     other_shards_can_answer: bool = False  # whether this is a shard, and others have cells to time
     missing: int = 0  # how many planned cells have no verdict, because it was interrupted
     rerun: tuple[str, ...] = ()  # the command that repeats it, if the sides took turns
+    head_is_incomplete: bool = False  # in a `diff`, whether the newer run lacks planned cells
 
     def summary(self) -> str:
         """Returns the Markdown summary for a pull request."""

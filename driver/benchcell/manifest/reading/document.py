@@ -6,23 +6,34 @@ The schema also decides what type a scalar has: `no` is false where a boolean is
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from jsonschema import Draft7Validator, ValidationError
 
 from ...errors import InputError, nearest
-from .scalars import YES_NO, Ambiguous, read_scalar
+from .scalars import YES_NO, Ambiguous, doubt_about, is_number, read_scalar
+from .text import Notice
 from .values import Node, Schema, Source, Steps, Value, normalized_key
 
 _JSON_TYPES = {dict: "object", list: "array", str: "string", bool: "boolean"}
+_NULLS = ("", "~", "null")
+_LEFT_EMPTY = "it has no value, so it is read as null"
 
 
-def read(source: Source, schema: Schema) -> Value:
+def read(source: Source, schema: Schema, notice: Notice) -> Value:
     """Converts and validates a source. The first mistake is raised, with its file and line."""
-    data = _to_data(source.root, schema, source, ())
+    data = _Converter(source, notice).data(source.root, schema, ())
     for error in Draft7Validator(schema).iter_errors(data):
         raise _explain(error, source)
     return Value(data, source)
+
+
+def may_be_empty(schema: Schema) -> bool:
+    """Whether this is a list or a mapping whose entries may all be commented out."""
+    mapping = _form_for(schema, "object")
+    is_free_mapping = mapping is schema and "properties" not in mapping
+    return is_free_mapping or _form_for(schema, "array").get("minItems") == 0
 
 
 def _allowed_types(schema: Schema) -> list[str]:
@@ -38,34 +49,63 @@ def _form_for(schema: Schema, json_type: str) -> Schema:
     return next((form for form in forms if json_type in _allowed_types(form)), {})
 
 
-def _to_data(node: Node, schema: Schema, source: Source, steps: Steps) -> Any:
-    if isinstance(node.value, dict):
-        return _to_mapping(node.value, _form_for(schema, "object"), source, steps)
-    if isinstance(node.value, list):
-        items = _form_for(schema, "array").get("items", {})
-        return [_to_data(item, items, source, (*steps, i)) for i, item in enumerate(node.value)]
-    try:
-        return _to_scalar(node.value, node.quoted, schema)
-    except Ambiguous as error:
-        raise InputError(f"{source.place(steps)}: {error}") from None
+class _Converter:
+    """Turns the nodes of one source into plain data."""
+
+    def __init__(self, source: Source, notice: Notice) -> None:
+        self._source, self._notice = source, notice
+        self._is_json = source.name.lower().endswith(".json")
+        self._doubted: set[str | None] = set()  # the keys that have had their one notice
+
+    def data(self, node: Node, schema: Schema, steps: Steps) -> Any:
+        if isinstance(node.value, dict):
+            return self._mapping(node.value, _form_for(schema, "object"), steps)
+        if isinstance(node.value, list):
+            items = _form_for(schema, "array").get("items", {})
+            return [self.data(item, items, (*steps, i)) for i, item in enumerate(node.value)]
+        try:
+            value = _to_scalar(node.value, node.quoted, schema)
+        except Ambiguous as error:
+            raise InputError(f"{self._source.place(steps)}: {error}") from None
+        if not schema and not node.quoted and steps:
+            self._mention_doubt(doubt_about(value) if node.value else _LEFT_EMPTY, steps)
+        elif not schema and node.quoted and self._is_json and is_number(node.value):
+            # Programs write JSON, and one that converts a table often leaves every value as text.
+            self._mention_doubt(f'"{node.value}" is in quotes, so it is read as text', steps)
+        return value
+
+    def _mention_doubt(self, doubt: str | None, steps: Steps) -> None:
+        if not doubt:
+            return
+        key = next((step for step in reversed(steps) if isinstance(step, str)), None)
+        if key not in self._doubted:
+            self._doubted.add(key)
+            self._notice(f"{self._source.place(steps)}: {doubt}")
+
+    def _mapping(self, items: dict[str, Node], schema: Schema, steps: Steps) -> dict[str, Any]:
+        known = schema.get("properties", {})
+        data: dict[str, Any] = {}
+        for written, item in items.items():
+            key = normalized_key(written) if normalized_key(written) in known else written
+            if key in data:
+                raise InputError(f"{self._source.place((*steps, written))}: {key!r} is set twice")
+            if any(re.search(pattern, key) for pattern in schema.get("patternProperties", ())):
+                continue  # it only holds anchors, which the parser has already followed
+            if key in known and _is_empty(item) and may_be_empty(known[key]):
+                continue
+            if schema.get("additionalProperties") and isinstance(item.value, str):
+                data[key] = item.value  # an environment variable keeps its exact spelling
+            elif known and key not in known:
+                data[key] = None  # validation will report the unknown key
+            else:
+                data[key] = self.data(item, known.get(key, {}), (*steps, key))
+        return data
 
 
-def _to_mapping(
-    items: dict[str, Node], schema: Schema, source: Source, steps: Steps
-) -> dict[str, Any]:
-    known = schema.get("properties", {})
-    data: dict[str, Any] = {}
-    for written, item in items.items():
-        key = normalized_key(written) if normalized_key(written) in known else written
-        if key in data:
-            raise InputError(f"{source.place((*steps, written))}: {key!r} is set twice")
-        if schema.get("additionalProperties") and isinstance(item.value, str):
-            data[key] = item.value  # an environment variable keeps its exact spelling
-        elif known and key not in known:
-            data[key] = None  # validation will report the unknown key
-        else:
-            data[key] = _to_data(item, known.get(key, {}), source, (*steps, key))
-    return data
+def _is_empty(node: Node) -> bool:
+    """Whether a file leaves a value out. An option has no line, and must have a value."""
+    is_word = isinstance(node.value, str) and not node.quoted
+    return is_word and node.line > 0 and str(node.value).lower() in _NULLS
 
 
 def _to_scalar(text: str, quoted: bool, schema: Schema) -> Any:
@@ -81,7 +121,7 @@ def _to_scalar(text: str, quoted: bool, schema: Schema) -> Any:
     choices = _form_for(schema, "string").get("enum")
     if choices and isinstance(value, str):
         return _respelt(value, choices)
-    if not quoted and text.lower() in ("", "~", "null"):
+    if not quoted and text.lower() in _NULLS:
         return None
     return value
 
@@ -110,6 +150,8 @@ def _explain(error: ValidationError, source: Source) -> InputError:
             return InputError(f"{source.place((*steps, unknown[0]))}: unknown key; {hint}")
         key = next(key for key in schema["required"] if key not in value)
         problem = f"{key!r} is missing; it must be {schema['properties'][key]['description']}"
+    elif error.validator == "enum" and "," in str(value):
+        problem = f"{value!r} is one word; write a list with brackets, as [{value}]"
     elif error.validator == "enum":
         problem = f"{value!r} is not known; {nearest(str(value), schema['enum'])}"
     elif value in (None, "", []):

@@ -15,10 +15,12 @@ import yaml
 
 from ...errors import InputError
 from . import limits
+from .scalars import split_parentheses
 from .values import Node
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
+_TUPLE_TAG = "tag:yaml.org,2002:python/tuple"  # as `yaml.dump` writes a tuple
 _SURROGATE_PAIR = re.compile(r"(?i)\\ud[89ab]\w\w\\ud[c-f]\w\w")
 
 
@@ -28,11 +30,13 @@ def parse(text: str, name: str) -> Node:
         # JSON allows two things that YAML does not: tabs to indent, and surrogate pairs.
         text = _SURROGATE_PAIR.sub(lambda pair: json.loads(f'"{pair[0]}"'), text.replace("\t", " "))
     try:
-        return _TreeBuilder(yaml.parse(text, _LOADER), name).document()
+        return _TreeBuilder(text, name).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         line_text = "".join(text.split("\n")[line - 1 : line])
         hint = "; indent with spaces, not tabs" if "\t" in line_text else ""
+        if re.search(r"^\s*(//|/\*)", text, re.MULTILINE):
+            hint += "; a comment must start with #, not with // or /*"
         if error.context_mark and error.context_mark.line + 1 != line:
             hint += f" ({error.context} that starts on line {error.context_mark.line + 1})"
         raise InputError(f"{name}:{line}: {error.problem}{hint}") from None
@@ -44,8 +48,9 @@ def parse(text: str, name: str) -> Node:
 class _TreeBuilder:
     """Builds nodes from YAML events, and enforces the limits on size and depth."""
 
-    def __init__(self, events: Iterator[Any], name: str) -> None:
-        self._events, self._name = events, name
+    def __init__(self, text: str, name: str) -> None:
+        self._text, self._name = text, name
+        self._events: Iterator[Any] = yaml.parse(text, _LOADER)
         self._anchors: dict[str, Node] = {}
         self._value_count = 0
 
@@ -90,28 +95,52 @@ class _TreeBuilder:
                 raise self._error(line, f"*{event.anchor} names no finished anchor above it")
             self._count_alias(self._anchors[event.anchor], depth, line)
             return self._anchors[event.anchor]
-        if event.tag not in (None, *_TEXT_TAGS):
+        is_list = isinstance(event, yaml.SequenceStartEvent)
+        if event.tag not in (None, *_TEXT_TAGS) and not (is_list and event.tag == _TUPLE_TAG):
             raise self._error(line, f"the tag {event.tag} is not allowed; write a plain value")
         self._count_value(depth, line)
         if isinstance(event, yaml.ScalarEvent):
             node = Node(event.value, line, quoted=bool(event.style or event.tag))
-        elif isinstance(event, yaml.SequenceStartEvent):
-            node = Node(list(self._items(depth + 1)), line)
         else:
-            node = Node(self._mapping(depth + 1), line)
+            items = self._items(depth + 1, is_flow=bool(event.flow_style), is_list=is_list)
+            node = Node(items if is_list else self._mapping(items), line)
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
 
-    def _items(self, depth: int) -> Iterator[Node]:
+    def _items(self, depth: int, is_flow: bool, is_list: bool) -> list[Node]:
         """The items of the current list, or the keys and values of the current mapping in turn."""
+        items: list[Node] = []
+        keys_without_colon, previous = [], None
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
-            yield self._node(event, depth)
+            items.append(self._node(event, depth))
+            is_flow_value = is_flow and not is_list and len(items) % 2 == 0
+            if is_flow_value and items[-1].value == "" and not self._colon_follows(previous, event):
+                keys_without_colon.append(items[-2])
+            previous = event
+        if is_flow:
+            self._refuse_split_parentheses(items)
+        for key in keys_without_colon:
+            raise self._error(key.line, _why_no_value(str(key.value)))
+        return items
 
-    def _mapping(self, depth: int) -> dict[str, Node]:
+    def _colon_follows(self, key: Any, value: Any) -> bool:
+        return ":" in self._text[key.end_mark.index : value.end_mark.index]
+
+    def _refuse_split_parentheses(self, items: list[Node]) -> None:
+        """Raises for `[(3, 224)]`, which YAML splits at the comma into `(3` and `224)`."""
+        words = [item for item in items if isinstance(item.value, str) and not item.quoted]
+        if split := split_parentheses([str(word.value) for word in words]):
+            position, whole = split
+            as_list = whole.replace("(", "[").replace(")", "]")
+            fix = f'write {as_list} for a list, or "{whole}" for text'
+            if not whole.startswith("("):
+                fix = f'write "{whole}" in quotes'
+            raise self._error(words[position].line, f"{whole} would be split at each comma; {fix}")
+
+    def _mapping(self, keys_and_values: list[Node]) -> dict[str, Node]:
         entries: dict[str, Node] = {}
-        items = self._items(depth)
-        for key, value in zip(items, items):  # each step takes two items from the one iterator
+        for key, value in zip(keys_and_values[::2], keys_and_values[1::2]):
             if not isinstance(key.value, str):
                 raise self._error(key.line, "a key must be a word, not a list or a mapping")
             name = key.value.strip()
@@ -126,3 +155,14 @@ class _TreeBuilder:
                     raise self._error(merge.line, "<< takes a mapping, or a list of them")
                 entries = {**other.value, **entries}
         return entries
+
+
+def _why_no_value(key: str) -> str:
+    if ":" in key:
+        return f"{key} needs a space after its colon: {key.replace(':', ': ', 1)}"
+    if "=" in key:
+        return f"{key} needs a colon, as in {key.replace('=', ': ', 1)}"
+    return (
+        f"{key!r} would be a key without a value, because a comma ends a value inside {{}}; "
+        "write several values as [1, 8], and put text with a comma in quotes"
+    )

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Sequence
+from typing import Any
 
 Scalar = str | int | float | bool | None
 
@@ -11,6 +13,57 @@ YES_NO = {"yes": True, "on": True, "no": False, "off": False}
 _WORDS: dict[str, Scalar] = {"true": True, "false": False, "null": None, "~": None, "": None}
 _INTEGER = re.compile(r"[-+]?\d+(_\d+)*", re.ASCII)
 _DECIMAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+# Text that was probably meant as something else, with what to write in its place.
+_DOUBTS = (
+    (r"\(.*\)", "write a list with brackets, as [3, 224]"),
+    (r"range\(.*\)|\d+ ?(-|\.\.+) ?\d+", "write a range as {from: 1, to: 8, step: 1}"),
+    (r"\d[\d.]*([,; ]+\d[\d.]*)+", "write several values as [1, 8], and a thousand as 1000"),
+    (r"(?=.*\d)[\W\d_]+|[-+]?\d+,\d+e[-+]?\d+", "write a plain number, such as 1024 or 0.5"),
+    (r"[-+]?(nan|inf|infinity)", "write a finite number"),
+    (r"[\u2018\u201c\u201e].*[\u2019\u201c\u201d]|'.*'", "remove the quotes"),
+    (r"(.*\s)?(#|//\s|/\*).*", "remove the comment"),
+)
+_DOUBT_PATTERNS = [(re.compile(pattern, re.IGNORECASE), fix) for pattern, fix in _DOUBTS]
+_LONGEST_DOUBTED = 200
+
+
+class NoneWord(str):
+    """The unquoted word `None`. An id spells it as it was written, and the model gets null."""
+
+
+def with_nulls(data: Any) -> Any:
+    """Returns plain data in which each `NoneWord` has become None."""
+    if isinstance(data, dict):
+        return {key: with_nulls(item) for key, item in data.items()}
+    if isinstance(data, list):
+        return [with_nulls(item) for item in data]
+    return None if isinstance(data, NoneWord) else data
+
+
+def is_number(text: str) -> bool:
+    return bool(_DECIMAL.fullmatch(text))
+
+
+def doubt_about(value: object) -> str | None:
+    """Writes a notice for unquoted text that looks like a number or a list, or returns None."""
+    if type(value) is not str or len(value) > _LONGEST_DOUBTED:
+        return None
+    for pattern, fix in _DOUBT_PATTERNS:
+        if pattern.fullmatch(value):
+            return f"{value!r} is read as text; if that is not meant, {fix}"
+    return None
+
+
+def split_parentheses(words: Sequence[str]) -> tuple[int, str] | None:
+    """Finds words such as `(3` and `224)`. Returns the first one's position, and their whole."""
+    start = depth = 0
+    for position, word in enumerate(words):
+        if not depth:
+            start = position
+        was_open, depth = depth > 0, max(0, depth + word.count("(") - word.count(")"))
+        if was_open and not depth:
+            return start, ", ".join(filter(None, words[start : position + 1]))
+    return None
 
 
 class Ambiguous(ValueError):
@@ -23,6 +76,8 @@ class Ambiguous(ValueError):
 
 def read_scalar(text: str) -> Scalar:
     """Reads a word as a boolean, None, a number or text."""
+    if text == "None":
+        return NoneWord(text)
     word = text.lower()
     if word in _WORDS:
         return _WORDS[word]

@@ -95,7 +95,9 @@ def read_text(path: Path, notice: Notice) -> str:
     text = decoded.unicode_markup or ""
     if "\0" in text.rstrip("\x1a\0"):
         line = _line_of(r"\x00", text)
-        raise InputError(f"{shown(path)}:{line}: this is not text; save it as UTF-8")
+        raise InputError(
+            f"{shown(path)}:{line}: this is not text, as it holds a NUL; save it as UTF-8 text"
+        )
     if text and decoded.contains_replacement_characters:
         line = _line_of(r"\ufffd", text)
         notice(f"{shown(path)}:{line}: not UTF-8, and some characters are lost; save it as UTF-8")
@@ -104,6 +106,8 @@ def read_text(path: Path, notice: Notice) -> str:
         notice(f"{shown(path)}:{line}: not UTF-8, so it is read as Windows-1252")
     # Drop a byte-order mark, and the Ctrl-Z or NUL padding that some programs put at the end.
     text = text.lstrip("\ufeff").rstrip("\x1a\0")
+    if text.lstrip().startswith("```"):
+        raise InputError(f"{shown(path)}:1: remove Markdown's ``` from the first and last lines")
     return re.sub(r"\r+\n?", "\n", text).replace("\xa0", " ")
 
 

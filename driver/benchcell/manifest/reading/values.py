@@ -47,8 +47,8 @@ class Source:
             if isinstance(node.value, list) and isinstance(step, int):
                 node, path = node.value[step], f"{path}[{step}]"
             elif isinstance(node.value, dict) and isinstance(step, str):
-                by_key = {normalized_key(key): item for key, item in node.value.items()}
-                node, path = node.value.get(step) or by_key.get(step, node), f"{path}.{step}"
+                respelt = (item for key, item in node.value.items() if normalized_key(key) == step)
+                node, path = node.value.get(step) or next(respelt, node), f"{path}.{step}"
         if not path:
             return f"{self.name}:{node.line}"
         return f"{self.name}:{node.line}: {path.lstrip('.')}"
@@ -83,6 +83,11 @@ class Value:
         if isinstance(self.data, list):
             return [self[index] for index in range(len(self.data))]
         return [self]
+
+    @property
+    def key(self) -> tuple[int, Steps]:
+        """Identifies this value in a cache, for as long as its source exists."""
+        return id(self.source), self.steps
 
     @property
     def place(self) -> str:

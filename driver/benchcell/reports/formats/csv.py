@@ -35,6 +35,7 @@ _FIELDS = [field.name for field in dataclasses.fields(Record)]
 # The fields after `log` are newer than the other columns. They go last, so that a script that
 # reads columns by position keeps working.
 _NEWER_FIELDS = _FIELDS[_FIELDS.index("log") + 1 :]
+_GAP = "run_gap"  # the last column, if a folder is incomplete
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -100,9 +101,11 @@ def render(saved: Sequence[Saved]) -> str:
             *map(_comparison_row, results.comparisons or ()),
             *(_bisect_rows(results.bisect) if results.bisect else ()),
         ]
-        rows += [{"run": str(results.folder), **row} for row in folder_rows]
+        gap = {_GAP: results.gap} if results.gap else {}
+        rows += [{"run": str(results.folder), **row, **gap} for row in folder_rows]
     columns = list(dict.fromkeys(column for row in rows for column in row))
     columns.sort(key=lambda column: column in _NEWER_FIELDS or column.startswith("latency."))
+    columns.sort(key=lambda column: column == _GAP)
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(_safe, columns))

@@ -14,9 +14,10 @@ from ...errors import InputError
 from ...results.records import Record, Status
 from ...results.saved import Saved
 from .. import remarks
+from ..summary import status_counts
 
 
-def _entry(record: Record, time_s: float) -> dict[str, object]:
+def _entry(record: Record, time_s: float, gap: str | None) -> dict[str, object]:
     medians = [median(process.samples_s) for process in record.processes if process.samples_s]
     spread_s = max(medians) - min(medians) if medians else 0
     machine = record.machine or {}
@@ -27,6 +28,8 @@ def _entry(record: Record, time_s: float) -> dict[str, object]:
         extra.append(throughput)
     if latency := remarks.latency_text(record):
         extra.append(f"latency {latency}")
+    if gap:
+        extra.append(f"its run is {gap}")
     return {
         "name": record.id,
         "unit": "us",  # never scaled, because the action compares values without their units
@@ -36,15 +39,31 @@ def _entry(record: Record, time_s: float) -> dict[str, object]:
     }
 
 
-def render(saved: Sequence[Saved]) -> str:
-    """Renders one entry for each id: a comparison's head side, or else the last run's record."""
-    records = [record for results in saved for record in results.records]
+def _latest(saved: Sequence[Saved]) -> dict[str, tuple[Record, Saved]]:
+    """Returns a record for each id: a comparison's head side, or else the last run's record."""
+    found = [(record, results) for results in saved for record in results.records]
     for results in saved:
-        records += [line.head for line in results.comparisons or () if line.head]
-    last_by_id = {record.id: record for record in records}
+        found += [(line.head, results) for line in results.comparisons or () if line.head]
+    return {record.id: (record, results) for record, results in found}
+
+
+def left_out(saved: Sequence[Saved]) -> str | None:
+    """Says which cells failed or fell back, and so have no entry. None if there are none."""
+    records = [record for record, _ in _latest(saved).values()]
+    lost = [record for record in records if record.status not in (Status.OK, Status.SKIPPED)]
+    if not lost:
+        return None
+    return (
+        f"this format holds only cells that are ok, so it leaves out {status_counts(lost)}, "
+        f"such as {lost[0].id}"
+    )
+
+
+def render(saved: Sequence[Saved]) -> str:
+    """Renders one entry for each cell that is ok."""
     entries = [
-        _entry(record, record.time_s)
-        for record in last_by_id.values()
+        _entry(record, record.time_s, results.gap)
+        for record, results in _latest(saved).values()
         if record.status is Status.OK and record.time_s
     ]
     if not entries:

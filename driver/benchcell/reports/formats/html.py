@@ -122,7 +122,7 @@ def _run(saved: Saved) -> dict[str, Any]:
             {**vars(mean), "shown": units.ratio_text(mean.speedup)}
             for mean in summary.means(saved.records)
         ],
-        "facts": [table.conditions(saved.records), *saved.header],
+        "facts": [*filter(None, [saved.gap]), table.conditions(saved.records), *saved.header],
         "columns": [{"title": column.title, "field": column.field} for column in number_columns()],
         "charts": [_bar_chart(metric) for metric in metrics.METRICS if metric.chart_note],
     }

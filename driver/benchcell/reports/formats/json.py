@@ -9,10 +9,14 @@ from ...results.saved import Saved
 
 
 def render(saved: Sequence[Saved]) -> str:
-    """Renders each saved line with one more key, `run`, which names its folder."""
+    """Renders each saved line with one more key, `run`, which names its folder.
+
+    The lines of an incomplete folder also have `run_gap`, which says what it lacks.
+    """
     lines = []
     for results in saved:
         items = [vars(line) for line in (*results.records, *(results.comparisons or ()))]
         items += [results.bisect.to_dict()] if results.bisect else []
-        lines += [to_json({**item, "run": str(results.folder)}) for item in items]
+        run = {"run": str(results.folder)} | ({"run_gap": results.gap} if results.gap else {})
+        lines += [to_json(item | run) for item in items]
     return "[\n" + ",\n".join(lines) + "\n]\n"

@@ -1,11 +1,12 @@
 """JUnit XML, with a suite for each folder and a case for each cell.
 
-A case fails if its cell made the command fail. A cell that a comparison never reached, and a new
-one that fails, are errors.
+A case fails if its cell made the command fail. A planned cell without a result, and a new one that
+fails in a comparison, are errors.
 """
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from xml.etree import ElementTree
@@ -32,6 +33,8 @@ _TAG_BY_VERDICT = {
     **dict.fromkeys((Verdict.SKIPPED, Verdict.FAILING, Verdict.INCONCLUSIVE), "skipped"),
 }
 _COUNT_ATTRIBUTES = {"failure": "failures", "error": "errors", "skipped": "skipped"}
+# Written as entities, so that a cell's log cannot become commands in the log of a CI job.
+_COMMAND_MARK = re.compile(r":(?=:)|#(?=#(vso)?\[)")
 
 
 @dataclass(frozen=True)
@@ -59,8 +62,10 @@ def _cases(saved: Saved) -> Iterator[_Case]:
             message,
             [*remarks(line), *map(causes.text, line.causes)],
         )
-    for cell_id in saved.missing_comparisons:
+    for cell_id in saved.missing:
         yield _Case(cell_id, None, "error", "missing: its job was stopped, or its shard is absent")
+    if saved.gap and not saved.missing:  # the ids of the missing cells are not known
+        yield _Case("missing cells", None, "error", saved.gap)
 
 
 def _case_element(case: _Case, saved: Saved) -> ElementTree.Element:
@@ -87,8 +92,10 @@ def _suite_element(saved: Saved) -> ElementTree.Element:
     for tag, attribute in _COUNT_ATTRIBUTES.items():
         suite.set(attribute, str(len(suite.findall(f"testcase/{tag}"))))
     if saved.comparisons is not None:
-        summary = headline(saved.comparisons, saved.in_turns, len(saved.missing_comparisons))
+        summary = headline(saved.comparisons, saved.in_turns, len(saved.missing))
         ElementTree.SubElement(suite, "system-out").text = summary
+    elif facts := [*filter(None, [saved.gap]), *saved.header]:
+        ElementTree.SubElement(suite, "system-out").text = escape_controls("; ".join(facts))
     return suite
 
 
@@ -98,4 +105,4 @@ def render(saved: Sequence[Saved]) -> str:
     root.extend([_suite_element(results) for results in saved])
     ElementTree.indent(root)
     document: bytes = ElementTree.tostring(root, "us-ascii", xml_declaration=True)
-    return document.decode() + "\n"
+    return _COMMAND_MARK.sub(lambda mark: f"&#{ord(mark[0])};", document.decode()) + "\n"

@@ -25,8 +25,10 @@ def _run(run: Saved) -> str:
         f"{mean.cells:,} of its {units.count_text(mean.planned, 'cell')}"
         for mean in summary.means(run.records)
     ]
-    facts += [*notes.texts(), " ".join(table.footer(run.records)), *run.header]
+    facts += [*notes.texts(), " ".join(table.footer(run.records, len(run.missing))), *run.header]
     title = f"### benchcell: {escape_markdown(str(run.folder))}"
+    if run.gap:
+        title += f" ({run.gap})"
     bullets = [f"- {escape_markdown(fact)}" for fact in facts]
     lines = [title, "", *_table(rows), "", *bullets, ""]
     for record in run.records:
@@ -46,7 +48,7 @@ def _folder(saved: Saved) -> str:
         saved.in_turns,
         most_bytes=None,
         rerun=(saved.info.rerun or ()) if saved.in_turns else (),
-        missing=len(saved.missing_comparisons),
+        missing=len(saved.missing),
     )
 
 

@@ -7,21 +7,23 @@ from collections.abc import Sequence
 from ...results.saved import Saved
 from .. import comparison, findings, history, table
 from ..grids import aligned
-from ..text import escape_controls, wrapped
+from ..text import wrapped
 
 
 def _folder(saved: Saved) -> str:
     if saved.bisect:
         return findings.render_with_steps(saved.bisect)
     if saved.comparisons is None:
-        text = table.render(saved.records, saved.folder, lambda record: saved.rerun(record.id))
-        return text + "".join(f"{escape_controls(line)}\n" for line in saved.header)
+        text = table.render(
+            saved.records, saved.folder, lambda record: saved.rerun(record.id), len(saved.missing)
+        )
+        return text + "".join(f"{line}\n" for fact in saved.header for line in wrapped(fact))
     return comparison.render(
         saved.comparisons,
         saved.header,
         saved.folder,
         saved.in_turns,
-        len(saved.missing_comparisons),
+        len(saved.missing),
     )
 
 
