@@ -12,7 +12,7 @@ from ..cells import Member
 from ..errors import ExitCode
 from ..ids import written
 from ..reports.console import Console, StdoutClosed, write_result
-from ..reports.text import escape_controls
+from ..reports.text import escape_controls, terminal_width, wrapped
 from ..units import count_text
 from ..workflows.session import Session
 from . import options
@@ -83,4 +83,8 @@ def _models(as_json: bool) -> str:
         shape = " ".join(f"{key}={written(value)}" for key, value in entry.shape.items())
         rows.append((name, shape, entry.summary))
     headers = ("model", "shape keys, with their defaults", "what it is")
-    return tabulate(rows, headers, maxcolwidths=[None, 38, None]) + "\n"
+    table: str = tabulate(rows, headers, maxcolwidths=[None, 38, None])
+    if max(map(len, table.splitlines())) > terminal_width():
+        entries = (f"{name}: {summary}. {shape}" for name, shape, summary in rows)
+        table = "\n".join(line for entry in entries for line in wrapped(entry, rest="    "))
+    return table + "\n"

@@ -23,6 +23,6 @@ def test_the_tables_of_a_run_and_a_comparison_fit(monkeypatch, columns):
     compared = comparison.render([line], ["base: " + "word " * 30], Path("out"), in_turns=True)
     lines = [line for line in (run + compared).splitlines() if line.strip() != fused.id]
     assert max(map(len, lines)) <= columns
-    assert all(text in run for text in ("1.23 ms", "45.6 s", "789 MB", "1.60x", "1.50-1.70"))
+    assert all(text in run for text in ("1.23 ms", "46 s", "789 MB", "1.60x", "1.50-1.70"))
     flowing = " ".join(compared.split())
     assert all(text in flowing for text in ("2.00 ms", "1.23 ms", "+30.0%", "+10.0% to +50.0%"))

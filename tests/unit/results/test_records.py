@@ -79,7 +79,7 @@ def test_a_record_that_has_its_group_is_read_as_written(tmp_path):
 
 
 def test_text_from_a_file_name_that_is_not_utf_8_is_read_back(tmp_path):
-    write_line(tmp_path, reason="caf\udce9", shape={"caf\udce9": "caf\udce9"})
+    write_line(tmp_path, id="a/-/b", reason="caf\udce9", shape={"caf\udce9": "caf\udce9"})
     record = read_records(tmp_path, print)[1]
     assert (record.reason, record.shape) == ("caf\udce9", {"caf\udce9": "caf\udce9"})
 
