@@ -2,8 +2,8 @@
 
 If the driver is killed, the keeper survives, kills them all and removes the scratch folder.
 
-It signals only its own children and their process groups, and only before it has reaped them. A pid
-cannot be reused until it is reaped, so the keeper never signals an unrelated process.
+It stops and kills only its own children and their process groups, and only before it has reaped
+them. A pid cannot be reused until it is reaped, so the keeper never harms an unrelated process.
 """
 
 from __future__ import annotations
@@ -145,6 +145,8 @@ class Keeper:
         """
         wanted = list(self._pids) if tokens is None else tokens
         pids = [self._pids.pop(token) for token in wanted if token in self._pids]
+        if sys.platform == "linux":
+            _let_cleaners_answer(pids)
         for pid in pids:
             if sys.platform != "linux":
                 _kill_descendants(pid)
@@ -198,6 +200,28 @@ def _removes_shared_memory(pid: int) -> bool:
     except OSError:
         return False
     return any(mark in command for mark in _CLEANERS)
+
+
+def _let_cleaners_answer(pids: Sequence[int]) -> None:
+    """Stops these processes, and waits until their helpers have answered every request.
+
+    torch's helper aborts, and cleans nothing up, if a client dies before it has its answer.
+    """
+    descendants = (other for pid in pids for other in process_tree.descendants(pid))
+    cleaners = list(filter(_removes_shared_memory, descendants))
+    for pid in pids if cleaners else ():
+        _signal_group(pid, signal.SIGSTOP)
+    deadline = time.monotonic() + _STOP_WAIT_S
+    for cleaner in cleaners:
+        with contextlib.suppress(OSError):
+            os.kill(cleaner, signal.SIGCONT)
+            while time.monotonic() < deadline and not _is_idle(cleaner):
+                time.sleep(0.001)
+
+
+def _is_idle(pid: int) -> bool:
+    state = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0]
+    return state in (b"S", b"Z")
 
 
 def _kill_descendants(pid: int) -> None:
