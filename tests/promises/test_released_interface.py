@@ -212,7 +212,7 @@ def test_each_status_and_warning_code_is_read(project):
 def test_each_verdict_and_operator_field_is_read(project):
     shutil.copytree(FIXTURES / "format-1-comparison", project.path / "compared")
     line = read_lines(project.path / "compared/comparison.jsonl")[0]
-    lines = [{**line, "verdict": verdict} for verdict in RELEASED["verdicts"]]
+    lines = [{**line, "id": verdict, "verdict": verdict} for verdict in RELEASED["verdicts"]]
     save_lines(project, "compared/comparison.jsonl", lines)
     reported = json.loads(project.call("report", "compared", "--format", "json").stdout)
     assert [line["verdict"] for line in reported] == RELEASED["verdicts"]

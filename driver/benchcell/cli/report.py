@@ -35,8 +35,6 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
     report_format = formats.FORMATS[args.format or format_of_suffix or "table"]
     saved = [read_saved(folder, console.notice) for folder in _without_repeats(args.folders)]
     text = report_format.render(saved)
-    if left_out := report_format.left_out(saved):
-        console.notice(left_out)
     if args.output:
         write_file(args.output, text)
     else:

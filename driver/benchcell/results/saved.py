@@ -66,6 +66,12 @@ class Saved:
             return f"incomplete: it lacks {count_text(absent, 'shard')}"
         return None
 
+    @property
+    def gap_or_shard(self) -> str | None:
+        """Says why the folder is not a whole result, for the formats that have no header."""
+        shard = self.info.shard
+        return self.gap or (f"only shard {shard}" if shard and shard.count > 1 else None)
+
     def rerun(self, cell_id: str) -> str:
         """Returns the shell command that runs one cell again."""
         return rerun_command(self.info.rerun or ("benchcell", "run", "TARGET"), cell_id)
@@ -128,6 +134,4 @@ def _with_notice(saved: Saved, notice: Callable[[str], None]) -> Saved:
     if saved.gap:
         example = f", such as {saved.missing[0]}" if saved.missing else ""
         notice(f"{saved.folder} is {saved.gap}{example}")
-    elif saved.info.shard and saved.info.shard.count > 1:
-        notice(f"{saved.folder} is only {saved.info.shard.header_line}")
     return saved

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,7 +25,7 @@ class Plan:
     unfiltered: list[Group]  # every group of the targets
     lifted_skips: dict[str, str]  # the reason of each skip that --no-skip ignored, by cell id
     shard: shards.Shard | None
-    selected: list[Group]  # after the filters, of all shards
+    selected: Sequence[Group] = ()  # after the filters, of all shards
 
     @property
     def members(self) -> list[Member]:

@@ -92,7 +92,7 @@ def test_a_diff_does_not_pass_over_cells_that_never_ran(scripted):
 def test_a_shard_and_a_merge_that_lacks_one_say_so(scripted):
     scripted.write_manifest("abc")
     shard = scripted.call("run", "bench.json", "--quick", "--shard", "1/3", out="shard").out
-    assert "only shard 1/3" in scripted.call_without_out("report", shard, "--format", "csv").stderr
+    assert "only shard 1/3" in scripted.call_without_out("report", shard, "--format", "csv").stdout
     assert GAP in scripted.call("merge", shard).stdout.lower()
     assert errors_in_junit(scripted, scripted.out) == ["b/-/eager", "c/-/eager"]
     released = scripted.call("merge", FIXTURES / "format-1-shard-1", out="released")
@@ -112,7 +112,7 @@ def test_github_benchmark_says_which_failures_it_leaves_out(scripted):
     scripted.behaviour = {"b/-/eager": "crash"}
     scripted.call("run", "bench.json", "--quick")
     report = scripted.call_without_out("report", scripted.out, "--format", "github-benchmark")
-    assert "leaves out 1 crashed, such as b/-/eager" in report.stderr
+    assert "left out: 1 crashed" in json.loads(report.stdout)[0]["extra"]
 
 
 @pytest.mark.parametrize("command", ["run", "compare"])

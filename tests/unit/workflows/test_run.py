@@ -156,7 +156,7 @@ def test_ctrl_c_prints_the_table_so_far_and_a_command_that_resumes(scripted, run
     scripted.behaviour = {"b/-/jit": "ctrl-c"}
     stopped = run()
     assert (stopped.code, ids(stopped)) == (130, ALL[:2])
-    assert "2 cells: 2 ok" in stopped.stdout
+    assert "4 of 6 cells have no result. The others: 2 ok" in stopped.stdout
     scripted.behaviour = {}
     result = scripted.resume_as_told(stopped)
     assert (result.code, ids(result), scripted.measured) == (0, ALL, ALL[2:])

@@ -24,7 +24,6 @@ class Format:
     suffix: str | None  # the ending of --output that selects it
     module: str  # imported only when it is used, so that `--help` stays fast
     shows_bisects: bool = True
-    shows_failures: bool = True  # if not, its module has `left_out(saved)`
 
     def render(self, saved: Sequence[Saved]) -> str:
         """Returns the report on some output folders."""
@@ -38,13 +37,6 @@ class Format:
         text: str = importlib.import_module(f".{self.module}", __name__).render(saved)
         return text
 
-    def left_out(self, saved: Sequence[Saved]) -> str | None:
-        """Says which cells the report cannot show, or returns None if it shows them all."""
-        if self.shows_failures:
-            return None
-        text: str | None = importlib.import_module(f".{self.module}", __name__).left_out(saved)
-        return text
-
 
 FORMATS = {
     report_format.name: report_format
@@ -55,9 +47,7 @@ FORMATS = {
         Format("json", ".json", "json"),
         Format("junit", ".xml", "junit", shows_bisects=False),
         Format("html", ".html", "html"),
-        Format(
-            "github-benchmark", None, "github_benchmark", shows_bisects=False, shows_failures=False
-        ),
+        Format("github-benchmark", None, "github_benchmark", shows_bisects=False),
     )
 }
 

@@ -35,7 +35,7 @@ _FIELDS = [field.name for field in dataclasses.fields(Record)]
 # The fields after `log` are newer than the other columns. They go last, so that a script that
 # reads columns by position keeps working.
 _NEWER_FIELDS = _FIELDS[_FIELDS.index("log") + 1 :]
-_GAP = "run_gap"  # the last column, if a folder is incomplete
+_GAP = "run_gap"  # the last column, if a folder is incomplete or a shard
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -101,7 +101,7 @@ def render(saved: Sequence[Saved]) -> str:
             *map(_comparison_row, results.comparisons or ()),
             *(_bisect_rows(results.bisect) if results.bisect else ()),
         ]
-        gap = {_GAP: results.gap} if results.gap else {}
+        gap = {_GAP: results.gap_or_shard} if results.gap_or_shard else {}
         rows += [{"run": str(results.folder), **row, **gap} for row in folder_rows]
     columns = list(dict.fromkeys(column for row in rows for column in row))
     columns.sort(key=lambda column: column in _NEWER_FIELDS or column.startswith("latency."))

@@ -17,7 +17,9 @@ from .. import remarks
 from ..summary import status_counts
 
 
-def _entry(record: Record, time_s: float, gap: str | None) -> dict[str, object]:
+def _entry(
+    record: Record, time_s: float, gap: str | None, left_out: Sequence[str]
+) -> dict[str, object]:
     medians = [median(process.samples_s) for process in record.processes if process.samples_s]
     spread_s = max(medians) - min(medians) if medians else 0
     machine = record.machine or {}
@@ -35,7 +37,7 @@ def _entry(record: Record, time_s: float, gap: str | None) -> dict[str, object]:
         "unit": "us",  # never scaled, because the action compares values without their units
         "value": time_s * 1e6,
         "range": f"± {spread_s / 2 * 1e6:.3g}",
-        "extra": "\n".join(extra),
+        "extra": "\n".join([*extra, *left_out]),
     }
 
 
@@ -47,23 +49,14 @@ def _latest(saved: Sequence[Saved]) -> dict[str, tuple[Record, Saved]]:
     return {record.id: (record, results) for record, results in found}
 
 
-def left_out(saved: Sequence[Saved]) -> str | None:
-    """Says which cells failed or fell back, and so have no entry. None if there are none."""
-    records = [record for record, _ in _latest(saved).values()]
-    lost = [record for record in records if record.status not in (Status.OK, Status.SKIPPED)]
-    if not lost:
-        return None
-    return (
-        f"this format holds only cells that are ok, so it leaves out {status_counts(lost)}, "
-        f"such as {lost[0].id}"
-    )
-
-
 def render(saved: Sequence[Saved]) -> str:
-    """Renders one entry for each cell that is ok."""
+    """Renders one entry for each cell that is ok. Each entry also says what is left out."""
+    latest = _latest(saved).values()
+    lost = [record for record, _ in latest if record.status not in (Status.OK, Status.SKIPPED)]
+    left_out = [f"cells that are left out: {status_counts(lost)}"] if lost else []
     entries = [
-        _entry(record, record.time_s, results.gap)
-        for record, results in _latest(saved).values()
+        _entry(record, record.time_s, results.gap_or_shard, left_out)
+        for record, results in latest
         if record.status is Status.OK and record.time_s
     ]
     if not entries:

@@ -11,12 +11,14 @@ from ...results.saved import Saved
 def render(saved: Sequence[Saved]) -> str:
     """Renders each saved line with one more key, `run`, which names its folder.
 
-    The lines of an incomplete folder also have `run_gap`, which says what it lacks.
+    The lines of an incomplete folder or a shard also have `run_gap`, which says what it lacks.
     """
     lines = []
     for results in saved:
         items = [vars(line) for line in (*results.records, *(results.comparisons or ()))]
         items += [results.bisect.to_dict()] if results.bisect else []
-        run = {"run": str(results.folder)} | ({"run_gap": results.gap} if results.gap else {})
+        run = {"run": str(results.folder)} | (
+            {"run_gap": results.gap_or_shard} if results.gap_or_shard else {}
+        )
         lines += [to_json(item | run) for item in items]
     return "[\n" + ",\n".join(lines) + "\n]\n"

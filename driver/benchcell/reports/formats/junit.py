@@ -34,7 +34,7 @@ _TAG_BY_VERDICT = {
 }
 _COUNT_ATTRIBUTES = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 # Written as entities, so that a cell's log cannot become commands in the log of a CI job.
-_COMMAND_MARK = re.compile(r":(?=:)|#(?=#(vso)?\[)")
+_COMMAND_MARK = re.compile(r"^ *:(?=:)|#(?=#(vso)?\[)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -105,4 +105,8 @@ def render(saved: Sequence[Saved]) -> str:
     root.extend([_suite_element(results) for results in saved])
     ElementTree.indent(root)
     document: bytes = ElementTree.tostring(root, "us-ascii", xml_declaration=True)
-    return _COMMAND_MARK.sub(lambda mark: f"&#{ord(mark[0])};", document.decode()) + "\n"
+    return _COMMAND_MARK.sub(_as_entities, document.decode()) + "\n"
+
+
+def _as_entities(mark: re.Match[str]) -> str:
+    return "".join(f"&#{ord(character)};" for character in mark[0])
