@@ -25,7 +25,7 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # Keep the tests out of a CI job's summary page, and independent of the user's git settings.
 os.environ.pop("GITHUB_STEP_SUMMARY", None)
-os.environ["COLUMNS"] = "100"  # tables fit the terminal in which the tests run
+os.environ["COLUMNS"] = "200"  # or tables would fit the terminal in which the tests run
 os.environ["GIT_CONFIG_GLOBAL"] = os.devnull
 for role in ("AUTHOR", "COMMITTER"):
     os.environ[f"GIT_{role}_NAME"] = "test"

@@ -15,7 +15,7 @@ from ..results.saved import gap_text
 from . import causes, remarks, summary
 from .columns import ACCURACY, GRAPH_BREAKS, LATENCY, SPEEDUP, Column, number_columns
 from .grids import aligned
-from .text import escape_controls, shortened, terminal_width, wrapped
+from .text import escape_controls, is_wrapped_by_terminal, shortened, terminal_width, wrapped
 
 _MOST_FAILURES_LISTED = 3  # under each note
 _SHORTEST_FUSER_NAME = 14
@@ -125,13 +125,13 @@ def _fitted_rows(groups: Sequence[Sequence[Record]]) -> tuple[list[list[str]], N
 def _folded(rows: Sequence[dict[str, str]]) -> list[list[str]]:
     """Returns the lines of the titles, of a rule and of each row.
 
-    While the table is too wide, its last column of numbers moves to a line under each row.
+    While the terminal would wrap it, its last column of numbers moves to a line under each row.
     """
     numbers = [title for title in rows[0] if title not in _TEXT_COLUMNS]
     movable = [title for title in numbers if any(row[title] for row in rows)][1:]
     moved: list[str] = []
     lines = _narrowed(rows)
-    while movable and _excess_width(lines) > 0:
+    while movable and is_wrapped_by_terminal(len(_INDENT) + max(map(len, lines))):
         moved.insert(0, movable.pop())
         lines = _narrowed(_without(rows, moved))
     titles, rule, *body = lines
