@@ -54,7 +54,7 @@ def test_ctrl_c_prints_the_table_so_far_and_a_command_that_resumes(project):
     write_manifest(project, 3)
     stopped = stopped_at(project, 3, signal.SIGINT)
     assert stopped.code == 130
-    assert "2 cells: 2 ok" in stopped.stdout
+    assert "1 of 3 cells has no result. The others: 2 ok" in stopped.stdout
     assert len(project.call(*suggested_command(stopped.stderr, "--resume")).records) == 3
 
 
