@@ -26,6 +26,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # Keep the tests out of a CI job's summary page, and independent of the user's git settings.
 os.environ.pop("GITHUB_STEP_SUMMARY", None)
 os.environ["COLUMNS"] = "200"  # or tables would fit the terminal in which the tests run
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["GIT_CONFIG_GLOBAL"] = os.devnull
 for role in ("AUTHOR", "COMMITTER"):
     os.environ[f"GIT_{role}_NAME"] = "test"

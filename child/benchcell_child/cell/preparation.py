@@ -51,7 +51,8 @@ class PreparedCell:
         if workload.dtype.startswith("amp-"):
             self.device.require_autocast(torch_dtype(workload.dtype))
         self.adapter = fusers.open_adapter(fuser, workload)
-        self.quantizer = Quantizer(fuser.quantize, workload.mode) if fuser.quantize else None
+        scheme = None if self.adapter.quantizes else fuser.quantize
+        self.quantizer = Quantizer(scheme, workload.mode) if scheme else None
 
         start_phase(Phase.BUILD)
         build.seed_everything(workload.seed)

@@ -34,6 +34,7 @@ TORCH_VARIABLE_PREFIXES = (
 )  # fmt: skip
 
 INDUCTOR_CACHE_VARIABLE = "TORCHINDUCTOR_CACHE_DIR"
+EXPORT_CACHE_VARIABLE = "BENCHCELL_EXPORT_DIR"
 # The variable that locates each compiler's cache, and its subfolder in a cell's private cache.
 CACHE_VARIABLES = {
     INDUCTOR_CACHE_VARIABLE: "inductor",
@@ -41,14 +42,24 @@ CACHE_VARIABLES = {
     "TORCH_EXTENSIONS_DIR": "extensions",
     "PYTORCH_KERNEL_CACHE_PATH": "kernels",
     "CUDA_CACHE_PATH": "cuda",
+    EXPORT_CACHE_VARIABLE: "exports",
 }
 # Caches that children do not inherit, because a first compile must start from an empty cache.
 DISABLED_CACHE_VARIABLES = ("XLA_PERSISTENT_CACHE_PATH",)
+NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1"}  # ONNX Runtime's is on by default
+ONNX_PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
+ONNX_LEVELS = {  # of graph optimisation
+    "all": "ORT_ENABLE_ALL",
+    "extended": "ORT_ENABLE_EXTENDED",
+    "basic": "ORT_ENABLE_BASIC",
+    "none": "ORT_DISABLE_ALL",
+}
 # The compilers' variables that every child gets, unless the user has set them.
 COMPILER_DEFAULTS = {
     "TORCHINDUCTOR_COMPILE_THREADS": "1",  # a pool of compile workers would disturb the timing
     "TORCHINDUCTOR_FX_GRAPH_REMOTE_CACHE": "0",
     "TORCHINDUCTOR_AUTOGRAD_REMOTE_CACHE": "0",
+    **NO_TELEMETRY,
 }
 
 
@@ -81,6 +92,9 @@ class FuserEntry:
     needs_on_cuda: tuple[SetupStep, ...] = ()
     priming: Priming | None = None
     proof_model: str = "pointwise"  # a built-in model that it can fuse, for `benchcell doctor`
+    # False for a fuser that came after the first release, whose name a user's variant may have.
+    owns_name: bool = True
+    own_schemes: tuple[str, ...] | None = None  # if it quantises by itself, and not with torchao
 
 
 _CAPTURE: dict[str, tuple[object, ...] | type] = {"capture": ("trace", "script"), "freeze": bool}
@@ -113,6 +127,13 @@ FUSERS = {
     "aot_eager": _DYNAMO_WITHOUT_OPTIONS,
     "cudagraphs": _DYNAMO_WITHOUT_OPTIONS,
     "openxla": _DYNAMO_WITHOUT_OPTIONS,
+    "onnxruntime": FuserEntry(
+        "onnx",
+        {"optimization": tuple(ONNX_LEVELS)},
+        needs=(SetupStep.DYNAMO,),
+        owns_name=False,
+        own_schemes=("int8-dynamic",),
+    ),
 }
 USER_FUSER = FuserEntry("user")
 PLAIN_FUNCTION = FuserEntry("function")  # stands for `eager` in a variant that has a `function`
@@ -126,6 +147,12 @@ def fuser_entry(use: str) -> FuserEntry | None:
     if use.startswith("dynamo:") and use != "dynamo:":
         return _INDUCTOR if use == "dynamo:inductor" else _DYNAMO
     return FUSERS.get(use)
+
+
+def is_reserved(name: str) -> bool:
+    """Whether a name stands for a built-in fuser, even where a variant has it too."""
+    entry = fuser_entry(name)
+    return entry is not None and entry.owns_name
 
 
 def setup_steps(use: str, workload: Workload) -> list[SetupStep]:

@@ -37,6 +37,7 @@ class BaseAdapter:
     """
 
     compiles = True  # whether the cell has a compile time
+    quantizes = False  # whether it applies the variant's `quantize` itself
 
     def __init__(self, fuser: Fuser, workload: Workload) -> None:
         self.fuser, self.workload = fuser, workload
