@@ -12,6 +12,7 @@ import bisects
 import causes
 import checks
 import cluster
+import fastest
 import gate
 import gated_metrics
 import jobs
@@ -50,6 +51,7 @@ _ONLY_IF_NAMED = (
     speed.scale,
     gate.continuous,
     bisects.find,
+    fastest.fastest,
     soak.soak,
     cluster.cluster,
 )

@@ -7,12 +7,24 @@ from typing import TYPE_CHECKING
 
 from .version import __version__ as __version__
 
-__all__ = ["Bisect", "Comparison", "Record", "bisect", "compare", "load", "load_comparison", "run"]
+__all__ = [
+    "Bisect",
+    "Comparison",
+    "Fastest",
+    "Record",
+    "bisect",
+    "compare",
+    "fastest",
+    "load",
+    "load_comparison",
+    "run",
+]
 
 if TYPE_CHECKING:
-    from .api import bisect, compare, load, load_comparison, run
+    from .api import bisect, compare, fastest, load, load_comparison, run
     from .results.bisects import Bisect
     from .results.comparisons import Comparison
+    from .results.fastest import Fastest
     from .results.records import Record
 else:
 

@@ -17,6 +17,7 @@ from .manifest.settings import settings_with_flags
 from .reports.console import Console
 from .results.bisects import Bisect
 from .results.comparisons import Comparison
+from .results.fastest import Fastest
 from .results.reading import read_comparisons, read_records
 from .results.records import Record
 from .workflows.requests import REGRESSIONS, Jobs, Selection, parse_jobs
@@ -227,6 +228,42 @@ def bisect(
         return workflow.bisect(request, session)
 
 
+def fastest(
+    target: StrPath | Sequence[StrPath],
+    *,
+    out: StrPath | None = None,
+    min_snr_db: float | None = None,
+    time_limit: float | str | None = None,
+    output: StrPath | None = None,
+    python: StrPath | None = None,
+    launch: str | None = None,
+    k: str | Sequence[str] | None = None,
+    x: str | Sequence[str] | None = None,
+    cell: str | Sequence[str] | None = None,
+    no_skip: bool = False,
+    **settings: Any,
+) -> list[Fastest]:
+    """Does what `benchcell fastest` does, and returns what it saves in fastest.json.
+
+    Each keyword is the command's option of that name. Finding no winner is not an exception: that
+    answer's `fuser` is None. Bad input raises ValueError before anything runs.
+    """
+    _require_supported_platform()
+    from .workflows import fastest as workflow
+
+    request = workflow.FastestRequest(
+        selection=_selection(target, settings, k, x, cell, no_skip, comparing=False),
+        out=_path("out", out),
+        min_snr_db=_text("min_snr_db", min_snr_db),
+        time_limit=_text("time_limit", time_limit),
+        output=_path("output", output),
+        python=_text("python", python),
+        launch=_launch(_text("launch", launch)),
+    )
+    with _session() as session:
+        return workflow.fastest(request, session).answers
+
+
 def _require_supported_platform() -> None:
     """Raises on Windows. Call it before importing a workflow, whose modules Windows lacks."""
     if sys.platform == "win32":
@@ -327,5 +364,6 @@ def _show_settings_in_signature(function: Callable[..., object], comparing: bool
 
 
 _show_settings_in_signature(run, comparing=False)
+_show_settings_in_signature(fastest, comparing=False)
 _show_settings_in_signature(compare, comparing=True)
 _show_settings_in_signature(bisect, comparing=True)

@@ -209,3 +209,5 @@ class Group:
     members: tuple[Member, ...]
     stopping: Stopping = Stopping()
     extra_passes: tuple[str, ...] = ()
+    # A folder in which each member's compile cache is kept, for a later group that has it too.
+    kept_caches: str | None = None

@@ -11,7 +11,7 @@ import dataclasses
 import torch
 
 from ..building.build import build
-from ..building.model import torch_dtype
+from ..building.model import BuiltModel, torch_dtype
 from ..calls.lazy_modules import initialise_lazy_modules
 from ..contract.workload import Workload
 from ..devices import Device
@@ -22,7 +22,7 @@ from .state import tensors_of
 
 
 @dataclasses.dataclass(frozen=True)
-class WiderValues:
+class _WiderValues:
     """The weights and inputs of the model in the baseline's dtype."""
 
     tensors: list[torch.Tensor]
@@ -43,17 +43,29 @@ class WiderValues:
                 layouts.write(target, source)
 
 
-def wider_values(workload: Workload, device: Device) -> WiderValues | None:
-    """Builds the model in the baseline's dtype. Returns None unless that is the wider one."""
-    if workload.baseline_dtype is None:
-        return None
-    baseline = workload.in_baseline_dtype()
-    tensors = tensors_of(initialise_lazy_modules(build(baseline, device)))
-    coarseness = _coarseness(workload.dtype, [])
-    baseline_coarseness = _coarseness(baseline.dtype, tensors)
-    if coarseness and baseline_coarseness and coarseness > baseline_coarseness:
-        return WiderValues(tensors, digest(tensors))
-    return None
+def build_cell(
+    workload: Workload, device: Device, is_checked: bool, converts_itself: bool
+) -> tuple[BuiltModel, int | None]:
+    """Builds a cell's model. If its dtype is the narrower, it also returns the wider one's digest.
+
+    A fuser that `converts_itself` gets the wider model.
+    """
+    wider = None
+    if workload.baseline_dtype and (is_checked or converts_itself):
+        built = initialise_lazy_modules(build(workload.in_baseline_dtype(), device))
+        tensors = tensors_of(built)
+        own, baseline = (
+            _coarseness(workload.dtype, []),
+            _coarseness(workload.baseline_dtype, tensors),
+        )
+        if own and baseline and own > baseline:
+            wider = _WiderValues(tensors, digest(tensors))
+            if converts_itself:
+                return built, wider.digest
+    built = initialise_lazy_modules(build(workload, device))
+    if wider:
+        wider.round_into(tensors_of(built))
+    return built, wider.digest if wider else None
 
 
 def _coarseness(name: str, tensors: list[torch.Tensor]) -> tuple[float, bool] | None:

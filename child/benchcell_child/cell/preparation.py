@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import itertools
 from collections.abc import Callable
@@ -13,7 +14,6 @@ from ..building import build
 from ..building.model import BuiltModel, torch_dtype
 from ..building.replacement import with_function
 from ..calls.inputs import Inputs
-from ..calls.lazy_modules import initialise_lazy_modules
 from ..calls.step import Step, trainable
 from ..contract import system
 from ..contract.outcomes import Phase
@@ -21,9 +21,8 @@ from ..contract.workload import Fuser, Workload
 from ..import_log import library_imports
 from ..timing.threads import Threads
 from ..user_code import loading
-from .narrowing import wider_values
+from .narrowing import build_cell
 from .quantization import Quantizer
-from .state import tensors_of
 
 # TorchScript profiles its first calls and CUDA graphs are recorded in them, so they count as
 # compiling. The output check looks at the call after them.
@@ -58,11 +57,8 @@ class PreparedCell:
         build.seed_everything(workload.seed)
         self.adapter.load()
         self._function = loading.load_function(fuser.function) if fuser.function else None
-        wider = wider_values(workload, self.device) if is_checked else None
-        self.built = adjust(initialise_lazy_modules(build.build(workload, self.device)))
-        self.wider_digest = wider.digest if wider else None
-        if wider:
-            wider.round_into(tensors_of(self.built))
+        built, self.wider_digest = build_cell(workload, self.device, is_checked, bool(fuser.code))
+        self.built = adjust(built)
         self.threads.restore_count()
         torch.set_grad_enabled(workload.mode != "eval")
         trainable(self.built)
@@ -75,7 +71,7 @@ class PreparedCell:
         The time of importing torch's own modules is left out, because it depends on what the
         template has imported for other cells. So is the time that other processes had the CPU.
         """
-        if self.quantizer:
+        if self.quantizer and not self.adapter.fuser.code:
             self.inputs.restore()
             self.quantizer.apply(self.built)
             self.inputs.find_changes()
@@ -85,9 +81,11 @@ class PreparedCell:
             fused_model = with_function(self.built, self._function, self.adapter.fuser, self.device)
         imports_s = library_imports.total().seconds
         start = system.own_clock()
-        with self.built.autocast(cache=False):
-            fused = self.adapter.fuse(fused_model)
-        seconds = system.own_clock() - start
+        fuse = self.adapter.fuse_by_code if self.adapter.fuser.code else self.adapter.fuse
+        with self._watching_code_quantise():
+            with self.built.autocast(cache=False):
+                fused = fuse(fused_model)
+            seconds = system.own_clock() - start
         self.inputs.find_changes()
         for hook in self.after_fusing:
             hook()
@@ -111,6 +109,13 @@ class PreparedCell:
             seconds += system.own_clock() - start
             self.inputs.find_changes()
         return seconds
+
+    def _watching_code_quantise(self) -> contextlib.AbstractContextManager[None]:
+        if not self.quantizer or not self.adapter.fuser.code:
+            return contextlib.nullcontext()
+        dtype = self.workload.dtype
+        converts = dtype != self.built.workload.dtype and not dtype.startswith("amp-")
+        return self.quantizer.watching(self.built, torch_dtype(dtype) if converts else None)
 
     def step_on(self, other: BuiltModel) -> Step:
         """Returns a step that calls the same compiled model on another model's inputs."""

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
+from ..building.conversion import convert_inputs
 from ..building.model import BuiltModel, torch_dtype
 from ..extras import require
 from ..failures import UnsupportedHere, describe, is_out_of_memory
@@ -78,18 +82,24 @@ class Quantizer:
     def apply(self, built: BuiltModel) -> None:
         """Quantises the model in place, and calls it once to see which weights it uses."""
         config = self._config(built.workload.device)
-        layers = {
-            layer
-            for module in built.modules
-            for layer in module.modules()
-            if isinstance(layer, nn.Linear)
-        }
+        with self.watching(built):
+            for layer in filter(self._can_quantize, _linear_layers(built)):
+                if self._scheme == "int4-weight-only" and layer.weight.is_cuda:
+                    _require_int4_on_cuda(layer.weight.dtype)
+                self._torchao.quantize_(layer, config)
+
+    @contextlib.contextmanager
+    def watching(self, built: BuiltModel, dtype: torch.dtype | None = None) -> Iterator[None]:
+        """Keeps the evidence of what the block quantises. It may also cast to `dtype`."""
+        config, layers = self._config(built.workload.device), _linear_layers(built)
         before = {layer: type(layer.weight) for layer in layers}
-        for layer in filter(self._can_quantize, layers):
-            if self._scheme == "int4-weight-only" and layer.weight.is_cuda:
-                _require_int4_on_cuda(layer.weight.dtype)
-            self._torchao.quantize_(layer, config)
+        yield
         changed = [layer.weight for layer in layers if type(layer.weight) is not before[layer]]
+        if changed and dtype:
+            inputs = convert_inputs(
+                built.inputs, lambda x: x.to(dtype) if x.is_floating_point() else x
+            )
+            built = replace(built, inputs=inputs)
         with _ArgumentRecorder() as recorder, built.autocast(cache=False):
             if changed:
                 built.model(*built.args, **built.kwargs)
@@ -115,6 +125,11 @@ class Quantizer:
         if self.evidence["linear_layers"]:
             why = f"no linear layer suits it; int4 needs inputs in multiples of {_INT4_GROUP_SIZE}"
         return f"{self._scheme} left every weight as it was: {why}"
+
+
+def _linear_layers(built: BuiltModel) -> set[nn.Linear]:
+    parts = (part for module in built.modules for part in module.modules())
+    return {part for part in parts if isinstance(part, nn.Linear)}
 
 
 def _require_int4_on_cuda(dtype: torch.dtype) -> None:

@@ -39,6 +39,9 @@ class Fuser:
     fullgraph: bool = False
     quantize: Optional[str] = None
     function: Optional[str] = None  # `FILE.py:NAME`; the fuser is given it in place of the model
+    # The source of a module whose `optimize(model, inputs)` does all of the above, and converts to
+    # the cell's dtype. If it is set, it is run in place of the adapter's own way of doing so.
+    code: Optional[str] = None
 
     @property
     def is_plain_eager(self) -> bool:

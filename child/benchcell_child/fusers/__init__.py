@@ -16,6 +16,7 @@ from ..calls.step import Fused, Step
 from ..compilers import dynamo_internals, inductor_internals
 from ..contract.catalogue import FUSERS, PLAIN_FUNCTION, USER_FUSER, FuserEntry, fuser_entry
 from ..contract.workload import Fuser, Workload
+from ..user_code import loading
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,11 @@ class BaseAdapter:
     def fuse(self, built: BuiltModel) -> Fused:
         """Returns the callable to time, with its arguments."""
         raise NotImplementedError
+
+    def fuse_by_code(self, built: BuiltModel) -> Fused:
+        """Does what `fuse` does, through the fuser's `code`. The proof is still this adapter's."""
+        optimize = loading.load_source(self.fuser.code or "").optimize
+        return Fused(optimize(built.model, built.inputs), built.args, built.kwargs)
 
     def explained(self) -> contextlib.AbstractContextManager[None]:
         """Returns a context that re-raises "this machine cannot do it" as UnsupportedHere."""

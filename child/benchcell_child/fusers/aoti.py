@@ -56,6 +56,11 @@ class Adapter(BaseAdapter):
         call = inductor_internals.compile_ahead_of_time(self._program, self.fuser.options)
         return Fused(call, args, {}, layout)
 
+    def fuse_by_code(self, built: BuiltModel) -> Fused:
+        if built.varying_dims():
+            raise UnsupportedHere("the code that `fastest` writes exports only static shapes")
+        return super().fuse_by_code(built)
+
     def proof(self, step: Step) -> Proof:
         evidence: dict[str, Any] = {
             "executor": "aoti",

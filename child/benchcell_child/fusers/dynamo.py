@@ -63,6 +63,11 @@ class Adapter(BaseAdapter):
         )
         return Fused(call, built.args, built.kwargs)
 
+    def fuse_by_code(self, built: BuiltModel) -> Fused:
+        self._require_backend()
+        self._graphs_before = dynamo_internals.graphs()
+        return super().fuse_by_code(built)
+
     def _set_up_dynamic_shapes(self, built: BuiltModel) -> bool:
         """Prepares dynamo for the dimensions that vary, and returns torch.compile's `dynamic`.
 

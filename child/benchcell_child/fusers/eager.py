@@ -14,6 +14,7 @@ class Adapter(BaseAdapter):
     """The fuser `eager`. Its proof says whether the model brought compiled code of its own."""
 
     compiles = False
+    _has_torchscript = False
 
     def fuse(self, built: BuiltModel) -> Fused:
         parts = [built.model, *(part for module in built.modules for part in module.modules())]

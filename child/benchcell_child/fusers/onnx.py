@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import collections
+import contextlib
+import gc
 import json
 import os
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -71,21 +73,24 @@ class Adapter(BaseAdapter):
         self._note_fixed_dims(built, args)
         return Fused(self._call_of(self._session, args), args, {}, layout)
 
+    def fuse_by_code(self, built: BuiltModel) -> Fused:
+        if built.varying_dims():
+            raise UnsupportedHere("the code that `fastest` writes exports only static shapes")
+        with _exporting():
+            fused = super().fuse_by_code(built)
+        sessions = (x for x in gc.get_objects() if type(x) is self._runtime.InferenceSession)
+        self._session = next(sessions)
+        return fused
+
     def _export(self, built: BuiltModel, module: torch.nn.Module, args: tuple[Any, ...]) -> None:
         inputs = nested.tensors(built.inputs, "input")
         dynamic = [(inputs[path], dims) for path, dims in built.varying_dims().items()]
         self._file.parent.parent.mkdir(parents=True, exist_ok=True)
         draft = Path(tempfile.mkdtemp(dir=self._file.parent.parent), self._file.name)
-        try:
+        with _exporting():
             program = dynamo_internals.export(module, args, dynamic)
             names = [_input_name(position) for position in range(len(args))]
             torch.onnx.export(program, (), draft, input_names=names, dynamo=True, verbose=False)
-        except Exception as error:
-            *_, first = causes(error)
-            if is_out_of_memory(first):
-                raise
-            reason = _COLOUR.sub("", describe(first))
-            raise BadModel(f"the model cannot be exported to ONNX: {reason}") from None
         if self.fuser.quantize:
             quantization = require("onnxruntime.quantization", _EXTRA)
             graph = require("onnx", _EXTRA).load(draft)
@@ -133,6 +138,10 @@ class Adapter(BaseAdapter):
                 self._fixed_dims[path] = [dim for dim in dims if isinstance(shape[dim], int)]
 
     def proof(self, step: Step) -> Proof:
+        if self.fuser.code:  # the code keeps no file from which to make a profile
+            evidence = self._evidence(self._session)
+            is_right = evidence["provider"] == self._provider
+            return Proof(evidence, None if is_right else f"it did not run on {self._provider}")
         nodes = self._nodes_that_run(step)
         providers = collections.Counter(provider for provider, _ in nodes)
         evidence = {
@@ -178,6 +187,19 @@ class Adapter(BaseAdapter):
 
     def code(self, step: Step) -> dict[str, str]:
         return {"nodes.txt": "".join(f"{op} on {on}\n" for on, op in self._nodes_that_run(step))}
+
+
+@contextlib.contextmanager
+def _exporting() -> Iterator[None]:
+    """Reports a failure by its first cause, which the exporter wraps in general advice."""
+    try:
+        yield
+    except Exception as error:
+        *_, first = causes(error)
+        if is_out_of_memory(first):
+            raise
+        reason = _COLOUR.sub("", describe(first))
+        raise BadModel(f"the model cannot be exported to ONNX: {reason}") from None
 
 
 def _input_name(position: int) -> str:

@@ -66,7 +66,7 @@ class Adapter(BaseAdapter):
     def proof(self, step: Step) -> Proof:
         use = self.fuser.use
         flags = torchscript_internals.read_flags()
-        graph = _forward_graph(step)
+        graph = _forward_graph(step, wrapped=self.fuser.code is not None)
         graph_text = str(graph or "")
         groups = torchscript_internals.count_fusion_groups(graph_text)
         kernel_prefix = torchscript_internals.KERNEL_PREFIXES.get(use)
@@ -96,13 +96,13 @@ class Adapter(BaseAdapter):
     ) -> str | None:
         """Returns why the named fuser did not do the work, or None if it did."""
         use = self.fuser.use
-        if not _is_torchscript(step):
+        if graph is None:
             return f"PYTORCH_JIT={os.environ.get('PYTORCH_JIT')} turns TorchScript off; unset it"
         if changed := [flag for flag in flags if flags[flag] != self._flags[flag]]:
             return f"the model's code changed TorchScript's flags: {', '.join(changed)}"
         if others := [other for other, count in groups.items() if count and other != use]:
             return f"the graph was fused by {others[0]}, not by {use}"
-        if graph is not None and not torchscript_internals.has_work(graph):
+        if not torchscript_internals.has_work(graph):
             return (
                 "the optimised graph has no work left in it: every output is a constant or an "
                 "input. TorchScript makes constants of what is computed outside torch or without "
@@ -130,9 +130,12 @@ def _require_support(use: str, device: str) -> None:
         )
 
 
-def _forward_graph(step: Step) -> Any:
-    """Returns the optimised graph of the forward pass, or None if TorchScript is turned off."""
-    if not _is_torchscript(step):
+def _forward_graph(step: Step, wrapped: bool = False) -> Any:
+    """Returns the optimised graph of the forward pass, or None if TorchScript is turned off.
+
+    With `wrapped`, the timed callable is a Python function that calls the TorchScript code.
+    """
+    if not wrapped and not _is_torchscript(step):
         return None
     if step.trainable:
         step.forward()  # otherwise the last graph is the backward pass, or part of it

@@ -26,6 +26,10 @@ class Adapter(BaseAdapter):
         self._limit.attach()  # the function may use torch.compile
         return Fused(self._make_callable(built), built.args, built.kwargs)
 
+    def fuse_by_code(self, built: BuiltModel) -> Fused:
+        self._limit.attach()
+        return super().fuse_by_code(built)
+
     def _make_callable(self, built: BuiltModel) -> Callable[..., Any]:
         """Calls the user's fuser. If it seems to be a plain function, the error says what to do."""
         name, options = self.fuser.name, self.fuser.options

@@ -24,6 +24,7 @@ from ..workflows.session import WINDOWS_IS_UNSUPPORTED, HostFactory, Session, pr
 # Each command is a module of this package with USAGE, EXAMPLES, add_arguments and execute.
 COMMANDS = {
     "run": "time the cells and print the table",
+    "fastest": "find the fastest correct way to run a model, and write it to a file",
     "list": "show the planned cells and declared skips, without torch",
     "doctor": "say which fusers and devices work here, and why the others do not",
     "compare": "time two revisions or interpreters in turns, and give each cell a verdict",

@@ -21,6 +21,8 @@ class Overrides:
 
     words: Mapping[str, Sequence[str]] = field(default_factory=dict)  # one for each use of a flag
     data: Mapping[str, Any] = field(default_factory=dict)  # as a manifest would have it
+    # Variants that the command knows, so that --fusers may name them without a manifest.
+    known_variants: Sequence[Mapping[str, Any]] = ()
 
     @classmethod
     def from_flags(cls, arguments: Mapping[str, Any]) -> Overrides:

@@ -39,7 +39,9 @@ def _measure_until_unedited(group: Group, host: Host, progress: Progress) -> lis
     attempts_left = _ATTEMPTS
     while True:
         attempts_left -= 1
-        states = [MemberState(member, host.new_folder()) for member in group.members]
+        states = [
+            MemberState(m, host.new_folder(), kept_caches=group.kept_caches) for m in group.members
+        ]
         try:
             _Measurement(group, states, host, progress).run()
             states[-1].changes = metric_changes(states, group.stopping, host, progress)

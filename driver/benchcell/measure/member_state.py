@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -82,6 +83,7 @@ class MemberState:
     member: Member
     folder: Path  # for its compile caches and saved outputs
     log: Log = field(default_factory=Log)
+    kept_caches: str | None = None  # as the group has it
     fault: Fault | None = None
     facts: ModelFacts = field(default_factory=ModelFacts)
     results: list[ChildResult] = field(default_factory=list)
@@ -150,6 +152,11 @@ class MemberState:
 
     @property
     def cache(self) -> Path:
+        if self.kept_caches:
+            return Path(
+                self.kept_caches,
+                hashlib.sha256(ascii(self.member.cell.id).encode()).hexdigest()[:16],
+            )
         return self.folder / "cache"
 
     @property

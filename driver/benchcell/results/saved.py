@@ -30,6 +30,7 @@ class Saved:
     records: list[Record]
     comparisons: list[Comparison] | None = None  # None for a run or a bisect
     bisect: Bisect | None = None
+    fastest: list[Fastest] | None = None  # only for a run that `fastest` saved
 
     @property
     def header(self) -> list[str]:
@@ -120,7 +121,8 @@ def read_folder(folder: Path, notice: Callable[[str], None]) -> Saved:
         folder = folder.parent
     info = read_info(folder, notice)
     if (folder / RESULTS).exists():
-        return Saved(folder, info, read_records(folder, notice))
+        records = read_records(folder, notice)
+        return Saved(folder, info, records, fastest=read_fastest(folder, notice))
     if (folder / COMPARISON).exists():
         return Saved(folder, info, [], read_comparisons(folder, notice))
     if (folder / BISECT).exists():
