@@ -52,6 +52,9 @@ _ONLY_IF_NAMED = (
     gate.continuous,
     bisects.find,
     fastest.fastest,
+    fastest.fastest_minilm,
+    fastest.fastest_resnet,
+    fastest.fastest_gpt2,
     soak.soak,
     cluster.cluster,
 )

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.utils.dlpack import from_dlpack
 
 from ..building.model import BuiltModel
 from ..calls.flat import flat_inputs, flattened
@@ -231,6 +232,6 @@ def _call_through_dlpack(runtime: Any, session: Any, used: dict[str, int], devic
             binding.bind_output(name, place.type, place.index or 0)
         binding.synchronize_inputs()
         session.run_with_iobinding(binding)
-        return list(map(torch.from_dlpack, binding.get_outputs()))
+        return list(map(from_dlpack, binding.get_outputs()))
 
     return call

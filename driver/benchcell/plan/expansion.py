@@ -78,6 +78,8 @@ def _side(benchmark: Benchmark, variant: Variant, python: str) -> Side:
     libraries = list(benchmark.model.entry.libraries) if benchmark.model.entry else []
     if any(other.fuser.quantize for other in benchmark.variants):
         libraries.append("torchao.quantization")
+    if any(other.fuser.use == "onnxruntime" for other in benchmark.variants):
+        libraries.append("onnxscript")  # the exporter, which is slow to import
     return Side(
         python=variant.python or python,
         env=tuple(sorted({**benchmark.env, **dict(variant.env)}.items())),

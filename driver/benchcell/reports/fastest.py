@@ -90,7 +90,7 @@ def outcome(record: Record, answer: Fastest) -> str:
     if record.fuser in answer.ties:
         return "ties"
     if record.status is not Status.OK:
-        return record.status.value
+        return str(record.status)
     speedup = choices.speedup_of(record, answer.baseline_fuser or "")
     if speedup is None:
         return "unchecked"

@@ -11,7 +11,8 @@ from .. import units
 from ..results.records import Record, Status
 from .table import Way
 
-# About what a call of a compiled model spends outside its kernels. Any way may save that much.
+# About what a call of a compiled model spends outside its kernels. Any way may save that much,
+# and on an accelerator, where launching kernels may be most of the time, half of a call.
 _OVERHEAD_S = 100e-6
 # A first look is one process, so a way this much slower than the leader may still be the fastest.
 _FINAL_MARGIN = 1.12
@@ -64,16 +65,17 @@ def why_not_try(
         if name in tried and tried[name].status is not Status.OK:
             return f"it builds on {name}, which is {_outcome(tried[name])}"
     # A way that keeps the precision only has to beat the others that do.
-    is_lossy = "dtype" in way.variant or "quantize" in way.variant
-    leader = ranked(tried.values(), baseline, admit_loss=floor and is_lossy)[0]
+    leader = ranked(tried.values(), baseline, admit_loss=floor and way.reduces_precision)[0]
     call_s = tried[baseline].time_s or 0.0
     leader_s = call_s / (speedup_of(leader, baseline) or 1.0)
     for name, gain in way.at_most.items():
         speedup = speedup_of(tried[name], baseline) if name in tried else None
         if speedup is None:
             continue
-        saved_s = _OVERHEAD_S if tried[name].device == "cpu" else call_s / speedup / 2
-        if call_s / speedup / gain - saved_s >= leader_s:
+        # A compiler that loses to eager has made a bad choice, which this way may not make.
+        start_s = call_s / (speedup if loses_precision(tried[name]) else max(speedup, 1.0))
+        saved_s = _OVERHEAD_S if tried[name].device == "cpu" else start_s / 2
+        if start_s / gain - saved_s >= leader_s:
             most = "no faster than" if gain == 1 else f"at most {gain:g} times as fast as"
             return f"it is expected to be {most} {name}, which is {units.ratio_text(speedup)}"
     return None

@@ -22,6 +22,10 @@ class Way:
     needs_floor: bool = False
 
     @property
+    def reduces_precision(self) -> bool:
+        return "dtype" in self.variant or "quantize" in self.variant
+
+    @property
     def manifest_entry(self) -> dict[str, Any]:
         return {"name": self.name, **self.variant}
 
@@ -76,7 +80,7 @@ WAYS = (
         at_most={"frozen-bf16": 1.0, **_COMPILED_BF16},
         needs_floor=True,
     ),
-    Way("inductor", _INDUCTOR, at_most={"frozen": 1.0}, trains=True),
+    Way("inductor", _INDUCTOR, at_most={"frozen": 1.1}, trains=True),
     Way(
         "inductor-cudagraphs",
         _INDUCTOR | {"compile_mode": "reduce-overhead"},
