@@ -48,7 +48,7 @@ def test_a_lucky_first_look_does_not_win(fastest):
 
 
 def test_the_baseline_wins_a_tie(fastest):
-    _, answer = fastest({"jit": "noisy", "eager": 1.05})
+    _, answer = fastest({"jit": "noisy", "eager": 1.05}, "--budget", "0s")
     assert (answer["fuser"], answer["speedup"], answer["ties"]) == ("eager", 1, ["jit"])
 
 
