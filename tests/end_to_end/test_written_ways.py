@@ -20,7 +20,7 @@ WAYS = ["bf16", "autocast", "jit", "onednn"]
 def test_each_ways_code_passes_the_check_and_is_a_fuser_by_itself(project, ways):
     project.write("net.py", MODEL)
     fusers = ",".join(["eager", *ways])
-    flags = ["--fusers", fusers, "--budget", "0s", "--out", project.new_out()]
+    flags = ["--fusers", fusers, "--budget", "0s", "--out", "out"]
     found = project.call("fastest", "net.py:net", *flags)
     assert found.code == 0, found.stderr
     for way in ways:
