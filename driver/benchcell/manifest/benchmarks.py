@@ -60,7 +60,7 @@ class Benchmark:
 
 
 def read_benchmarks(
-    manifests: Sequence[Value], options: Value, notice: Notice
+    manifests: Sequence[Value], options: Value, known_variants: Value, notice: Notice
 ) -> list[Benchmark | InputError]:
     """Reads every benchmark of the manifests. One that cannot be read gives its error instead.
 
@@ -72,7 +72,7 @@ def read_benchmarks(
     )
     benchmarks: list[Benchmark | InputError] = []
     for manifest in manifests:
-        declared_anywhere = declared_variants([*_entries(manifest), manifest])
+        declared_anywhere = declared_variants([known_variants, *_entries(manifest), manifest])
         for entry in _entries(manifest):
             declared = {**declared_anywhere, **declared_variants([entry])}
             # A variant may have a built-in fuser's name. That bare name means the built-in fuser

@@ -90,7 +90,7 @@ def fastest(request: FastestRequest, session: Session) -> FastestResult:
     from_table = not (request.names_fusers or request.selection.cells)
     answers: list[Fastest] = []
     records: list[Record] = []
-    with session.on_this_machine(request.launch), contextlib.closing(Folder(request.out)) as folder:
+    with session.on_this_machine(request.launch), Folder(request.out) as folder:
         deadline = session.host.now() + limit_s
         info = describe_start(request.command_words(), plan.benchmarks)
         folder.write_info(replace(info, rerun=("benchcell", *request.rerun_words())))
