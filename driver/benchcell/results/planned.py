@@ -34,7 +34,8 @@ def absent_shards(info: RunInfo) -> int:
 
 def _planned_by_first_release(info: RunInfo, finished: Collection[str]) -> list[str]:
     """Expands the saved manifest, since benchcell 0.1.0 did not list a run's cells."""
-    if any(word.startswith(_FILTERS) for word in info.command or ()):
+    words = info.command or ()
+    if words[:1] != ("run",) or any(word.startswith(_FILTERS) for word in words):
         return []
     try:
         ids = [cell_id for benchmark in info.benchmarks or () for cell_id in _ids_of(benchmark)]

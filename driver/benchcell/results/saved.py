@@ -54,10 +54,6 @@ class Saved:
         return [cell_id for cell_id in planned_ids(self.info, finished) if cell_id not in finished]
 
     @property
-    def missing_comparisons(self) -> list[str]:
-        return self.missing
-
-    @property
     def gap(self) -> str | None:
         """Says how the folder is incomplete, or returns None if it is complete."""
         if self.bisect:

@@ -151,7 +151,7 @@ def _comparison(saved: Saved) -> dict[str, Any]:
         for line in comparison.worst_first(comparisons)
     ]
     facts = [*saved.header, *headline.totals(comparisons, saved.in_turns)]
-    title = headline.headline(comparisons, saved.in_turns, len(saved.missing_comparisons))
+    title = headline.headline(comparisons, saved.in_turns, len(saved.missing))
     return {"lines": lines, "facts": facts, "title": title}
 
 
