@@ -60,6 +60,7 @@ class RunInfo:
     planned: tuple[str, ...] | None = None  # the ids of a run's or a diff's cells, of all shards
     workers: dict[str, WorkerFacts] | None = None  # on a cluster, by address
     jobs: int | None = None  # the most groups that --jobs allowed on one machine at once
+    planned_cases: int | None = None  # how many models and shapes `fastest` set out to search
 
     # Only a comparison has these.
     in_turns: bool | None = None  # whether the sides took turns; in a `diff` they did not

@@ -60,6 +60,8 @@ class Saved:
             return None if self.bisect.finished else "incomplete: the bisect has not finished"
         if self.missing:
             return gap_text(len(self.records) + len(self.comparisons or ()), len(self.missing))
+        if (answered := len(self.fastest or ())) < (cases := self.info.planned_cases or 0):
+            return f"incomplete: the search finished {answered:,} of {count_text(cases, 'case')}"
         if absent := absent_shards(self.info):
             return f"incomplete: it lacks {count_text(absent, 'shard')}"
         return None

@@ -58,7 +58,7 @@ class FastestRequest(MeasureRequest):
     def rerun_words(self) -> list[str]:
         """Returns the arguments that try one way again, once `--cell ID` is added to them."""
         floor = flag_words("--min-snr-db", self.min_snr_db)
-        return ["fastest", *self.selection.targets, *self.shared_flags(), *floor]
+        return ["fastest", *self.selection.target_words(), *self.shared_flags(), *floor]
 
     def command_words(self) -> list[str]:
         return [
@@ -93,7 +93,8 @@ def fastest(request: FastestRequest, session: Session) -> FastestResult:
     with session.on_this_machine(request.launch), Folder(request.out) as folder:
         deadline = session.host.now() + limit_s
         info = describe_start(request.command_words(), plan.benchmarks)
-        folder.write_info(replace(info, rerun=("benchcell", *request.rerun_words())))
+        rerun = ("benchcell", *request.rerun_words())
+        folder.write_info(replace(info, rerun=rerun, planned_cases=len(groups)))
         session.listener.start(sum(len(group.members) for group in groups))
         for done, group in enumerate(groups):
             now = session.host.now()

@@ -183,3 +183,10 @@ def test_an_odd_name_stays_text_and_its_rerun_command_works(scripted, name):
     if "#" not in name:
         words = shlex.split(failed.stdout.partition(" -m benchcell ")[2].splitlines()[0])
         assert scripted.call(*words, out="again").records[0]["benchmark"] == name
+
+
+def test_a_stopped_search_for_the_fastest_way_is_incomplete(scripted):
+    scripted.behaviour = {"a/n=2/eager": "ctrl-c"}
+    scripted.call("fastest", "nets.py:a", "--shape", "n=1,2", "--fusers", "eager,jit")
+    assert read_saved(scripted.out, print).gap == "incomplete: the search finished 1 of 2 cases"
+    assert errors_in_junit(scripted, scripted.out) == ["missing cells"]
