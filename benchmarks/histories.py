@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -41,9 +42,10 @@ class History:
         manifest = {"fusers": "eager", "benchmarks": {"model": "nets.py:net", "shapes": shapes}}
         (root / "bench.json").write_text(json.dumps(manifest))
 
-    def git(self, *words: str) -> str:
+    def git(self, *words: str, **variables: str) -> str:
         identity = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
-        return subprocess.check_output(["git", *identity, *words], cwd=self.root, text=True).strip()
+        command, env = ["git", *identity, *words], os.environ | variables
+        return subprocess.check_output(command, cwd=self.root, env=env, text=True).strip()
 
     def commit(self, steps: int | None) -> str:
         """Commits a library that does this many steps, and returns the commit's hash.

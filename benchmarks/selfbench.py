@@ -16,9 +16,11 @@ import fastest
 import gate
 import gated_metrics
 import jobs
+import nights
 import peers
 import planning
 import precision
+import simulated_nights
 import soak
 import speed
 from harness import table
@@ -42,6 +44,7 @@ _USUAL = (
     gated_metrics.gates_planted,
     bisects.bisects,
     causes.causes,
+    simulated_nights.simulated_nights,
 )
 _ONLY_IF_NAMED = (
     precision.busy,
@@ -55,6 +58,7 @@ _ONLY_IF_NAMED = (
     fastest.fastest_minilm,
     fastest.fastest_resnet,
     fastest.fastest_gpt2,
+    nights.nights,
     soak.soak,
     cluster.cluster,
 )

@@ -173,7 +173,7 @@ class Stopping:
     precision: float = 0.02
     budget_s: float = 30.0
     # With a threshold, a pair is timed until its ratio is clearly over or under the threshold,
-    # and `precision` is not used.
+    # and `precision` is used only with `until_precise`.
     threshold: float | None = None
     cells: int = 1  # how many cells are judged together, and so share the risk of a false alarm
     gates: tuple[Gate, ...] = ()
@@ -182,6 +182,7 @@ class Stopping:
     cutoff: Cutoff | None = None  # if set, it takes the threshold's place in ending the timing
     effort: float = 1.0  # a factor on the fewest replicates
     against_itself: bool = False  # both sides run the same code, to show the machine's noise
+    until_precise: bool = False  # a comparison goes on past a clear verdict, as far as `precision`
 
     def gate_on(self, metric: str) -> Gate | None:
         return next((gate for gate in self.gates if gate.metric == metric), None)
@@ -194,7 +195,9 @@ class Stopping:
     @property
     def finest_difference(self) -> float:
         """The size of the smallest difference in time that matters, as a fraction."""
-        return self.precision if self.threshold is None else self.threshold
+        if self.threshold is None:
+            return self.precision
+        return min(self.precision, self.threshold) if self.until_precise else self.threshold
 
     @property
     def is_comparison(self) -> bool:

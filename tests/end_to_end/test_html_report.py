@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 from saved_bisects import save_bisect
-from saved_runs import save_run
+from saved_nights import commit, night, save
+from saved_runs import HOSTILE, save_run
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
 
@@ -68,10 +69,11 @@ def test_several_runs_get_a_history_and_a_comparison_its_ratios(open_report, pro
     project.call("diff", runs[0], runs[1], "--out", "compared")
     page = open_report(*runs, "compared")
     assert (
-        "speed-up of inductor (2 cells)" in page.locator("section", has_text="History").inner_text()
+        "speed-up of inductor (2 cells)"
+        in page.locator("section", has_text="History of all").inner_text()
     )
     page.get_by_label("Run").select_option("compared")
-    assert page.inner_text("h1").startswith("5 regressions")
+    assert page.locator("h1").last.inner_text().startswith("5 regressions")
     assert page.locator("section", has_text="Ratios").locator(".scatterlayer .point").count() == 11
 
 
@@ -82,3 +84,15 @@ def test_a_bisect_leads_with_its_culprit_and_charts_the_commits_tried(open_repor
     # The good end has a point, and the confirmation has none.
     assert chart.locator(".scatterlayer .point").count() == steps
     assert chart.locator(".annotation").text_content() == "culprit"
+
+
+def test_nights_lead_with_their_step_and_chart_each_cell_by_date_and_commit(open_report, project):
+    ratios = {0: 1, 1: 1, 2: "crashed", 4: 1.1, 5: 1.1}
+    save(project.path, [night(day, {HOSTILE: ratio}) for day, ratio in ratios.items()])
+    page = open_report("nights")
+    assert page.inner_text("h1").startswith("1 step (1 worse) in 5 nights")
+    assert "benchcell bisect" in page.locator("section", has_text="Steps").first.inner_text()
+    chart = page.locator("section", has_text="History of each cell")
+    assert f"2026-03-06{commit(5)[:10]}" in chart.locator(".xtick").all_text_contents()
+    assert chart.locator(".annotation").text_content() == "+10.0%"
+    assert chart.locator(".scatterlayer .point").count() == 5  # with the cross for the crash

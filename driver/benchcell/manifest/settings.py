@@ -157,7 +157,8 @@ SETTINGS = (
     ),
     Setting(
         "precision",
-        "the half-width to aim for in a speed-up's interval (default {default})",
+        "the half-width to aim for in an interval; given to compare, it keeps timing past a clear "
+        "verdict (default {default})",
         kinds.PERCENTAGE,
         _on(Stopping, "precision"),
         Flag("PERCENT"),

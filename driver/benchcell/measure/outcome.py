@@ -20,7 +20,7 @@ from ..results.records import CellWarning, Measured, ProcessSamples, Record
 from ..results.warning_codes import WarningCode
 from ..statistics.means import usual_call_s
 from ..statistics.percentiles import latency_of
-from ..statistics.stopping import UntilPrecise, rule_for
+from ..statistics.stopping import rule_for
 from .member_state import MemberState
 from .runner import Host
 from .warnings import find_warnings
@@ -122,11 +122,7 @@ def _with_speedup(
     rule = rule_for(stopping, state.member.side, baseline.member.side, state.fewest_replicates)
     log_ratios = state.log_ratios()
     ratio = rule.ratio(log_ratios)
-    if ratio.interval and isinstance(rule, UntilPrecise) and not rule.is_enough(log_ratios):
-        message = (
-            f"the interval is wider than the {rule.precision * 100:g}% asked for; "
-            "raise `budget`, or use a quieter machine"
-        )
+    if ratio.interval and (message := rule.shortfall(log_ratios)):
         record = _with_warnings(record, {WarningCode.IMPRECISE: message})
     return dataclasses.replace(
         record,

@@ -1,99 +1,66 @@
-"""Shows how several runs differ, over the cells that are `ok` in all of them."""
+"""What each format adds for several nights, and which folders it then still shows in full."""
 
 from __future__ import annotations
 
-import datetime
 from collections.abc import Sequence
-from dataclasses import dataclass
-from statistics import geometric_mean, quantiles
+from pathlib import Path
+from typing import Any
 
-from .. import units
-from ..results.records import Status
+from ..history.analysis import gaps_of, histories, nights_by_kind
 from ..results.saved import Saved
-from .summary import kinds_of_machine
-from .text import escape_controls
-
-_TIME_SERIES = "time, relative to the first run"
+from . import history_data, history_text
 
 
-@dataclass(frozen=True)
-class SeriesPoint:
-    """One run's point in a series, such as "speed-up of inductor", summed up over cells."""
+def shown_in_full(saved: Sequence[Saved], with_latest: bool = False) -> list[Saved]:
+    """Returns the folders that were named, and those found in a parent that no history covers.
 
-    run: str
-    series: str
-    cells: int
-    mean: float  # geometric
-    p5: float
-    p50: float
-    p95: float
-
-
-def in_order(saved: Sequence[Saved]) -> list[Saved]:
-    """Returns the runs, oldest first. If one has no valid date, they stay in the order given."""
-    runs = [folder for folder in saved if folder.comparisons is None and not folder.bisect]
-    try:
-        return sorted(runs, key=_start_of)
-    except ValueError:
-        return runs
-
-
-def _start_of(run: Saved) -> float:
-    return datetime.datetime.fromisoformat(run.info.started or "").timestamp()
-
-
-def points(runs: Sequence[Saved]) -> list[SeriesPoint]:
-    """Returns each run's point in the series of times, and in each fuser's series of speed-ups."""
-    ok_by_run = [
-        {record.id: record for record in run.records if record.status is Status.OK} for run in runs
+    `with_latest` adds each history's last night, and puts the newest first, for a page's menu.
+    """
+    kinds = nights_by_kind(saved)
+    covered = {s.folder for nights in kinds for night in nights for s in night.folders}
+    shown = [s for s in saved if not s.is_empty and not (s.parent and s.folder in covered)]
+    if not with_latest:
+        return shown
+    newest_first = [
+        folder
+        for nights in kinds
+        for night in reversed(nights)
+        for folder in night.folders
+        if night is nights[-1] or not folder.parent
     ]
-    first = ok_by_run[0]
-    common = [cell for cell in first if all(cell in records for records in ok_by_run)]
-    with_same_baseline = [
-        cell
-        for cell in common
-        if all(records[cell].baseline == first[cell].baseline for records in ok_by_run)
-    ]
-    all_points = []
-    for run, records in zip(runs, ok_by_run):
-        times = [(records[cell].time_s or 0) / (first[cell].time_s or 1) for cell in common]
-        series = {_TIME_SERIES: times}
-        for cell in with_same_baseline:
-            if speedup := records[cell].speedup:
-                series.setdefault(f"speed-up of {records[cell].fuser}", []).append(speedup)
-        all_points += [_point(run, name, values) for name, values in series.items() if values]
-    return all_points
+    return [*newest_first, *(folder for folder in shown if folder.folder not in covered)]
 
 
-def _point(run: Saved, series: str, values: Sequence[float]) -> SeriesPoint:
-    p5 = p50 = p95 = values[0]
-    if len(values) > 1:  # `quantiles` refuses a single value
-        every_5_percent = quantiles(values, n=20, method="inclusive")
-        p5, p50, p95 = every_5_percent[0], every_5_percent[9], every_5_percent[18]
-    return SeriesPoint(str(run.folder), series, len(values), geometric_mean(values), p5, p50, p95)
+def latest(saved: Sequence[Saved]) -> list[Saved]:
+    """Leaves out all but the last of the nights that were found in a parent."""
+    stale = {s.folder for nights in nights_by_kind(saved) for n in nights[:-1] for s in n.folders}
+    return [s for s in saved if not s.is_empty and not (s.parent and s.folder in stale)]
 
 
-def caveat(runs: Sequence[Saved]) -> str:
-    """Says why the times of these runs cannot simply be compared."""
-    kinds = kinds_of_machine(record for run in runs for record in run.records)
-    if len(kinds) > 1:
-        return (
-            f"These runs come from unlike machines ({'; '.join(kinds)}), so compare only speed-ups."
-        )
-    return "Times of different runs were not taken in turns, so they drift with the machine."
+def gap_texts(saved: Sequence[Saved]) -> list[str]:
+    """Says what each history lacks."""
+    empty = [folder for folder in saved if folder.is_empty]
+    return [gap.text for nights in nights_by_kind(saved) for gap in gaps_of(nights, empty)]
 
 
-def rows(runs: Sequence[Saved]) -> list[dict[str, str]]:
-    """Returns the points as the rows of a table, series by series."""
-    return [
-        {
-            "series": escape_controls(point.series),
-            "run": escape_controls(point.run),
-            "cells": str(point.cells),
-            "geometric mean": units.ratio_text(point.mean),
-            "p5": units.ratio_text(point.p5),
-            "p50": units.ratio_text(point.p50),
-            "p95": units.ratio_text(point.p95),
-        }
-        for point in sorted(points(runs), key=lambda point: point.series)
-    ]
+def tables(saved: Sequence[Saved]) -> list[str]:
+    """Renders each history for the terminal."""
+    return list(map(history_text.render, histories(saved)))
+
+
+def markdown(saved: Sequence[Saved]) -> list[str]:
+    """Renders each history as Markdown."""
+    return list(map(history_text.markdown, histories(saved)))
+
+
+def page_facts(saved: Sequence[Saved]) -> list[dict[str, Any]]:
+    """Returns what the HTML page needs to draw each history."""
+    return list(map(history_data.page_facts, histories(saved)))
+
+
+def line_fields(saved: Sequence[Saved]) -> dict[tuple[Path, str], dict[str, Any]]:
+    """Returns the fields that CSV and JSON add to a line of a history, by its folder and id."""
+    fields: dict[tuple[Path, str], dict[str, Any]] = {}
+    for history in histories(saved):
+        fields |= history_data.line_fields(history)
+    return fields

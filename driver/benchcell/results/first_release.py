@@ -1,12 +1,13 @@
 """Works out the fields that the records of benchcell 0.1.0 do not have.
 
-This is the only code that may look inside an id, a reason or a fuser's name, because those records
-have the facts nowhere else.
+This is the only code that may look inside an id, a reason, a header or a fuser's name, because
+those folders have the facts nowhere else.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import unquote
 
@@ -14,6 +15,11 @@ from benchcell_child.contract.catalogue import FUNCTION_PREFIX, FUSERS, split_fi
 from benchcell_child.contract.outcomes import ReasonCode
 
 from ..cells import FuserKind
+from .sides import SavedSide
+
+_SIDE_LINE = re.compile(
+    r"(base|head): (?:the working tree|.*? \(([0-9a-f]{4,64}) .*\))(?:, with (.*))?", re.DOTALL
+)
 
 
 def missing_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -50,3 +56,12 @@ def _kind_from_name(name: str) -> FuserKind | None:
     if split_file_reference(name):
         return FuserKind.USER
     return None
+
+
+def sides_in_header(header: Sequence[str], git_commit: str | None) -> tuple[SavedSide, SavedSide]:
+    """Returns a comparison's base and head, from lines such as `base: v1 (591ed59 A subject)`."""
+    sides = {"base": SavedSide(), "head": SavedSide(commit=git_commit)}
+    for match in filter(None, map(_SIDE_LINE.fullmatch, header)):
+        name, commit, python = match.groups()
+        sides[name] = SavedSide(commit=commit or git_commit, python=python)
+    return sides["base"], sides["head"]

@@ -18,6 +18,7 @@ from ..plan.shards import Shard
 from ..version import __version__
 from .folder import RUN
 from .records import FORMAT
+from .sides import SavedSide
 
 if TYPE_CHECKING:
     from ..manifest.benchmarks import Benchmark
@@ -66,6 +67,8 @@ class RunInfo:
     in_turns: bool | None = None  # whether the sides took turns; in a `diff` they did not
     thresholds: dict[str, float | None] | None = None  # by cell id, for all shards
     strict: bool | None = None  # whether --strict was given, for the exit code of `merge`
+    base: SavedSide | None = None  # a `diff` has no sides
+    head: SavedSide | None = None
 
     # Only a shard or the result of `merge` has these.
     shard: Shard | None = None

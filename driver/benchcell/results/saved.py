@@ -32,6 +32,8 @@ class Saved:
     comparisons: list[Comparison] | None = None  # None for a run or a bisect
     bisect: Bisect | None = None
     fastest: list[Fastest] | None = None  # only for a run that `fastest` saved
+    parent: Path | None = None  # the folder of runs in which it was found, if it was not named
+    is_empty: bool = False  # it lies among runs, and holds no results
 
     @property
     def header(self) -> list[str]:

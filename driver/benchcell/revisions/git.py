@@ -129,6 +129,10 @@ class Repository:
         """Returns the commit's short hash and subject."""
         return git(self.root, "log", "-1", "--no-show-signature", "--format=%h %s", commit, "--")
 
+    def date(self, commit: str) -> int:
+        """Returns when the commit was made, in seconds since 1970."""
+        return int(git(self.root, "log", "-1", "--no-show-signature", "--format=%ct", commit, "--"))
+
     def is_ancestor(self, earlier: str, later: str) -> bool:
         return _git_or_none(self.root, "merge-base", "--is-ancestor", earlier, later) is not None
 

@@ -48,6 +48,10 @@ class UntilPrecise:
             len(log_ratios) >= self.fewest and ratios.ratio(log_ratios).half_width <= self.precision
         )
 
+    def shortfall(self, log_ratios: Sequence[float]) -> str | None:
+        """Returns a warning if the interval is wider than was asked for."""
+        return None if self.is_enough(log_ratios) else _too_wide(self.precision)
+
 
 @dataclass(frozen=True)
 class UntilDecided:
@@ -58,6 +62,7 @@ class UntilDecided:
     spread: float
     fewest: int = FEWEST_REPLICATES
     cutoff: Cutoff | None = None  # for a step of a bisect
+    precision: float | None = None  # if set, the interval must also be this narrow
 
     def ratio(self, log_ratios: Sequence[float]) -> ratios.Ratio:
         # The risk of a false alarm is shared equally among the cells. A cell is judged again
@@ -71,8 +76,10 @@ class UntilDecided:
         if len(log_ratios) < self.fewest:
             return False
         ratio = self.ratio(log_ratios)
-        if ratio.half_width < 1.1 * 1.96 * self.spread:
-            return True  # nearly all of the interval is layout spread, so it cannot get narrower
+        if ratio.half_width < self._narrowest:
+            return True
+        if self.precision is not None and ratio.half_width > self.precision:
+            return False
         low, high = ratio.interval or (0, math.inf)
         if self.cutoff and low:  # the samples are speed-ups, and the cut-off is a ratio of times
             return self.cutoff.is_exceeded(1 / ratio.value, (1 / high, 1 / low)) is not None
@@ -80,6 +87,23 @@ class UntilDecided:
         is_beyond_threshold = low > bound or high < 1 / bound
         is_within_threshold = low >= 1 / bound and high <= bound
         return is_beyond_threshold or is_within_threshold
+
+    def shortfall(self, log_ratios: Sequence[float]) -> str | None:
+        """Returns a warning if the interval is wider than was asked for."""
+        if self.precision is None or self.ratio(log_ratios).half_width <= self.precision:
+            return None
+        if self.precision < self._narrowest:
+            return _too_wide(self.precision, f"these sides allow only {self._narrowest:.1%}")
+        return _too_wide(self.precision)
+
+    @property
+    def _narrowest(self) -> float:
+        """The half-width at which nearly all of the interval is layout spread."""
+        return 1.1 * 1.96 * self.spread
+
+
+def _too_wide(precision: float, advice: str = "raise `budget`, or use a quieter machine") -> str:
+    return f"the interval is wider than the {precision * 100:g}% asked for; {advice}"
 
 
 def rule_for(
@@ -89,7 +113,10 @@ def rule_for(
     spread = layout_spread(side, baseline_side)
     if stopping.threshold is None:
         return UntilPrecise(stopping.precision, spread, fewest)
+    precision = stopping.precision if stopping.until_precise else None
     if stopping.against_itself:  # its intervals must be as wide as those between two revisions
         threshold = min(stopping.threshold, FINEST_THRESHOLD)
-        return UntilDecided(threshold, stopping.cells, TREE_SPREAD, fewest)
-    return UntilDecided(stopping.threshold, stopping.cells, spread, fewest, stopping.cutoff)
+        return UntilDecided(threshold, stopping.cells, TREE_SPREAD, fewest, precision=precision)
+    return UntilDecided(
+        stopping.threshold, stopping.cells, spread, fewest, stopping.cutoff, precision
+    )

@@ -104,6 +104,9 @@ def compare(
                 pairs = sides.planner.pairs(base, head)
                 if request.against_itself:
                     pairs = [pair.against_itself() for pair in pairs]
+                # A manifest's `precision` is meant for `run`, and must not prolong every gate.
+                if "precision" in request.selection.overrides.words:
+                    pairs = [pair.until_precise() for pair in pairs]
                 versions = SideVersions(base, head, request.build, repository)
                 sweep.plan(pairs, versions, index_and_count)
                 sweep.measure(sides, versions)
@@ -162,7 +165,7 @@ class _Sweep:
                 earlier_jobs = read_info(folder.path).jobs or 1
         to_run = [pair for pair in self._pairs.values() if pair.id not in self._saved]
         jobs = session.count_jobs(request.jobs, [pair.group() for pair in to_run])
-        info = self._describe(max(jobs, earlier_jobs))
+        info = self._describe(max(jobs, earlier_jobs), versions)
         folder.write_info(info)
         folder.append(COMPARISON, [])  # so that the file exists even if the shard is empty
         for comparison in sides.measure_and_save(to_run, request.profile, jobs, versions.stamped):
@@ -181,13 +184,16 @@ class _Sweep:
         if self._request.profile and kept:
             session.listener.notice("the cells that are kept are not profiled again")
 
-    def _describe(self, jobs: int) -> RunInfo:
+    def _describe(self, jobs: int, versions: SideVersions) -> RunInfo:
+        base, head = versions.saved_sides
         info = dataclasses.replace(
             describe_start(self._request.command_words()),
             header=self._header,
             rerun=("benchcell", *self._request.rerun_words()),
             jobs=jobs,
             in_turns=True,
+            base=base,
+            head=head,
             strict=self._request.strict,
             thresholds=self._thresholds,
             shard=self._shard,

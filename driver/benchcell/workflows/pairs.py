@@ -55,6 +55,11 @@ class Pair:
         stopping = dataclasses.replace(self.stopping, against_itself=True)
         return dataclasses.replace(self, stopping=stopping)
 
+    def until_precise(self) -> Pair:
+        """Returns the pair as `compare --precision` measures it."""
+        stopping = dataclasses.replace(self.stopping, until_precise=True)
+        return dataclasses.replace(self, stopping=stopping)
+
     def only_for(self, metric: str, threshold: float | None = None) -> Pair:
         """Returns the pair as it is measured to decide one metric, and to spend nothing on others.
 

@@ -9,7 +9,7 @@ import dataclasses
 import json
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from benchcell_child.contract.messages import Build
 from benchcell_child.contract.paths import bytes_digest, file_digest, is_inside
@@ -20,7 +20,8 @@ from ..plan import shards
 from ..results.comparisons import Comparison
 from ..results.fingerprint import side_fingerprint
 from ..results.records import Measured, Record
-from ..revisions.git import Repository
+from ..results.sides import SavedSide
+from ..revisions.git import Repository, head_commit
 from ..revisions.side_spec import SideSpec
 from .pairs import Pair
 
@@ -35,6 +36,10 @@ class SideVersions:
         working_tree = repository.state() if repository and uses_working_tree else None
         self._trees = [[side.commit or working_tree, build] for side in (base, head)]
         self._pythons = [_portable_interpreter(side.python) for side in (base, head)]
+        self.saved_sides = [
+            _saved_side(side, base.python != head.python, repository, working_tree or {})
+            for side in (base, head)
+        ]
 
     def stamped(self, pair: Pair, results: Sequence[Measured]) -> list[Measured]:
         """Gives each record a fingerprint, and paths to its sources, that outlast the checkout."""
@@ -86,6 +91,23 @@ def uncommitted_sources(pair: Pair, comparison: Comparison) -> dict[str, str]:
                 if tree.root == tree.origin or os.path.isabs(path):
                     digests[os.path.relpath(os.path.join(tree.root, path))] = digest
     return digests
+
+
+def _saved_side(
+    side: SideSpec,
+    has_own_python: bool,
+    repository: Repository | None,
+    working_tree: Mapping[str, object],
+) -> SavedSide:
+    commit = side.commit or (head_commit(repository.root) if repository else None)
+    changes = None if side.commit else working_tree.get("changed")
+    return SavedSide(
+        commit=commit,
+        committed=repository.date(commit) if repository and commit else None,
+        uncommitted=bytes_digest(json.dumps(changes, sort_keys=True).encode()) if changes else None,
+        python=side.python if has_own_python else None,
+        requirements=side.requirements,
+    )
 
 
 def _root(member: Member) -> str:

@@ -65,7 +65,7 @@ def test_github_benchmark_has_the_ok_cells_in_its_shape(report, project):
 def test_a_history_covers_common_cells_and_names_unlike_machines(report):
     text = report("table", "later", "run")
     rows = [line.split() for line in text.splitlines() if line.startswith("speed-up of inductor")]
-    assert [(row[3], row[4]) for row in rows] == [("run", "2"), ("later", "2")]
+    assert [(row[3], row[6]) for row in rows] == [("2026-01-01", "2"), ("2026-01-02", "2")]
     assert "unlike machines" in text
     assert "\x1b" not in text
 

@@ -24,6 +24,7 @@ class Format:
     suffix: str | None  # the ending of --output that selects it
     module: str  # imported only when it is used, so that `--help` stays fast
     shows_bisects: bool = True
+    shows_gaps: bool = True  # those of a history, such as a night that is missing
 
     def render(self, saved: Sequence[Saved]) -> str:
         """Returns the report on some output folders."""
@@ -43,11 +44,11 @@ FORMATS = {
     for report_format in (
         Format("table", None, "table"),
         Format("markdown", ".md", "markdown"),
-        Format("csv", ".csv", "csv"),
-        Format("json", ".json", "json"),
-        Format("junit", ".xml", "junit", shows_bisects=False),
+        Format("csv", ".csv", "csv", shows_gaps=False),
+        Format("json", ".json", "json", shows_gaps=False),
+        Format("junit", ".xml", "junit", shows_bisects=False, shows_gaps=False),
         Format("html", ".html", "html"),
-        Format("github-benchmark", None, "github_benchmark", shows_bisects=False),
+        Format("github-benchmark", None, "github_benchmark", shows_bisects=False, shows_gaps=False),
     )
 }
 

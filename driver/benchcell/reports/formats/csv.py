@@ -14,6 +14,7 @@ from ...results.bisects import Bisect
 from ...results.comparisons import Comparison
 from ...results.records import Record
 from ...results.saved import Saved
+from .. import history
 from ..bisect_steps import readings_of, result_word
 from ..text import escape_controls
 
@@ -84,6 +85,17 @@ def _bisect_rows(record: Bisect) -> Iterator[dict[str, Any]]:
             }
 
 
+def _history_row(fields: dict[str, Any] | None) -> dict[str, Any]:
+    """Returns a line's fields of the history, with its changes as text."""
+    if fields is None:
+        return {}
+    changes = fields["changes"]
+    return fields | {
+        "changes": " | ".join(f"{change['kind']}: {change['text']}" for change in changes),
+        "change_commands": "; ".join(filter(None, (change["command"] for change in changes))),
+    }
+
+
 def _safe(value: object) -> object:
     """Returns a value that a spreadsheet will not run as a formula."""
     if value is None or type(value) in (int, float):
@@ -94,7 +106,8 @@ def _safe(value: object) -> object:
 
 def render(saved: Sequence[Saved]) -> str:
     """Renders all folders as one table, whose first column names the folder."""
-    rows = []
+    rows, added = [], history.line_fields(saved)
+    history_columns: set[str] = set()
     for results in saved:
         folder_rows = [
             *map(_record_row, results.records),
@@ -102,10 +115,13 @@ def render(saved: Sequence[Saved]) -> str:
             *(_bisect_rows(results.bisect) if results.bisect else ()),
         ]
         gap = {_GAP: results.gap_or_shard} if results.gap_or_shard else {}
-        rows += [{"run": str(results.folder), **row, **gap} for row in folder_rows]
+        for row in folder_rows:
+            night = _history_row(added.get((results.folder, row["id"])))
+            history_columns.update(night)
+            rows.append({"run": str(results.folder), **row, **night, **gap})
     columns = list(dict.fromkeys(column for row in rows for column in row))
     columns.sort(key=lambda column: column in _NEWER_FIELDS or column.startswith("latency."))
-    columns.sort(key=lambda column: column == _GAP)
+    columns.sort(key=lambda column: (column == _GAP, column in history_columns))
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(_safe, columns))

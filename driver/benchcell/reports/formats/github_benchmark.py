@@ -13,7 +13,7 @@ from ... import metrics, units
 from ...errors import InputError
 from ...results.records import Record, Status
 from ...results.saved import Saved
-from .. import remarks
+from .. import history, remarks
 from ..summary import status_counts
 
 
@@ -43,6 +43,7 @@ def _entry(
 
 def _latest(saved: Sequence[Saved]) -> dict[str, tuple[Record, Saved]]:
     """Returns a record for each id: a comparison's head side, or else the last run's record."""
+    saved = history.latest(saved)
     found = [(record, results) for results in saved for record in results.records]
     for results in saved:
         found += [(line.head, results) for line in results.comparisons or () if line.head]

@@ -204,11 +204,8 @@ def render(saved: Sequence[Saved]) -> str:
         from plotly.offline import get_plotlyjs
     except ImportError:
         raise InputError("--format html needs Plotly (pip install plotly)") from None
-    runs = history.in_order(saved)
-    others = [results for results in saved if results.comparisons is not None or results.bisect]
-    data: dict[str, Any] = {"folders": list(map(_folder, [*reversed(runs), *others]))}
-    if len(runs) > 1:
-        data["history"] = {"points": history.points(runs), "caveat": history.caveat(runs)}
+    folders = list(map(_folder, history.shown_in_full(saved, with_latest=True)))
+    data = {"folders": folders, "histories": history.page_facts(saved)}
     page = resources.files("benchcell.reports") / "page"
     before, _, after = (page / "page.html").read_text("utf-8").partition("<!-- content -->")
     facts = to_json(data).replace("<", "\\u003c")  # so that no text can close the script element

@@ -1,5 +1,7 @@
 """JUnit XML, with a suite for each folder and a case for each cell.
 
+A folder of nights has one suite for its history, and one for its last night.
+
 A case fails if its cell made the command fail. A planned cell without a result, and a new one that
 fails in a comparison, are errors.
 """
@@ -7,17 +9,21 @@ fails in a comparison, are errors.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
+from ...history.analysis import History, histories
+from ...history.changes import Change
+from ...history.gaps import MISSING, state_of
 from ...results.comparisons import REGRESSIONS, Verdict
 from ...results.records import Record, Status
 from ...results.saved import Saved
 from ...statistics.verdicts import is_new_and_failing
-from .. import causes
+from .. import causes, history_wording
 from ..comparison import remarks
 from ..headline import headline
+from ..history import latest
 from ..text import escape_controls
 
 # The element inside a case that did not pass. A status that is not listed is an "error".
@@ -85,12 +91,44 @@ def _case_element(case: _Case, saved: Saved) -> ElementTree.Element:
     return element
 
 
-def _suite_element(saved: Saved) -> ElementTree.Element:
-    suite = ElementTree.Element("testsuite", name=escape_controls(str(saved.folder)))
-    suite.extend([_case_element(case, saved) for case in _cases(saved)])
+def _suite_of(name: str, cases: Iterable[_Case], saved: Saved) -> ElementTree.Element:
+    suite = ElementTree.Element("testsuite", name=escape_controls(name))
+    suite.extend([_case_element(case, saved) for case in cases])
     suite.set("tests", str(len(suite)))
     for tag, attribute in _COUNT_ATTRIBUTES.items():
         suite.set(attribute, str(len(suite.findall(f"testcase/{tag}"))))
+    return suite
+
+
+def _history_cases(history: History) -> Iterator[_Case]:
+    def described(change: Change) -> str:
+        return f"{change.kind}: {history_wording.sentence(change, history)}"
+
+    for cell in history.series:
+        notes = []
+        for change in history.changes_by_cell.get(cell, ()):
+            notes += [described(change), *history_wording.remarks(change, history)]
+            notes += filter(None, [history_wording.command(change, history)])
+        notes += [gap.text for gap in history.gaps if cell in gap.cells]
+        last, tag, message = history.nights[-1], None, ""
+        if losses := history.lasting_losses(cell):
+            tag, message = "failure", "; ".join(map(described, losses))
+        elif state := state_of(last, cell):
+            has_failed = cell in last.records and last.records[cell].status.failed
+            tag = "error" if has_failed or state == MISSING else "skipped"
+            message = f"{state} on the last night"
+        yield _Case(cell, None, tag, message, notes)
+    yield from (_Case(gap.text, None, "error", gap.text) for gap in history.gaps if not gap.cells)
+
+
+def _history_element(history: History) -> ElementTree.Element:
+    suite = _suite_of("history", _history_cases(history), history.nights[-1].folders[0])
+    ElementTree.SubElement(suite, "system-out").text = history_wording.headline(history)
+    return suite
+
+
+def _suite_element(saved: Saved) -> ElementTree.Element:
+    suite = _suite_of(str(saved.folder), _cases(saved), saved)
     if saved.comparisons is not None:
         summary = headline(saved.comparisons, saved.in_turns, len(saved.missing))
         ElementTree.SubElement(suite, "system-out").text = summary
@@ -102,7 +140,9 @@ def _suite_element(saved: Saved) -> ElementTree.Element:
 def render(saved: Sequence[Saved]) -> str:
     """Renders one XML document, in ASCII so that no reader can mistake its encoding."""
     root = ElementTree.Element("testsuites")
-    root.extend([_suite_element(results) for results in saved])
+    if any(results.parent or results.is_empty for results in saved):
+        root.extend(map(_history_element, histories(saved)))
+    root.extend([_suite_element(results) for results in latest(saved)])
     ElementTree.indent(root)
     document: bytes = ElementTree.tostring(root, "us-ascii", xml_declaration=True)
     return _COMMAND_MARK.sub(_as_entities, document.decode()) + "\n"

@@ -52,15 +52,6 @@ def _folder(saved: Saved) -> str:
     )
 
 
-def _history(runs: Sequence[Saved]) -> str:
-    title = "### History, over the cells that are ok in every run"
-    caveat = escape_markdown(history.caveat(runs))
-    return "\n".join([title, "", *_table(history.rows(runs)), "", caveat]) + "\n"
-
-
 def render(saved: Sequence[Saved]) -> str:
-    """Renders each folder, and then the history if there are several runs."""
-    parts = list(map(_folder, saved))
-    if len(runs := history.in_order(saved)) > 1:
-        parts.append(_history(runs))
-    return "".join(parts)
+    """Renders the history if there are several nights, and then each folder."""
+    return "".join([*history.markdown(saved), *map(_folder, history.shown_in_full(saved))])

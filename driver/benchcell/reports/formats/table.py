@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from ...results.saved import Saved
 from .. import comparison, findings, history, table
-from ..grids import aligned
 from ..text import wrapped
 
 
@@ -27,16 +26,6 @@ def _folder(saved: Saved) -> str:
     )
 
 
-def _history(runs: Sequence[Saved]) -> str:
-    rows = history.rows(runs)
-    lines = aligned(rows, ("series", "run")) if rows else ["There is none."]
-    title = "History, over the cells that are ok in every run:"
-    return "\n".join([title, *lines, *wrapped(history.caveat(runs))]) + "\n"
-
-
 def render(saved: Sequence[Saved]) -> str:
-    """Renders each folder, and then the history if there are several runs."""
-    parts = list(map(_folder, saved))
-    if len(runs := history.in_order(saved)) > 1:
-        parts.append(_history(runs))
-    return "\n".join(parts)
+    """Renders the history if there are several nights, and then each folder."""
+    return "\n".join([*history.tables(saved), *map(_folder, history.shown_in_full(saved))])

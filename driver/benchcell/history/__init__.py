@@ -1,0 +1,1 @@
+"""Follows each cell through many saved comparisons or runs, and finds where it changed."""
