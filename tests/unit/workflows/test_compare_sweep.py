@@ -167,7 +167,7 @@ def test_a_shard_that_compared_other_sides_fails_the_merge(project, change):
     assert (merged.code, list(merged.comparisons)) == (1, CELLS[:2])
     assert "is from another plan" in merged.stderr
     for text in (merged.stdout, (merged.out / "summary.md").read_text()):
-        assert "shard 3/3 is missing" in text and "1 of 3 cells have no result" in text
+        assert "shard 3/3 is missing" in text and "1 of 3 cells has no result" in text
         assert "no regression" not in text.lower()
     assert read_saved(first.out, print).missing_comparisons == []
 
