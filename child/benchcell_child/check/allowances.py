@@ -159,6 +159,11 @@ class Float64:
         allowed = 8 * eager.largest + pair.absolute + self._tf32_error(measures.largest(exact))
         return pair.largest_gradient is not None or fuser.largest <= allowed
 
+    def is_only_noise(self, pair: Pair) -> bool:
+        """Whether this is a gradient that all but vanishes in float64."""
+        is_gradient = pair.largest_gradient is not None and measures.is_inexact(pair.want)
+        return is_gradient and measures.rms(self.exact) < 1e-3 * measures.rms(pair.want)
+
     def allowed_rms(self, pair: Pair) -> float:
         is_low_precision = pair.got.element_size() <= 2 or pair.relative >= 0.01
         is_noisy = is_low_precision or pair.got.numel() < _SMALL

@@ -5,13 +5,17 @@ from __future__ import annotations
 import torch
 
 from . import mask_values, measures
-from .results import Key, Kind, Results
+from .results import WEIGHTS, Key, Kind, Results, optimizer_state_key
 
 _BY_DTYPE = {"float64": 1e-7, "complex128": 1e-7, "float16": 1e-3, "bfloat16": 1e-2}
 _SINGLE_PRECISION, _EIGHT_BIT = 1e-4, 0.125
 # A gradient that is zero on paper holds only rounding noise, whose size follows the other
 # gradients. So no gradient's scale is below this share of the largest element of any gradient.
 _GRADIENT_FLOOR = 0.01
+_NOISE_SHARE = (
+    1e-5  # of the largest gradient; a weight whose gradient stays below it has only noise
+)
+_SQUARED_GRADIENTS = ("exp_avg_sq", "square_avg", "sum")  # in Adam, RMSprop and Adagrad
 
 
 class Bounds:
@@ -50,6 +54,8 @@ class Bounds:
         bound = self.relative(tensor)
         if not bound:
             return 0.0
+        if self._amplifies_noise(key):
+            return 2 * self.largest_like(key)
         if self._tolerance is not None:
             return bound * self._share_of_users_tolerance(key)
         scale = measures.rms(mask_values.zeroed(tensor, self.mask_positions(key)))
@@ -67,6 +73,18 @@ class Bounds:
             alike = [x for one, x in self._tensors.items() if (one.kind, one.family) == family]
             self._largest[family] = max(map(measures.largest, alike))
         return self._largest[family]
+
+    def _amplifies_noise(self, key: Key) -> bool:
+        """Whether this is an update that an optimiser such as Adam makes from rounding noise.
+
+        It is as large as any other, and has any sign. The optimiser's state is still compared.
+        """
+        names = _SQUARED_GRADIENTS if key.family == WEIGHTS else ()
+        return any(
+            measures.largest(self._tensors[state]) < _NOISE_SHARE**2 * self.largest_like(state)
+            for state in (optimizer_state_key(name, key.path) for name in names)
+            if state in self._tensors and self._tensors[state].any()
+        )
 
     def _share_of_users_tolerance(self, key: Key) -> float:
         """Scales an absolute tolerance for gradients and changes, which may all be far below it."""

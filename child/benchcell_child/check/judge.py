@@ -187,10 +187,11 @@ class Judge:
         draws = self._draws.get(key)
         if draws and draws.explains(pair):
             return CheckMethod.DRAWS
-        # A float64 run draws other random numbers, and then says nothing about rounding.
+        # A float64 run draws other random numbers, and then says nothing about rounding, except
+        # that a gradient is zero on paper.
         is_random = draws and draws.from_generator and draws.farthest > 0
         float64 = self._float64.get(key)
-        if float64 and not is_random and float64.explains(pair):
+        if float64 and (not is_random or float64.is_only_noise(pair)) and float64.explains(pair):
             return CheckMethod.FLOAT64
         nudges = self._nudges.get(key)
         return CheckMethod.NUDGES if nudges and nudges.explains(pair) else None

@@ -65,6 +65,11 @@ class Key(NamedTuple):
         return f"gradient of {self.path}" if self.kind is Kind.GRADIENT else self.path
 
 
+def optimizer_state_key(state: str, weight: str) -> Key:
+    """Names the change to one of the tensors that an optimiser keeps for a weight."""
+    return Key(Kind.CHANGE, f"the optimiser's `{state}` for {weight}", state)
+
+
 @dataclass
 class Results:
     """Each value is a dense tensor on the CPU, a text that must be equal, or `Opaque`."""

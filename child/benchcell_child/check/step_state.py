@@ -17,7 +17,7 @@ import torch
 from ..building.model import BuiltModel
 from ..tensors import layouts, nested
 from ..tensors.contents import dense, sample
-from .results import WEIGHTS, Key, Kind, load, save
+from .results import WEIGHTS, Key, Kind, load, optimizer_state_key, save
 from .state_slots import Slot, find_slots
 
 # Torch's optimisers whose state starts as zeros. It is zeroed where it lies, because a compiled
@@ -160,8 +160,7 @@ class StepState:
         tensors = {key: slot.get() for key, slot in self._compared.items()}
         for _, weight, state in self._optimizer_states():
             for name, value in state.items():
-                path = f"the optimiser's `{name}` for {self._names.get(id(weight))}"
-                tensors[Key(Kind.CHANGE, path, name)] = value
+                tensors[optimizer_state_key(name, self._names.get(id(weight), ""))] = value
         return {key: _sampled(x) for key, x in tensors.items() if _is_tensor(x)}
 
     def changes_since(self, before: dict[Key, torch.Tensor]) -> dict[Key, torch.Tensor]:
