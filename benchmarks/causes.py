@@ -12,7 +12,6 @@ from typing import Any
 from harness import BENCHCELL, HERE, Row, read_lines
 from neighbours import neighbours
 
-_RUNS = 2
 _PYTHON = (
     "formats_a_tensor",
     "python_loop",
@@ -74,12 +73,12 @@ def causes(folder: Path) -> list[Row]:
     """Profiles 14 planted slow-downs, and three models that did not change."""
     truth = make_repository(folder / "repo")
     with neighbours():
-        runs = [_compare(folder / "repo", folder / f"run-{run}") for run in range(_RUNS)]
-    slowed = [(name, run[name]) for run in runs for name in truth]
+        lines = _compare(folder / "repo", folder / "results")
+    slowed = [(name, lines[name]) for name in truth]
     firsts = [(name, line["causes"][0]) for name, line in slowed if line["causes"]]
     right = [(name, cause) for name, cause in firsts if cause["location"] == truth[name]]
     right_kind = sum((cause["kind"] == "python") == (name in _PYTHON) for name, cause in right)
-    listed = [(name, cause) for run in runs for name in run for cause in run[name]["causes"]]
+    listed = [(name, cause) for name, line in lines.items() for cause in line["causes"]]
     innocent = sum(cause["location"] != truth.get(name) for name, cause in listed)
     ratios = sorted(line["time_ratio"] for _, line in slowed)
     shares = sorted(line["explained_share"] or 0 for _, line in slowed)

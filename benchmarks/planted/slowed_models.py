@@ -72,7 +72,7 @@ def matches_names():
 
 
 def converts_to_a_list():
-    mlp = Mlp()
+    mlp = Mlp(depth=2)
 
     def call(x):
         x = mlp(x)

@@ -18,6 +18,7 @@ from .profiles import Gap, Profile, ProfilePair, tracing_share
 
 GRAPH, WRAPPER, OUTSIDE = Place(Part.GRAPH), Place(Part.WRAPPER), Place(Part.OUTSIDE)
 NO_OPERATOR = ""  # stands for an operator's name in the rest of a place's time
+_MOSTLY_OPERATORS = 0.5  # as a share of a line's time
 
 Calls = dict[str, dict[str, float]]  # how often operators are called, by name and then by shapes
 _Shares = list[tuple[Place, float]]
@@ -33,6 +34,7 @@ class _Piece:
     name: str = NO_OPERATOR
     shapes: str = ""
     calls: float = 0.0
+    is_backward: bool = False
 
 
 @dataclass
@@ -110,7 +112,9 @@ def _pieces(profile: Profile, seconds: Mapping[Place, object]) -> list[_Piece]:
     for use in uses:
         home = use.forward if use.forward and use.forward in seconds else use.place
         share = use.share / max(totals[use.place], 1)
-        pieces.append(_Piece(use.place, home, share, use.name, use.shapes, use.calls))
+        pieces.append(
+            _Piece(use.place, home, share, use.name, use.shapes, use.calls, home != use.place)
+        )
     return pieces
 
 
@@ -172,11 +176,13 @@ class _Credits:
             moved += _divided(piece, heirs)
         followed: dict[Place, _Shares] = defaultdict(list)
         for piece in (*matched, *moved):
-            followed[piece.place].append((piece.home, piece.share))
+            if not piece.is_backward:
+                followed[piece.place].append((piece.home, piece.share))
         for rest in (piece for piece in base if not piece.calls):
-            # The cost of calling operators goes where they went, unless it can stay at its line.
+            # The cost of calling operators goes where they went, unless the line does much else.
             homes = followed[rest.place]
             follows = rest.place not in self._paired or any(home == GRAPH for home, _ in homes)
+            follows = follows or sum(share for _, share in homes) > _MOSTLY_OPERATORS
             moved += _divided(rest, homes if follows and homes else self._heirs(rest.place))
         return matched + moved
 

@@ -10,7 +10,7 @@ from ..results.causes import CauseKind
 from .ledger import NO_OPERATOR, Account
 from .suspects import CALLING_S, Suspect, is_surely_positive, scaled, total
 
-_NOTABLE_SHARE = 0.25  # of a line's added time, for Python or the operators to be named at all
+_NOTABLE_SHARE = 0.2  # of a line's added time, for Python or the operators to be named at all
 _SMALLEST_OPERATOR_SHARE = 0.1  # of the operators' added time; smaller ones are folded in
 _MOST_SHAPES = 2
 
@@ -30,7 +30,7 @@ def divide(account: Account, rest: Suspect) -> list[Suspect]:
         max(_count(account.head_calls[name]) - _count(account.base_calls.get(name, {})), 0)
         for name in weights
     )
-    if not weights or operators_s + CALLING_S * new_calls < _NOTABLE_SHARE * whole_s:
+    if not weights or operators_s < _NOTABLE_SHARE * whole_s:
         return [rest]
     suspects, to_divide = [], account.added_s
     if fmean(added[NO_OPERATOR]) - CALLING_S * new_calls > _NOTABLE_SHARE * whole_s:

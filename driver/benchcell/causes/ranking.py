@@ -24,7 +24,7 @@ _MOST_CAUSES = 10
 # that did change leaves much of the gap unexplained.
 _SMALLEST_SHARE, _SMALLEST_UNCHANGED_SHARE, _MOSTLY = 0.03, 0.1, 0.7
 _WIDEST_SHARE = 0.4  # of the gap, for an interval that needs no more replicates
-_TRACING_SHARES = (-0.25, 0.6)  # the range of the share of Python's time that is taken off
+_MOST_ADDED, _MOST_OFF_PYTHON = 0.25, 0.6  # the limits of the correction for tracing, as shares
 
 
 @dataclass(frozen=True)
@@ -109,14 +109,21 @@ def _with_small_lines_joined(suspects: Sequence[Suspect], gap: Gap) -> list[Susp
 
 
 def _without_tracing(suspects: Sequence[Suspect], tracing_s: Sequence[float]) -> list[Suspect]:
-    """Takes what is left of the cost of tracing off the new Python code, which it slows down."""
+    """Takes off what the traced calls' gap has beyond the plain calls'.
+
+    Unchanged code comes first, because a traced Python loop takes so long that the code after it
+    meets cold caches. The rest comes off the new Python code.
+    """
+    unchanged_s = [0.0 if s.is_changed else max(s.mean_s, 0.0) for s in suspects]
     python_s = [max(s.mean_s - s.in_kernels_s, 0.0) if s.is_changed else 0.0 for s in suspects]
-    least, most = _TRACING_SHARES
-    shares = [min(max(excess_s / (sum(python_s) or 1), least), most) for excess_s in tracing_s]
-    return [
-        replace(suspect, added_s=[s - own_s * share for s, share in zip(suspect.added_s, shares)])
-        for suspect, own_s in zip(suspects, python_s)
-    ]
+    samples = [list(suspect.added_s) for suspect in suspects]
+    for replicate, excess_s in enumerate(tracing_s):
+        for weights, most in ((unchanged_s, 1.0), (python_s, _MOST_OFF_PYTHON)):
+            share = min(max(excess_s / (sum(weights) or 1), -_MOST_ADDED), most)
+            excess_s -= share * sum(weights)
+            for added_s, weight in zip(samples, weights):
+                added_s[replicate] -= share * weight
+    return [replace(suspect, added_s=added_s) for suspect, added_s in zip(suspects, samples)]
 
 
 def _cause(suspect: Suspect, gap: Gap) -> Cause:

@@ -1,6 +1,7 @@
 """Which lines and operators are blamed, given scripted profiles of two versions."""
 
 import random
+from dataclasses import replace
 
 import pytest
 from fake_profiles import Line, places_of, report_of, seconds_of, turn_of
@@ -97,6 +98,17 @@ def test_many_small_lines_are_listed_together():
 def test_the_cost_of_tracing_is_taken_off():
     loop = Line("total += i", 200, events=5000)
     assert brief(causes([BLUR], [loop, BLUR], event_s=2e-7))[0][-1] == 200
+
+
+def test_code_that_is_slower_only_under_tracing_is_not_listed():
+    base, head = [BLUR], [Line("sum(squares)", 100), BLUR]
+    cold = replace(turn_of(head), seconds=(100e-6, 1400e-6))
+    pair = ProfilePair(
+        Profile((turn_of(base),), report_of(base)), Profile((cold,), report_of(head))
+    )
+    gap = Gap("cell", seconds_of(base), seconds_of(head), 100e-6)
+    found = explain([pair] * 6, gap, Fuser("eager", "eager")).causes
+    assert [(cause.name, round(cause.share, 1)) for cause in found] == [("sum(squares)", 1)]
 
 
 def compiled(wrapper_us, graph_us, *lines):
