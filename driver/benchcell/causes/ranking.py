@@ -21,8 +21,8 @@ from .suspects import Suspect, interval, is_surely_positive, total
 _MOST_CAUSES = 10
 # A cause accounts for at least this share of the gap. Code in which nothing but the time differs is
 # slowed by its neighbours' use of the caches too. So it needs more, and is listed only if the code
-# that did change leaves much of the gap unexplained.
-_SMALLEST_SHARE, _SMALLEST_UNCHANGED_SHARE, _MOSTLY = 0.03, 0.1, 0.7
+# that did change leaves most of the gap unexplained.
+_SMALLEST_SHARE, _SMALLEST_UNCHANGED_SHARE, _MOSTLY = 0.03, 0.1, 0.5
 _WIDEST_SHARE = 0.4  # of the gap, for an interval that needs no more replicates
 _MOST_ADDED, _MOST_OFF_PYTHON = 0.25, 0.6  # the limits of the correction for tracing, as shares
 
