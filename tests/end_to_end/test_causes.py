@@ -16,7 +16,7 @@ def work(x):
     return torch.nn.functional.conv2d(x.expand(1, 1, 8, 8), kernel)
 """
 LAYERS = """import torch
-layer, mask = torch.nn.Linear(1, 16), torch.rand(256, 512) > 0.5
+layer, mask = torch.nn.Linear(1, 16), torch.rand(64, 512) > 0.5
 
 def work(x):
     for _ in range(3):
@@ -28,7 +28,7 @@ WHERE = "torch.where(mask, y[0], x)"
 
 
 def compare(repo, base, head, **settings):
-    repo.add_benchmark(**settings)
+    repo.add_benchmark(budget="8s", **settings)
     repo.commit(base)
     repo.commit(head)
     result = repo.benchcell("compare", "--base", "HEAD~1", "--profile")
@@ -47,7 +47,7 @@ def test_three_new_calls_of_where_are_blamed_and_not_the_linear_layer(repo):
     (cause,) = compare(repo, LAYERS.format(""), LAYERS.format(WHERE))
     assert (cause["name"], cause["location"]) == ("aten::where", "src/mylib/__init__.py:7")
     assert (cause["base_calls"], cause["head_calls"]) == (0, 3)
-    assert cause["head_shapes"].startswith("256x512")
+    assert cause["head_shapes"].startswith("64x512")
     low, high = cause["delta_interval"]
     assert 0 < low < cause["delta_s"] < high
 
@@ -55,8 +55,8 @@ def test_three_new_calls_of_where_are_blamed_and_not_the_linear_layer(repo):
 @pytest.mark.slow
 def test_an_operator_that_is_called_more_often_has_its_calls_on_both_sides(repo):
     head = LAYERS.format(WHERE)
-    first, *_ = compare(repo, head, head.replace("range(3)", "range(60)"))
-    assert (first["name"], first["base_calls"], first["head_calls"]) == ("aten::where", 3, 60)
+    first, *_ = compare(repo, head, head.replace("range(3)", "range(24)"))
+    assert (first["name"], first["base_calls"], first["head_calls"]) == ("aten::where", 3, 24)
 
 
 @pytest.mark.slow
