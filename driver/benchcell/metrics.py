@@ -49,7 +49,7 @@ class Metric:
     text: Callable[..., str]  # formats a value; empty for None
     unit_field: str | None = None  # of `Record`, if the model names the unit; `text` is given it
     in_tables: bool = True  # whether tables have a column for it
-    chart_note: str | None = None  # if set, the HTML report has a bar chart under this sentence
+    chart_note: str | None = None  # if set, the HTML report has a chart under this sentence
     # A change counts only if it is above both of these. None means that changes are not reported.
     threshold: float | None = None  # as a share of the old value
     smallest_change: float = 0.0  # in the metric's unit
@@ -79,6 +79,7 @@ TIME = Metric(
     quantity=Quantity.TIME,
     sampling=Sampling.EVERY_TURN,
     text=units.time_text,
+    chart_note="The median time of a call.",
     threshold=0.05,
 )
 
@@ -91,6 +92,7 @@ MEAN_TIME = Metric(
     sampling=Sampling.EVERY_CALL,
     text=units.time_text,
     in_tables=False,  # the warning `uneven` gives it where it differs from the median
+    chart_note="Over all calls, including rare slow ones.",
 )
 
 COMPILE_TIME = Metric(
@@ -106,6 +108,17 @@ COMPILE_TIME = Metric(
     smallest_change=1.0,
 )
 
+DEVICE_TIME = Metric(
+    name="device time",
+    label="device time",
+    field="device_time_s",
+    unit="s",
+    quantity=Quantity.DEVICE_TIME,
+    sampling=Sampling.FIRST_PROCESS,
+    text=units.time_text,
+    chart_note="How long the device was busy in one call.",
+)
+
 THROUGHPUT = Metric(
     name="throughput",
     label="throughput",
@@ -116,21 +129,14 @@ THROUGHPUT = Metric(
     sampling=Sampling.PER_SECOND,
     text=units.throughput_text,
     unit_field="unit",
+    chart_note="Items a second, in the unit that each model names.",
 )
 
 # In the order of the columns.
 METRICS = (
     TIME,
     MEAN_TIME,
-    Metric(
-        name="device time",
-        label="device time",
-        field="device_time_s",
-        unit="s",
-        quantity=Quantity.DEVICE_TIME,
-        sampling=Sampling.FIRST_PROCESS,
-        text=units.time_text,
-    ),
+    DEVICE_TIME,
     THROUGHPUT,
     Metric(
         name="traffic",

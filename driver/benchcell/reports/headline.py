@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from statistics import geometric_mean
+from typing import Literal
 
 from ..metrics import GATE_METRICS, MEAN_GATE, OUTPUT_GATE
 from ..results.comparisons import REGRESSIONS, Comparison, Verdict
@@ -19,34 +21,59 @@ _LARGE_SAVED_CHANGE = 1.25  # between two separate runs; smaller ones are common
 _THRESHOLD_STEP = 0.005
 
 
+@dataclass(frozen=True)
+class News:
+    """One part of a comparison's headline."""
+
+    title: str  # a few words, for a heading
+    text: str
+    tone: Literal["good", "bad", "odd"]
+
+
 def headline(comparisons: Sequence[Comparison], in_turns: bool, missing: int = 0) -> str:
-    """Returns one line, worst news first. `missing` counts the planned cells without a verdict.
+    """Returns one line, worst news first. `missing` counts the planned cells without a verdict."""
+    return "; ".join(part.text for part in news(comparisons, in_turns, missing))
+
+
+def news(comparisons: Sequence[Comparison], in_turns: bool, missing: int = 0) -> list[News]:
+    """Returns the parts of the headline, worst first.
 
     It says "no regression" only if nothing got worse and nothing was left open.
     """
+    cells = count_text(len(comparisons), "cell")
+    regressions = count_text(sum(line.verdict in REGRESSIONS for line in comparisons), "regression")
+    ungated = _changed(comparisons, MetricVerdict.WORSE, gated=False)
+    failing = _cells_that("new and failing", filter(is_new_and_failing, comparisons))
+    in_doubt = filter(_outputs_in_doubt, comparisons)
+    regressed = News(f"{regressions} in {cells}", _regressions(comparisons, in_turns), "bad")
     bad_news = [
-        _regressions(comparisons, in_turns),
-        missing and gap_text(len(comparisons), missing),
-        _of_metrics("worse but not gated", _changed(comparisons, MetricVerdict.WORSE, gated=False)),
-        _cells_that("new and failing", filter(is_new_and_failing, comparisons)),
-        _inconclusive(comparisons),
-        _cells_that("outputs differ, perhaps harmlessly", filter(_outputs_in_doubt, comparisons)),
-        not in_turns and _unjudged_times(comparisons),
+        regressed,
+        _short(gap_text(len(comparisons), missing) if missing else "", "bad"),
+        News("worse, but not gated", _of_metrics("worse but not gated", ungated), "odd"),
+        _short(failing, "bad"),
+        News("inconclusive", _inconclusive(comparisons), "odd"),
+        News("outputs differ", _cells_that("outputs differ, perhaps harmlessly", in_doubt), "odd"),
+        News("times may be worse", "" if in_turns else _unjudged_times(comparisons), "odd"),
     ]
-    if not any(line.time_ratio for line in comparisons) and not bad_news[0]:
-        bad_news.insert(0, "nothing was comparable")
-    elif not any(bad_news):
-        bad_news = [
-            "no regression" if in_turns else "no regression in status; times are not judged"
-        ]
+    if not any(line.time_ratio for line in comparisons) and not regressed.text:
+        bad_news.insert(0, _short("nothing was comparable", "odd"))
+    elif not any(part.text for part in bad_news):
+        text = "no regression" if in_turns else "no regression in status; times are not judged"
+        bad_news = [_short(text, "good")]
+    better = _of_metrics("better", _changed(comparisons, MetricVerdict.BETTER))
+    always_failing = _with_verdict(comparisons, Verdict.FAILING)
     other_news = [
-        _cells_that("failing on both sides", _with_verdict(comparisons, Verdict.FAILING)),
-        _cells_that("faster", _with_verdict(comparisons, Verdict.FASTER)),
-        in_turns and _of_metrics("better", _changed(comparisons, MetricVerdict.BETTER)),
-        _cells_that("warnings", filter(warnings_of, comparisons)),
+        _short(_cells_that("failing on both sides", always_failing), "odd"),
+        _short(_cells_that("faster", _with_verdict(comparisons, Verdict.FASTER)), "good"),
+        News("better", better if in_turns else "", "good"),
+        _short(_cells_that("warnings", filter(warnings_of, comparisons)), "odd"),
     ]
-    parts = [_smallest_threshold(comparisons), *bad_news, *other_news]
-    return "; ".join(str(part) for part in parts if part)
+    parts = [_short(_smallest_threshold(comparisons), "good"), *bad_news, *other_news]
+    return [part for part in parts if part.text]
+
+
+def _short(text: str, tone: Literal["good", "bad", "odd"]) -> News:
+    return News(text, text, tone)
 
 
 def warnings_of(comparison: Comparison) -> list[str]:
@@ -87,7 +114,20 @@ def totals(comparisons: Sequence[Comparison], in_turns: bool) -> list[str]:
     heads = (line.head for line in comparisons if line.head and line.time_ratio)
     if cold := dict.fromkeys(head.benchmark for head in heads if head.cache != "warm"):
         lines.append(f"Timed with cold caches: {', '.join(cold)}")
-    return lines + _noise(comparisons)
+    return lines + _releases(comparisons) + _noise(comparisons)
+
+
+def _releases(comparisons: Sequence[Comparison]) -> list[str]:
+    """Names the versions in which the sides' requirements made their imports differ."""
+    changes = {}
+    for line in comparisons:
+        base, head = (
+            (record.evidence or {}).get("packages", {}) if record else {}
+            for record in (line.base, line.head)
+        )
+        differing = (name for name in base if head.get(name, base[name]) != base[name])
+        changes |= {f"{name} {base[name]} -> {head[name]}": None for name in differing}
+    return [f"Imported: {', '.join(changes)}"] if changes else []
 
 
 def _what_is_gated(comparisons: Sequence[Comparison]) -> str:

@@ -89,7 +89,7 @@ def means(records: Sequence[Record]) -> list[Mean]:
     speedups: dict[tuple[str, str], list[float]] = {}
     for record in records:
         if record.speedup and record.baseline:
-            key = record.fuser, _baseline_label(record, by_id.get(record.baseline))
+            key = record.fuser, baseline_label(record, by_id.get(record.baseline))
             speedups.setdefault(key, []).append(record.speedup)
             planned_for[key] = planned[(record.fuser, *axis_labels(record))]
     return [
@@ -98,7 +98,7 @@ def means(records: Sequence[Record]) -> list[Mean]:
     ]
 
 
-def _baseline_label(record: Record, baseline: Record | None) -> str:
+def baseline_label(record: Record, baseline: Record | None) -> str:
     """Names a record's kind of baseline, as in `eager dtype=bfloat16`."""
     fuser = record.baseline_fuser or (baseline.fuser if baseline else record.baseline)
     own = own_settings(baseline) if baseline else []

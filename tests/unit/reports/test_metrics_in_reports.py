@@ -42,8 +42,9 @@ def test_it_gets_a_column(name):
 def test_it_gets_a_column_and_a_chart_in_the_page():
     facts = re.search(r'type="application/json">(.*?)</script>', FORMATS["html"].render([RUN]))
     (run,) = json.loads(facts[1])["folders"]
-    assert run["columns"][-1] == {"title": "energy", "field": "warm_compile_s"}
-    assert run["charts"][-1]["note"] == "For one call. Lower is better."
+    assert run["columns"][-1] == {"title": "energy", "field": "warm_compile_s", "under": None}
+    assert "For one call. Lower is better." in [chart["note"] for chart in run["charts"]]
+    assert run["groups"][0]["cells"][0]["marks"]["energy"]["value"] == 7
     assert run["groups"][0]["cells"][0]["shown"]["energy"] == "7 J"
 
 

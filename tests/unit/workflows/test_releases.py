@@ -126,6 +126,16 @@ def test_an_editable_install_does_not_pass_for_its_release(scripted, index, edit
     assert index.installed == installed
 
 
+def test_the_report_names_the_versions_that_were_imported(scripted, index):
+    def script(member):
+        version = "2.0" if member.side.overlay else "1.7"
+        return Script(report=Finished(evidence={"packages": {"lib": version, "helper": "3"}}))
+
+    scripted.behaviour["a/-/eager"] = script
+    result = scripted.call("compare", "bench.json", "--head-with", "lib")
+    assert "Imported: lib 1.7 -> 2.0\n" in result.stdout
+
+
 def test_a_package_that_no_side_imports_is_pointed_out(scripted, index):
     scripted.behaviour["a/-/eager"] = Script(report=Finished(evidence={"packages": {}}))
     result = scripted.call("compare", "bench.json", "--head-with", "lib==2.0")

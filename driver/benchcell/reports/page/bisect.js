@@ -33,8 +33,11 @@ function drawVersionsTried(parent, { scale, versions, labels, points, cutoff, cu
   const band = (x) => ({ type: "rect", yref: "paper", x0: x - 0.5, x1: x + 0.5, y0: 0, y1: 1, fillcolor: "#fdf1f0", line: { width: 0 }, layer: "below" });
   const marked = culprits.map((version) => versions.indexOf(version));
   const hasStrip = points.some(isInStrip);
+  const values = points.map((point) => point.value || 1);
+  const [least, most] = [Math.min(...values) / 1.5, Math.max(...values) * 2];
+  const factors = isWide ? logTicks(least, most, 8) : [];
   const yaxis = {
-    ratio: isWide ? { type: "log", ticksuffix: "x", minorloglabels: "complete" } : { tickformat: "+.1~%", range: rangeOfRatios(points, cutoff) },
+    ratio: isWide ? { type: "log", range: [least, most].map(Math.log10), tickvals: factors, ticktext: factors.map((factor) => `${factor}x`) } : { tickformat: "+.1~%", range: rangeOfRatios(points, cutoff) },
     count: { tickformat: "d", dtick: Math.ceil(Math.max(1, ...points.map((point) => point.value)) / 6) },
     outcome: { type: "category", categoryarray: ["untestable", "inconclusive", "good", "bad"].filter((word) => points.some((point) => point.outcome === word)) },
   }[scale];
@@ -62,17 +65,18 @@ function rangeOfRatios(points, cutoff) {
   return [low - 1 - 0.08 * (high - low), high - 1 + 0.08 * (high - low)];
 }
 
-function drawBisect(parent, { title, facts, gaps, reason, findings, charts, steps }) {
-  const problem = (text) => make("div", { className: "problem" }, text);
-  parent.append(make("h1", {}, capitalised(title)), ...facts.map(quiet));
+function drawBisect(parent, bisect) {
+  const { gaps, reason, findings, charts, steps } = bisect;
+  const problem = (text, profile) => make("div", { className: "problem" }, text, profile && causeList(profile));
+  drawHeader(parent, bisect);
   for (const finding of findings) {
-    section(parent, finding.title, finding.note).append(...finding.lines.map(problem), ...(finding.why || []).map(causeList));
+    section(parent, finding.title, finding.note).append(...finding.lines.map(({ text, profile }) => problem(text, profile)));
   }
-  if (gaps.length || reason) section(parent, "From the good end to the bad end", reason).append(...gaps.map(problem));
+  if (gaps.length || reason) section(parent, "From the good end to the bad end", reason).append(...gaps.map((text) => problem(text)));
   for (const chart of charts) drawVersionsTried(section(parent, chart.title, chart.note), chart);
   if (!steps.length) return;
   const titles = Object.keys(steps[0]);
-  const row = (step) => make("tr", {}, titles.map((key) => make("td", {}, key === "result" ? resultTag(step[key]) : step[key])));
+  const row = (step) => make("tr", {}, titles.map((key) => make("td", {}, key === "result" ? resultTag(step[key]) : key === "cell" ? breakable(step[key]) : step[key])));
   paged(section(parent, "Every step"), steps, 50, (step) => Object.values(step).join(" "), (body, page) => {
     body.append(make("table", { className: "steps" }, make("tr", {}, titles.map((key) => make("th", {}, key))), page.map(row)));
   });

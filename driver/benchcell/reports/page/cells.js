@@ -1,67 +1,100 @@
-// The table of every cell, and the details that appear when a row is clicked.
+// The table of every cell, the details that appear when a row is clicked, and lists of causes.
 
-function details(parent, cell, title = "") {
-  const block = (name, text) => text && parent.append(make("b", {}, name), make("pre", {}, text));
-  const fields = (value) =>
-    Object.entries(value || {}).map(([key, item]) => `${key}: ${JSON.stringify(item)}`).join("\n");
-  if (title) parent.append(make("h2", {}, title));
-  block("Reason", cell.reason && `${cell.reason}${cell.failed_when ? ` (${cell.failed_when})` : ""}`);
-  block("Warnings", cell.warnings.map((warning) => `${warning.code}: ${warning.message}`).join("\n"));
-  block("Graph breaks", cell.evidence?.graph_break_reasons?.join("\n"));
-  block("Latency", cell.latency);
-  block("Output check", cell.check_note);
-  if (cell.processes.length) {
-    parent.append(make("b", {}, "Samples: one point a turn, one row a process"));
-    const traces = cell.processes.map((samples, i) => ({
-      x: samples, y: samples.map(() => i + 1), mode: "markers", hoverinfo: "x",
-      marker: { color: PALETTE[1], opacity: 0.55 },
-    }));
-    plot(parent, traces, {
-      height: Math.min(300, 80 + 16 * traces.length), showlegend: false, margin: { t: 6, b: 10, l: 10, r: 20 },
-      xaxis: { tickformat: ".3~s", ticksuffix: "s" }, yaxis: { tickformat: "d", dtick: traces.length > 12 ? 5 : 1 },
-    });
-  }
-  block("Evidence", fields(cell.evidence));
-  block("Accuracy", fields(cell.accuracy));
-  block("End of the log", cell.log);
-  block("Rerun", cell.rerun);
+// Draws what `--profile` found for one cell, each cause with its share of the gap.
+function causeList({ heading, causes }) {
+  const row = ({ location, text, facts, share }) => make("div", { className: "cause" },
+    make("div", { className: "share" }, styled("", { width: `${100 * Math.min(1, Math.max(0, share))}%` })),
+    make("div", {}, location && [make("code", { className: "name" }, location), " "], text, aside(facts)));
+  return make("div", { className: "causes" }, aside(capitalised(heading)), causes.map(row));
 }
 
-// Draws a sortable table. A column is { title, show(row), sortKey(row) }.
-// `textOf` gives the text that the filter searches, and `open` draws a clicked row's details.
-function cellTable(parent, rows, columns, textOf, open) {
-  const items = [...rows];
-  let sorted = null;
-  let direction = 1;
+function block(parent, name, text) {
+  if (!text) return null;
+  parent.append(make("h3", {}, name));
+  return parent.appendChild(make("pre", {}, text));
+}
 
-  function sortBy(column) {
-    direction = sorted === column ? -direction : 1;
-    sorted = column;
+function drawSamples(parent, { samples, are_samples_thinned }) {
+  parent.append(make("h3", {}, `Samples: one row a process, one point a turn${are_samples_thinned ? " (an even selection)" : ""}`));
+  const traces = samples.map((times, i) => ({
+    x: times, y: times.map(() => i + 1), mode: "markers", hoverinfo: "text",
+    hovertext: times.map((time) => tickText(time, "s")), marker: { color: PALETTE[1], opacity: 0.45 },
+  }));
+  const [low, high] = [Math.min(...samples.flat()) / 1.02, Math.max(...samples.flat()) * 1.02];
+  const ticks = low > 0 ? logTicks(low, high) : [];
+  plot(parent, traces, {
+    height: Math.min(300, 50 + 16 * traces.length), showlegend: false, margin: { t: 6, b: 10, l: 10, r: 20 },
+    xaxis: { type: "log", tickvals: ticks, ticktext: ticks.map((time) => tickText(time, "s")) },
+    yaxis: { tickformat: "d", dtick: traces.length > 12 ? 5 : 1, range: [traces.length + 0.6, 0.4] },
+  });
+}
+
+function details(parent, cell) {
+  const fields = (value) => Object.entries(value || {})
+    .map(([key, item]) => `${key}: ${typeof item === "string" ? item : JSON.stringify(item)}`).join("\n");
+  const { graph_break_reasons: breaks, ...evidence } = cell.evidence || {};
+  block(parent, "Reason", cell.reason && `${cell.reason}${cell.failed_when ? ` (${cell.failed_when})` : ""}`);
+  const log = block(parent, "End of the log", cell.log);
+  if (log) log.scrollTop = log.scrollHeight; // the exception is at the end
+  block(parent, "Warnings", cell.warnings.map((warning) => `${warning.code}: ${warning.message}`).join("\n"));
+  if (cell.profile) parent.append(make("h3", {}, "Why it is slower than its baseline"), causeList(cell.profile));
+  block(parent, "Graph breaks", breaks?.join("\n"));
+  block(parent, "Latency", cell.latency);
+  block(parent, "Output check", cell.check_note);
+  if (cell.samples.length) drawSamples(parent, cell);
+  block(parent, "Evidence", fields(evidence));
+  block(parent, "Accuracy", fields(cell.accuracy));
+}
+
+// Draws a sortable table. A column is { title, note, show(row), sortKey(row) }, and is left out if
+// it is empty. `open` draws a clicked row's details.
+function cellTable(parent, rows, allColumns, open) {
+  const items = [...rows];
+  const columns = allColumns.filter((column) => rows.some(column.show));
+  const order = () => choices.get("order") || {};
+
+  function sort() {
+    const { title, direction } = order();
+    const column = columns.find((other) => other.title === title);
+    if (!column) return;
     items.sort((first, second) => {
-      const [a, b] = [column.sortKey(first), column.sortKey(second)];
+      const [a, b] = [column.sortKey(first) ?? null, column.sortKey(second) ?? null];
       if (a === b) return 0;
       if (a === null || b === null) return a === null ? 1 : -1; // empty values go last
-      return direction * (typeof a === "string" ? a.localeCompare(b, "en", { numeric: true }) : a - b);
+      return direction * (typeof a === "string" ? naturally(a, b) : a - b);
     });
+  }
+
+  function sortBy({ title }) {
+    choices.set("order", { title, direction: order().title === title ? -order().direction : 1 });
+    sort();
     refresh();
   }
 
   function row(item) {
-    const line = make("tr", { className: "opens", tabIndex: 0 }, columns.map((column) => make("td", {}, column.show(item))));
+    const line = make("tr", { className: "opens", tabIndex: 0, ariaExpanded: false }, columns.map((column) => make("td", {}, column.show(item))));
     line.onkeydown = (event) => event.key === "Enter" && line.click();
     line.onclick = () => {
-      if (line.nextSibling?.className === "detail") return line.nextSibling.remove();
-      const holder = make("td", { colSpan: columns.length });
-      line.after(make("tr", { className: "detail" }, holder));
+      const wasOpen = line.ariaExpanded === "true";
+      line.ariaExpanded = !wasOpen;
+      if (wasOpen) {
+        clear(line.nextSibling);
+        return line.nextSibling.remove();
+      }
+      const holder = make("div");
+      line.after(make("tr", { className: "detail" }, make("td", { colSpan: columns.length }, holder)));
       open(holder, item);
+      block(holder, "Rerun", item.rerun);
     };
     return line;
   }
 
-  const refresh = paged(parent, items, 50, textOf, (body, page) => {
-    const arrow = (column) => (column !== sorted ? "" : direction > 0 ? " ▲" : " ▼");
-    const titles = columns.map((column) =>
-      make("th", {}, make("button", { onclick: () => sortBy(column) }, column.title + arrow(column))));
-    body.append(make("table", { className: "cells" }, make("tr", {}, titles), page.map(row)));
-  }, true);
+  sort();
+  const refresh = paged(parent, items, 40, null, (body, page) => {
+    const arrow = (column) => (column.title !== order().title ? "" : order().direction > 0 ? "\u00a0▲" : "\u00a0▼");
+    const titles = columns.map((column) => make("th", {},
+      make("button", { onclick: () => sortBy(column) }, partsOf({ parts: column.title.split(" ") }), arrow(column)), column.note && make("small", {}, column.note)));
+    const className = columns.length > 9 ? "cells crowded" : "cells";
+    body.append(make("table", { className }, make("tr", {}, titles), page.map(row)));
+  });
 }

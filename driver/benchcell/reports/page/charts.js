@@ -1,12 +1,47 @@
-// Helpers that draw Plotly charts.
+// Colours, number formats and the helpers that draw Plotly charts.
 
-const PALETTE = ["#6b7686", "#2a6fdb", "#e08214", "#1b9e77", "#c23b8f", "#7b52c7", "#a6761d", "#12a4b8"];
-const colourOf = (names, name) => PALETTE[names.indexOf(name) % PALETTE.length];
+const PALETTE = ["#6b7686", "#2a6fdb", "#e08214", "#1b9e77", "#c23b8f", "#7b52c7", "#8a5a1c", "#12b4d0", "#d62f23", "#9aad12", "#16305e", "#f08fb4"];
+const TONE_COLOURS = { bad: "#c62f23", good: "#1b9e77", odd: "#e08214", "": PALETTE[0] };
+
+// Beyond the palette, each further hue is a golden angle from the last, so that none repeats.
+function colourOf(names, name) {
+  const i = names.indexOf(name);
+  return PALETTE[i] || `hsl(${Math.round(i * 137.508) % 360}, 55%, ${i % 2 ? 32 : 52}%)`;
+}
 
 // Escapes a label, because Plotly interprets some HTML tags in it, including links.
 const label = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;");
 const clipped = (text, most = 46) =>
   label(text.length > most ? `${text.slice(0, most / 2 - 1)}…${text.slice(-most / 2)}` : text);
+
+const rounded = (value) => Number(value.toPrecision(3));
+const ratioText = (ratio) => `${ratio >= 0.1 && ratio < 10 ? ratio.toFixed(2) : rounded(ratio)}x`;
+
+// Writes an axis's tick, as in `50 us` or `2 GB`.
+function tickText(value, unit) {
+  if (value === 0) return "0";
+  const prefixes = { s: [[1, ""], [1e-3, "m"], [1e-6, "u"], [1e-9, "n"]], dB: [[1, ""]] }[unit] ||
+    [[1e12, "T"], [1e9, "G"], [1e6, "M"], [1e3, "k"], [1, ""]];
+  const [size, prefix] = prefixes.find(([least]) => rounded(Math.abs(value)) >= least) || prefixes.at(-1);
+  return `${rounded(value / size)} ${prefix}${unit}`.trim();
+}
+
+// Returns round values from `low` to `high`, evenly spaced.
+function linearTicks(low, high, most = 5) {
+  const power = 10 ** Math.floor(Math.log10((high - low) / most));
+  const step = [1, 2, 5, 10].map((n) => n * power).find((size) => (high - low) / size <= most);
+  const first = Math.ceil(low / step - 1e-9);
+  return Array.from({ length: Math.floor(high / step + 1e-9) - first + 1 }, (_, i) => Number(((first + i) * step).toPrecision(9)));
+}
+
+// The same for a logarithmic axis. Plotly's own ticks there would write 50 as "5".
+function logTicks(low, high, most = 6) {
+  if (high / low < 2.5) return linearTicks(low, high, most - 1);
+  const decades = Array.from({ length: 30 }, (_, i) => i - 12);
+  const within = (steps, every) => decades.filter((n) => n % every === 0)
+    .flatMap((n) => steps.map((step) => Number(`${step}e${n}`))).filter((value) => value >= low && value <= high);
+  return [within([1, 1.5, 2, 3, 5, 7], 1), within([1, 2, 5], 1), within([1, 3], 1), within([1], 1), within([1], 2)].find((ticks) => ticks.length <= most) || within([1], 3);
+}
 
 function plot(parent, traces, layout) {
   const axis = { gridcolor: "#edf0f3", zeroline: false, automargin: true, ticklabelstandoff: 4 };
@@ -28,22 +63,6 @@ function plot(parent, traces, layout) {
 
 const verticalLine = (x, line) => ({ type: "line", x0: x, x1: x, y0: 0, y1: 1, yref: "paper", line });
 
-// Rows are placed by number, so that two clipped titles that look alike stay two rows.
-function rowLayout(titles, rowHeight) {
-  const band = (i) => ({
-    type: "rect", xref: "paper", x0: 0, x1: 1, y0: i - 0.5, y1: i + 0.5,
-    fillcolor: "#f4f6f8", line: { width: 0 }, layer: "below",
-  });
-  return {
-    height: 100 + titles.length * rowHeight,
-    shapes: titles.flatMap((_, i) => (i % 2 ? [] : [band(i)])),
-    yaxis: {
-      tickvals: titles.map((_, i) => i), ticktext: titles.map((title) => clipped(title)),
-      range: [titles.length - 0.5, -0.5], showgrid: false, fixedrange: true,
-    },
-  };
-}
-
 function errorBars(values, intervals) {
   return {
     array: values.map((value, i) => (intervals[i] ? intervals[i][1] - value : 0)),
@@ -51,29 +70,3 @@ function errorBars(values, intervals) {
     symmetric: false, thickness: 1.4, width: 3,
   };
 }
-
-// Draws a row for each group, with a mark in it for each fuser that has a value.
-function byFuser(parent, groups, fusers, valueOf, mark, xaxis, shapes = []) {
-  const has = (cell) => valueOf(cell) !== null;
-  const shown = distinct(groups.flatMap((group) => group.cells.filter(has).map((cell) => cell.fuser)));
-  if (!shown.length) return parent.append(quiet("None of these cells has this figure."));
-  const step = 0.8 / shown.length;
-  const traces = shown.map((fuser, k) => {
-    const marks = groups.flatMap((group, i) =>
-      group.cells.filter((cell) => cell.fuser === fuser && has(cell)).map((cell) => ({ cell, i })));
-    const cells = marks.map(({ cell }) => cell);
-    return {
-      name: label(fuser), x: cells.map(valueOf), y: marks.map(({ i }) => i - 0.4 + step * (k + 0.5)),
-      marker: { color: colourOf(fusers, fuser), size: 8 }, hoverinfo: "text",
-      hovertext: cells.map((cell) => label(`${cell.id}: ${cell.shown["speed-up"]} ${cell.shown["95% interval"]} ${cell.shown.time}`)),
-      ...mark(cells, step),
-    };
-  });
-  const layout = rowLayout(groups.map((group) => group.title), Math.max(30, 10 + 14 * shown.length));
-  plot(parent, traces, { ...layout, shapes: [...layout.shapes, ...shapes], xaxis, barmode: "overlay" });
-}
-
-const bars = (textOf) => (cells, step) => ({
-  type: "bar", orientation: "h", width: step * 0.85, text: cells.map(textOf),
-  textposition: "outside", constraintext: "none", textfont: { size: 11 },
-});

@@ -1,48 +1,70 @@
 // The sections of a comparison's page.
 
-function drawComparison(parent, { title, facts, lines }) {
-  const textOf = (line) => `${line.id} ${line.verdict}`;
-  parent.append(make("h1", {}, capitalised(title)), ...facts.map(quiet));
-
+function whatChanged(parent, lines) {
   const notable = lines.filter((line) => line.verdict !== "skipped" && (line.verdict !== "same" || line.remarks.length));
-  if (notable.length) {
-    paged(section(parent, "What changed"), notable, 8, textOf, (body, page) => {
-      for (const line of page) {
-        body.append(make("div", { className: "problem" }, tag(line.verdict), ` ${line.id} `,
-          make("b", {}, line.shown.change), line.remarks.map((text) => make("div", { className: "quiet" }, text)),
-          line.why && causeList(line.why)));
-      }
-    });
-  }
-
-  const timed = lines.filter((line) => line.ratio);
-  const note = "The change in time from base to head. Dashed lines are the threshold; right is slower.";
-  const holder = section(parent, "Ratios", timed.some((line) => line.threshold) ? note : "These are only advice.");
-  paged(holder, timed, 25, textOf, (body, page) => {
-    const colours = { bad: "#c62f23", good: "#1b9e77", odd: "#e08214", "": PALETTE[0] };
-    const traces = [...groupBy(page, (line) => line.verdict)].map(([verdict, matching]) => ({
-      name: verdict, mode: "markers", x: matching.map((line) => line.ratio - 1), y: matching.map((line) => page.indexOf(line)),
-      marker: { color: colours[toneOf(verdict)], size: 8 }, hoverinfo: "x",
-      error_x: errorBars(matching.map((line) => line.ratio), matching.map((line) => line.interval)),
-    }));
-    const layout = rowLayout(page.map((line) => line.id), 24);
-    const dashed = { color: "#c62f23", width: 1, dash: "dot" };
-    const bounds = page.flatMap(({ threshold }, i) => (threshold ? [threshold, 1 / (1 + threshold) - 1] : [])
-      .map((x) => ({ type: "line", x0: x, x1: x, y0: i - 0.5, y1: i + 0.5, line: dashed })));
-    const shapes = [...layout.shapes, ...bounds, verticalLine(0, { color: "#1c2430", width: 1 })];
-    plot(body, traces, { ...layout, shapes, xaxis: { tickformat: "+.1~%" } });
+  if (!notable.length) return;
+  paged(section(parent, "What changed"), notable, 10, null, (body, page) => {
+    for (const line of page) {
+      const { base, head, change, interval } = line.shown;
+      body.append(make("div", { className: "problem" }, tag(line.verdict), " ", make("span", { className: "name" }, breakable(line.id)),
+        change && aside([`time: ${base} → ${head}, `, make("b", {}, change), interval && ` (${interval})`]),
+        line.remarks.map((text) => aside(text.replaceAll(" -> ", " → "))), line.profile && causeList(line.profile)));
+    }
   });
+}
 
-  const columns = [
-    { title: "cell", show: (line) => line.id, sortKey: (line) => line.id },
-    { title: "base", show: (line) => line.shown.base, sortKey: (line) => line.base?.time_s ?? null },
-    { title: "head", show: (line) => line.shown.head, sortKey: (line) => line.head?.time_s ?? null },
-    { title: "time", show: (line) => line.shown.change, sortKey: (line) => line.ratio },
-    { title: "interval", show: (line) => line.shown.interval, sortKey: (line) => line.ratio },
-    { title: "verdict", show: (line) => tag(line.verdict), sortKey: (line) => line.verdict },
-  ];
-  cellTable(section(parent, "Every cell", "Click a row for both sides."), lines, columns, textOf, (box, line) => {
-    if (line.metrics.length) box.append(make("b", {}, "Other metrics"), make("pre", {}, line.metrics.join("\n")));
-    for (const side of ["base", "head"]) if (line[side]) details(box, line[side], side);
+function ratios(parent, lines, inTurns) {
+  const timed = lines.filter((line) => line.ratio).sort((a, b) => b.ratio - a.ratio);
+  if (!timed.length) return;
+  const note = inTurns ? "Dashed lines are the threshold." : "These times were not taken in turns, and are only advice.";
+  const holder = section(parent, "Change in time", `From base to head, so right is slower. ${note} The scale shrinks away from zero.`);
+  paged(holder, timed, 20, null, (body, page) => {
+    const rowOf = ({ ratio, interval, threshold, time_verdict, shown }) => ({
+      dot: ratio, interval, colour: TONE_COLOURS[toneOf(time_verdict)], text: withRemark(shown.change, shown.interval),
+      bounds: threshold ? [1 / (1 + threshold), 1 + threshold] : [],
+    });
+    const blocks = page.map((line) => ({ title: breakable(line.id), rows: [rowOf(line)] }));
+    const values = blocks.flatMap(({ rows: [row] }) => [row.dot, ...row.bounds, ...(row.interval || []).filter((end) => end > row.dot / 2 && end < row.dot * 2)]);
+    rowChart(body, blocks, changeScale(values));
+    body.querySelectorAll("tbody th").forEach((title) => (title.style.width = "38%"));
+  });
+}
+
+function metricColumn({ name, gating }) {
+  const show = ({ metrics: { [name]: change } }) => change && Object.assign(
+    change.verdict === "same" ? make("span", {}, change.short) : tag(change.short, change.tone), { title: change.text });
+  return { title: name, note: gating, show, sortKey: (line) => line.metrics[name]?.size };
+}
+
+function bothSides(box, line) {
+  if (line.profile) box.append(make("h3", {}, "Causes"), causeList(line.profile));
+  block(box, "Other metrics", Object.values(line.metrics).map((change) => change.text).join("\n"));
+  const grid = box.appendChild(make("div", { className: "multiples" }));
+  const sides = ["base", "head"].filter((side) => line[side]);
+  const holders = sides.map((side) => grid.appendChild(make("div", {}, make("h2", {}, `${capitalised(side)} `, tag(line[side].status)))));
+  sides.forEach((side, i) => {
+    block(holders[i], "Numbers", Object.entries(line[side].shown).map(([title, text]) => `${title}: ${text}`).join("\n"));
+    details(holders[i], line[side]);
+  });
+}
+
+function drawComparison(parent, comparison) {
+  drawHeader(parent, comparison);
+  filtered(parent, comparison.lines, comparison.shape_keys, (body, lines) => {
+    whatChanged(body, lines);
+    ratios(body, lines, comparison.in_turns);
+    const side = (title) => ({ title, show: (line) => line.shown[title], sortKey: (line) => line[title]?.values.time_s });
+    const columns = [
+      { title: "cell", show: (line) => breakable(line.id), sortKey: (line) => line.id },
+      { title: "verdict", show: (line) => tag(line.verdict), sortKey: (line) => line.verdict },
+      side("base"),
+      side("head"),
+      {
+        title: "time", note: comparison.in_turns ? "gated" : "advice", sortKey: (line) => line.ratio,
+        show: ({ shown }) => shown.change && [shown.change, make("small", {}, shown.interval)],
+      },
+      ...comparison.metrics.map(metricColumn),
+    ];
+    cellTable(section(body, "Every cell", "Click a title to sort, and a row for both sides."), lines, columns, bothSides);
   });
 }
