@@ -23,7 +23,7 @@ function drawSamples(parent, { samples, are_samples_thinned }) {
   const [low, high] = [Math.min(...samples.flat()) / 1.02, Math.max(...samples.flat()) * 1.02];
   const ticks = low > 0 ? logTicks(low, high) : [];
   plot(parent, traces, {
-    height: Math.min(300, 50 + 16 * traces.length), showlegend: false, margin: { t: 6, b: 10, l: 10, r: 20 },
+    height: Math.min(300, 70 + 16 * traces.length), showlegend: false, margin: { t: 6, b: 28, l: 10, r: 20 },
     xaxis: { type: "log", tickvals: ticks, ticktext: ticks.map((time) => tickText(time, "s")) },
     yaxis: { tickformat: "d", dtick: traces.length > 12 ? 5 : 1, range: [traces.length + 0.6, 0.4] },
   });

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from ... import metrics, units
+from ...results.fastest import Fastest
 from ...results.records import Record, Status
 from ...results.saved import Saved
-from .. import summary, table
+from .. import fastest, summary, table
 from ..columns import INTERVAL, SPEEDUP, number_columns
 from . import axes, cell, metric_charts
 
@@ -25,8 +26,9 @@ def facts(saved: Saved) -> dict[str, Any]:
     counts = f"{units.count_text(len(records), 'cell')}: {summary.status_counts(records)}"
     return {
         "kind": "run",
-        "title": _title(groups),
-        "news": _news(records),
+        "title": _title_of_answers(saved.fastest) if saved.fastest else _title(groups),
+        # In a search, a way that fails is only one that lost.
+        "news": [] if saved.fastest else _news(records),
         "facts": [counts if records else "", table.conditions(records), *saved.header],
         "shape_keys": axes.shape_keys(records),
         "groups": [_group(group, labelled, saved) for group in groups],
@@ -59,6 +61,21 @@ def _title(groups: Sequence[Sequence[Record]]) -> str:
     return f"{' and '.join(leaders)} {verb} fastest in {most:,} of {len(groups):,} cases"
 
 
+def _title_of_answers(answers: Sequence[Fastest]) -> str:
+    """Says what `fastest` found."""
+    winners = Counter(answer.fuser for answer in answers if answer.fuser)
+    if not winners:
+        return "No way wins"
+    ((way, wins),), first = winners.most_common(1), answers[0]
+    if len(answers) > 1:
+        if list(winners.values()).count(wins) > 1:
+            return f"The fastest way for each of {len(answers):,} cases"
+        return f"{way} is fastest in {wins:,} of {len(answers):,} cases"
+    if way == first.baseline_fuser or not first.speedup:
+        return f"{way} is fastest"
+    return f"{way} is fastest, {units.ratio_text(first.speedup)} over {first.baseline_fuser}"
+
+
 def _news(records: Sequence[Record]) -> list[dict[str, str]]:
     counts = [
         (sum(record.status.failed for record in records), "failed", "bad"),
@@ -75,6 +92,7 @@ def _news(records: Sequence[Record]) -> list[dict[str, str]]:
 def _group(records: Sequence[Record], labelled: Sequence[str], saved: Saved) -> dict[str, Any]:
     shape, settings = axes.shape_of(records[0]), axes.settings_of(records[0], labelled)
     winner, by_id = summary.winner(records), {record.id: record for record in records}
+    answer = next((one for one in saved.fastest or () if one.group == records[0].group), None)
     cells = [
         {
             **cell.facts(record, saved),
@@ -86,6 +104,7 @@ def _group(records: Sequence[Record], labelled: Sequence[str], saved: Saved) -> 
             "interval": record.speedup_interval,
             "over": summary.baseline_label(record, by_id.get(record.baseline or "")),
             "settings": " ".join(summary.axis_labels(record)),
+            "outcome": answer and fastest.outcome(record, answer),
             "is_winner": record is winner,
             "is_unchecked": summary.is_unchecked(record),
             "marks": metric_charts.marks(record, records),
@@ -95,12 +114,20 @@ def _group(records: Sequence[Record], labelled: Sequence[str], saved: Saved) -> 
         for record in records
     ]
     return {
-        "id": records[0].group,
         "benchmark": records[0].benchmark,
         "shape": shape,
         "settings": settings,
         "parts": [*(f"{key}={text}" for key, text in shape.items()), *settings],
         "cells": cells,
+        "answer": answer and _answer(answer, records),
+    }
+
+
+def _answer(answer: Fastest, records: Sequence[Record]) -> dict[str, Any]:
+    return {
+        "baseline": answer.baseline_fuser,
+        "sentences": fastest.sentences(answer, records),
+        "not_tried": fastest.not_tried(answer),
     }
 
 
