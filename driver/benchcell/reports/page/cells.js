@@ -29,13 +29,17 @@ function drawSamples(parent, { samples, are_samples_thinned }) {
   });
 }
 
+function drawLog(parent, cell) {
+  const log = block(parent, "End of the log", cell.log);
+  if (log) log.scrollTop = log.scrollHeight; // an exception is at the end
+}
+
 function details(parent, cell) {
   const fields = (value) => Object.entries(value || {})
     .map(([key, item]) => `${key}: ${typeof item === "string" ? item : JSON.stringify(item)}`).join("\n");
   const { graph_break_reasons: breaks, ...evidence } = cell.evidence || {};
   block(parent, "Reason", cell.reason && `${cell.reason}${cell.failed_when ? ` (${cell.failed_when})` : ""}`);
-  const log = block(parent, "End of the log", cell.log);
-  if (log) log.scrollTop = log.scrollHeight; // the exception is at the end
+  if (cell.status !== "ok") drawLog(parent, cell);
   block(parent, "Warnings", cell.warnings.map((warning) => `${warning.code}: ${warning.message}`).join("\n"));
   if (cell.profile) parent.append(make("h3", {}, "Why it is slower than its baseline"), causeList(cell.profile));
   block(parent, "Graph breaks", breaks?.join("\n"));
@@ -44,6 +48,7 @@ function details(parent, cell) {
   if (cell.samples.length) drawSamples(parent, cell);
   block(parent, "Evidence", fields(evidence));
   block(parent, "Accuracy", fields(cell.accuracy));
+  if (cell.status === "ok") drawLog(parent, cell);
 }
 
 // Draws a sortable table. A column is { title, note, show(row), sortKey(row) }, and is left out if

@@ -43,7 +43,9 @@ function bothSides(box, line) {
   const sides = ["base", "head"].filter((side) => line[side]);
   const holders = sides.map((side) => grid.appendChild(make("div", {}, make("h2", {}, `${capitalised(side)} `, tag(line[side].status)))));
   sides.forEach((side, i) => {
-    block(holders[i], "Numbers", Object.entries(line[side].shown).map(([title, text]) => `${title}: ${text}`).join("\n"));
+    // A metric that was compared has its own, paired figures above.
+    const numbers = Object.entries(line[side].shown).filter(([title]) => !line.metrics[title]);
+    block(holders[i], "Numbers", numbers.map(([title, text]) => `${title}: ${text}`).join("\n"));
     details(holders[i], line[side]);
   });
 }

@@ -25,7 +25,7 @@ function filtered(parent, items, shapeKeys, draw) {
   const axes = distinct(["benchmark", ...shapeKeys, ...named]);
   const saved = new URLSearchParams(location.hash.slice(1));
   const chosen = new Map(axes.filter((axis) => saved.has(`by.${axis}`)).map((axis) => [axis, saved.get(`by.${axis}`)]));
-  const search = make("input", { type: "search", ariaLabel: "Filter", placeholder: "Filter, as in fuser=eager,jit", value: saved.get("text") || "" });
+  const search = make("input", { type: "search", ariaLabel: "Filter", placeholder: "Filter, as in fuser=jit", value: saved.get("text") || "" });
   const reset = make("button", { onclick: () => { chosen.clear(); search.value = ""; show(); } }, "Clear");
   const [menus, place, body] = [make("span"), quiet(""), make("div")];
   if (items.length > 1) parent.append(make("div", { className: "controls filter" }, menus, search, reset, place));

@@ -3,6 +3,9 @@
 const ROWS_A_PAGE = 32; // of a chart
 const MOST_CARDS = 5;
 
+const gridTitles = (fusers) => make("tr", {}, make("th"),
+  fusers.map((name) => make("th", { style: `width: ${70 / fusers.length}%` }, breakable(name))));
+
 // Colours a table's entry by its speed-up.
 function shaded(entry, speedup) {
   const depth = Math.min(0.4, Math.abs(Math.log2(speedup || 1)) * 0.3);
@@ -36,7 +39,7 @@ function drawMeans(parent, cells, fusers) {
   const entry = (mean) => (mean
     ? shaded(make("td", {}, ratioText(mean.speedup), make("small", {}, `${mean.timed} of ${mean.all}`)), mean.speedup) : make("td"));
   section(parent, "Mean speed-ups", "Geometric means, each with the number of its cells that have a speed-up.").append(
-    make("table", { className: "grid" }, make("tr", {}, ["", ...shown].map((name) => make("th", {}, breakable(name)))),
+    make("table", { className: "grid" }, gridTitles(shown),
       kinds.map(([over, ofKind]) => make("tr", {}, make("td", {}, `over ${over}`),
         shown.map((fuser) => entry(ofKind.find((mean) => mean.fuser === fuser)))))));
 }
@@ -61,7 +64,7 @@ function winners(parent, groups) {
       make("tr", {}, make("td", { colSpan: fusers.length + 1 }, titleOf({ benchmark, parts: [] }))),
       alike.map((group) => row(make("div", { className: "indented" }, group.parts.length ? partsOf(group) : "default shape"), group)),
     ]));
-    body.append(make("table", { className: "grid" }, make("tr", {}, ["", ...fusers].map((name) => make("th", {}, breakable(name)))), rows));
+    body.append(make("table", { className: "grid" }, gridTitles(fusers), rows));
   });
 }
 
