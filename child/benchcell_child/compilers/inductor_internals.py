@@ -166,3 +166,12 @@ def compile_ahead_of_time(program: Any, options: Mapping[str, Any]) -> Callable[
     )
     model: Callable[..., Any] = lookup("torch._inductor:aoti_load_package")(package)
     return model
+
+
+def enable_freezing() -> None:
+    """Turns freezing on for the whole process.
+
+    As an option of torch.compile it reaches only inductor. A recent dynamo has by then made
+    the weights inputs of the graph, so nothing would be frozen.
+    """
+    lookup("torch._inductor:config").freezing = True

@@ -32,7 +32,7 @@ _STANDARD_IMPORTS = {
 }
 _LIBRARY_IMPORTS = {
     "torch.": "import torch",
-    "torch._inductor.": "import torch._inductor",
+    "torch._inductor.": "import torch._inductor.config",
     "pytree.": "import torch.utils._pytree as pytree",
     "quantization.": "from torchao import quantization",
 }
@@ -152,6 +152,8 @@ class _Writer:
         keywords = [f"dynamic={self._workload.dynamic != 'static'}"]
         if backend != "inductor":
             keywords.append(f"backend={backend!r}")
+        elif fuser.options.get("freezing"):
+            self._lines.append("torch._inductor.config.freezing = True  # dynamo must see it too")
         if fuser.fullgraph:
             keywords.append("fullgraph=True")
         if fuser.compile_mode and fuser.options:  # torch.compile takes only one of the two

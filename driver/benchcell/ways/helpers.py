@@ -30,7 +30,7 @@ def _on_tensors(model, inputs, convert):
     returned, returned_spec = pytree.tree_flatten(first)
     for leaf in given + returned:
         if not isinstance(leaf, (torch.Tensor, int, float, str, type(None))):
-            raise TypeError(f"a {{type(leaf).__name__}} cannot be passed to or from a graph")
+            raise TypeError(f"this code cannot pass a {{type(leaf).__name__}} to or from a graph")
 
     def tensors(values):
         return tuple(x for x in pytree.tree_flatten(values)[0] if torch.is_tensor(x))

@@ -74,11 +74,13 @@ def test_a_floor_admits_a_fuser_that_reduces_precision_by_itself(fastest):
     assert answer["fuser"] == "nets.py:b"
 
 
-def test_hopeless_ways_are_listed_and_not_tried(fastest):
-    _, answer = fastest({"onnxruntime": 3, "frozen": 6, "jit": "crash"}, named=False)
+def test_hopeless_ways_are_listed_and_not_tried(scripted, fastest):
+    result, answer = fastest({"onnxruntime": 3, "frozen": 6, "jit": "crash"}, named=False)
     reasons = answer["not_tried"]
     assert answer["fuser"] == "onnxruntime"
     assert "1.15 times as fast as frozen" in reasons["frozen-autotune"]
+    report = scripted.call_without_out("report", result.out)
+    assert report.code == 0 and "incomplete" not in report.stdout + report.stderr
     assert "builds on jit" in reasons["te"] and "--min-snr-db" in reasons["frozen-bf16"]
 
 
