@@ -12,6 +12,7 @@ import bisects
 import causes
 import checks
 import cluster
+import fastest
 import gate
 import gated_metrics
 import jobs

@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..units import count_text
 from .bisects import Bisect, read_bisect
 from .comparisons import Comparison
-from .fastest import read_fastest
+from .fastest import Fastest, read_fastest
 from .folder import BISECT, COMPARISON, RESULTS, RUN
 from .planned import absent_shards, planned_ids
 from .reading import read_comparisons, read_records
