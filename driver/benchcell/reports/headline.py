@@ -12,6 +12,7 @@ from typing import Literal
 from ..metrics import GATE_METRICS, MEAN_GATE, OUTPUT_GATE
 from ..results.comparisons import REGRESSIONS, Comparison, Verdict
 from ..results.metric_changes import MetricVerdict
+from ..results.records import Record
 from ..results.saved import gap_text
 from ..results.warning_codes import WarningCode
 from ..statistics.verdicts import is_new_and_failing, is_time_open, notable_changes
@@ -117,14 +118,16 @@ def totals(comparisons: Sequence[Comparison], in_turns: bool) -> list[str]:
     return lines + _releases(comparisons) + _noise(comparisons)
 
 
+def _packages(record: Record | None) -> dict[str, str]:
+    evidence = record.evidence if record and record.evidence else {}
+    return dict(evidence.get("packages", {}))
+
+
 def _releases(comparisons: Sequence[Comparison]) -> list[str]:
     """Names the versions in which the sides' requirements made their imports differ."""
-    changes = {}
+    changes: dict[str, None] = {}
     for line in comparisons:
-        base, head = (
-            (record.evidence or {}).get("packages", {}) if record else {}
-            for record in (line.base, line.head)
-        )
+        base, head = _packages(line.base), _packages(line.head)
         differing = (name for name in base if head.get(name, base[name]) != base[name])
         changes |= {f"{name} {base[name]} -> {head[name]}": None for name in differing}
     return [f"Imported: {', '.join(changes)}"] if changes else []

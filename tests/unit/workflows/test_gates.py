@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
@@ -252,7 +253,7 @@ def test_latency_gives_the_percentiles_that_have_ten_calls_beyond(scripted, flag
     percentiles = [latency[key] for key in ("p50_s", "p90_s", "p99_s")]
     assert percentiles == [0.001, 0.001, 0.005][:known] + [None] * (3 - known)
     assert latency["calls"] == calls
-    assert f"latency over {calls:,} calls" in result.stdout
+    assert re.search(rf"single calls\n.*\n.* {calls:,}\n", result.stdout, re.DOTALL)
 
 
 def test_a_faster_cell_whose_outputs_changed_says_so(compare):
