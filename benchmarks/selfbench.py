@@ -40,10 +40,6 @@ _USUAL = (
     checks.checks,
     checks.check_cost,
     gate.fine,
-    gated_metrics.gates_unchanged,
-    gated_metrics.gates_planted,
-    bisects.bisects,
-    causes.causes,
     simulated_nights.simulated_nights,
 )
 _ONLY_IF_NAMED = (
@@ -53,6 +49,10 @@ _ONLY_IF_NAMED = (
     speed.inductor,
     speed.scale,
     gate.continuous,
+    gated_metrics.gates_unchanged,
+    gated_metrics.gates_planted,
+    bisects.bisects,
+    causes.causes,
     bisects.find,
     fastest.fastest,
     fastest.fastest_minilm,
