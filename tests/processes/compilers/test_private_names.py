@@ -27,6 +27,7 @@ from benchcell_child.contract.catalogue import (
     COMPILER_DEFAULTS,
     FUSERS,
     INDUCTOR_CACHE_VARIABLE,
+    NO_TELEMETRY,
 )
 
 # These are tried only after the current name has turned out to be missing.
@@ -116,7 +117,8 @@ def source_of(module):
 
 def test_the_variables_that_children_get_by_default_are_still_read():
     source = source_of("torch._inductor.config") + source_of("torch._functorch.config")
-    assert [name for name in COMPILER_DEFAULTS if name not in source] == []
+    torch_variables = COMPILER_DEFAULTS.keys() - NO_TELEMETRY.keys()
+    assert [name for name in torch_variables if name not in source] == []
 
 
 def test_the_variables_that_turn_dynamo_off_are_still_read():
