@@ -169,7 +169,7 @@ def test_a_shard_that_compared_other_sides_fails_the_merge(project, change):
     for text in (merged.stdout, (merged.out / "summary.md").read_text()):
         assert "shard 3/3 is missing" in text and "1 of 3 cells has no result" in text
         assert "no regression" not in text.lower()
-    assert read_saved(first.out, print).missing_comparisons == []
+    assert read_saved(first.out, print).missing == []
 
 
 @pytest.mark.slow
