@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import gc
 import json
+import mmap
 import os
 import re
 import tempfile
@@ -58,6 +58,7 @@ class Adapter(BaseAdapter):
                 f"this onnxruntime has no {self._provider}; install onnxruntime-gpu in its place"
             )
         self._fixed_dims: dict[str, list[int]] = {}
+        self._graph: mmap.mmap
 
     def fuse(self, built: BuiltModel) -> Fused:
         module, layout = flattened(built)
@@ -77,11 +78,26 @@ class Adapter(BaseAdapter):
     def fuse_by_code(self, built: BuiltModel) -> Fused:
         if built.varying_dims():
             raise UnsupportedHere("the code that `fastest` writes exports only static shapes")
-        with _exporting():
-            fused = super().fuse_by_code(built)
-        sessions = (x for x in gc.get_objects() if type(x) is self._runtime.InferenceSession)
-        self._session = next(sessions)
-        return fused
+        with _exporting(), self._watching_session():
+            return super().fuse_by_code(built)
+
+    @contextlib.contextmanager
+    def _watching_session(self) -> Iterator[None]:
+        """Keeps the session that the block opens, and its graph, whose file the block deletes."""
+        adapter, original = self, self._runtime.InferenceSession
+
+        class Watched(original):  # type: ignore[misc, valid-type]
+            def __init__(self, path: str, *args: Any, **kwargs: Any) -> None:
+                super().__init__(path, *args, **kwargs)
+                adapter._session = self
+                with open(path, "rb") as file:
+                    adapter._graph = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+        self._runtime.InferenceSession = Watched
+        try:
+            yield
+        finally:
+            self._runtime.InferenceSession = original
 
     def _export(self, built: BuiltModel, module: torch.nn.Module, args: tuple[Any, ...]) -> None:
         inputs = nested.tensors(built.inputs, "input")
@@ -139,17 +155,15 @@ class Adapter(BaseAdapter):
                 self._fixed_dims[path] = [dim for dim in dims if isinstance(shape[dim], int)]
 
     def proof(self, step: Step) -> Proof:
-        if self.fuser.code:  # the code keeps no file from which to make a profile
-            evidence = self._evidence(self._session)
-            is_right = evidence["provider"] == self._provider
-            return Proof(evidence, None if is_right else f"it did not run on {self._provider}")
-        nodes = self._nodes_that_run(step)
+        evidence = self._evidence(self._session)
+        if self.fuser.code:  # the code keeps no weights' file, so there is no profile
+            graph = require("onnx", _EXTRA).load_model_from_string(self._graph[:]).graph
+            nodes = [[evidence["provider"], node.op_type] for node in graph.node]
+        else:
+            nodes = self._nodes_that_run(step)
         providers = collections.Counter(provider for provider, _ in nodes)
-        evidence = {
-            **self._evidence(self._session),
-            "providers": dict(providers),
-            "exported": self._has_exported,
-        }
+        if not self.fuser.code:
+            evidence.update(providers=dict(providers), exported=self._has_exported)
         fallback = None
         if all(operator in _IDLE_OPERATORS for _, operator in nodes):
             fallback = "the exported graph has no work in it: each output is a constant or an input"

@@ -23,9 +23,19 @@ def nested():
 def branching():
     return lambda x: x * 2 if x.sum() > 0 else x - 1, torch.randn(8)
 
+def plain():
+    return torch.sin, torch.randn(8)
+
 def half():
     return lambda x: (x.float() * 2).bfloat16(), torch.randn(8).bfloat16()
 """
+
+
+def test_fastest_does_not_call_a_graph_int8_if_nothing_in_it_is(project):
+    project.write("exported.py", MODELS)
+    flags = ["--fusers", "eager,onnxruntime-int8", "--budget", "0s", "--out", "out"]
+    record = project.call("fastest", "exported.py:plain", *flags)["plain/-/onnxruntime-int8"]
+    assert record["status"] == "fallback" and "no weight matrix" in record["reason"]
 
 
 @pytest.fixture(scope="module")
