@@ -27,6 +27,7 @@ _MISSING_KERNEL = re.compile(
     r"not implemented for '(Half|BFloat16|Float8\w+|Complex\w+)'|"
     r"Could not run '[\w:.]+' with arguments from the '(CUDA|MPS|XPU)' backend"
 )
+_NO_GRADIENTS = "does not require grad and does not have a grad_fn"
 _PACKAGE_FOLDER = benchcell_child.__path__[0]
 
 
@@ -108,4 +109,7 @@ def failure_message(error: BaseException) -> Failed:
         if isinstance(cause, RuntimeError) and _MISSING_KERNEL.search(_text(cause)):
             reason = f"this torch lacks a kernel: {describe(cause)}"
             return Failed(Status.SKIPPED, reason, SkippedBy.MACHINE)
+        if isinstance(cause, RuntimeError) and _NO_GRADIENTS in _text(cause):
+            advice = "a step that calls backward() itself runs only in mode `call`"
+            return Failed(Status.ERROR, f"{describe(error)}; {advice}")
     return Failed(Status.ERROR, describe(error))

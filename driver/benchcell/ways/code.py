@@ -22,13 +22,15 @@ from . import helpers
 
 # Each import, by the text that shows that the code needs it. The standard library's come first.
 _STANDARD_IMPORTS = {
+    "contextlib.": "import contextlib",
     "importlib.": "import importlib",
     "inspect.": "import inspect",
     "os.": "import os",
     "sys.": "import sys",
+    "sysconfig.": "import sysconfig",
     "tempfile.": "import tempfile",
     "Mapping": "from collections.abc import Mapping",
-    "partial(": "from functools import partial",
+    "partial": "from functools import partial",
 }
 _LIBRARY_IMPORTS = {
     "torch.": "import torch",
@@ -97,11 +99,17 @@ class _Writer:
             self._lines.append(f"torch.set_num_threads({workload.threads})")
         if fuser.function:
             self._replace_model(fuser.function)
-        elif self._is_eval:
-            self._lines += ["if isinstance(model, torch.nn.Module):", "    model.eval()"]
+        if self._is_eval:
+            self._use(helpers.MODULES)
+            self._lines.append("_modules(model).eval()")
         if self._casts:
             self._use(helpers.MODULES, helpers.CAST.format(dtype=workload.dtype))
-            self._lines += [f"_modules(model).to(torch.{workload.dtype})", "inputs = _cast(inputs)"]
+            self._lines += [
+                "inputs = _cast(inputs)",
+                f"_modules(model).to(torch.{workload.dtype})",
+                "for weight in filter(torch.is_tensor, _held(model)):",
+                "    weight.data = _cast(weight.data)",
+            ]
         if fuser.quantize and not entry.own_schemes:
             self._quantize(fuser.quantize)
         converters = {
@@ -113,7 +121,8 @@ class _Writer:
             USER_FUSER.module: self._call_users_fuser,
         }
         converters[entry.module]()
-        definitions = [self._optimize(), *(text.strip() for text in self._helpers)]
+        in_order = sorted(self._helpers, key=lambda text: text is helpers.MODULES)
+        definitions = [self._optimize(), *(text.strip() for text in in_order)]
         body = "\n\n\n".join(definitions)
         return f"{_imports_of(body)}\n\n\n{body}\n".lstrip()
 
@@ -167,7 +176,9 @@ class _Writer:
         self._lines.append(f"model = torch.compile(model, {', '.join(keywords)})")
 
     def _convert_graph(self, convert: str) -> None:
-        on_tensors = helpers.ON_TENSORS.format(training=not self._is_eval)
+        # Only the tensorexpr models may be called with several sizes in turn.
+        size = "ndim" if self._workload.model.startswith("tensorexpr:") else "shape"
+        on_tensors = helpers.ON_TENSORS.format(training=not self._is_eval, size=size)
         self._use(convert, on_tensors, helpers.MODULES)
         self._lines.append("model = _on_tensors(model, inputs, _convert)")
 

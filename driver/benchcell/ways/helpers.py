@@ -2,20 +2,55 @@
 
 MODULES = '''
 def _modules(model):
-    """Returns the model if it is a module, or else the modules that the function refers to."""
-    held = [getattr(model, "__self__", model)]
-    if inspect.isfunction(model):
-        names = inspect.getclosurevars(model)
-        held = [*names.nonlocals.values(), *names.globals.values()]
-    return torch.nn.ModuleList(x for x in held if isinstance(x, torch.nn.Module))
+    return torch.nn.ModuleList(x for x in _held(model) if isinstance(x, torch.nn.Module))
+
+
+def _held(model):
+    """Returns the model and, unless it is a module, the objects that it refers to."""
+    opaque = (torch.nn.Module, torch.Tensor, torch.optim.Optimizer, type, type(torch))
+    found, waiting = {}, [model]
+    while waiting:
+        item = waiting.pop()
+        if id(item) in found:
+            continue
+        found[id(item)] = item
+        if inspect.isfunction(item):
+            for cell in item.__closure__ or ():
+                with contextlib.suppress(ValueError):  # a variable that has no value yet
+                    waiting.append(cell.cell_contents)
+            libraries = tuple(map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
+            if item is model or not item.__code__.co_filename.startswith(libraries):
+                waiting += map(item.__globals__.get, item.__code__.co_names)
+        elif inspect.ismethod(item):
+            waiting.append(item.__self__)
+        elif isinstance(item, partial):
+            waiting += [item.func, item.args, item.keywords]
+        elif type(item) in (tuple, list, dict):
+            waiting += item.values() if type(item) is dict else item
+        elif not isinstance(item, opaque):
+            waiting += getattr(item, "__dict__", {}).values()
+    return list(found.values())
 '''
 
 CAST = '''
-def _cast(values):
+def _cast(x):
     """Converts every floating-point tensor in nested values."""
-    return pytree.tree_map_only(
-        torch.Tensor, lambda x: x.to(torch.{dtype}) if x.is_floating_point() else x, values
-    )
+    if isinstance(x, torch.Tensor):
+        return x.to(torch.{dtype}) if x.is_floating_point() else x
+    if type(x) in (tuple, list):
+        return type(x)(map(_cast, x))
+    if type(x) is dict:
+        return {{key: _cast(value) for key, value in x.items()}}
+    if type(x) in pytree.SUPPORTED_NODES or isinstance(x, tuple):
+        return pytree.tree_map_only(torch.Tensor, _cast, x)
+    # An object such as a key-value cache must stay the caller's, so it is converted in place.
+    for part in _held(x) if hasattr(x, "__dict__") and not callable(x) else ():
+        if type(part) is list:
+            part[:] = [_cast(one) if torch.is_tensor(one) else one for one in part]
+        elif not (callable(part) or inspect.ismodule(part)):
+            named = part if type(part) is dict else getattr(part, "__dict__", {{}})
+            named.update({{key: _cast(one) for key, one in named.items() if torch.is_tensor(one)}})
+    return x
 '''
 
 ON_TENSORS = '''
@@ -44,14 +79,30 @@ def _on_tensors(model, inputs, convert):
             args, kwargs = filled(given, given_spec, flat)
             return tensors(model(*args, **kwargs))
 
+    def form(leaves):
+        return [(x.{size}, x.dtype) if isinstance(x, torch.Tensor) else x for x in leaves]
+
     flat = Flat().train({training})
     flat.parts = _modules(model)
-    run = convert(flat, tensors((args, kwargs)))
-    if torch.is_tensor(first) and not kwargs and all(map(torch.is_tensor, args)):
-        return lambda *args: run(*args)[0]
-    return lambda *args, **named: filled(
-        returned, returned_spec, run(*tensors((args, [named[key] for key in kwargs])))
-    )
+    for i, x in enumerate(_held(model)):
+        if torch.is_tensor(x) and x.requires_grad:  # a trace refuses it as a constant
+            flat.register_buffer(f"held{{i}}", x)
+    run, expected = convert(flat, tensors((args, kwargs))), form(given)
+    takes_tensors = not kwargs and all(map(torch.is_tensor, args))
+    gives_tensor = torch.is_tensor(first)
+
+    def call(*args, **named):
+        leaves, spec = args, given_spec
+        if named or not takes_tensors:
+            in_order = {{key: named[key] for key in kwargs if key in named}} | named
+            leaves, spec = pytree.tree_flatten((args, in_order))
+        if form(leaves) != expected or (spec is not given_spec and spec != given_spec):
+            example = pytree.tree_unflatten(expected, given_spec)
+            raise ValueError(f"the graph needs (args, kwargs) like the example's: {{example}}")
+        outputs = run(*(leaves if takes_tensors else filter(torch.is_tensor, leaves)))
+        return outputs[0] if gives_tensor else filled(returned, returned_spec, outputs)
+
+    return call
 '''
 
 TRACE = """
