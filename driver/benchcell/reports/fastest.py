@@ -9,11 +9,13 @@ from pathlib import Path
 
 from .. import units
 from ..cells import Member
+from ..metrics import THROUGHPUT
 from ..results.fastest import Fastest
 from ..results.records import Record, Status
 from ..ways import choices
+from ..ways.code import runs_as_given
 from . import accuracy, summary, table
-from .columns import number_columns
+from .columns import LATENCY, number_columns
 from .grids import aligned
 from .text import escape_controls, shortened, wrapped
 
@@ -37,14 +39,21 @@ def sentences(answer: Fastest, records: Sequence[Record]) -> list[str]:
     winner = ways[answer.fuser]
     if answer.fuser == answer.baseline_fuser:
         lines = [f"{winner.fuser} is fastest, at {units.time_text(winner.time_s)} a call."]
+        if choices.loses_precision(winner):
+            lines.append(f"Its accuracy is {accuracy.text(winner)}.")
     else:
-        lines = [f"{winner.fuser} is fastest: {_speed(winner)}.", _costs(winner, answer, ways)]
+        # Only a baseline that reduces precision can lose to a way that is slower than it.
+        among = " of the ways that may win" if (winner.speedup or 1) < 1 else ""
+        first = f"{winner.fuser} is fastest{among}: {_speed(winner)}."
+        lines = [first, _costs(winner, answer, ways)]
+    lines += _throughput(winner, ways[answer.baseline_fuser or winner.fuser])
     if answer.ties:
         lines.append(f"Not clearly different from it: {', '.join(answer.ties)}.")
     if choices.loses_precision(winner) and answer.lossless_fuser:
         lossless = ways[answer.lossless_fuser]
         speed = f": {_speed(lossless)}" if lossless.speedup else ""
-        lines.append(f"The fastest way that loses no precision is {lossless.fuser}{speed}.")
+        kind = _within_tolerance(lossless, answer) or "loses no precision"
+        lines.append(f"The fastest way that {kind} is {lossless.fuser}{speed}.")
     if answer.min_snr_db is None and answer.baseline_fuser:
         lines += _what_a_floor_would_gain(winner, ways, answer.baseline_fuser)
     return lines
@@ -59,8 +68,23 @@ def _speed(record: Record) -> str:
     )
 
 
+def _throughput(winner: Record, baseline: Record) -> list[str]:
+    if not (rate := THROUGHPUT.text_of(winner)):
+        return []
+    if winner is baseline:
+        return [f"Its throughput is {rate}."]
+    of_baseline = THROUGHPUT.text_of(baseline)
+    return [f"Its throughput is {rate}, against {of_baseline} for {baseline.fuser}."]
+
+
+def _within_tolerance(record: Record, answer: Fastest) -> str | None:
+    """Words a pass under the user's own tolerance, which does not show that precision is kept."""
+    tolerance = answer.tolerances.get(record.fuser)
+    return None if tolerance is None else f"is within the given tolerance ({tolerance:g})"
+
+
 def _costs(winner: Record, answer: Fastest, ways: dict[str, Record]) -> str:
-    parts = ["It loses no precision"]
+    parts = [f"It {_within_tolerance(winner, answer) or 'loses no precision'}"]
     if choices.loses_precision(winner):
         parts = [f"Its accuracy is {accuracy.text(winner)}"]
     if memory := units.size_text(winner.peak_memory_bytes):
@@ -77,8 +101,9 @@ def _what_a_floor_would_gain(winner: Record, ways: dict[str, Record], baseline: 
     snr_db = (best.accuracy or {}).get("snr_db")
     if not choices.loses_precision(best) or best is winner or snr_db is None:
         return []
+    speed = f"about {units.ratio_text(best.speedup)}" if best.speedup else "faster,"
     return [
-        f"{best.fuser} was about {units.ratio_text(best.speedup)} at {accuracy.text(best)}. "
+        f"{best.fuser} was {speed} at {accuracy.text(best)}. "
         f"With --min-snr-db {math.floor(snr_db) - 1}, it and other reduced precisions may win."
     ]
 
@@ -101,19 +126,26 @@ def outcome(record: Record, answer: Fastest) -> str:
     return "unconfirmed"  # it led at first, but there was no time to measure it again
 
 
-def _accuracy(record: Record) -> str:
-    if record.status is Status.WRONG and (snr_db := (record.accuracy or {}).get("snr_db")):
+def _accuracy(record: Record, answer: Fastest) -> str:
+    may_be_rough = record.status is Status.WRONG or (
+        record.fuser in answer.tolerances and not accuracy.text(record)
+    )
+    if may_be_rough and (snr_db := (record.accuracy or {}).get("snr_db")):
         return f"{round(snr_db)} dB"
     return accuracy.text(record)
 
 
-def _table(answer: Fastest, ways: Sequence[Record], notes: table.Notes) -> list[str]:
+def _in_order(answer: Fastest, ways: Sequence[Record]) -> list[Record]:
     def order(record: Record) -> tuple[bool, float]:
         speedup = choices.speedup_of(record, answer.baseline_fuser or "")
         return record.fuser != answer.fuser, -(speedup or 0)
 
+    return sorted(ways, key=order)
+
+
+def _table(answer: Fastest, ways: Sequence[Record], notes: table.Notes) -> list[str]:
     rows, columns = [], {column.title: column for column in number_columns()}
-    for record in sorted(ways, key=order):
+    for record in _in_order(answer, ways):
         time, speedup, interval, compiling, memory = (columns[c].text(record) for c in _COLUMNS)
         rows.append(
             {
@@ -121,13 +153,27 @@ def _table(answer: Fastest, ways: Sequence[Record], notes: table.Notes) -> list[
                 "time": time,
                 "speed-up": "baseline" if record.fuser == answer.baseline_fuser else speedup,
                 "95% interval": interval,
-                "accuracy": _accuracy(record),
+                "accuracy": _accuracy(record, answer),
                 "compile": compiling,
                 "memory": memory,
                 "result": f"{outcome(record, answer)} {notes.add(record)}".rstrip(),
             }
         )
     return [f"  {line}" for line in aligned(rows, ("way", "result"))]
+
+
+def _latency_table(answer: Fastest, ways: Sequence[Record]) -> list[str]:
+    rows = [
+        {
+            "way": shortened(record.fuser, 32),
+            THROUGHPUT.name: THROUGHPUT.text_of(record),
+            **{column.title: column.text(record) for column in LATENCY},
+            "single calls": f"{record.latency.calls:,}",
+        }
+        for record in _in_order(answer, ways)
+        if record.latency and record.status is Status.OK
+    ]
+    return [f"  {line}" for line in aligned(rows, ("way",))] if rows else []
 
 
 def not_tried(answer: Fastest) -> list[str]:
@@ -147,6 +193,7 @@ def render(answers: Sequence[Fastest], records: Sequence[Record], folder: Path) 
             continue
         lines = [line for text in sentences(answer, records) for line in wrapped(text, "  ")]
         blocks += [[*wrapped(summary.heading(ways[0])), *lines], _table(answer, ways, notes)]
+        blocks.append(_latency_table(answer, ways))
         if reasons := not_tried(answer):
             lines = [line for text in reasons for line in wrapped(text, "    ", "      ")]
             blocks.append(["  Not tried:", *lines])
@@ -155,16 +202,33 @@ def render(answers: Sequence[Fastest], records: Sequence[Record], folder: Path) 
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
+def _left_to_the_caller(member: Member) -> list[str]:
+    """Says what benchcell did around the code, which the promised speed depends on."""
+    cell, workload = member.cell, member.cell.workload
+    lines = []
+    if (dtype := workload.baseline_dtype or workload.dtype) != "native" and "amp-" not in dtype:
+        lines.append(f"Convert the model and inputs to {dtype} first.")
+    if workload.device != "cpu":
+        lines.append(f"Move the model and inputs to {workload.device} first.")
+    if "threads" not in dict(cell.replaced_axes):
+        lines.append(f"To run as measured, first call `torch.set_num_threads({workload.threads})`.")
+    if workload.mode == "eval" and runs_as_given(cell.fuser) and not cell.fuser.code:
+        lines.append("Call it under `torch.no_grad()`.")
+    return lines
+
+
 def file_header(answer: Fastest, records: Sequence[Record], member: Member) -> str:
     """Returns the docstring of the file that --output writes: what was measured, and its limits."""
     ways, cell = ways_of(answer, records), member.cell
     winner = ways[cell.fuser.name]
-    facts = [*sentences(answer, records)[: 2 if winner.speedup else 1]]
+    is_rough = choices.loses_precision(winner)
+    facts = [*sentences(answer, records)[: 2 if winner.speedup or is_rough else 1]]
     facts.append(f"Measured with {table.conditions([winner])}.")
     limits = ["The callable is for inputs of the example's shapes, with the same constants."]
+    limits += _left_to_the_caller(member)
     if cell.fuser.quantize or cell.workload.baseline_dtype:
         limits.append("`optimize` may change the model in place, and outputs may be narrower.")
-    if choices.loses_precision(winner):
+    if is_rough:
         floor = (winner.accuracy or {})["min_snr_db"]
         limits.append(f"As a benchcell fuser, it needs a variant with `min_snr_db: {floor:g}`.")
     if member.side.env:

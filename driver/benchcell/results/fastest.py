@@ -26,6 +26,8 @@ class Fastest:
     lossless_fuser: str | None = None  # the fastest way that passes the ordinary check
     min_snr_db: float | None = None  # the floor down to which reduced precision was admitted
     not_tried: dict[str, str] = field(default_factory=dict)  # the reason, by the way's name
+    # The manifest's `tolerance`, for each way that was checked against one and not the default.
+    tolerances: dict[str, float] = field(default_factory=dict)
 
 
 def read_fastest(folder: Path, notice: Callable[[str], None]) -> list[Fastest] | None:

@@ -14,6 +14,7 @@ from ..processes.scratch import remove_tree
 from ..reports.summary import is_unchecked
 from ..results.fastest import Fastest
 from ..results.records import Measured, Record, Status
+from ..results.warning_codes import WarningCode
 from ..ways import choices
 from ..ways.code import runs_as_given, source_of
 from ..ways.table import WAY_BY_NAME
@@ -203,6 +204,12 @@ class WaySearch:
             baseline_fuser=self._baseline,
             min_snr_db=self._min_snr_db,
             not_tried=self._not_tried,
+            tolerances={
+                name: tolerance
+                for name, record in self._records.items()
+                if (tolerance := self._members[name].cell.tolerance) is not None
+                and not (choices.loses_precision(record) or self._members[name].cell.is_plain_eager)
+            },
         )
         if (baseline := self._baseline) is None:
             return answer
@@ -236,4 +243,11 @@ def _beside(record: Record, baseline_s: float | None) -> Record:
                 scaled[metric.field] = value * factor
             elif metric.sampling is Sampling.PER_SECOND:
                 scaled[metric.field] = value / factor
-    return replace(record, **scaled)  # type: ignore[arg-type]
+    old_mean, new_mean = map(units.time_text, (record.mean_s, scaled.get(MEAN_TIME.field)))
+    warnings = tuple(
+        replace(warning, message=warning.message.replace(old_mean, new_mean))
+        if warning.code == WarningCode.UNEVEN
+        else warning
+        for warning in record.warnings
+    )
+    return replace(record, warnings=warnings, **scaled)  # type: ignore[arg-type]

@@ -8,7 +8,7 @@ from fake_runner import Script
 
 from benchcell.ways.code import source_of
 from benchcell.ways.table import WAYS
-from benchcell_child.contract.messages import Accuracy, CheckResult, ModelFacts
+from benchcell_child.contract.messages import Accuracy, CheckResult, Finished, ModelFacts, Quantity
 
 WRONG = Script(call_s=1e-4, check=CheckResult(Accuracy(snr_db=3.0), problem="it differs"))
 
@@ -127,3 +127,49 @@ def test_every_way_has_code_and_refers_only_to_earlier_ways(planner):
         assert {*way.needs, *way.at_most} <= earlier
         assert "optimize" in compile(source_of(member.cell), way.name, "exec").co_names
         earlier.add(way.name)
+
+
+def test_a_pass_under_a_given_tolerance_is_not_called_lossless(scripted):
+    loose = {"name": "loose", "use": "jit", "tolerance": 0.1}
+    manifest = {"fusers": ["eager", loose], "benchmarks": [{"model": "nets.py:a"}]}
+    (scripted.path / "loose.json").write_text(json.dumps(manifest))
+    rough = Script(call_s=0.002, check=CheckResult(Accuracy(snr_db=33.0)))
+    scripted.behaviour = {"a/-/eager": 10, "a/-/loose": rough}
+    result = scripted.call("fastest", "loose.json", "--fusers", "eager,loose")
+    assert "within the given tolerance (0.1)" in result.stdout and "33 dB" in result.stdout
+    assert "no precision" not in result.stdout
+
+
+def test_a_baseline_that_reduces_precision_is_said_to(fastest):
+    result, _ = fastest({"bf16": narrowed(2), "jit": 4})
+    assert "jit is fastest of the ways that may win: 0.50x" in result.stdout
+    assert "bf16 was faster, at 41 dB" in result.stdout
+
+
+def test_a_baseline_that_wins_with_reduced_precision_gives_its_accuracy(fastest):
+    result, _ = fastest({"bf16": narrowed(2), "jit": 4}, "--min-snr-db", 35)
+    assert "Its accuracy is 41 dB" in result.stdout
+
+
+def test_it_shows_throughput_and_latency(fastest):
+    report = Finished(readings={Quantity.ITEMS: 4}, unit="items")
+    ways = {"eager": Script(0.01, report=report), "jit": Script(0.002, report=report)}
+    result, _ = fastest(ways, "--latency", "100")
+    assert "throughput is 2.00k items/s, against 400 items/s for eager" in result.stdout
+    assert "p90" in result.stdout
+
+
+def test_a_note_on_the_mean_agrees_with_the_scaled_record(fastest):
+    eager = Script(call_s=lambda child, turn: 0.01 if child < 2 else 0.02)
+    result, _ = fastest({"eager": eager, "jit": Script(call_s=0.03, mean_over_median=2), "te": 1})
+    assert result["a/-/jit"]["mean_s"] == pytest.approx(0.12)
+    assert "the mean is 120 ms" in result.stdout
+
+
+def test_the_file_says_what_is_left_to_its_caller(scripted):
+    scripted.behaviour = {"a/-/eager/dtype=bfloat16": 1}
+    flags = ["--fusers", "eager", "--dtypes", "bfloat16", "--output", "fast.py"]
+    scripted.call("fastest", "nets.py:a", *flags)
+    text = " ".join((scripted.path / "fast.py").read_text().split())
+    assert "inputs to bfloat16 first" in text and "under `torch.no_grad()`" in text
+    assert "torch.set_num_threads(1)" in text
