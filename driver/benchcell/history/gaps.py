@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import calendar
+import datetime
 import itertools
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median_low
@@ -55,14 +58,49 @@ def listed(names: Sequence[str]) -> str:
     return f"{', '.join(names[:_MOST_NAMED])} and {len(names) - _MOST_NAMED:,} more"
 
 
-def lost_nights(nights: Sequence[Night]) -> list[tuple[int, int, int]]:
-    """Returns how many jobs the usual schedule lacks between two nights, and those two nights."""
-    dated = sorted(
-        (night.started.timestamp(), i) for i, night in enumerate(nights) if night.started
-    )
-    waits = [(b - a, i, j) for (a, i), (b, j) in itertools.pairwise(dated)]
+def _pauses(nights: Sequence[Night]) -> dict[tuple[int, int], list[datetime.datetime]]:
+    """Returns when jobs were due, at the usual pace, between two nights that are far apart."""
+    dated = sorted((night.started, i) for i, night in enumerate(nights) if night.started)
+    waits = [((b - a).total_seconds(), a, i, j) for (a, i), (b, j) in itertools.pairwise(dated)]
     usual_s = median_low([wait for wait, *_ in waits if wait > _SAME_NIGHT_S] or [math.inf])
-    return [(round(wait / usual_s) - 1, i, j) for wait, i, j in waits if wait > 1.6 * usual_s]
+    pauses = {}
+    for wait_s, start, i, j in waits:
+        if wait_s > 1.6 * usual_s:
+            steps = round(wait_s / usual_s)
+            step = datetime.timedelta(seconds=wait_s / steps)
+            pauses[i, j] = [start + n * step for n in range(1, steps)]
+    return pauses
+
+
+def _days_off(nights: Sequence[Night]) -> list[int]:
+    """Returns the days of the week on which no job ever ran, and that several pauses cover."""
+    paused = Counter(day for due in _pauses(nights).values() for day in {t.weekday() for t in due})
+    on_time = set(range(len(nights))).difference(_measured_later(nights))
+    worked = {start.weekday() for i in on_time if (start := nights[i].started)}
+    return sorted(day for day, pauses in paused.items() if pauses > 1 and day not in worked)
+
+
+def _measured_later(nights: Sequence[Night]) -> list[int]:
+    """Returns the nights that started after one that follows them in the order of the commits."""
+    late, earliest = [], math.inf
+    for i, night in reversed(list(enumerate(nights))):
+        if night.started and night.head.committed:
+            late += [i] if night.started.timestamp() > earliest + _SAME_NIGHT_S else []
+            earliest = min(earliest, night.started.timestamp())
+    return late[::-1]
+
+
+def lost_nights(nights: Sequence[Night]) -> list[tuple[int, int, int]]:
+    """Returns how many jobs the usual schedule lacks between two nights, and those two nights.
+
+    Each commit between the two that was measured later makes up for one job.
+    """
+    days_off, late, lost = _days_off(nights), _measured_later(nights), []
+    for (i, j), due in _pauses(nights).items():
+        filled = {nights[k].head for k in late if i < k < j} - {nights[i].head, nights[j].head}
+        if (count := sum(time.weekday() not in days_off for time in due) - len(filled)) > 0:
+            lost.append((count, i, j))
+    return lost
 
 
 class Gaps:
@@ -168,7 +206,11 @@ class Gaps:
             yield Gap(f"{text}. A change just before it would not show", command, tuple(cells))
 
     def notes(self) -> Iterator[str]:
-        """Yields the reruns, the moves of the base, and the nights with uncommitted changes."""
+        """Yields what is unusual about the schedule, the base and the nights' heads."""
+        if days := [calendar.day_name[day] for day in _days_off(self._nights)]:
+            yield f"No job ever ran on a {' or '.join(days)}, so none counts as missing then."
+        if late := [self._dates[i] for i in _measured_later(self._nights)]:
+            yield f"Measured after newer commits, and placed by the commit's date: {listed(late)}."
         nights_of: dict[tuple[Version | None, Version], list[int]] = {}
         for i, night in enumerate(self._nights):
             nights_of.setdefault((night.base, night.head), []).append(i)

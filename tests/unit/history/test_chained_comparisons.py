@@ -184,6 +184,32 @@ def test_missing_nights_and_cells_and_failures_are_gaps_that_a_step_spans():
     assert wording.headline(history).endswith("; 1 cell without a time on the last; 3 gaps")
 
 
+def test_weekends_without_a_job_are_no_gap_but_a_lost_weekday_is():
+    def nights(days):  # day 0 is a Sunday
+        return history_of([night(day, {"a": 1}) for day in days if day % 7 not in (0, 6)])
+
+    weeks = nights(range(20))
+    assert (weeks.gaps, None in weeks.slots) == ([], False)
+    assert "on a Saturday or Sunday" in weeks.notes[0]
+    lost_monday = nights(day for day in range(20) if day != 8)
+    assert gap_texts(lost_monday) == ["1 night missing, between 2026-03-06 and 2026-03-10"]
+    assert gap_texts(nights(range(12)))[0].startswith("2 nights missing")  # once is no pattern
+    assert gap_texts(nights([1, 2, 3, 23]))[0].startswith("19 nights missing")
+
+
+def test_a_commit_that_is_measured_later_fills_its_gap_and_a_rerun_does_not():
+    def measured(day, head):
+        saved = night(day, {"a": 1}, head=head)
+        side = dataclasses.replace(saved.info.head, committed=100 + head)
+        return dataclasses.replace(saved, info=dataclasses.replace(saved.info, head=side))
+
+    nights = [measured(day, day) for day in (0, 1, 2, 4, 5, 6)]
+    filled = history_of([*nights, measured(6.1, 3)])
+    assert (filled.gaps, None in filled.slots) == ([], False)
+    assert filled.notes[0].endswith("by the commit's date: 2026-03-07 04:24.")
+    assert gap_texts(history_of([*nights, measured(6.1, 2)]))[0].startswith("1 night missing")
+
+
 def test_a_rerun_that_disagrees_is_shown_and_blames_no_commit():
     history = history_of(
         [night(day, {"a": ratio}, head=min(day, 2)) for day, ratio in enumerate([1, 1, 1, 1.3])]
