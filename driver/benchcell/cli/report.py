@@ -38,7 +38,7 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
 
     format_of_suffix = formats.SUFFIXES.get(args.output.suffix.lower()) if args.output else None
     report_format = formats.FORMATS[args.format or format_of_suffix or "table"]
-    saved = read_folders(args.folders, console.notice)
+    saved = history.with_lost_shards(read_folders(args.folders, console.notice), console.notice)
     text = report_format.render(saved)
     if not report_format.shows_gaps:
         for gap in history.gap_texts(saved):

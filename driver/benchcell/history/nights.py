@@ -6,7 +6,7 @@ import dataclasses
 import datetime
 import functools
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..results.comparisons import Comparison
@@ -140,6 +140,15 @@ def _jobs(saved: Sequence[Saved]) -> list[list[Saved]]:
             job_of[shard.index] = next(iter(job_of.values()), jobs[-1])
             job_of[shard.index].append(folder)
     return jobs
+
+
+def absent_shards(saved: Sequence[Saved]) -> Iterator[tuple[list[Saved], list[str]]]:
+    """Yields the folders of each job that lacks shards, and those shards, as in `2/3`."""
+    for folders in _jobs(by_start(saved)):
+        if shards := [folder.info.shard for folder in folders if folder.info.shard]:
+            count, found = shards[0].count, {shard.index for shard in shards}
+            if absent := [f"{i}/{count}" for i in range(1, count + 1) if i not in found]:
+                yield folders, absent
 
 
 def _night(folders: Sequence[Saved]) -> Night:

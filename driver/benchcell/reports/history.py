@@ -2,13 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from ..history.analysis import gaps_of, histories, nights_by_kind
+from ..history.gaps import listed
+from ..history.nights import absent_shards
 from ..results.saved import Saved
 from . import history_data, history_text
+
+
+def with_lost_shards(saved: Sequence[Saved], notice: Callable[[str], None]) -> list[Saved]:
+    """Marks the shards of a job that lacks others, unless a history lists that as a gap.
+
+    One shard that is named alone is left as it is, since each of a job's machines reports its own.
+    """
+    covered = {s.folder for nights in nights_by_kind(saved) for n in nights for s in n.folders}
+    lost: dict[Path, str] = {}
+    for folders, absent in absent_shards([s for s in saved if s.folder not in covered]):
+        if len(folders) > 1 or folders[0].parent:
+            noun, verb = ("shard", "is") if len(absent) == 1 else ("shards", "are")
+            text = f"{noun} {listed(absent)} {verb} missing"
+            notice(f"the job of {folders[0].folder} is incomplete: {text}")
+            lost |= {folder.folder: text for folder in folders}
+    return [dataclasses.replace(s, lost_shards=lost.get(s.folder)) for s in saved]
 
 
 def shown_in_full(saved: Sequence[Saved], with_latest: bool = False) -> list[Saved]:

@@ -193,13 +193,18 @@ def _grid(groups: Sequence[Sequence[Record]], rows: Sequence[list[str]]) -> list
     return lines
 
 
-def _means(records: Sequence[Record]) -> list[str]:
+def coverage(mean: summary.Mean, missing: int) -> str:
+    """Says how many of a fuser's cells a mean covers, in a run that lacks `missing` cells."""
+    noun = "finished cell" if missing else "cell"
+    return f"{mean.cells:,} of its {units.count_text(mean.planned, noun)}"
+
+
+def _means(records: Sequence[Record], missing: int) -> list[str]:
     rows = [
         (
             shortened(mean.fuser, 32),
             units.ratio_text(mean.speedup),
-            f"over {mean.baseline}, on {mean.cells:,} of its "
-            + units.count_text(mean.planned, "cell"),
+            f"over {mean.baseline}, on {coverage(mean, missing)}",
         )
         for mean in summary.means(records)
     ]
@@ -252,12 +257,12 @@ def _listed(values: Sequence[object]) -> str:
 
 
 def footer(records: Sequence[Record], missing: int = 0) -> list[str]:
-    """Returns the lines under a table: the conditions, and then the count of each status."""
+    """Returns the facts under a table: the conditions, and then the count of each status."""
     counts = f"{units.count_text(len(records), 'cell')}: {summary.status_counts(records)}"
     if missing:
         counts = gap_text(len(records), missing).capitalize()
         counts += f". The others: {summary.status_counts(records)}" if records else ""
-    return [*wrapped(conditions(records)), *wrapped(counts)]
+    return list(filter(None, [conditions(records), counts]))
 
 
 def render(
@@ -277,13 +282,16 @@ def render(
     blocks = [
         _grid(groups, rows),
         _second_table(groups, left_out),
-        _means(records),
+        _means(records, missing),
         notes.lines(folder, rerun),
         *(
             causes.lines(record.causes, "", causes.title_of(record))
             for record in records
             if record.explained_share is not None
         ),
-        [*footer(records, missing), f"Results: {escape_controls(str(folder))}"],
+        [
+            *(line for fact in footer(records, missing) for line in wrapped(fact)),
+            f"Results: {escape_controls(str(folder))}",
+        ],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"

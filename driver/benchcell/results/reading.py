@@ -78,4 +78,6 @@ def _why_not_json(line: str, error: ValueError) -> str:
         return f"each line must hold one whole JSON object; `jq -c {each}` writes that form"
     if line.startswith("<<<<<<<"):
         return "git has left a merge conflict here; resolve it"
-    return f"it is not JSON ({error.msg}, at column {error.colno}); fix the line"
+    return (
+        f"it is not JSON ({error.msg.removesuffix(' at')}, at column {error.colno}); fix the line"
+    )

@@ -34,6 +34,7 @@ class Saved:
     fastest: list[Fastest] | None = None  # only for a run that `fastest` saved
     parent: Path | None = None  # the folder of runs in which it was found, if it was not named
     is_empty: bool = False  # it lies among runs, and holds no results
+    lost_shards: str | None = None  # says which are absent, if it was read with its job's others
 
     @property
     def header(self) -> list[str]:
@@ -41,6 +42,8 @@ class Saved:
         lines = list(self.info.header or ())
         if self.info.shard and self.info.shard.header_line not in lines:
             lines.append(self.info.shard.header_line)
+        if self.lost_shards:
+            lines.append(f"Incomplete: {self.lost_shards}")
         return lines
 
     @property
@@ -56,6 +59,17 @@ class Saved:
         return [cell_id for cell_id in planned_ids(self.info, finished) if cell_id not in finished]
 
     @property
+    def answers(self) -> list[Fastest]:
+        """What `fastest` found, without any answer that names a way whose record is gone."""
+        ways = {(record.group, record.fuser) for record in self.records}
+        return [
+            answer
+            for answer in self.fastest or ()
+            for names in [(answer.fuser, answer.baseline_fuser, answer.lossless_fuser)]
+            if all((answer.group, name) in ways for name in names if name)
+        ]
+
+    @property
     def gap(self) -> str | None:
         """Says how the folder is incomplete, or returns None if it is complete."""
         if self.bisect:
@@ -66,7 +80,7 @@ class Saved:
             return f"incomplete: the search finished {answered:,} of {count_text(cases, 'case')}"
         if absent := absent_shards(self.info):
             return f"incomplete: it lacks {count_text(absent, 'shard')}"
-        return None
+        return f"incomplete: {self.lost_shards}" if self.lost_shards else None
 
     @property
     def gap_or_shard(self) -> str | None:

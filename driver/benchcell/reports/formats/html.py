@@ -38,7 +38,7 @@ def _folder(saved: Saved) -> dict[str, Any]:
         "name": str(saved.folder),
         "started": saved.info.started,
         "commit": saved.info.git_commit,
-        "gap": saved.gap,
+        "gap": saved.gap_or_shard,
         "missing": saved.missing[:_MISSING_EXAMPLES],
         **facts,
     }

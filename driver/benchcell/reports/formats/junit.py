@@ -131,6 +131,7 @@ def _suite_element(saved: Saved) -> ElementTree.Element:
     suite = _suite_of(str(saved.folder), _cases(saved), saved)
     if saved.comparisons is not None:
         summary = headline(saved.comparisons, saved.in_turns, len(saved.missing))
+        summary += f"; incomplete: {saved.lost_shards}" if saved.lost_shards else ""
         ElementTree.SubElement(suite, "system-out").text = summary
     elif facts := [*filter(None, [saved.gap]), *saved.header]:
         ElementTree.SubElement(suite, "system-out").text = escape_controls("; ".join(facts))

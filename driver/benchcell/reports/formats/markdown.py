@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ... import units
 from ...results.saved import Saved
-from .. import causes, comparison, findings, history, summary, table
+from .. import causes, comparison, fastest, findings, history, summary, table
 from ..grids import Row, markdown_table, without_empty_columns
 from ..text import escape_markdown
 
@@ -17,20 +17,32 @@ def _table(rows: Sequence[Row]) -> list[str]:
 
 
 def _run(run: Saved) -> str:
-    notes, rows = table.Notes(), []
+    notes, rows, leads = table.Notes(), [], []
+    answers = {answer.group: answer for answer in run.answers}
     for group in summary.by_group(run.records):
-        rows += [{"cell": summary.heading(group[0]), **row} for row in table.rows_of(group, notes)]
+        heading = summary.heading(group[0])
+        own = [{"cell": heading, **row} for row in table.rows_of(group, notes)]
+        if answer := answers.get(group[0].group):
+            leads += [
+                escape_markdown(f"{heading}: {' '.join(fastest.sentences(answer, group))}"),
+                "",
+            ]
+            # The quickest way need not be the search's winner, since it may lose precision.
+            for row, record in zip(own, group):
+                marks = "".join(row["status"].partition(" [")[1:])
+                row["status"] = fastest.outcome(record, answer) + marks
+        rows += own
     facts = [
         f"{mean.fuser}: {units.ratio_text(mean.speedup)} over {mean.baseline}, geometric mean of "
-        f"{mean.cells:,} of its {units.count_text(mean.planned, 'cell')}"
+        + table.coverage(mean, len(run.missing))
         for mean in summary.means(run.records)
     ]
-    facts += [*notes.texts(), " ".join(table.footer(run.records, len(run.missing))), *run.header]
+    facts += [*notes.texts(), *table.footer(run.records, len(run.missing)), *run.header]
     title = f"### benchcell: {escape_markdown(str(run.folder))}"
     if run.gap:
         title += f" ({run.gap})"
     bullets = [f"- {escape_markdown(fact)}" for fact in facts]
-    lines = [title, "", *_table(rows), "", *bullets, ""]
+    lines = [title, "", *leads, *_table(rows), "", *bullets, ""]
     for record in run.records:
         if record.explained_share is not None:
             lines += causes.markdown(record.causes, causes.title_of(record))

@@ -21,17 +21,17 @@ _ONLY_IN_DETAILS = ("p90", "max")
 
 def facts(saved: Saved) -> dict[str, Any]:
     """Returns everything that page/run.js draws."""
-    records = saved.records
+    records, answers = saved.records, saved.answers
     groups, labelled = summary.by_group(records), axes.labelled_axes(records)
     counts = f"{units.count_text(len(records), 'cell')}: {summary.status_counts(records)}"
     return {
         "kind": "run",
-        "title": _title_of_answers(saved.fastest) if saved.fastest else _title(groups),
+        "title": _title_of_answers(answers) if answers else _title(groups),
         # In a search, a way that fails is only one that lost.
         "news": [] if saved.fastest else _news(records),
         "facts": [counts if records else "", table.conditions(records), *saved.header],
         "shape_keys": axes.shape_keys(records),
-        "groups": [_group(group, labelled, saved) for group in groups],
+        "groups": [_group(group, labelled, saved, answers) for group in groups],
         "columns": _columns(),
         "charts": metric_charts.charts(),
     }
@@ -89,10 +89,12 @@ def _news(records: Sequence[Record]) -> list[dict[str, str]]:
     ]
 
 
-def _group(records: Sequence[Record], labelled: Sequence[str], saved: Saved) -> dict[str, Any]:
+def _group(
+    records: Sequence[Record], labelled: Sequence[str], saved: Saved, answers: Sequence[Fastest]
+) -> dict[str, Any]:
     shape, settings = axes.shape_of(records[0]), axes.settings_of(records[0], labelled)
     winner, by_id = summary.winner(records), {record.id: record for record in records}
-    answer = next((one for one in saved.fastest or () if one.group == records[0].group), None)
+    answer = next((one for one in answers if one.group == records[0].group), None)
     cells = [
         {
             **cell.facts(record, saved),
