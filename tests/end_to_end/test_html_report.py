@@ -1,5 +1,6 @@
 """The HTML report, offline, in a real browser."""
 
+import itertools
 import json
 import shutil
 
@@ -153,6 +154,18 @@ def test_nights_lead_with_their_step_and_chart_each_cell_by_date_and_commit(open
     assert f"2026-03-06{commit(5)[:10]}" in chart.locator(".xtick").all_text_contents()
     assert chart.locator(".annotation").text_content() == "+10.0%"
     assert chart.locator(".scatterlayer .point").count() == 5  # with the cross for the crash
+
+
+@pytest.mark.slow
+def test_the_labels_of_many_nights_do_not_overlap_in_a_narrow_window(open_report, project):
+    save(project.path, [night(day, {"a": 1, "b": 9}) for day in range(30)])
+    page = open_report("nights")
+    page.set_viewport_size({"width": 900, "height": 700})
+    page.reload()
+    ticks = page.locator(".js-plotly-plot").first.locator(".xtick text")
+    boxes = sorted((tick.bounding_box() for tick in ticks.all()), key=lambda box: box["x"])
+    assert len(boxes) > 2
+    assert all(a["x"] + a["width"] < b["x"] for a, b in itertools.pairwise(boxes))
 
 
 def test_an_incomplete_search_has_a_banner_and_its_answer(open_report, project):

@@ -11,6 +11,7 @@ from ..history.analysis import History
 from ..history.changes import Change
 from ..history.gaps import state_of
 from ..history.series import Series
+from ..history.tracks import OUTPUTS
 from . import history_wording as wording
 
 
@@ -37,6 +38,8 @@ def _chart(series: Series, history: History) -> dict[str, Any]:
     return {
         "metric": wording.series_name(series),
         "axis": "count" if track.is_count else "ratio" if history.is_paired else track.name,
+        # A number of outputs would mean nothing, so their two levels have names.
+        "names": [wording.level_text(series, n, history) for n in (0, 1) if track is OUTPUTS],
         "smallest": track.smallest,
         "isAdvice": track.is_advice,
         "chains": [list(map(point, chain.nights)) for chain in series.chains],

@@ -99,7 +99,7 @@ function cellTable(parent, rows, allColumns, open) {
     const arrow = (column) => (column.title !== order().title ? "" : order().direction > 0 ? "\u00a0▲" : "\u00a0▼");
     const titles = columns.map((column) => make("th", {},
       make("button", { onclick: () => sortBy(column) }, partsOf({ parts: column.title.split(" ") }), arrow(column)), column.note && make("small", {}, column.note)));
-    const className = columns.length > 9 ? "cells crowded" : "cells";
+    const className = columns.length > 8 ? "cells crowded" : "cells";
     body.append(make("table", { className }, make("tr", {}, titles), page.map(row)));
   });
 }

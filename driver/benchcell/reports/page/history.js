@@ -8,7 +8,8 @@ const HISTORY_AXES = {
   time: { tickformat: "~s", ticksuffix: "s" },
   memory: { tickformat: "~s", ticksuffix: "B" },
 };
-const MOST_NIGHT_TICKS = 5;
+const AXIS_MARGINS = 110; // pixels of a chart's width
+const LETTER_WIDTH = 7.2;
 
 function drawHistory(parent, history) {
   parent.append(make("h1", {}, history.title), ...history.notes.map(quiet));
@@ -28,25 +29,34 @@ function drawHistory(parent, history) {
     (body, page) => body.append(make("table", {}, row("th", titles), page.map((night) => row("td", titles.map((title) => night[title]))))));
 }
 
+// Wraps between words, and not at the dashes of an option.
+const commandBlock = (command) =>
+  make("pre", {}, command.split(/( )/).map((word) => (word.startsWith("--") ? make("span", { className: "part" }, word) : word)));
+
 function historyChange({ cell, isWorse, size, when, commits, remarks, command }) {
   const verdict = make("span", { className: `tag ${isWorse ? "bad" : "good"}` }, isWorse ? "worse" : "better");
   return make("div", { className: "problem" }, verdict, ` ${cell}: `, make("b", {}, size), ` ${when}`, commits && `, ${commits}`,
-    remarks.map((text) => make("div", { className: "quiet" }, text)), command && make("pre", {}, command));
+    remarks.map((text) => make("div", { className: "quiet" }, text)), command && commandBlock(command));
 }
 
 function historyGap({ text, command, cells }) {
   const all = cells.length > 5 && make("details", {}, make("summary", { className: "quiet" }, "Every cell"), make("pre", {}, cells.join("\n")));
-  return make("div", { className: "problem" }, text, all, command && make("pre", {}, command));
+  return make("div", { className: "problem" }, text, all, command && commandBlock(command));
 }
 
 // Nights are evenly spaced, with an empty slot for each one that is missing.
 function nightAxis({ slots, nights }) {
   const xOf = nights.map((_, night) => slots.indexOf(night));
-  const every = Math.ceil(slots.length / MOST_NIGHT_TICKS);
-  const ticks = [];
-  for (let night = nights.length - 1; night >= 0; night--) {
-    if (!ticks.length || xOf[ticks.at(-1)] - xOf[night] >= every) ticks.push(night);
-  }
+  const longest = Math.max(...nights.flatMap(({ date, commit }) => [date.split(" ")[0].length, commit.length]));
+  // Labels as many nights as a chart of this width has room for, starting from the last.
+  const ticksFor = (width) => {
+    const every = (slots.length * (Math.min(longest, 20) * LETTER_WIDTH + 8)) / (width - AXIS_MARGINS);
+    const ticks = [];
+    for (let night = nights.length - 1; night >= 0; night--) {
+      if (!ticks.length || xOf[ticks.at(-1)] - xOf[night] >= every) ticks.push(night);
+    }
+    return { tickvals: ticks.map((night) => xOf[night]), ticktext: ticks.map(name) };
+  };
   const name = (night) => `${clipped(nights[night].date, 20).replace(" ", "<br>")}<br>${clipped(nights[night].commit, 20)}`;
   const band = (x) => ({
     type: "rect", x0: x - 0.5, x1: x + 0.5, y0: 0, y1: 1, yref: "paper", fillcolor: "#fdf0d3", line: { width: 0 }, layer: "below",
@@ -55,13 +65,13 @@ function nightAxis({ slots, nights }) {
     xOf,
     hover: (night, text) => `${label(text)}<br>${label(nights[night].date)}<br>${label(nights[night].commit)}`,
     shapes: slots.flatMap((night, x) => (night === null ? [band(x)] : [])),
-    layout: {
+    layoutIn: (box) => ({
       height: 230, showlegend: false, hovermode: "closest", margin: { t: 22, b: 10, l: 10, r: 40 },
       xaxis: {
-        tickvals: ticks.map((night) => xOf[night]), ticktext: ticks.map(name), tickangle: 0, tickfont: { size: 11 },
+        ...ticksFor(box.clientWidth), tickangle: 0, tickfont: { size: 11 },
         range: [-0.6, slots.length - 0.4], showgrid: false, ticks: "outside",
       },
-    },
+    }),
   };
 }
 
@@ -121,7 +131,7 @@ function drawCellHistory(box, cell, chart, axis) {
     };
   });
   plot(box, traces, {
-    ...axis.layout,
+    ...axis.layoutIn(box),
     shapes: [...axis.shapes, ...marks.map(({ shape }) => shape)],
     annotations: marks.map(({ annotation }) => annotation),
     yaxis: { ...HISTORY_AXES[chart.axis], ...levelRange(chart, shown) },
@@ -133,6 +143,7 @@ function drawCellHistory(box, cell, chart, axis) {
 function levelRange(chart, shown) {
   const levels = chart.chains.flat().map((point) => point.level);
   const [low, high] = [Math.min(...levels), Math.max(...levels)];
+  if (chart.names.length) return { range: [-0.5, 1.5], tickvals: [0, 1], ticktext: chart.names };
   if (chart.axis === "count") return { range: [Math.min(low, 0) - 0.5, high + 0.5], dtick: Math.ceil((high || 1) / 5) };
   const room = Math.max(1 + chart.smallest, (high / low) ** 0.15);
   return { range: [shown(low / room), shown(high * room)], nticks: 6 };
@@ -155,6 +166,6 @@ function drawOverallHistory(parent, history) {
       line("p50", { line: { color: HISTORY_COLOURS.point, dash: "dot", width: 1 } }),
       line("mean", { mode: "lines+markers", line: { color: HISTORY_COLOURS.point } }),
     ];
-    plot(box, traces, { ...axis.layout, shapes: axis.shapes, yaxis: { ticksuffix: "x" } });
+    plot(box, traces, { ...axis.layoutIn(box), shapes: axis.shapes, yaxis: { ticksuffix: "x" } });
   });
 }
