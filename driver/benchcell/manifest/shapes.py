@@ -19,6 +19,7 @@ Shape = dict[str, Any]
 
 _RANGE_KEYS = ("from", "to", "times", "step")
 _WORKBOOKS = (".xlsx", ".xlsm", ".ods", ".numbers")
+_JSON_LINES = (".jsonl", ".ndjson")
 
 
 class ShapeReader:
@@ -80,13 +81,27 @@ def _read_file(path: Path, keys: Collection[str], notice: text.Notice) -> list[V
     if suffix in _WORKBOOKS:
         raise InputError(f"{name} is a spreadsheet; save its sheet of shapes as CSV")
     content = text.read_text(path, notice)
-    if suffix in (".json", ".yaml", ".yml"):
+    if suffix in (".json", *_JSON_LINES):
+        content = _lines_as_list(content, fewest=1 if suffix in _JSON_LINES else 2)
+    if suffix in (".json", ".yaml", ".yml", *_JSON_LINES):
         listed = document.read(Source(name, path.parent, nodes.parse(content, name)), {}, notice)
         if not isinstance(listed.data, list) or not listed.data:
-            raise listed.error('it must be a list of shapes, such as [{"batch": 8}]')
+            problem = 'it must be a list of shapes, such as [{"batch": 8}]'
+            if suffix == ".json" and isinstance(listed.data, dict):
+                problem += '; from pandas, save it with orient="records"'
+            raise listed.error(problem)
         return listed.listed()
     rows = read_table(content, name, keys, notice)
     return [Value(shape, Source(name, path.parent, Node("", line))) for line, shape in rows]
+
+
+def _lines_as_list(content: str, fewest: int) -> str:
+    """Turns one JSON object on each line into a YAML list, with each shape still on its line."""
+    lines = [line.strip() for line in content.split("\n")]
+    filled = list(filter(None, lines))
+    if len(filled) < fewest or not all(line[0] + line[-1] == "{}" for line in filled):
+        return content
+    return "\n".join(line and f"- {line}" for line in lines)
 
 
 def _axes(shapes: Value) -> list[Sequence[Any]]:

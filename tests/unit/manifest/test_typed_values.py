@@ -71,7 +71,13 @@ def test_a_tuple_in_an_option_is_refused(planner):
         planner.groups(FREE, shapes=["size=(3,224)"])
 
 
-@pytest.mark.parametrize("text", ["(3, 224)", "1,8", "1 8", "1-8", "2**10", "50%", "nan", "“a”"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("(3, 224)", "1,8", "1 8", "1-8", "2**10", "50%", "nan", "“a”"),
+        *("FALSCH", "ЛОЖЬ", "NA", "4k", "${BATCH}", "8#small"),
+    ],
+)
 def test_a_whole_value_stays_text_with_a_notice_unless_it_is_quoted(planner, text):
     assert shapes(planner, f"{FREE}    shapes:\n      v: '{text}'") == [{"v": text}]
     assert planner.notices == []
@@ -85,6 +91,21 @@ def test_ordinary_text_gets_no_notice(planner):
     listed = "".join(f"      - v: {word}\n" for word in words)
     assert shapes(planner, f"{FREE}    shapes:\n{listed}") == [{"v": word} for word in words]
     assert planner.notices == []
+
+
+@pytest.mark.parametrize("name", ["s.jsonl", "s.json"])
+def test_json_lines_are_a_list_whose_mistakes_name_their_line(planner, name):
+    saved = "".join(f"{json.dumps(shape, separators=',:')}\n\n" for shape in TWO_SHAPES)
+    (planner.folder / name).write_text(saved)
+    assert shapes(planner, f"{FREE}    shapes: {name}") == TWO_SHAPES
+    (planner.folder / name).write_text(saved + '{"batch": 1, "batch": 2}')
+    with pytest.raises(InputError, match=f"{name}:5: "):
+        planner.groups(f"{FREE}    shapes: {name}")
+
+
+def test_a_title_with_a_space_is_named_as_the_mistake(planner):
+    with pytest.raises(InputError, match="'Batch Size' cannot be a key; write it as batch_size"):
+        table(planner, "Batch Size,n\n1,2\n")
 
 
 def test_a_tuple_that_pyyaml_saved_is_a_list(planner):

@@ -13,6 +13,11 @@ YES_NO = {"yes": True, "on": True, "no": False, "off": False}
 _WORDS: dict[str, Scalar] = {"true": True, "false": False, "null": None, "~": None, "": None}
 _INTEGER = re.compile(r"[-+]?\d+(_\d+)*", re.ASCII)
 _DECIMAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+# Spreadsheets save a boolean in the user's language, and text is true even if it says FALSCH.
+_FOREIGN_BOOLEANS = (
+    "WAHR|FALSCH|VRAI|FAUX|VERDADERO|VERDADEIRO|VERO|FALSO|WAAR|ONWAAR|SANT|FALSKT|SAND|FALSK|"
+    "SANN|USANN|TOSI|EPÄTOSI|PRAWDA|FAŁSZ|PRAVDA|NEPRAVDA|IGAZ|HAMIS|DOĞRU|YANLIŞ|ИСТИНА|ЛОЖЬ"
+)
 # Text that was probably meant as something else, with what to write in its place.
 _DOUBTS = (
     (r"\(.*\)", "write a list with brackets, as [3, 224]"),
@@ -20,8 +25,12 @@ _DOUBTS = (
     (r"\d[\d.]*([,; ]+\d[\d.]*)+", "write several values as [1, 8], and a thousand as 1000"),
     (r"(?=.*\d)[\W\d_]+|[-+]?\d+,\d+e[-+]?\d+", "write a plain number, such as 1024 or 0.5"),
     (r"[-+]?(nan|inf|infinity)", "write a finite number"),
+    (rf"(?-i:{_FOREIGN_BOOLEANS})", "write true or false"),
+    (r"(?-i:NA|<NA>)|#?N/A", "write a value, or null"),
+    (r"\d+(\.\d+)? ?ki?", "write the number in full, such as 4000 or 4096"),
+    (r"\$\w+|.*(\$\{.+\}|\{\{.+\}\}).*", "write the value, since variables are not expanded"),
     (r"[\u2018\u201c\u201e].*[\u2019\u201c\u201d]|'.*'", "remove the quotes"),
-    (r"(.*\s)?(#|//\s|/\*).*", "remove the comment"),
+    (r"(.*\s)?(#|//\s|/\*).*|\d[\d.]*#.*", "remove the comment"),
 )
 _DOUBT_PATTERNS = [(re.compile(pattern, re.IGNORECASE), fix) for pattern, fix in _DOUBTS]
 _LONGEST_DOUBTED = 200

@@ -70,8 +70,18 @@ def _find_header(rows: list[Row], keys: Collection[str], name: str) -> Row:
         return commented[0]
     if not candidates:
         line = data[0].line if data else 1
+        if data and (title := _title_with_spaces(data[0])):
+            key = normalized_key(title)
+            raise InputError(f"{name}:{line}: {title!r} cannot be a key; write it as {key}")
         raise InputError(f"{name}:{line}: no header; the first row must name the keys: batch,width")
     return max(candidates, key=lambda row: len(row.column_names))
+
+
+def _title_with_spaces(row: Row) -> str | None:
+    """The first cell such as `Batch size`, in a row that would be a header but for those."""
+    if len(row.cells) < 2 or not all(normalized_key(c).isidentifier() for c in row.cells if c):
+        return None
+    return next((cell for cell in row.cells if cell and not cell.isidentifier()), None)
 
 
 def _fills_its_columns(candidates: list[Row], commented: Row) -> bool:
