@@ -62,12 +62,26 @@ def _line(line: Comparison, saved: Saved) -> dict[str, Any]:
     }
 
 
+def _is_too_small_to_count(name: str, change: MetricChange) -> bool:
+    """Whether a ratio passes only because its amounts are small, so that alone it would alarm."""
+    metric = GATE_METRICS[name]
+    if change.ratio is None or change.base is None or change.head is None:
+        return False
+    return (
+        change.verdict is MetricVerdict.SAME
+        and abs(change.ratio - 1) > (metric.threshold or 0)
+        and abs(change.head - change.base) < metric.smallest_change
+    )
+
+
 def _change(name: str, change: MetricChange) -> dict[str, Any]:
     """Describes one metric of one cell, in full and in the few characters of a table's entry."""
     metric, size = GATE_METRICS[name], change.ratio
     if metric is OUTPUT_GATE:
         short = "changed" if change.verdict is MetricVerdict.WORSE else change.verdict.value
         size = float(change.verdict is not MetricVerdict.SAME)
+    elif _is_too_small_to_count(name, change):
+        short, size = change.verdict.value, 1.0
     elif size is not None:
         short = f"{size:.3g}x" if size >= 3 else f"{size - 1:+.0%}".replace("-0%", "+0%")
     elif change.base is not None and change.head is not None:
