@@ -28,6 +28,8 @@ from .saving import describe_start, save_files
 from .session import Session
 from .way_search import WaySearch
 
+_IMPORTED_LIBRARIES = ("numpy", "onnx", "onnxruntime", "onnxscript", "torch", "torchao")
+
 
 @dataclass(frozen=True, kw_only=True)
 class FastestRequest(MeasureRequest):
@@ -167,6 +169,8 @@ def _check_output(output: Path, groups: list[Group]) -> None:
         )
     if output.suffix != ".py" or output.is_dir():
         raise InputError(f"--output must name a Python file, such as fast.py, not {output}")
+    if output.stem in _IMPORTED_LIBRARIES:
+        raise InputError(f"--output: {output} would hide the library {output.stem}; rename it")
     nearest = next(
         path for path in (output.absolute(), *output.absolute().parents) if path.exists()
     )

@@ -109,6 +109,7 @@ def test_the_written_file_is_the_code_that_was_measured(scripted, fastest):
     [
         (["--output", "nets.py"], "is being measured"),
         (["--output", "fast.txt"], "must name a Python file"),
+        (["--output", "onnx.py"], "would hide the library"),
         (["--output", "nets.py/fast.py"], "cannot write"),
         (["--output", "fast.py", "--shape", "n=1,2"], "one model and shape"),
         (["--min-snr-db", "nan"], "must be a number"),
