@@ -13,10 +13,9 @@ from benchcell_child.contract.profiles import Note, Part, Place
 from .. import units
 from ..results.causes import CauseKind
 from .ledger import GRAPH, WRAPPER, Account
-from .suspects import CALLING_S, Suspect, scaled, total
+from .suspects import CALLING_S, Suspect, scaled, some, total
 
 COMPILED_CODE = "compiled code"
-_MOST_NAMED = 3
 
 
 def take_suspects(
@@ -58,6 +57,22 @@ def take_suspects(
     if graph:
         suspects.append(_graph(graph, nodes if was_compiled else [], head))
     return suspects
+
+
+def with_unlisted_breaks(listed: Sequence[Suspect], breaks: Sequence[Place]) -> list[Suspect]:
+    """Names the new graph breaks whose cost is too small or unclear, beside a compiler's cause."""
+    result = list(listed)
+    named = {suspect.place for suspect in listed if suspect.kind is CauseKind.GRAPH_BREAK}
+    unlisted = [place.location for place in breaks if place not in named]
+    kinds = (CauseKind.OVERHEAD, CauseKind.GRAPH_BREAK)
+    index = next((i for i, suspect in enumerate(listed) if suspect.kind in kinds), None)
+    if unlisted and index is not None:
+        remark = (
+            f"not counted: {units.count_text(len(unlisted), 'graph break')} at {some(unlisted)}"
+        )
+        detail = "; ".join(filter(None, [listed[index].detail, remark]))
+        result[index] = replace(listed[index], detail=detail)
+    return result
 
 
 def _new_notes(base: Sequence[Note], head: Sequence[Note]) -> list[Note]:
@@ -104,7 +119,7 @@ def _overhead(
 ) -> Suspect:
     detail = None
     if breaks:
-        where = _some([note.place.location for note in breaks])
+        where = some([note.place.location for note in breaks])
         detail = f"with {units.count_text(len(breaks), 'graph break')} at {where}"
     name = "torch.compile's guards and wrappers"
     return Suspect(CauseKind.OVERHEAD, name, head.entry, added_s, is_changed, detail)
@@ -125,14 +140,8 @@ def _graph(account: Account, nodes: Sequence[Note], head: OperatorsProfiled) -> 
     )
     if not nodes:
         return graph
-    operations = _some([note.text.partition(" ")[0] for note in nodes])
+    operations = some([note.text.partition(" ")[0] for note in nodes])
     counts = Counter(f"{note.text} at {note.place.location}" for note in nodes)
-    listed = _some([text if n == 1 else f"{text} ({n} times)" for text, n in counts.items()])
+    listed = some([text if n == 1 else f"{text} ({n} times)" for text, n in counts.items()])
     name, detail = f"{COMPILED_CODE} with {operations}", f"new in the graph: {listed}"
     return replace(graph, name=name, place=nodes[0].place, detail=detail)
-
-
-def _some(texts: Sequence[str]) -> str:
-    distinct = list(dict.fromkeys(texts))
-    more = len(distinct) - _MOST_NAMED
-    return ", ".join(distinct[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")

@@ -79,8 +79,7 @@ def make_ledger(pairs: Sequence[ProfilePair], gap: Gap) -> Ledger:
     accounts = {place: Account([0.0] * len(pairs)) for place in head_places}
     tracing_s = []
     for index, (pair, (base_s, head_s)) in enumerate(zip(pairs, seconds)):
-        plain_s = (median(turn.plain_s for turn in side.turns) for side in (pair.base, pair.head))
-        scale = (gap.base_s + gap.head_s) / sum(plain_s)
+        scale = _change_of_speed(pair, gap)
 
         def typical(values: Sequence[float], scale: float = scale) -> float:
             return scale * average(values)
@@ -101,6 +100,15 @@ def make_ledger(pairs: Sequence[ProfilePair], gap: Gap) -> Ledger:
         same_events = base_events.get(old) == head_events.get(new)
         accounts[new].runs_other_code = old.text != new.text or not same_events
     return Ledger(accounts, tracing_s)
+
+
+def _change_of_speed(pair: ProfilePair, gap: Gap) -> float:
+    """Returns how much longer the same calls took when `gap` was timed than in this replicate."""
+    if gap.of_the_mean:
+        # A turn holds the rare, slow calls that a median leaves out, so the two do not compare.
+        return 1.0
+    plain_s = (median(turn.plain_s for turn in side.turns) for side in (pair.base, pair.head))
+    return (gap.base_s + gap.head_s) / sum(plain_s)
 
 
 def _pieces(profile: Profile, seconds: Mapping[Place, object]) -> list[_Piece]:

@@ -11,7 +11,7 @@ from .ledger import NO_OPERATOR, Account
 from .suspects import CALLING_S, Suspect, is_surely_positive, scaled, total
 
 _NOTABLE_SHARE = 0.2  # of a line's added time, for Python or the operators to be named at all
-_SMALLEST_OPERATOR_SHARE = 0.1  # of the operators' added time; smaller ones are folded in
+_SMALLEST_OPERATOR_SHARE = 0.1  # of the operators' added time; a few smaller ones are folded in
 _MOST_SHAPES = 2
 
 
@@ -36,9 +36,9 @@ def divide(account: Account, rest: Suspect) -> list[Suspect]:
     if fmean(added[NO_OPERATOR]) - CALLING_S * new_calls > _NOTABLE_SHARE * whole_s:
         suspects.append(replace(rest, added_s=added[NO_OPERATOR]))
         to_divide = total([to_divide, scaled(added[NO_OPERATOR], -1)])
-    weights = {
-        n: s for n, s in weights.items() if s >= _SMALLEST_OPERATOR_SHARE * operators_s
-    } or weights
+    large = {n: s for n, s in weights.items() if s >= _SMALLEST_OPERATOR_SHARE * operators_s}
+    if sum(large.values()) >= (1 - _NOTABLE_SHARE) * operators_s:
+        weights = large
     left_over = total([to_divide, *(scaled(added[name], -1) for name in weights)])
     for name, weight in weights.items():
         base, head = account.base_calls.get(name, {}), account.head_calls[name]

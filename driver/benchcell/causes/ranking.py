@@ -16,7 +16,7 @@ from ..statistics.ratios import NOMINAL_LEVEL
 from . import compiled, lines
 from .ledger import Account, make_ledger
 from .profiles import Gap, ProfilePair
-from .suspects import Suspect, interval, is_surely_positive, total
+from .suspects import Suspect, interval, is_surely_positive, some, total
 
 _MOST_CAUSES = 10
 # A cause accounts for at least this share of the gap. Code in which nothing but the time differs is
@@ -40,6 +40,7 @@ def explain(pairs: Sequence[ProfilePair], gap: Gap, fuser: Fuser) -> Explanation
     ledger, head = make_ledger(pairs, gap), pairs[0].head.report
     accounts = dict(ledger.accounts)
     suspects = compiled.take_suspects(accounts, pairs[0].base.report, head)
+    breaks = [s.place for s in suspects if s.kind is CauseKind.GRAPH_BREAK and s.place]
     for place, account in accounts.items():
         suspects += _suspects_at(place, account, head, fuser)
     suspects = _without_tracing(_with_small_lines_joined(suspects, gap), ledger.tracing_s)
@@ -49,9 +50,11 @@ def explain(pairs: Sequence[ProfilePair], gap: Gap, fuser: Fuser) -> Explanation
     changed = [suspect for suspect in large if suspect.is_changed]
     if sum(suspect.mean_s for suspect in changed) >= _MOSTLY * gap.seconds:
         large = changed
-    sure = [suspect for suspect in large if is_surely_positive(suspect.added_s)]
-    causes = tuple(_cause(suspect, gap) for suspect in sure[:_MOST_CAUSES])
-    in_doubt = [suspect for suspect in large if suspect not in sure]
+    listed = [s for s in _with_unsure_operators_joined(large) if is_surely_positive(s.added_s)]
+    listed.sort(key=lambda suspect: -suspect.mean_s)
+    listed = compiled.with_unlisted_breaks(listed[:_MOST_CAUSES], breaks)
+    causes = tuple(_cause(suspect, gap) for suspect in listed)
+    in_doubt = [suspect for suspect in large if not is_surely_positive(suspect.added_s)]
     if not causes or any(suspect.kind is CauseKind.GRAPH_BREAK for suspect in in_doubt):
         return Explanation(causes, is_settled=False)
     in_doubt_s = sum(suspect.mean_s for suspect in in_doubt)
@@ -102,10 +105,48 @@ def _with_small_lines_joined(suspects: Sequence[Suspect], gap: Gap) -> list[Susp
     for (_, function, kind), parts in small.items():
         largest = max(parts, key=lambda suspect: suspect.mean_s)
         count = len({part.place for part in parts})
-        detail = f"with smaller costs on {count} lines of {function}" if count > 1 else None
+        if count == 1:
+            kept.append(_joined(parts))
+            continue
+        detail = f"with smaller costs on {count} lines of {function}"
         added_s = total(part.added_s for part in parts)
         kept.append(Suspect(kind, largest.name, largest.place, added_s, detail=detail))
     return kept
+
+
+def _with_unsure_operators_joined(suspects: Sequence[Suspect]) -> list[Suspect]:
+    """Joins a line's changed operators if their sum is clear, but not how it is divided.
+
+    A line's time is measured in every turn, and its operators' shares in only a few calls.
+    """
+    kept, by_line = [], defaultdict(list)
+    for suspect in suspects:
+        if suspect.kind is CauseKind.OPERATOR and suspect.is_changed:
+            by_line[suspect.place].append(suspect)
+        else:
+            kept.append(suspect)
+    for parts in by_line.values():
+        sure = [part for part in parts if is_surely_positive(part.added_s)]
+        unsure = [part for part in parts if part not in sure]
+        if unsure and is_surely_positive(_joined(unsure).added_s):
+            kept += [*sure, _joined(unsure)]
+        elif unsure and is_surely_positive(_joined(parts).added_s):
+            # One clear operator keeps its own entry, unless it is the lesser part of the line.
+            is_most = sum(part.mean_s for part in sure) >= _MOSTLY * _joined(parts).mean_s
+            kept += sure if is_most else [_joined(parts)]
+        else:
+            kept += sure
+    return kept
+
+
+def _joined(parts: Sequence[Suspect]) -> Suspect:
+    """Returns one suspect for several of the same kind and line, and names the largest first."""
+    if len(parts) == 1:
+        return parts[0]
+    names = some([part.name for part in sorted(parts, key=lambda part: -part.mean_s)])
+    added_s = total(part.added_s for part in parts)
+    in_kernels_s = sum(part.in_kernels_s for part in parts)
+    return Suspect(parts[0].kind, names, parts[0].place, added_s, in_kernels_s=in_kernels_s)
 
 
 def _without_tracing(suspects: Sequence[Suspect], tracing_s: Sequence[float]) -> list[Suspect]:
@@ -127,6 +168,7 @@ def _without_tracing(suspects: Sequence[Suspect], tracing_s: Sequence[float]) ->
 
 
 def _cause(suspect: Suspect, gap: Gap) -> Cause:
+    remarks = [suspect.detail, "in the mean time of a call" if gap.of_the_mean else None]
     return Cause(
         kind=suspect.kind,
         name=suspect.name,
@@ -135,7 +177,7 @@ def _cause(suspect: Suspect, gap: Gap) -> Cause:
         delta_interval=interval(suspect.added_s, NOMINAL_LEVEL),
         share=suspect.mean_s / gap.seconds,
         cell=gap.cell,
-        detail=suspect.detail,
+        detail="; ".join(filter(None, remarks)) or None,
         base_shapes=suspect.shapes[0],
         head_shapes=suspect.shapes[1],
         base_calls=suspect.calls[0],

@@ -14,6 +14,7 @@ from ..statistics.ratios import t_quantile
 
 # Many places are looked at, so one has to be surer than its printed interval says.
 _SURE_LEVEL = 0.99
+_MOST_NAMED = 3
 CALLING_S = 1e-5  # Python needs at most about this long to call an operator, through a module
 
 
@@ -44,6 +45,13 @@ def interval(samples: Sequence[float], level: float) -> tuple[float, float]:
 
 def is_surely_positive(samples: Sequence[float]) -> bool:
     return interval(samples, _SURE_LEVEL)[0] > 0
+
+
+def some(texts: Sequence[str]) -> str:
+    """Lists the first few distinct texts, and counts the others."""
+    distinct = list(dict.fromkeys(texts))
+    more = len(distinct) - _MOST_NAMED
+    return ", ".join(distinct[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
 def total(series: Iterable[Sequence[float]]) -> list[float]:

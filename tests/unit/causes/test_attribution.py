@@ -161,3 +161,55 @@ def test_only_packages_of_another_release_count_as_the_projects():
         }
 
     assert differing_packages(side("a", "1.0"), side("b", "1.1")) == {"lib"}
+
+
+def test_a_cost_that_few_calls_pay_is_not_scaled_down_to_the_median():
+    base, head = [BLUR], [Line("flush(log)", 3000), BLUR]
+    pair = ProfilePair(*(Profile((turn_of(side),), report_of(side)) for side in (base, head)))
+    gap = Gap("cell", seconds_of(base), seconds_of(base), 3000e-6, of_the_mean=True)
+    (cause,) = explain([pair] * 6, gap, Fuser("eager", "eager")).causes
+    assert (cause.delta_s, cause.share) == pytest.approx((3000e-6, 1))
+    assert cause.detail == "in forward; in the mean time of a call"
+
+
+@pytest.mark.parametrize("small_us", [50, 10])
+def test_an_operator_is_not_charged_for_many_smaller_ones_on_its_line(small_us):
+    small = {f"aten::op{i} 8": (small_us, 1) for i in range(400 // small_us)}
+    found = causes([BLUR], [Line("y = library(x)", 0, {"aten::exp 8": (200, 1), **small}), BLUR])
+    assert ("operator", "aten::exp", "model.py:1", 200) in brief(found)
+    assert sum(cause.share for cause in found) == pytest.approx(1)
+    others = [cause for cause in found if cause.name != "aten::exp"]
+    assert all(cause.delta_s < 51e-6 or cause.name.endswith("and 37 more") for cause in others)
+
+
+@pytest.mark.parametrize(
+    ("steady_us", "expected"),
+    [
+        (0, [("aten::exp, aten::sin", 400)]),
+        (100, [("aten::exp, aten::sin", 400), ("aten::to", 100)]),
+    ],
+)
+def test_a_line_that_surely_costs_more_is_listed_though_its_operators_shares_vary(
+    steady_us, expected
+):
+    def pair(exp_us):
+        operators = {"aten::exp 8": (exp_us, 1), "aten::sin 8": (400 - exp_us, 1)}
+        head = [Line("y = f(x)", 0, {**operators, "aten::to 8": (steady_us, 1)}), BLUR]
+        return ProfilePair(*(Profile((turn_of(side),), report_of(side)) for side in ([BLUR], head)))
+
+    added_s = (400 + steady_us) / 1e6
+    gap = Gap("cell", BLUR.seconds, BLUR.seconds + added_s, added_s)
+    explanation = explain([*map(pair, (50, 380, 70, 360))], gap, Fuser("eager", "eager"))
+    assert [(name, us) for _, name, _, us in brief(explanation.causes)] == expected
+    assert not explanation.is_settled
+
+
+def test_a_graph_break_without_a_clear_cost_is_still_named():
+    head = compiled(60, 1000, Line("print(x)", 30), Line("if x.sum():", 20))
+    breaks = tuple(map(Note, places_of(head), ("print", "branch")))
+    base = [Line("if x.sum():", 20), BLUR]
+    found = causes(base, head, reports=({}, notes(graph_breaks=breaks)), use="inductor")
+    assert [(cause.kind, cause.detail) for cause in found] == [
+        ("overhead", "not counted: 1 graph break at model.py:2"),
+        ("graph-break", None),
+    ]

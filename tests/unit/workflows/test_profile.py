@@ -7,6 +7,8 @@ import pytest
 from fake_runner import Script, crash
 from scripted_project import OWN_CODE
 
+from benchcell.causes.ranking import Explanation
+from benchcell.measure.profiling import explaining
 from benchcell_child.contract.outcomes import Phase
 
 CELL = "a/-/eager"
@@ -80,3 +82,26 @@ def test_run_explains_only_a_fuser_that_loses(scripted):
     )
     result = scripted.call("run", "bench.json", "--profile")
     assert [len(result[f"a/-/{fuser}"]["causes"]) for fuser in ("eager", "jit", "te")] == [0, 1, 0]
+
+
+def test_a_profile_that_runs_out_of_budget_says_that_its_list_may_be_incomplete(
+    slowed, monkeypatch
+):
+    monkeypatch.setattr(explaining, "explain", lambda *_: Explanation((), is_settled=False))
+    slowed.call("compare", "bench.json", "--base", "HEAD~1", "--profile", "--budget", "1")
+    assert slowed.host.notices == [
+        f"the causes of {CELL} may be incomplete, because its budget ran out after 4 profiles of "
+        "each side; raise --budget"
+    ]
+
+
+@pytest.mark.parametrize(("mean_over_median", "gap"), [(1, "200 us"), (1.5, "800 us")])
+def test_the_mean_is_explained_if_it_grew_much_more_than_the_median(slowed, mean_over_median, gap):
+    def behaviour(member):
+        if member.side.tree.root != str(slowed.path):
+            return Script(call_s=0.001, report=OWN_CODE)
+        return Script(call_s=0.0012, mean_over_median=mean_over_median, report=OWN_CODE)
+
+    slowed.behaviour[CELL] = behaviour
+    result = slowed.call("compare", "bench.json", "--base", "HEAD~1", "--profile")
+    assert f"of the gap of {gap}" in result.stdout

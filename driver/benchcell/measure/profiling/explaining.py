@@ -19,6 +19,7 @@ from .gaps import find_gap
 
 # The process is the sample, as it is for a time: its memory layout can slow any one operator.
 _FEWEST_REPLICATES, _FEWEST_COSTLY_REPLICATES, _MOST_REPLICATES = 6, 4, 24
+_MOST_OF_THE_GAP = 0.7
 
 
 def with_causes(
@@ -75,4 +76,11 @@ def _replicate_until_settled(
         if len(pairs) >= (_FEWEST_COSTLY_REPLICATES if is_late else _FEWEST_REPLICATES):
             explanation = explain(pairs, gap, head.member.cell.fuser)
             if explanation.is_settled or is_late or len(pairs) == _MOST_REPLICATES:
-                return explanation.causes
+                break
+    is_cut_short = not explanation.is_settled and len(pairs) < _MOST_REPLICATES
+    if is_cut_short and explained_share(explanation.causes) < _MOST_OF_THE_GAP:
+        host.notice(
+            f"the causes of {gap.cell} may be incomplete, because its budget ran out after "
+            f"{len(pairs)} profiles of each side; raise --budget"
+        )
+    return explanation.causes

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from statistics import fmean
 
 from ...causes.profiles import Gap
@@ -13,6 +14,8 @@ from ...results.metric_changes import MetricVerdict
 from ...results.records import Record
 from ...statistics import verdicts
 from ..member_state import MemberState
+
+_MOSTLY_RARE_CALLS = 2  # the mean's gap, as a multiple of the median's
 
 
 def find_gap(group: Group, base: Record, head: Record, state: MemberState) -> Gap | None:
@@ -27,9 +30,11 @@ def find_gap(group: Group, base: Record, head: Record, state: MemberState) -> Ga
         return median_gap if verdicts.loses(speedup, head.speedup_interval) else None
     if head.speedup is None:
         return None
-    if verdicts.in_turns(head.id, base, head, threshold).verdict is Verdict.SLOWER:
-        return median_gap
+    is_slower = verdicts.in_turns(head.id, base, head, threshold).verdict is Verdict.SLOWER
     mean = state.changes.get(MEAN_GATE.name)
     if mean and mean.verdict is MetricVerdict.WORSE and mean.base and mean.head:
-        return Gap(head.id, base.time_s, head.time_s, mean.head - mean.base, of_the_mean=True)
-    return None
+        mean_gap = replace(median_gap, seconds=mean.head - mean.base, of_the_mean=True)
+        # A call that is rare and slow also disturbs the others, which raises the median a little.
+        if not is_slower or mean_gap.seconds > _MOSTLY_RARE_CALLS * median_gap.seconds:
+            return mean_gap
+    return median_gap if is_slower else None
