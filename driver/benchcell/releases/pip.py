@@ -15,6 +15,7 @@ from .commands import Commands, IndexUnreachable, NotInstallable
 # pip goes on without an index that does not answer, and says so only in its log file.
 _NOT_FETCHED = re.compile(r"Could not fetch URL (\S+): (.*) - skipping")
 _TIMESTAMP = re.compile(r"^\d{4}-\d\d-\d\dT[\d:,]+ ", re.M)
+_MOST_OFFERED = 3
 _NOT_THERE = ("404 ", "403 ")  # PyTorch's index answers 403 for a package that it lacks
 _NETWORK_ERROR = re.compile(r"ERROR: (.*(?:HTTPS?ConnectionPool|HTTP error 5\d\d).*)")
 
@@ -80,12 +81,22 @@ def _exact(item: dict[str, Any]) -> str:
     return f"{name} @ {url}"
 
 
+def _on_offer(output: str) -> str:
+    """Tells an unknown package from an unknown version."""
+    offers = re.findall(r"Could not find a version .*\(from versions: (.+)\)", output)
+    if not offers:
+        return ""
+    if offers[-1] == "none":
+        return "; it has none of that name for this Python"
+    return f"; its newest are {', '.join(offers[-1].split(', ')[-_MOST_OFFERED:])}"
+
+
 def _reason(output: str) -> str:
     """Picks the lines that say why pip failed. Only its log has the output of a failed build."""
     if conflict := re.search(r"The conflict is caused by:\n((?: +.+\n)+)", output):
         return "; ".join(line.strip() for line in conflict[1].splitlines())
     if missing := re.findall(r"ERROR: No matching distribution found for (.+)", output):
-        return f"no release on the index matches {missing[-1]}"
+        return f"no release on the index matches {missing[-1]}{_on_offer(output)}"
     if raised := re.findall(r"^ +(\w+(?:Error|Exception): .+)", output, re.M):
         return f"its build fails with {raised[-1]}"
     errors = re.findall(r"^ *(?:ERROR|error): (.+)", output, re.M)

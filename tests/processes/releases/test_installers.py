@@ -106,3 +106,12 @@ def test_an_unknown_package_is_told_apart_from_an_index_that_does_not_answer(
         for attempt in (lambda: site.releases("lib", "1", "2"), lambda: site.install("lib==1.0")):
             with pytest.raises(IndexUnreachable, match=r"^[^\n]*127.0.0.1.*refused[^\n]*$"):
                 attempt()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("site", ["pip"], indirect=True)
+def test_an_unknown_version_is_told_apart_from_an_unknown_package(site):
+    with pytest.raises(NotInstallable, match=r"matches lib==9; its newest are 1.3, 1.4, 1.10$"):
+        site.install("lib==9")
+    with pytest.raises(NotInstallable, match="it has none of that name"):
+        site.install("nothing==1")
