@@ -168,7 +168,7 @@ class Folder:
                 message = f"{self.path} already holds {name}; use another --out"
                 if not resume:
                     message += (
-                        ", or `compare --resume`" if name == COMPARISON else ", or add --resume"
+                        ", or `compare --resume`" if name == COMPARISON else ", or `run --resume`"
                     )
                 raise InputError(message)
         (self.path / "logs").mkdir(exist_ok=True)

@@ -23,6 +23,7 @@ from . import helpers
 # Each import, by the text that shows that the code needs it. The standard library's come first.
 _STANDARD_IMPORTS = {
     "contextlib.": "import contextlib",
+    "enum.": "import enum",
     "importlib.": "import importlib",
     "inspect.": "import inspect",
     "os.": "import os",
@@ -179,7 +180,7 @@ class _Writer:
         # Only the tensorexpr models may be called with several sizes in turn.
         size = "ndim" if self._workload.model.startswith("tensorexpr:") else "shape"
         on_tensors = helpers.ON_TENSORS.format(training=not self._is_eval, size=size)
-        self._use(convert, on_tensors, helpers.MODULES)
+        self._use(convert, on_tensors, helpers.FLATTEN, helpers.MODULES)
         self._lines.append("model = _on_tensors(model, inputs, _convert)")
 
     def _trace(self) -> None:

@@ -60,24 +60,35 @@ def _on_tensors(model, inputs, convert):
         args, kwargs = (), dict(inputs)
     else:
         args, kwargs = tuple(inputs) if type(inputs) in (tuple, list) else (inputs,), {{}}
-    given, given_spec = pytree.tree_flatten((args, kwargs))
-    first = model(*args, **kwargs)
-    returned, returned_spec = pytree.tree_flatten(first)
+    given, given_layout, _ = _flatten((args, kwargs))
+
+    def identity(x):
+        leaves, layout, _ = _flatten(x)
+        return list(map(id, leaves)), layout
+
+    def step(leaves, changed=None):
+        """Flattens the output, with the attributes of the input objects that the call changes."""
+        args, kwargs = _unflatten(given_layout, iter(leaves))
+        objects = _flatten((args, kwargs))[2]
+        before = [identity(x) for x in objects]
+        output = model(*args, **kwargs)
+        if changed is None:
+            changed = [i for i, x in enumerate(objects) if identity(x) != before[i]]
+        return *_flatten((output, {{i: vars(objects[i]) for i in changed}}), objects)[:2], changed
+
+    returned, returned_layout, changed = step(given)
     for leaf in given + returned:
-        if not isinstance(leaf, (torch.Tensor, int, float, str, type(None))):
+        if not isinstance(leaf, (torch.Tensor, *_CONSTANTS)):
             raise TypeError(f"this code cannot pass a {{type(leaf).__name__}} to or from a graph")
 
-    def tensors(values):
-        return tuple(x for x in pytree.tree_flatten(values)[0] if torch.is_tensor(x))
-
-    def filled(leaves, spec, new):
-        new = iter(new)
-        return pytree.tree_unflatten([next(new) if torch.is_tensor(x) else x for x in leaves], spec)
+    def filled(leaves, tensors):
+        tensors = iter(tensors)
+        return (next(tensors) if torch.is_tensor(x) else x for x in leaves)
 
     class Flat(torch.nn.Module):
         def forward(self, *flat):
-            args, kwargs = filled(given, given_spec, flat)
-            return tensors(model(*args, **kwargs))
+            leaves = step(list(filled(given, flat)), changed)[0]
+            return tuple(x for x, first in zip(leaves, returned) if torch.is_tensor(first))
 
     def form(leaves):
         return [(x.{size}, x.dtype) if isinstance(x, torch.Tensor) else x for x in leaves]
@@ -87,22 +98,63 @@ def _on_tensors(model, inputs, convert):
     for i, x in enumerate(_held(model)):
         if torch.is_tensor(x) and x.requires_grad:  # a trace refuses it as a constant
             flat.register_buffer(f"held{{i}}", x)
-    run, expected = convert(flat, tensors((args, kwargs))), form(given)
+    run, expected = convert(flat, tuple(filter(torch.is_tensor, given))), form(given)
     takes_tensors = not kwargs and all(map(torch.is_tensor, args))
-    gives_tensor = torch.is_tensor(first)
+    gives_tensor = returned_layout == _flatten((0, {{}}))[1] and torch.is_tensor(returned[0])
 
     def call(*args, **named):
-        leaves, spec = args, given_spec
+        leaves, layout, objects = args, given_layout, ()
         if named or not takes_tensors:
             in_order = {{key: named[key] for key in kwargs if key in named}} | named
-            leaves, spec = pytree.tree_flatten((args, in_order))
-        if form(leaves) != expected or (spec is not given_spec and spec != given_spec):
-            example = pytree.tree_unflatten(expected, given_spec)
+            leaves, layout, objects = _flatten((args, in_order))
+        if form(leaves) != expected or (layout is not given_layout and layout != given_layout):
+            example = _unflatten(given_layout, iter(expected))
             raise ValueError(f"the graph needs (args, kwargs) like the example's: {{example}}")
         outputs = run(*(leaves if takes_tensors else filter(torch.is_tensor, leaves)))
-        return outputs[0] if gives_tensor else filled(returned, returned_spec, outputs)
+        if gives_tensor:
+            return outputs[0]
+        output, states = _unflatten(returned_layout, filled(returned, outputs), objects)
+        for i, attributes in states.items():
+            vars(objects[i]).update(attributes)
+        return output
 
     return call
+'''
+
+FLATTEN = '''
+_CONSTANTS = (int, float, str, type(None), type, enum.Enum, torch.dtype, torch.device)
+
+
+def _flatten(values, known=()):
+    """Returns the leaves in nested values, their layout, and the outermost objects among them.
+
+    It looks inside objects, such as a key-value cache. One in `known` is stored as its index.
+    """
+    found, spec = pytree.tree_flatten(values)
+    leaves, parts, objects = [], [], []
+    for x in found:
+        if isinstance(x, (torch.Tensor, *_CONSTANTS)) or callable(x) or not hasattr(x, "__dict__"):
+            leaves.append(x)
+            parts.append(None)
+        elif id(x) in map(id, known):
+            parts.append(list(map(id, known)).index(id(x)))
+        else:
+            inside, layout, _ = _flatten(vars(x), known)
+            leaves += inside
+            parts.append((type(x), layout))
+            objects.append(x)
+    return leaves, (spec, parts), objects
+
+
+def _unflatten(layout, leaves, known=()):
+    def build(part):
+        if not isinstance(part, tuple):
+            return next(leaves) if part is None else known[part]
+        x = part[0].__new__(part[0])
+        vars(x).update(_unflatten(part[1], leaves, known))
+        return x
+
+    return pytree.tree_unflatten(list(map(build, layout[1])), layout[0])
 '''
 
 TRACE = """

@@ -85,6 +85,34 @@ def test_a_cache_object_is_converted_and_stays_the_callers(optimize):
     assert cache.steps == 1
 
 
+class Cache:
+    def __init__(self, keys):
+        self.layers, self.steps = [SimpleNamespace(keys=keys, dtype=keys.dtype)], 0
+
+
+def test_a_graph_updates_the_callers_cache_and_leaves_other_objects_alone(optimize):
+    def step(x, cache, options):
+        cache.layers[0].keys = torch.cat([cache.layers[0].keys, x])
+        cache.steps += 1
+        return {"y": cache.layers[0].keys.sum(0) * options.scale, "cache": cache}
+
+    options = SimpleNamespace(scale=(scale := torch.tensor(2.0)))
+    example, cache, x = Cache(torch.zeros(3, 4)), Cache(torch.ones(3, 4)), torch.ones(1, 4)
+    fast = optimize("jit", step, (x, example, options))
+    output = fast(x, cache, options)
+    assert output["cache"] is cache and output["y"].tolist() == [8.0] * 4
+    assert (len(cache.layers[0].keys), cache.steps, example.steps) == (4, 1, 0)
+    assert options.scale is scale
+    with pytest.raises(ValueError, match="like the example's"):
+        fast(x, cache, options)  # the cache has grown
+
+
+def test_a_graph_returns_a_new_object_from_each_call(optimize):
+    fast = optimize("jit", lambda x: Cache(x * 2), torch.ones(2))
+    caches = [fast(torch.full((2,), value)) for value in (1.0, 2.0)]
+    assert [cache.layers[0].keys.tolist() for cache in caches] == [[2.0, 2.0], [4.0, 4.0]]
+
+
 def test_a_training_step_in_mode_eval_is_told_its_mode():
     with pytest.raises(RuntimeError) as caught:
         torch.ones(()).backward()
