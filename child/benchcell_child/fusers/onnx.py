@@ -84,14 +84,17 @@ class Adapter(BaseAdapter):
     @contextlib.contextmanager
     def _watching_session(self) -> Iterator[None]:
         """Keeps the session that the block opens, and its graph, whose file the block deletes."""
-        adapter, original = self, self._runtime.InferenceSession
+        original = self._runtime.InferenceSession
+
+        def keep(session: Any, path: str) -> None:
+            self._session = session
+            with open(path, "rb") as file:
+                self._graph = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
         class Watched(original):  # type: ignore[misc, valid-type]
             def __init__(self, path: str, *args: Any, **kwargs: Any) -> None:
                 super().__init__(path, *args, **kwargs)
-                adapter._session = self
-                with open(path, "rb") as file:
-                    adapter._graph = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+                keep(self, path)
 
         self._runtime.InferenceSession = Watched
         try:

@@ -98,6 +98,8 @@ def _show(request: RunRequest, result: RunResult, console: Console) -> None:
             result.missing,
         )
     )
+    if result.plan.shard and result.plan.shard.count > 1:
+        console.notice(result.plan.shard.header_line)
     if not request.profile and (command := command_for_records(rerun, result.records)):
         console.notice(f"to see why a fuser loses to its baseline: {command}")
     for record in result.records:

@@ -42,7 +42,9 @@ def gaps(record: Bisect) -> list[str]:
         elif outcome is Outcome.BAD or (
             record.finished and not (record.findings or is_second_metric)
         ):
-            lines.append(f"{cell}: {reading_text(reading)}")
+            # A remark such as "neither side imported it" may be why nothing differs.
+            remark = reading.verdict == Verdict.SAME and reading.interval and reading.reason
+            lines.append(f"{cell}: {reading_text(reading)}" + (f"; {remark}" if remark else ""))
     return lines
 
 
@@ -63,6 +65,8 @@ def without_findings(record: Bisect) -> str | None:
     if Outcome.INCONCLUSIVE in outcomes:
         advice = "" if row is OUTPUT_GATE else " Raise --budget, or use a quieter machine."
         return f"It is not clear whether a cell {change} at the bad end.{advice}"
+    if outcomes == {Outcome.UNTESTABLE}:
+        return "No cell could be compared between the two ends, so nothing was searched."
     return f"No cell {change} at the bad end, so there is no culprit."
 
 

@@ -91,7 +91,9 @@ def test_a_diff_does_not_pass_over_cells_that_never_ran(scripted):
 
 def test_a_shard_and_a_merge_that_lacks_one_say_so(scripted):
     scripted.write_manifest("abc")
-    shard = scripted.call("run", "bench.json", "--quick", "--shard", "1/3", out="shard").out
+    result = scripted.call("run", "bench.json", "--quick", "--shard", "1/3", out="shard")
+    assert "shard 1/3: merge all the shards" in result.stderr
+    shard = result.out
     assert "only shard 1/3" in scripted.call_without_out("report", shard, "--format", "csv").stdout
     assert GAP in scripted.call("merge", shard).stdout.lower()
     assert errors_in_junit(scripted, scripted.out) == ["b/-/eager", "c/-/eager"]

@@ -142,6 +142,18 @@ def test_a_package_that_no_side_imports_is_pointed_out(scripted, index):
     assert result.comparisons["a/-/eager"]["reason"] == "neither side imported lib"
 
 
+def test_a_bisect_of_a_package_that_is_not_imported_says_so(scripted, index):
+    scripted.behaviour["a/-/eager"] = Script(report=Finished(evidence={"packages": {}}))
+    result = bisect(scripted)
+    assert (result.code, "neither side imported lib" in result.stdout) == (3, True)
+
+
+def test_a_bisect_whose_good_end_does_not_run_does_not_say_that_nothing_is_slower(scripted, index):
+    index.behaviour["1.0"] = "crash"
+    result = bisect(scripted)
+    assert (result.code, "No cell could be compared" in result.stdout) == (3, True)
+
+
 def test_a_variant_has_its_own_release_whatever_the_side_has(scripted, index):
     pinned = {"name": "pinned", "use": "eager", "with": ["lib==1.0"]}
     scripted.write_manifest("a", check=False, fusers=["eager", pinned])
