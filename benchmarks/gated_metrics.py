@@ -53,10 +53,14 @@ def _compare(history: History, base: str, head: str) -> tuple[list[dict[str, Any
     return read_lines(out / "comparison.jsonl"), time.perf_counter() - start
 
 
-def _is_alarm(line: dict[str, Any]) -> bool:
-    """Whether a cell reports any change at all, for the better or for the worse."""
-    verdicts = {line["verdict"], *(change["verdict"] for change in line["metrics"].values())}
-    return not verdicts <= {"same", "inconclusive"}
+def _alarms(line: dict[str, Any]) -> list[str]:
+    """Describes every change that a cell reports, for the better or for the worse."""
+    cell = {"verdict": line["verdict"], "ratio": line["time_ratio"]}
+    return [
+        f"{name} {change['verdict']} ({change.get('ratio') or 1:.2f}x)"
+        for name, change in {"cell": cell, **line["metrics"]}.items()
+        if change["verdict"] not in ("same", "inconclusive")
+    ]
 
 
 def gates_unchanged(folder: Path, jobs: int = UNCHANGED_JOBS) -> list[Row]:
@@ -69,7 +73,7 @@ def gates_unchanged(folder: Path, jobs: int = UNCHANGED_JOBS) -> list[Row]:
     with neighbours():
         results = two_at_a_time(lambda pair: _compare(history, *pair), itertools.pairwise(commits))
     lines = [line for job, _ in results for line in job]
-    alarms = sum(any(map(_is_alarm, job)) for job, _ in results)
+    alarms = sum(any(map(_alarms, job)) for job, _ in results)
     left_open = Counter(
         name
         for line in lines
@@ -79,6 +83,7 @@ def gates_unchanged(folder: Path, jobs: int = UNCHANGED_JOBS) -> list[Row]:
     listed = ", ".join(f"{name} {count}" for name, count in left_open.most_common())
     return [
         Row(f"False alarms, {jobs} jobs with every gate", str(alarms), "0", alarms == 0),
+        Row("What they reported", ", ".join(a for x in lines for a in _alarms(x)) or "nothing"),
         Row(f"Metrics `inconclusive` in those, with a budget of {_BUDGET}", listed or "none"),
         Row("Wall time a job of one compiled cell", f"{fmean(s for _, s in results):.0f} s"),
     ]
