@@ -117,7 +117,12 @@ class Adapter(BaseAdapter):
             del graph.graph.value_info[:]  # the quantiser transposes weights, and infers them again
             draft.with_suffix(".onnx.data").unlink(missing_ok=True)
             quantization.quantize_dynamic(
-                graph, draft, ["MatMul"], per_channel=True, use_external_data_format=True
+                graph,
+                draft,
+                ["MatMul"],
+                per_channel=True,
+                reduce_range=True,  # 8-bit weights overflow on x86 CPUs that lack VNNI
+                use_external_data_format=True,
             )
         draft.parent.rename(self._file.parent)
 
