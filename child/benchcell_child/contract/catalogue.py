@@ -48,6 +48,12 @@ CACHE_VARIABLES = {
 DISABLED_CACHE_VARIABLES = ("XLA_PERSISTENT_CACHE_PATH",)
 NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1"}  # ONNX Runtime's is on by default
 ONNX_PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
+ONNX_QUANTIZE_OPTIONS = {  # for quantize_dynamic, in the fuser and in the code that fastest writes
+    "op_types_to_quantize": ["MatMul"],
+    "per_channel": True,
+    "reduce_range": True,  # 7-bit weights, because 8 bits overflow on x86 CPUs that lack VNNI
+    "use_external_data_format": True,
+}
 ONNX_LEVELS = {  # of graph optimisation
     "all": "ORT_ENABLE_ALL",
     "extended": "ORT_ENABLE_EXTENDED",

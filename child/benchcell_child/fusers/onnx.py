@@ -20,7 +20,13 @@ from ..building.model import BuiltModel
 from ..calls.flat import flat_inputs, flattened
 from ..calls.step import Fused, Step
 from ..compilers import dynamo_internals
-from ..contract.catalogue import EXPORT_CACHE_VARIABLE, NO_TELEMETRY, ONNX_LEVELS, ONNX_PROVIDERS
+from ..contract.catalogue import (
+    EXPORT_CACHE_VARIABLE,
+    NO_TELEMETRY,
+    ONNX_LEVELS,
+    ONNX_PROVIDERS,
+    ONNX_QUANTIZE_OPTIONS,
+)
 from ..contract.workload import Fuser, Workload
 from ..extras import require
 from ..failures import BadModel, UnsupportedHere, causes, describe, is_out_of_memory
@@ -116,14 +122,7 @@ class Adapter(BaseAdapter):
             graph = require("onnx", _EXTRA).load(draft)
             del graph.graph.value_info[:]  # the quantiser transposes weights, and infers them again
             draft.with_suffix(".onnx.data").unlink(missing_ok=True)
-            quantization.quantize_dynamic(
-                graph,
-                draft,
-                ["MatMul"],
-                per_channel=True,
-                reduce_range=True,  # 8-bit weights overflow on x86 CPUs that lack VNNI
-                use_external_data_format=True,
-            )
+            quantization.quantize_dynamic(graph, draft, **ONNX_QUANTIZE_OPTIONS)
         draft.parent.rename(self._file.parent)
 
     def _options(self) -> Any:

@@ -11,6 +11,7 @@ from pathlib import Path
 from benchcell_child.contract.catalogue import (
     ONNX_LEVELS,
     ONNX_PROVIDERS,
+    ONNX_QUANTIZE_OPTIONS,
     USER_FUSER,
     fuser_entry,
     split_file_reference,
@@ -209,9 +210,10 @@ class _Writer:
         if name := fuser.options.get("optimization"):
             value = f"onnxruntime.GraphOptimizationLevel.{ONNX_LEVELS[name]}"
             level = f"\n    options.graph_optimization_level = {value}"
+        options = "".join(f"\n{' ' * 12}{k}={v!r}," for k, v in ONNX_QUANTIZE_OPTIONS.items())
         convert = helpers.ONNX.format(
             imports=helpers.ONNX_IMPORTS if fuser.quantize else "",
-            int8=helpers.ONNX_QUANTIZE if fuser.quantize else "",
+            int8=helpers.ONNX_QUANTIZE.format(options=options) if fuser.quantize else "",
             level=level,
             provider=ONNX_PROVIDERS.get(device.partition(":")[0]),
             to_device="" if device == "cpu" else f".to({device!r})",

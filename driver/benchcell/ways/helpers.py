@@ -200,13 +200,9 @@ ONNX_IMPORTS = """
     import onnx"""
 
 ONNX_QUANTIZE = """
-        graph, path = onnx.load(path), f"{folder}/int8.onnx"
+        graph, path = onnx.load(path), f"{{folder}}/int8.onnx"
         del graph.graph.value_info[:]  # the quantiser transposes weights, and infers them again
         quantize_dynamic(
             graph,
-            path,
-            ["MatMul"],
-            per_channel=True,
-            reduce_range=True,  # 8-bit weights overflow on x86 CPUs that lack VNNI
-            use_external_data_format=True,
+            path,{options}
         )"""
