@@ -16,14 +16,15 @@ from typing import Any
 import torch
 
 from ..contract.model_catalogue import model_entry
+from ..contract.modes import EVAL
 from ..contract.workload import Workload
 from ..devices import Device
 from ..failures import BadModel
 from ..models.factory import BuildContext, FactoryResult
-from ..tensors import nested
+from ..state import nested
 from ..user_code import loading
 from . import conversion
-from .captured_weights import captured_objects, step_objects
+from .holdings import Holdings
 from .model import BuiltModel, cast_dtype
 
 _AMOUNTS = ("bytes", "flops", "items")  # what a factory may declare about one call
@@ -44,7 +45,7 @@ def build(workload: Workload, device: Device) -> BuiltModel:
     if entry := model_entry(workload.model):
         family = importlib.import_module(f"..models.{entry.module}", __package__)
         # In mode `call`, a built-in model is only a forward pass.
-        mode = "eval" if workload.mode == "call" else workload.mode
+        mode = EVAL if workload.step.is_users_step else workload.step
         context = BuildContext(mode, device.torch_device, dtype, workload.files)
         result = family.build(workload.model, context, **full_shape(workload))
     else:
@@ -52,23 +53,18 @@ def build(workload: Workload, device: Device) -> BuiltModel:
         given = _device_and_dtype_keywords(factory, device.torch_device, dtype)
         seed_everything(workload.seed)
         result = _unpack(factory(**workload.shape, **given))
-    is_step = workload.mode == "call"
-    captured = (
-        step_objects(result.model, result.inputs) if is_step else captured_objects(result.model)
-    )
+    is_step = workload.step.is_users_step
     built = BuiltModel(
         model=result.model,
-        inputs=result.inputs,
-        modules=tuple(item for item in captured if isinstance(item, torch.nn.Module)),
-        held=tuple(item for item in captured if isinstance(item, torch.Tensor)),
+        samples=result.samples or (result.inputs,),
+        holdings=Holdings.of(result.model, result.inputs if is_step else ()),
         work=result.work,
         workload=workload,
-        more_inputs=result.more_inputs,
         reset=result.reset,
         unit=result.unit,
-        optimizers=tuple(item for item in captured if isinstance(item, torch.optim.Optimizer)),
+        evidence=result.evidence,
     )
-    if workload.mode != "eval":
+    if workload.step.grad:
         built = conversion.detach_inputs(built)
     _refuse_other_accelerators(built, device.torch_device)
     if "device" not in given and not result.placed and device.torch_device.type != "cpu":
@@ -81,7 +77,9 @@ def build(workload: Workload, device: Device) -> BuiltModel:
     if result.compute_inputs:
         with torch.no_grad(), built.autocast(cache=False):
             computed = result.compute_inputs()
-        built = replace(built, inputs=built.inputs | computed, computed_keywords=tuple(computed))
+        built = replace(
+            built, samples=(built.inputs | computed,), computed_keywords=tuple(computed)
+        )
     return built
 
 
@@ -115,12 +113,13 @@ def _unpack(returned: Any) -> FactoryResult:
         raise BadModel(
             f"the factory's third item {problem}; it must be a dict with any of these keys: "
             "{'bytes': 4096, 'flops': 1024, 'items': 8, 'unit': 'tokens', "
-            "'reset': a function without arguments}"
+            "'reset': a function without arguments, 'samples': a list of sets of inputs}"
         )
     inputs = () if returned[1] is None else returned[1]
     work = {key: float(amount) for key, amount in extras.items() if key in _AMOUNTS}
     unit = extras.get("unit", FactoryResult.unit).strip()
-    return FactoryResult(returned[0], inputs, work, reset=extras.get("reset"), unit=unit)
+    samples = tuple(extras.get("samples", ()))
+    return FactoryResult(returned[0], inputs, work, samples, extras.get("reset"), unit=unit)
 
 
 def _problem_in_extras(extras: Any) -> str | None:
@@ -135,6 +134,8 @@ def _problem_in_extras(extras: Any) -> str | None:
 def _is_valid_extra(key: Any, value: Any) -> bool:
     if key == "reset":
         return callable(value)
+    if key == "samples":
+        return isinstance(value, (list, tuple)) and len(value) > 0
     if key == "unit":
         return isinstance(value, str) and value.isprintable() and bool(value.strip())
     is_amount = isinstance(value, numbers.Real) and 0 <= float(value) < math.inf
@@ -142,7 +143,7 @@ def _is_valid_extra(key: Any, value: Any) -> bool:
 
 
 def _all_tensors(built: BuiltModel) -> list[torch.Tensor]:
-    return [*built.weights().values(), *nested.tensors(built.inputs).values()]
+    return [*built.weights().values(), *nested.tensors(built.samples).values()]
 
 
 def _refuse_other_accelerators(built: BuiltModel, device: torch.device) -> None:

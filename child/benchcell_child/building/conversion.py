@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 
-from ..tensors import layouts, nested
+from ..state import layouts, nested
+from ..state.walk import walk
 from .model import BuiltModel
 
 
@@ -21,16 +22,18 @@ def move(built: BuiltModel, device: torch.device) -> BuiltModel:
 
 
 def set_mode(built: BuiltModel) -> None:
-    """Calls `train()` on the modules if benchcell adds a backward pass, and otherwise `eval()`."""
+    """Calls `train()` or `eval()` on the modules, as the cell's mode says."""
     for module in built.modules:
         if hasattr(module, "training"):  # a frozen TorchScript module has no mode
-            module.train(built.workload.mode in ("backward", "train"))
+            module.train(bool(built.workload.step.module_training))
 
 
 def detach_inputs(built: BuiltModel) -> BuiltModel:
     """Cuts the inputs off from the graph that made them, which only one backward pass can use."""
-    inputs = nested.map_tensors(built.inputs, lambda x: x if x.is_leaf else _as_leaf(x.detach(), x))
-    return replace(built, inputs=inputs)
+    samples = nested.map_tensors(
+        built.samples, lambda x: x if x.is_leaf else _as_leaf(x.detach(), x)
+    )
+    return replace(built, samples=samples)
 
 
 def _convert(built: BuiltModel, change: layouts.Change) -> BuiltModel:
@@ -38,16 +41,17 @@ def _convert(built: BuiltModel, change: layouts.Change) -> BuiltModel:
     change_weight = layouts.keeping_strides(change)
     for module in built.modules:
         module._apply(change_weight)  # what Module.to calls, in torch 2.0 to 2.14
-        for part in module.modules():
-            for name, value in vars(part).items():
-                if type(value) is torch.Tensor:  # neither a parameter nor a buffer
-                    vars(part)[name] = _as_leaf(change_weight(value), value)
-    for tensor in built.held:
+    weights = set(map(id, built.weights().values()))
+    converted: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
+    for slot in walk(built.holdings.modules):  # tensors that are neither parameters nor buffers
+        if slot.in_module and type(x := slot.get()) is torch.Tensor and id(x) not in weights:
+            slot.set(converted.setdefault(id(x), (x, _as_leaf(change_weight(x), x)))[1])
+    for tensor in built.holdings.tensors.values():
         _replace_contents(tensor, change_weight)
-    for optimizer in built.optimizers:
+    for optimizer in built.holdings.optimizers:
         if optimizer.state:  # loading gives the state the dtype and the device of the weights
             optimizer.load_state_dict(optimizer.state_dict())
-    return replace(built, inputs=convert_inputs(built.inputs, change))
+    return replace(built, samples=convert_inputs(built.samples, change))
 
 
 def _replace_contents(tensor: torch.Tensor, change: layouts.Change) -> None:

@@ -5,15 +5,16 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
-from torch.nn.parameter import is_lazy
 
 from ..contract.workload import Workload
 from ..failures import UnsupportedHere
-from ..tensors import nested
+from ..state import layouts, nested
+from ..state.walk import Slot, distinct, fixed, walk
+from .holdings import Holdings
 
 
 @dataclass(frozen=True)
@@ -21,17 +22,30 @@ class BuiltModel:
     """What a factory made, on the cell's device and in its dtype."""
 
     model: Any
-    inputs: Any  # as the factory gave them: a tensor, a tuple, or a dict of keywords
-    modules: tuple[torch.nn.Module, ...]  # the model, or the modules that a function holds
-    held: tuple[torch.Tensor, ...]  # tensors that a function holds outside any module
+    # The sets of inputs that calls cycle through. Each is a tensor, a tuple or a dict of keywords.
+    samples: tuple[Any, ...]
+    holdings: Holdings
     work: dict[str, float]  # the bytes, flops and items of a call, where they are declared
     workload: Workload
-    more_inputs: tuple[Any, ...] = ()  # of other sizes; the timed calls cycle through them
     reset: Callable[[], object] | None = None  # called before each call, outside the timer
     dynamic_dims: Mapping[str, list[int]] = field(default_factory=dict)  # by the input's path
-    optimizers: tuple[torch.optim.Optimizer, ...] = ()  # the model's own
     unit: str = "items"  # what the items in `work` are
     computed_keywords: tuple[str, ...] = ()  # the inputs that the model itself computed
+    evidence: Mapping[str, Any] = field(default_factory=dict)  # about the model, for its record
+
+    @property
+    def inputs(self) -> Any:
+        """The first sample, which is the example that a fuser is given."""
+        return self.samples[0]
+
+    def with_inputs(self, inputs: Any) -> BuiltModel:
+        """Returns the same model with this one sample."""
+        return replace(self, samples=(inputs,))
+
+    @property
+    def modules(self) -> tuple[torch.nn.Module, ...]:
+        """The model, or the modules that it holds."""
+        return tuple(self.holdings.modules.values())
 
     def is_computed(self, path: str) -> bool:
         """Whether this path is in an input that the model computed, such as a key-value cache."""
@@ -47,7 +61,13 @@ class BuiltModel:
 
     def varying_dims(self) -> Mapping[str, list[int]]:
         """Returns the dimensions that a compiler must treat as dynamic."""
-        return self.every_dim() if self.more_inputs else self.dynamic_dims
+        dims = {path: set(marked) for path, marked in self.dynamic_dims.items()}
+        first, *others = (nested.tensors(sample, "input") for sample in self.samples)
+        for other in others:
+            for path in first.keys() & other.keys():
+                if differing := layouts.differing_dims(first[path], other[path]):
+                    dims.setdefault(path, set()).update(differing)
+        return {path: sorted(dims[path]) for path in sorted(dims)}
 
     @property
     def args(self) -> tuple[Any, ...]:
@@ -59,25 +79,33 @@ class BuiltModel:
     def kwargs(self) -> dict[str, Any]:
         return dict(self.inputs) if isinstance(self.inputs, Mapping) else {}
 
-    def weights(self) -> dict[str, torch.Tensor]:
-        """Returns the parameters, buffers and held tensors, each once, by name.
+    def slots(self) -> list[Slot]:
+        """Returns every place in which the model holds something now."""
+        return walk(self.model, self.holdings.modules, self.holdings.optimizers)
 
-        Those of a lazy module are left out until a call has given them their shapes.
+    def weights(self) -> dict[str, torch.Tensor]:
+        return self.holdings.weights()
+
+    def tensors(self) -> dict[str, torch.Tensor]:
+        """Returns every tensor and NumPy array that a call reads, by name, weights first.
+
+        Inputs that the model computed are left out. They follow from the rest, but their rounding
+        depends on the threads and on the version of the code.
         """
-        named = [(f"tensor {i}", tensor) for i, tensor in enumerate(self.held)]
-        for i, module in enumerate(self.modules):
-            prefix = str(i) if len(self.modules) > 1 else ""
-            named += [*module.named_parameters(prefix), *module.named_buffers(prefix)]
-        named = [(name, tensor) for name, tensor in named if not is_lazy(tensor)]
-        by_id = {id(tensor): (name, tensor) for name, tensor in named}  # tied weights count once
-        return dict(by_id.values())
+        slots = [*(fixed(*weight) for weight in self.weights().items()), *self.slots()]
+        for i, sample in enumerate(self.samples):
+            for path, value in nested.leaves(sample, "input").items():
+                if not self.is_computed(path):
+                    slots.append(fixed(f"samples[{i}]{path[5:]}" if i else path, value))
+        arrays = distinct((x for x in slots if layouts.as_tensor(x.get()) is not None), object)
+        return {name: x for name in arrays if (x := layouts.as_tensor(arrays[name])) is not None}
 
     def trainable_weights(self) -> dict[str, torch.Tensor]:
         return {name: w for name, w in self.weights().items() if w.requires_grad and w.is_leaf}
 
     def autocast(self, cache: bool = True) -> contextlib.AbstractContextManager[Any]:
         """Returns the autocast context of an `amp-` dtype, or a context that does nothing."""
-        if not self.workload.dtype.startswith("amp-"):
+        if not self.workload.autocasts:
             return contextlib.nullcontext()
         kind = torch.device(self.workload.device).type
         return torch.autocast(kind, torch_dtype(self.workload.dtype), cache_enabled=cache)
@@ -85,7 +113,7 @@ class BuiltModel:
 
 def cast_dtype(workload: Workload) -> torch.dtype | None:
     """Returns the dtype that weights and inputs get, or None if they keep their own."""
-    keeps_own = workload.dtype == "native" or workload.dtype.startswith("amp-")
+    keeps_own = workload.dtype == "native" or workload.autocasts
     return None if keeps_own else torch_dtype(workload.dtype)
 
 

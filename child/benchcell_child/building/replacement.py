@@ -8,13 +8,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import torch
-
 from ..contract.workload import Fuser
 from ..devices import Device
 from ..failures import BadModel
 from . import conversion
-from .captured_weights import captured_objects
+from .holdings import Holdings
 from .model import BuiltModel, cast_dtype
 
 
@@ -36,25 +34,15 @@ def with_function(
             f"function({given}). If it is a fuser, which takes (model, inputs), give it under "
             "`use`, or without `fn:`"
         )
-    captured = captured_objects(function)
-    modules = tuple(item for item in captured if isinstance(item, torch.nn.Module))
-    held = tuple(item for item in captured if isinstance(item, torch.Tensor))
-    shared = {id(part) for module in built.modules for part in module.modules()}
-    shared |= {id(weight) for weight in built.weights().values()}
-    own = replace(
-        built,
-        inputs=(),
-        modules=tuple(module for module in modules if id(module) not in shared),
-        held=tuple(tensor for tensor in held if id(tensor) not in shared),
-        optimizers=(),
-    )
+    holdings = Holdings.of(function)
+    own = replace(built, samples=((),), holdings=holdings.without(built.holdings))
     if device.torch_device.type != "cpu":
         conversion.move(own, device.torch_device)
     if dtype := cast_dtype(built.workload):
         conversion.cast(own, dtype)
-    if built.workload.mode != "call":
+    if not built.workload.step.is_users_step:
         conversion.set_mode(own)
-    return replace(built, model=function, modules=modules, held=held)
+    return replace(built, model=function, holdings=holdings)
 
 
 def why_not_callable_with(

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import torch
 
 from ..building.model import BuiltModel
-from ..tensors import nested
+from ..state import nested
 from .inputs import replaced_tensors
 
 
@@ -54,7 +53,7 @@ def flattened(built: BuiltModel) -> tuple[torch.nn.Module, Layout]:
     class Flat(torch.nn.Module):
         def forward(self, *tensors: torch.Tensor) -> Any:
             given = iter(tensors)
-            called = replace(built, inputs=nested.map_tensors(built.inputs, lambda _: next(given)))
+            called = built.with_inputs(nested.map_tensors(built.inputs, lambda _: next(given)))
             before = nested.tensors(called.inputs, "input")
             output = built.model(*called.args, **called.kwargs)
             flat = layout.flatten(output, replaced_tensors(called.inputs, before))
@@ -63,8 +62,8 @@ def flattened(built: BuiltModel) -> tuple[torch.nn.Module, Layout]:
 
     module = Flat()
     module.parts = torch.nn.ModuleList(built.modules)
-    for i, tensor in enumerate(built.held):
+    for i, tensor in enumerate(built.holdings.tensors.values()):
         if tensor.requires_grad:  # the tracer refuses such a tensor as a constant
             module.register_buffer(f"held{i}", tensor)
-    module.training = built.workload.mode != "eval"
+    module.training = built.workload.step.grad
     return module, layout

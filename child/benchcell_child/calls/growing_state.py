@@ -9,10 +9,10 @@ from typing import Any
 import torch
 from torch.nn.parameter import is_lazy
 
-from ..building.captured_weights import captured_objects
 from ..building.model import BuiltModel
 from ..failures import BadModel
-from ..tensors import nested
+from ..state import nested
+from ..state.walk import distinct
 from .inputs import USE_RESET
 
 
@@ -25,29 +25,12 @@ class StateSizes:
 
     @classmethod
     def of(cls, built: BuiltModel) -> StateSizes:
-        state = _state(built)
-        tensors = {}
-        for name, value in state.items():
-            tensors.update(nested.tensors(value, name))
+        slots = built.slots()
+        tensors = distinct(slots, torch.Tensor)
         return cls(
             {name: tensor.numel() for name, tensor in tensors.items() if not is_lazy(tensor)},
-            {id(x): len(x) for x in state.values() if isinstance(x, list)},
+            {id(items): len(items) for items in distinct(slots, list).values()},
         )
-
-
-def _state(built: BuiltModel) -> dict[str, Any]:
-    """Returns the objects that may hold the model's state, each once, by name."""
-    captured = captured_objects(built.model)
-    named = [
-        (f"{kind.__name__.lower()} {i}", value)
-        for kind in (torch.Tensor, list)
-        for i, value in enumerate(x for x in captured if isinstance(x, kind))
-    ]
-    for module in built.modules:
-        for prefix, part in module.named_modules():
-            attributes = nested.module_state(part).items()
-            named += [(f"{prefix}.{name}".lstrip("."), value) for name, value in attributes]
-    return dict({id(value): (name, value) for name, value in named}.values())
 
 
 def refuse_growth(
@@ -61,7 +44,7 @@ def refuse_growth(
     for name, size in after.tensors.items():
         if before.tensors.get(name, size) < size < now.tensors.get(name, size):
             raise _growth(name, f"{before.tensors[name]:,} to {size:,} elements")
-    for name, value in _state(built).items():
+    for name, value in distinct(built.slots(), list).items():
         length = after.lists.get(id(value), 0)
         grows = before.lists.get(id(value), length) < length < now.lists.get(id(value), length)
         if grows and _reads_old_items(value, call):

@@ -7,8 +7,6 @@ seen to change is restored before each later call, outside the timer.
 from __future__ import annotations
 
 import collections
-import contextlib
-import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -17,8 +15,8 @@ from torch.nn.parameter import is_lazy
 
 from ..building.model import BuiltModel
 from ..failures import BadModel
-from ..tensors import layouts, nested
-from .saved_objects import (
+from ..state import layouts, nested, objects
+from ..state.saved_objects import (
     Saved,
     SavedTensor,
     WatchedObject,
@@ -32,15 +30,6 @@ Values = dict[str, torch.Tensor]
 _Named = list[tuple[str, Any]]  # objects with their paths
 
 USE_RESET = "return {'reset': function} as the factory's third item, to undo that before each call"
-
-
-def tensor_view(array: Any) -> torch.Tensor | None:
-    """Returns a tensor that shares a NumPy array's memory, or None if there can be none."""
-    numpy = sys.modules.get("numpy")
-    if numpy and isinstance(array, numpy.ndarray) and array.flags.writeable:
-        with contextlib.suppress(TypeError, ValueError):  # a dtype or stride that torch lacks
-            return torch.from_numpy(array)
-    return None
 
 
 def replaced_tensors(inputs: Any, before: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
@@ -68,17 +57,20 @@ class Inputs:
         seen = {id(weight) for weight in built.trainable_weights().values()}
         seen |= {id(part) for module in built.modules for part in module.modules()}
         modules = self._save_all([("input", built.inputs)], seen, self._save)
+        self._checked = list(self._tensors)  # the check takes the other samples one at a time
+        others = [(f"samples[{i}]", inputs) for i, inputs in enumerate(built.samples) if i]
+        modules += self._save_all(others, seen, self._save)
         while modules:
             inside = [x for path, module in modules for x in self._save_module(path, module)]
             modules = self._save_all(inside, seen, self._save_inside_module)
 
     @staticmethod
-    def _save_all(objects: _Named, seen: set[int], save: Callable[[str, Any], _Named]) -> _Named:
+    def _save_all(named: _Named, seen: set[int], save: Callable[[str, Any], _Named]) -> _Named:
         """Saves objects and all that they hold, except modules. Returns those modules."""
-        modules, waiting = [], collections.deque(objects)
+        modules, waiting = [], collections.deque(named)
         while waiting:
             path, value = waiting.popleft()
-            if id(value) in seen or isinstance(value, nested.SCALARS):
+            if id(value) in seen or isinstance(value, objects.SCALARS):
                 continue
             seen.add(id(value))
             if isinstance(value, torch.nn.Module):
@@ -94,7 +86,11 @@ class Inputs:
         self._unchanged.append((path, save_attributes(module)))
         if buffers := save_container(module._buffers):
             self._unchanged.append((path, buffers))
-        inside = [*nested.module_state(module).items(), *module.named_children()]
+        inside = [
+            *objects.module_attributes(module).items(),
+            *module.named_buffers(recurse=False),
+            *module.named_children(),
+        ]
         return [(f"{path}.{name}", item) for name, item in inside]
 
     def _save_inside_module(self, path: str, value: Any) -> _Named:
@@ -109,7 +105,7 @@ class Inputs:
 
     def _save(self, path: str, value: Any) -> _Named:
         """Saves one object. Returns the objects inside it that must be saved too."""
-        tensor = value if isinstance(value, torch.Tensor) else tensor_view(value)
+        tensor = layouts.as_tensor(value)
         if tensor is not None:
             self._tensors[path] = SavedTensor(tensor)
             self._unchanged.append((path, self._tensors[path]))
@@ -119,14 +115,14 @@ class Inputs:
             return []
         if saved := save_container(value):
             self._unchanged.append((path, saved))
-        elif not isinstance(value, tuple) and nested.has_hidden_state(type(value)):
+        elif not isinstance(value, tuple) and objects.has_hidden_state(type(value)):
             self._watched[path] = WatchedObject(value)
             return []
         if type(value) not in (tuple, list, dict):
             self._unchanged.append((path, save_attributes(value)))
-        inside = nested.children(value)
+        inside = objects.children(value)
         if isinstance(value, (Mapping, list)):  # a subclass may have attributes besides its items
-            inside += [(f".{name}", item) for name, item in nested.attributes(value).items()]
+            inside += [(f".{name}", item) for name, item in objects.attributes(value).items()]
         return inside
 
     @property
@@ -164,18 +160,21 @@ class Inputs:
         self.find_changes()
         written = {
             path: saved.tensor
-            for path, saved in self._tensors.items()
+            for path, saved in self._own_tensors().items()
             if path in self.mutated and saved.changed(thorough=True)
         }
         return {**written, **replaced_tensors(self._inputs, self._tensors_at_start)}
 
+    def _own_tensors(self) -> dict[str, SavedTensor]:
+        return {path: self._tensors[path] for path in self._checked}
+
     def tensors(self) -> dict[str, torch.Tensor]:
         """Returns each distinct tensor, and a tensor that views each NumPy array."""
-        return {path: saved.tensor for path, saved in self._tensors.items()}
+        return {path: saved.tensor for path, saved in self._own_tensors().items()}
 
     def values(self) -> Values:
         """Returns the values that every call sees, on the CPU. They must not be written to."""
-        copies = {path: layouts.parts(saved.copy) for path, saved in self._tensors.items()}
+        copies = {path: layouts.parts(saved.copy) for path, saved in self._own_tensors().items()}
         return {path: parts[0].cpu() for path, parts in copies.items() if parts}
 
     def overwrite(self, values: Values) -> None:
@@ -183,7 +182,7 @@ class Inputs:
         self.restore()
         for path, new in values.items():
             layouts.write(layouts.parts(self._tensors[path].tensor)[0], new)
-        for saved in self._tensors.values():  # one that was not written may view one that was
+        for saved in self._own_tensors().values():  # one may view another that was written
             saved.save()
 
     def bytes_of_copies(self, device: torch.device) -> int:

@@ -18,7 +18,7 @@ def initialise_lazy_modules(built: BuiltModel) -> BuiltModel:
         inputs = Inputs(built)
         inputs.restore()
         seed_everything(built.workload.seed)
-        with torch.set_grad_enabled(built.workload.mode != "eval"), built.autocast(cache=False):
+        with torch.set_grad_enabled(built.workload.step.grad), built.autocast(cache=False):
             built.model(*built.args, **built.kwargs)
         inputs.find_changes()
         inputs.restore()

@@ -13,7 +13,7 @@ import torch
 
 from ..building.model import BuiltModel
 from ..failures import BadModel
-from ..tensors import layouts, nested
+from ..state import layouts, nested
 from .flat import Layout, flat_inputs
 
 # The rates are so small that thousands of steps on one batch hardly change the weights or the time.
@@ -47,11 +47,11 @@ class Fused:
 
 def trainable(built: BuiltModel) -> dict[str, torch.Tensor]:
     """Returns the tensors that get gradients: the weights, or the inputs if there are none."""
-    if built.workload.mode == "eval":
+    if not built.workload.step.grad:
         return {}
     weights, inputs = built.trainable_weights(), nested.tensors(built.inputs, "input")
     has_none = not weights and not any(tensor.requires_grad for tensor in inputs.values())
-    if has_none and built.workload.mode != "call":
+    if has_none and not built.workload.step.is_users_step:
         for tensor in inputs.values():
             tensor.requires_grad_(tensor.is_floating_point() or tensor.is_complex())
     return {**weights, **{path: x for path, x in inputs.items() if x.requires_grad and x.is_leaf}}
@@ -80,12 +80,12 @@ class Step:
             # A trace forgets that the model entered inference mode, which writing to these needs.
             self.forward = torch.inference_mode()(self.forward)
         self._bare_forward = self.forward
-        if built.workload.dtype.startswith("amp-"):
+        if built.workload.autocasts:
             self.forward = self._autocast_forward
-        self._adds_backward = built.workload.mode in ("backward", "train")
+        self._adds_backward = built.workload.step.adds_backward
         self.without_update = self._backward if self._adds_backward else self.forward
         self.call = self.without_update
-        if built.workload.mode == "train" and (weights := built.trainable_weights()):
+        if built.workload.step.adds_update and (weights := built.trainable_weights()):
             self._optimizer = _OPTIMIZERS[built.workload.optimizer](weights.values())
             self.call = self._train
 
@@ -101,7 +101,7 @@ class Step:
 
     def _autocast_forward(self) -> Any:
         # A whole step updates its weights inside the context, which makes cached casts stale.
-        with self._built.autocast(cache=self._built.workload.mode != "call"):
+        with self._built.autocast(cache=not self._built.workload.step.is_users_step):
             return self._bare_forward()
 
     def _backward(self, reduce: Callable[[str, Any], Any] = _mean) -> Any:

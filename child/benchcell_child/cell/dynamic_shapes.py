@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from ..building import build
 from ..building.model import BuiltModel
 from ..compilers import dynamo_internals
 from ..devices import Device
 from ..failures import BadModel, describe, is_out_of_memory
-from ..tensors import nested
+from ..state import layouts, nested
 
 Dims = dict[str, list[int]]
 
@@ -37,7 +37,7 @@ def other_batches(built: BuiltModel) -> list[int]:
 def at_batch(built: BuiltModel, batch: int, device: Device) -> BuiltModel:
     """Returns the same model, with the inputs that its factory makes for another batch size."""
     workload = dataclasses.replace(built.workload, shape={**built.workload.shape, "batch": batch})
-    return dataclasses.replace(built, inputs=build.build(workload, device).inputs)
+    return built.with_inputs(build.build(workload, device).inputs)
 
 
 def find_dims(built: BuiltModel, device: Device) -> Dims:
@@ -53,7 +53,7 @@ def find_dims(built: BuiltModel, device: Device) -> Dims:
         # Another dimension may have the same size as the batch, so see which ones change with it.
         others = nested.tensors(at_batch(built, other_batches(built)[0], device).inputs, "input")
         dims = {
-            path: _differing_dims(tensor.shape, others[path].shape)
+            path: layouts.differing_dims(tensor, others[path])
             for path, tensor in inputs.items()
             if path in others
         }
@@ -61,10 +61,6 @@ def find_dims(built: BuiltModel, device: Device) -> Dims:
     if not any(dims.values()):
         raise BadModel(f"dynamic: {built.workload.dynamic} would mark nothing: {problem}")
     return {path: marked for path, marked in dims.items() if marked}
-
-
-def _differing_dims(shape: Sequence[int], other: Sequence[int]) -> list[int]:
-    return [dim for dim, (size, other_size) in enumerate(zip(shape, other)) if size != other_size]
 
 
 def prove(built: BuiltModel, device: Device, run: Callable[[BuiltModel], object]) -> str | None:

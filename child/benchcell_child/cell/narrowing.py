@@ -16,9 +16,8 @@ from ..calls.lazy_modules import initialise_lazy_modules
 from ..contract.workload import Workload
 from ..devices import Device
 from ..failures import BadModel
-from ..tensors import layouts
-from ..tensors.contents import digest
-from .state import tensors_of
+from ..state import layouts
+from ..state.contents import digest
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,7 +52,7 @@ def build_cell(
     wider = None
     if workload.baseline_dtype and (is_checked or converts_itself):
         built = initialise_lazy_modules(build(workload.in_baseline_dtype(), device))
-        tensors = tensors_of(built)
+        tensors = list(built.tensors().values())
         own, baseline = (
             _coarseness(workload.dtype, []),
             _coarseness(workload.baseline_dtype, tensors),
@@ -64,7 +63,7 @@ def build_cell(
                 return built, wider.digest
     built = initialise_lazy_modules(build(workload, device))
     if wider:
-        wider.round_into(tensors_of(built))
+        wider.round_into(list(built.tensors().values()))
     return built, wider.digest if wider else None
 
 

@@ -47,11 +47,11 @@ class PreparedCell:
         self.workload = workload
         self.threads = Threads(workload.threads)
         self.device = devices.open_device(workload.device)
-        if workload.dtype.startswith("amp-"):
+        if workload.autocasts:
             self.device.require_autocast(torch_dtype(workload.dtype))
         self.adapter = fusers.open_adapter(fuser, workload)
         scheme = None if self.adapter.quantizes else fuser.quantize
-        self.quantizer = Quantizer(scheme, workload.mode) if scheme else None
+        self.quantizer = Quantizer(scheme, workload.step) if scheme else None
 
         start_phase(Phase.BUILD)
         build.seed_everything(workload.seed)
@@ -60,7 +60,7 @@ class PreparedCell:
         built, self.wider_digest = build_cell(workload, self.device, is_checked, bool(fuser.code))
         self.built = adjust(built)
         self.threads.restore_count()
-        torch.set_grad_enabled(workload.mode != "eval")
+        torch.set_grad_enabled(workload.step.grad)
         trainable(self.built)
         self.inputs = Inputs(self.built)
         self.after_fusing: list[Callable[[], None]] = []  # run before the fused model's first call
@@ -91,8 +91,7 @@ class PreparedCell:
             hook()
         self.step = Step(self.built, fused)
         self.call = self.step.call
-        if self.built.more_inputs:
-            others = [dataclasses.replace(self.built, inputs=x) for x in self.built.more_inputs]
+        if others := list(map(self.built.with_inputs, self.built.samples[1:])):
             calls = itertools.cycle([self.call, *(self.step_on(other).call for other in others)])
             self.call = lambda: next(calls)()
         seconds += self.make_profiling_calls()
@@ -114,7 +113,7 @@ class PreparedCell:
         if not self.quantizer or not self.adapter.fuser.code:
             return contextlib.nullcontext()
         dtype = self.workload.dtype
-        converts = dtype != self.built.workload.dtype and not dtype.startswith("amp-")
+        converts = dtype != self.built.workload.dtype and not self.workload.autocasts
         return self.quantizer.watching(self.built, torch_dtype(dtype) if converts else None)
 
     def step_on(self, other: BuiltModel) -> Step:

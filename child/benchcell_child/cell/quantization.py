@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -13,6 +12,7 @@ from torch.overrides import TorchFunctionMode
 
 from ..building.conversion import convert_inputs
 from ..building.model import BuiltModel, torch_dtype
+from ..contract.modes import Mode
 from ..extras import require
 from ..failures import UnsupportedHere, describe, is_out_of_memory
 
@@ -39,10 +39,10 @@ class _ArgumentRecorder(TorchFunctionMode):
 class Quantizer:
     """Applies one quantisation scheme, and keeps the evidence that it had an effect."""
 
-    def __init__(self, scheme: str, mode: str) -> None:
+    def __init__(self, scheme: str, mode: Mode) -> None:
         self._scheme = scheme
         self._torchao = require("torchao.quantization", "torchao")
-        if mode != "eval":
+        if mode.grad:
             raise UnsupportedHere(
                 "quantised weights have no gradients, so they run only in mode eval"
             )
@@ -99,7 +99,7 @@ class Quantizer:
             inputs = convert_inputs(
                 built.inputs, lambda x: x.to(dtype) if x.is_floating_point() else x
             )
-            built = replace(built, inputs=inputs)
+            built = built.with_inputs(inputs)
         with _ArgumentRecorder() as recorder, built.autocast(cache=False):
             if changed:
                 built.model(*built.args, **built.kwargs)

@@ -13,7 +13,7 @@ from statistics import fmean, stdev
 import torch
 from torch import Tensor
 
-from ..tensors.contents import digest, sample
+from ..state.contents import digest, sample
 from . import mask_values, measures
 
 _SMALL = 1000  # elements; averages over fewer are noisy

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import enum
 import tempfile
 from collections.abc import Callable
@@ -15,9 +14,10 @@ from ..building.conversion import convert_inputs
 from ..calls.inputs import Inputs, Values
 from ..calls.step import Step
 from ..cell.preparation import PreparedCell
-from ..tensors import layouts, nested
-from ..tensors.contents import dense, sample
-from .results import WEIGHTS, Key, Kind, Results, load, save, storage_of
+from ..state import layouts, nested
+from ..state.contents import dense, sample
+from ..state.snapshot import load, save
+from .results import WEIGHTS, Key, Kind, Results, storage_of
 from .step_state import StepState
 
 # The first case compares whole gradients. The others compare this many elements of each, so that
@@ -57,10 +57,10 @@ class CaseRunner:
         self._cell = cell
         self._first_values: Values | None = None  # set once the inputs have been overwritten
         self._weights: dict[str, torch.Tensor] = {}
-        if cell.workload.mode == "train":
+        if cell.workload.step.adds_update:
             cell.after_fusing.append(self._save_weights)  # not earlier: a fuser may replace layers
         self._state: StepState | None = None
-        if cell.workload.mode == "call":
+        if cell.workload.step.is_users_step:
             self._state = StepState(cell.built, cell.make_profiling_calls)
             cell.after_fusing.append(self._state.note_fusing)
 
@@ -124,7 +124,7 @@ class CaseRunner:
             if type(tensor) is torch.Tensor:  # such as dynamo's marks of dynamic dimensions
                 vars(tensor).update(vars(old[path]))
         cell.inputs.overwrite(self.first_values())
-        built = dataclasses.replace(cell.built, inputs=copies)
+        built = cell.built.with_inputs(copies)
         return Inputs(built), cell.step_on(built)
 
 

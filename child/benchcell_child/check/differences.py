@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from ..tensors.nested import Opaque
+from ..state.nested import Opaque
 from . import measures
 from .allowances import Pair
 from .results import Key, Kind, Results, Storage

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import torch
 
 from ..contract.messages import Accuracy, CheckMethod
-from ..tensors.nested import Opaque
+from ..state.nested import Opaque
 from . import differences, mask_values, measures
 from .allowances import Draws, Float64, Nudges, Pair
 from .bounds import Bounds

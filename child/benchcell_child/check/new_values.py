@@ -17,7 +17,7 @@ from torch import Generator, Tensor
 from ..building.build import build
 from ..calls.inputs import Inputs, Values
 from ..cell.preparation import PreparedCell
-from ..tensors.contents import digest
+from ..state.contents import digest
 
 Variation = Callable[[Tensor, Generator], Tensor]
 

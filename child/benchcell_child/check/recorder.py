@@ -7,16 +7,16 @@ import contextlib
 from ..calls.growing_state import StateSizes, refuse_growth
 from ..calls.inputs import Values
 from ..cell.preparation import PreparedCell
-from ..cell.state import tensors_of
 from ..contract.messages import ModelFacts, NewValuesTried, Recording
-from ..tensors.contents import digest, has_denormals
+from ..state.contents import digest, has_denormals
+from ..state.snapshot import save
 from ..timing.timer import Timer
-from . import measures, model_state
+from . import measures, shared_state
 from .background_work import leaves_work_to_a_thread
 from .caching import gain_on_seen_values
 from .cases import NEW_VALUE_CASES, Case, CaseRunner, collect
 from .new_values import ValueSource, other_scalars, values_from_factory
-from .results import Kind, Results, save
+from .results import Kind, Results
 
 
 class Recorder:
@@ -28,10 +28,10 @@ class Recorder:
     def __init__(self, cell: PreparedCell, recording: Recording | None) -> None:
         """Without a `recording` nothing is saved, but the model is still described."""
         self._cell, self._recording = cell, recording
-        tensors = tensors_of(cell.built)
+        tensors = list(cell.built.tensors().values())
         self._digest, self._has_denormals = digest(tensors), any(map(has_denormals, tensors))
         if recording and recording.save_state:
-            model_state.save_state(cell.built, recording.folder)
+            shared_state.save_state(cell.built, recording.folder)
         self._cases = CaseRunner(cell) if recording else None
         self._sizes_before_timing = StateSizes()
         self.not_finite: str | None = None  # the first result that held NaN or infinity
@@ -51,7 +51,7 @@ class Recorder:
 
     def after_timing(self) -> None:
         sizes = StateSizes.of(self._cell.built)
-        if self._cases and self._cell.workload.mode in ("train", "call"):
+        if self._cases and self._cell.workload.step.updates:
             self._look_for_nan(self._timed_call())  # a checked call would use the first weights
         self._record(Case.AFTER_TIMING)
         if sizes != self._sizes_before_timing:

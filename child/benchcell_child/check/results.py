@@ -6,13 +6,12 @@ import contextlib
 import enum
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 
-from ..tensors import layouts, nested
-from ..tensors.contents import dense
+from ..state import layouts, nested, objects
+from ..state.contents import dense
 
 _LARGEST_DENSE = 1 << 22  # elements; a larger sparse tensor is compared by its indices and values
 WEIGHTS = "weights"  # the family of the changes to trainable weights
@@ -106,12 +105,12 @@ def _comparable(value: Any) -> Any:
     if isinstance(value, nested.Opaque):
         return value
     if isinstance(value, (set, frozenset)):
-        readable = all(isinstance(item, (*nested.SCALARS, tuple)) for item in value)
+        readable = all(isinstance(item, (*objects.SCALARS, tuple)) for item in value)
         return repr(sorted(map(repr, value))) if readable else nested.Opaque(type(value).__name__)
     if type(value) in (bool, int, float, complex):
         with contextlib.suppress(RuntimeError, ValueError, OverflowError):  # a huge integer
             return torch.tensor(value)
-    if isinstance(value, (*nested.SCALARS, bytearray)) and type(value).__module__ != "numpy":
+    if isinstance(value, (*objects.SCALARS, bytearray)) and type(value).__module__ != "numpy":
         return repr(value)
     return _from_array(value)
 
@@ -128,18 +127,6 @@ def _from_array(value: Any) -> Any:
         array = array.astype("int64")
     if array.dtype.kind in "biufc":
         return torch.from_numpy(array.astype(array.dtype.newbyteorder("=")))
-    if array.dtype.kind != "O" or all(isinstance(item, nested.SCALARS) for item in array.flat):
+    if array.dtype.kind != "O" or all(isinstance(item, objects.SCALARS) for item in array.flat):
         return repr(array.tolist())
     return nested.Opaque(type(value).__qualname__)
-
-
-def save(value: Any, path: Path) -> None:
-    """Saves a value for another child. The file appears only once it is whole."""
-    draft = path.with_suffix(".draft")
-    with draft.open("wb") as file:
-        torch.save(value, file)
-    draft.replace(path)
-
-
-def load(path: Path) -> Any:
-    return torch.load(path, map_location="cpu", weights_only=False)  # a sibling child wrote it

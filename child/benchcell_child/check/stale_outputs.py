@@ -13,10 +13,11 @@ from time import monotonic
 
 from ..calls.inputs import Values
 from ..cell.preparation import PreparedCell
+from ..state.snapshot import load
 from . import measures
 from .cases import NEW_VALUE_CASES, Case, CaseRunner
 from .judge import Judge
-from .results import Key, Kind, Results, load
+from .results import Key, Kind, Results
 
 _CASES = (Case.AFTER_TIMING, *NEW_VALUE_CASES)
 _ROUNDS = 4  # eager's output must change in each, since some state changes only every few calls

@@ -7,18 +7,17 @@ built, and what it changes in that state is among its results.
 from __future__ import annotations
 
 import copy
-import tempfile
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import torch
 
 from ..building.model import BuiltModel
-from ..tensors import layouts, nested
-from ..tensors.contents import dense, sample
-from .results import WEIGHTS, Key, Kind, load, optimizer_state_key, save
-from .state_slots import Slot, find_slots
+from ..state import layouts, nested
+from ..state.contents import dense, sample
+from ..state.snapshot import Snapshot, is_plain_tensor
+from ..state.walk import Slot, fixed
+from .results import WEIGHTS, Key, Kind, optimizer_state_key
 
 # Torch's optimisers whose state starts as zeros. It is zeroed where it lies, because a compiled
 # step holds on to those very tensors. Any other optimiser has to make its state anew.
@@ -28,8 +27,13 @@ _STARTS_AT_ZERO = (
 _SAMPLE = 1 << 14  # how many elements of each tensor are compared
 
 
-def _is_tensor(value: Any) -> bool:
-    return isinstance(value, torch.Tensor) and layouts.is_ordinary(value)
+def _state_slots(built: BuiltModel) -> list[Slot]:
+    """Returns the slots that hold a tensor, a number, a generator or None, in a fixed order."""
+    kinds = (torch.Tensor, torch.Generator, int, float, type(None))
+    found = [x for x in built.slots() if not x.in_library and issubclass(type(x.get()), kinds)]
+    # A parameter is trained in place, and a fuser may replace its layer for good.
+    found = [slot for slot in found if not isinstance(slot.get(), torch.nn.Parameter)]
+    return [*(fixed(*weight) for weight in built.weights().items()), *found]
 
 
 def _mark(slot: Slot) -> object:
@@ -40,42 +44,21 @@ def _mark(slot: Slot) -> object:
     return value if isinstance(value, (int, float)) else id(value)
 
 
-class _Snapshot:
-    """What some slots hold. The tensors' values are in a file, so that they take no memory."""
-
-    def __init__(self, slots: list[Slot]) -> None:
-        self.slots, self.held = slots, [slot.get() for slot in slots]
-        self._generators = [(x, x.get_state()) for x in self.held if isinstance(x, torch.Generator)]
-        copies = {id(x): x.detach().to("cpu", copy=True) for x in self.held if _is_tensor(x)}
-        self._file = Path(tempfile.mkdtemp(), "state")
-        save([copies.get(id(x)) for x in self.held], self._file)
-
-    def restore(self) -> None:
-        for generator, state in self._generators:
-            generator.set_state(state)
-        for slot, held, values in zip(self.slots, self.held, load(self._file)):
-            slot.set(held)
-            fits = _is_tensor(held) and values is not None and held.shape == values.shape
-            # What has not changed is not written to, since it may be a read-only data set.
-            if fits and not torch.equal(held, values.to(held)):
-                layouts.write(held, values)
-
-
 class StepState:
     """Puts a step's state back, and reads it. Create it before the step is fused or called."""
 
     def __init__(self, built: BuiltModel, make_first_calls: Callable[[], object]) -> None:
         """`make_first_calls` repeats the calls that come before the first checked one."""
         self._built, self._make_first_calls = built, make_first_calls
-        slots = find_slots(built)
-        self._first = _Snapshot(slots)
+        slots = _state_slots(built)
+        self._first = Snapshot(slots)
         self._first_marks = self._marks_when_fused = list(map(_mark, slots))
-        self._later: _Snapshot | None = None
+        self._later: Snapshot | None = None
         weights = {id(weight) for weight in built.trainable_weights().values()}
         self._names: dict[int, str] = {}
         self._compared: dict[Key, Slot] = {}
         for slot in slots:
-            if _is_tensor(tensor := slot.get()):
+            if is_plain_tensor(tensor := slot.get()):
                 name = self._names.setdefault(id(tensor), slot.name)
                 # Of the slots that hold one tensor, the last is the one where it is replaced.
                 family = WEIGHTS if id(tensor) in weights else name
@@ -86,7 +69,7 @@ class StepState:
         }
 
     def _optimizer_states(self) -> Iterator[tuple[Any, torch.Tensor, dict[str, Any]]]:
-        for optimizer in self._built.optimizers:
+        for optimizer in self._built.holdings.optimizers:
             for group in optimizer.param_groups:
                 for weight in group["params"]:
                     if state := optimizer.state.get(weight):
@@ -106,17 +89,17 @@ class StepState:
         if self._later is None:
             self._undo_steps_of_the_fuser()
             pairs = zip(self._first.slots, self._first.held)
-            first = {(id(slot.holder), slot.key) for slot, held in pairs if _is_tensor(held)}
-            self._later = _Snapshot(
+            first = {(id(slot.holder), slot.key) for slot, held in pairs if is_plain_tensor(held)}
+            self._later = Snapshot(
                 [
                     slot
-                    for slot in find_slots(self._built)
+                    for slot in _state_slots(self._built)
                     if id(slot.get()) not in self._names
                     and (id(slot.holder), slot.key) not in first
                 ]
             )
             for i, slot in enumerate(self._first.slots):
-                if not _is_tensor(self._first.held[i]):
+                if not is_plain_tensor(self._first.held[i]):
                     self._first.held[i] = slot.get()
         self._first.restore()
         self._restore_optimizers()
@@ -140,7 +123,7 @@ class StepState:
 
     def _restore_optimizers(self) -> None:
         for tensor in [*self._first.held, *nested.tensors(self._built.inputs).values()]:
-            if _is_tensor(tensor) and tensor.is_leaf and tensor.grad is not None:
+            if is_plain_tensor(tensor) and tensor.is_leaf and tensor.grad is not None:
                 tensor.grad.detach().zero_()
         for optimizer, weight, state in self._optimizer_states():
             kind = type(optimizer)
@@ -150,7 +133,7 @@ class StepState:
             for name, value in list(state.items()):
                 if not first or name not in first:
                     del state[name]
-                elif _is_tensor(value) and _is_tensor(first[name]):
+                elif is_plain_tensor(value) and is_plain_tensor(first[name]):
                     layouts.write(value, first[name])
                 else:
                     state[name] = copy.deepcopy(first[name])
@@ -161,7 +144,7 @@ class StepState:
         for _, weight, state in self._optimizer_states():
             for name, value in state.items():
                 tensors[optimizer_state_key(name, self._names.get(id(weight), ""))] = value
-        return {key: _sampled(x) for key, x in tensors.items() if _is_tensor(x)}
+        return {key: _sampled(x) for key, x in tensors.items() if is_plain_tensor(x)}
 
     def changes_since(self, before: dict[Key, torch.Tensor]) -> dict[Key, torch.Tensor]:
         """Returns what has been added to each tensor, or its new value if that cannot be told."""

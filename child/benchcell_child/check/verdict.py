@@ -8,11 +8,12 @@ from dataclasses import dataclass
 
 from ..calls.inputs import Values
 from ..contract.messages import Accuracy, Candidate, CheckMethod, CheckResult, ReferenceFacts
-from ..tensors.contents import digest
+from ..state.contents import digest
+from ..state.snapshot import load
 from . import measures
 from .cases import NEW_VALUE_CASES, Case
 from .judge import Judge, Judgement
-from .results import Kind, load
+from .results import Kind
 from .stale_outputs import identical_outputs
 
 # The signal-to-noise ratio of a quantised model varies with its inputs, and the user's floor is

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from .outcomes import Word
 from .workload import Workload
 
-MODES = ("eval", "backward", "train", "call")
 OPTIMIZERS = ("sgd", "adam", "adamw")
 DTYPES = (
     "native", "float32", "float64", "float16", "bfloat16", "amp-bfloat16", "amp-float16",
@@ -168,9 +167,9 @@ def setup_steps(use: str, workload: Workload) -> list[SetupStep]:
         steps += entry.needs
         if workload.device == "cpu":
             steps += entry.needs_on_cpu
-        elif workload.device.startswith("cuda"):
+        elif workload.device_kind == "cuda":
             steps += entry.needs_on_cuda
-    if workload.mode in ("train", "call") and SetupStep.DYNAMO not in steps:
+    if workload.step.updates and SetupStep.DYNAMO not in steps:
         steps.append(SetupStep.DYNAMO)  # torch.optim imports dynamo
     return steps
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Optional
 
+from .modes import MODES, Mode
 from .paths import is_inside
 
 
@@ -23,6 +24,25 @@ class Workload:
     cache: str = "warm"  # or "cold": the device's caches are flushed before each timed call
     optimizer: str = "sgd"  # what updates the weights in mode train
     baseline_dtype: Optional[str] = None  # set only if a variant makes it differ from `dtype`
+
+    @property
+    def step(self) -> Mode:
+        """What one call does, by the cell's mode."""
+        return MODES[self.mode]
+
+    @property
+    def autocasts(self) -> bool:
+        return self.dtype.startswith("amp-")
+
+    @property
+    def compute_dtype(self) -> str:
+        """The name of the dtype that the cell casts or autocasts to, or `native`."""
+        return self.dtype.removeprefix("amp-")
+
+    @property
+    def device_kind(self) -> str:
+        """The device without its index, such as `cuda`."""
+        return self.device.partition(":")[0]
 
     def in_baseline_dtype(self) -> "Workload":
         return replace(self, dtype=self.baseline_dtype or self.dtype, baseline_dtype=None)

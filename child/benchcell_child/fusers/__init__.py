@@ -42,7 +42,7 @@ class BaseAdapter:
 
     def __init__(self, fuser: Fuser, workload: Workload) -> None:
         self.fuser, self.workload = fuser, workload
-        self.device_kind = workload.device.partition(":")[0]
+        self.device_kind = workload.device_kind
 
     def load(self) -> None:
         """Imports the user's code for this fuser, if any. Runs just before the model's import."""

@@ -12,7 +12,7 @@ from ..calls.step import Fused, Step
 from ..compilers import dynamo_internals, inductor_internals
 from ..contract.workload import Fuser, Workload
 from ..failures import UnsupportedHere
-from ..tensors import nested
+from ..state import nested
 from ..versions import torch_is_at_least
 from . import BaseAdapter, Proof
 from .inductor_checks import require_cpp_compiler, require_cuda_toolkit, require_known_options
@@ -25,7 +25,7 @@ class Adapter(BaseAdapter):
         super().__init__(fuser, workload)
         if not torch_is_at_least(2, 6):
             raise UnsupportedHere(f"aoti needs torch 2.6 or later, and this is {torch.__version__}")
-        if workload.mode != "eval":
+        if workload.step.grad:
             raise UnsupportedHere("aoti compiles only a forward pass, so it runs only in mode eval")
         require_known_options(fuser.options)
         require_cpp_compiler()

@@ -15,7 +15,7 @@ from ..contract.suggestions import closest_match
 from ..contract.workload import Fuser, Workload
 from ..devices.cuda import count_graph_replays
 from ..failures import UnsupportedHere, causes, describe
-from ..tensors import nested
+from ..state import nested
 from ..versions import torch_is_at_least
 from . import BaseAdapter, Proof, torch_compile_evidence
 from .inductor_checks import require_cpp_compiler, require_known_options

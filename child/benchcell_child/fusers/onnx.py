@@ -30,8 +30,8 @@ from ..contract.catalogue import (
 from ..contract.workload import Fuser, Workload
 from ..extras import require
 from ..failures import BadModel, UnsupportedHere, causes, describe, is_out_of_memory
-from ..tensors import nested
-from ..tensors.contents import digest
+from ..state import nested
+from ..state.contents import digest
 from ..versions import torch_is_at_least
 from . import BaseAdapter, Proof
 
@@ -49,7 +49,7 @@ class Adapter(BaseAdapter):
 
     def __init__(self, fuser: Fuser, workload: Workload) -> None:
         super().__init__(fuser, workload)
-        if workload.mode != "eval":
+        if workload.step.grad:
             raise UnsupportedHere("onnxruntime has no backward pass, so it runs only in mode eval")
         if not torch_is_at_least(2, 6):
             raise UnsupportedHere(f"onnxruntime needs torch 2.6 or later, not {torch.__version__}")

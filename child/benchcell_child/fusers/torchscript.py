@@ -14,6 +14,8 @@ from ..calls.step import Fused, Step
 from ..compilers import torchscript_internals
 from ..contract.workload import Fuser, Workload
 from ..failures import UnsupportedHere
+from ..state.snapshot import Snapshot
+from ..state.walk import fixed
 from . import BaseAdapter, Proof
 
 
@@ -25,9 +27,9 @@ class Adapter(BaseAdapter):
         _require_support(fuser.use, self.device_kind)
         self._script = fuser.options.get("capture") == "script"
         self._freeze = fuser.options.get("freeze", fuser.use == "onednn")
-        if self._freeze and workload.mode != "eval":
+        if self._freeze and workload.step.grad:
             raise UnsupportedHere(f"{fuser.use} freezes the weights, so it runs only in mode eval")
-        if workload.mode == "call":
+        if workload.step.is_users_step:
             raise UnsupportedHere(
                 "TorchScript cannot record a backward pass or an optimiser; use mode train"
             )
@@ -49,13 +51,9 @@ class Adapter(BaseAdapter):
         args = flat_inputs(built)
         # Tracing calls the model once more than the eager reference does. Undo what that call does
         # to buffers, such as batch norm's running statistics, or the outputs would differ.
-        saved = [
-            (buffer, buffer.clone()) for buffer in module.buffers() if not buffer.requires_grad
-        ]
+        buffers = Snapshot(fixed("", x) for x in module.buffers() if not x.requires_grad)
         traced = torch.jit.trace(module, args, check_trace=False)
-        with torch.no_grad():
-            for buffer, before in saved:
-                buffer.copy_(before)
+        buffers.restore()
         return Fused(self._freeze_if_asked(traced), args, {}, layout)
 
     def _freeze_if_asked(self, module: Any) -> Any:

@@ -103,6 +103,6 @@ _FACTORIES: dict[str, Callable[..., FactoryResult]] = {
 def build(name: str, context: BuildContext, **shape: int) -> FactoryResult:
     """Builds the named model. Its operation count holds only for a forward pass."""
     result = _FACTORIES[name](**shape)
-    if context.mode == "eval":
+    if not context.mode.grad:
         return result
     return replace(result, work={"items": result.work["items"]})

@@ -8,12 +8,14 @@ from typing import Any
 
 import torch
 
+from ..contract.modes import Mode
+
 
 @dataclass(frozen=True)
 class BuildContext:
     """The settings of the cell that a built-in model is built for."""
 
-    mode: str
+    mode: Mode
     device: torch.device
     dtype: torch.dtype | None  # None if the cell's dtype is `native` or an autocast one
     files: Mapping[str, str]  # the real path of each file that the shape names
@@ -26,11 +28,12 @@ class FactoryResult:
     model: Any
     inputs: Any
     work: dict[str, float] = field(default_factory=dict)  # "bytes", "flops" and "items" of a call
-    more_inputs: tuple[Any, ...] = ()  # inputs of other sizes, which timed calls cycle through
+    samples: tuple[Any, ...] = ()  # if given, calls cycle through these sets of inputs
     reset: Callable[[], object] | None = None
     # Whether the factory has put each tensor where it belongs. Some must stay on the CPU.
     placed: bool = False
     unit: str = "items"  # what the items are
+    evidence: dict[str, Any] = field(default_factory=dict)  # about the model, for its record
     # Returns further keywords that the model itself computes, such as a key-value cache. It is
     # called once the model is on its device and in its dtype.
     compute_inputs: Callable[[], dict[str, Any]] | None = None

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from ..contract.modes import Mode
 from ..extras import require
 from ..failures import BadModel
 from .factory import BuildContext, FactoryResult
@@ -26,7 +27,7 @@ def build(
     context: int | None = None,
 ) -> FactoryResult:
     """Builds `hf:NAME` for a task. `context` is the number of tokens in its key-value cache."""
-    if task != "forward" and cell.mode != "eval":
+    if task != "forward" and cell.mode.grad:
         raise unittest.SkipTest(f"the task {task} is a step of inference, so it needs mode eval")
     name = name.removeprefix("hf:")
     model = _load(cell.files.get(name, name), pretrained, generates=task != "forward")
@@ -61,11 +62,11 @@ def _load(name: str, pretrained: bool, generates: bool) -> Any:
     return model.float()  # some classes follow the config's dtype, and some do not
 
 
-def _forward_pass(model: Any, mode: str, batch: int, seq: int) -> FactoryResult:
+def _forward_pass(model: Any, mode: Mode, batch: int, seq: int) -> FactoryResult:
     """Makes the inputs of one pass. Labels for a backward pass make the model return a loss."""
     config = model.config
     inputs = _inputs(model, config, batch, seq)
-    if mode != "eval":
+    if mode.grad:
         class_name = type(model).__name__
         if class_name.endswith(_PREDICTS_TOKENS):
             inputs["labels"] = _tokens(config, batch, seq)

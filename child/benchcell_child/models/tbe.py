@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ..contract.model_catalogue import PRECISION_BITS
+from ..contract.modes import Mode
 from ..extras import require
 from ..failures import BadModel
 from .factory import BuildContext
@@ -45,7 +46,7 @@ class Lookup:
         pairs = [(rows, dim) for rows, dim, *_ in tables]
         return Lookup(pairs, bags or [bag] * len(pairs), **rest)
 
-    def work(self, mode: str) -> dict[str, float]:
+    def work(self, mode: Mode) -> dict[str, float]:
         """Returns the samples in a call, and the bytes that it moves by FBGEMM's formula.
 
         That formula counts a backward pass as twice the forward one.
@@ -56,7 +57,7 @@ class Lookup:
         for (_, dim), bag in zip(self.tables, self.bags):
             output_rows = bag if self.pooling == "none" else 1
             forward += self.batch * dim * (weight_bytes * bag + output_bytes * output_rows)
-        return {"bytes": forward if mode == "eval" else 3 * forward, "items": self.batch}
+        return {"bytes": 3 * forward if mode.grad else forward, "items": self.batch}
 
     def request(self, index_type: torch.dtype, device: torch.device) -> tuple[Tensor, ...]:
         """Returns the inputs of one call: indices, offsets and, if `weighted`, their weights.

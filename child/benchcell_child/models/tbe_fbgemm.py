@@ -23,12 +23,14 @@ def build(name: str, context: BuildContext, **shape: Any) -> FactoryResult:
     lookup = Lookup.from_shape(context, **shape)
     common = require("fbgemm_gpu.split_table_batched_embeddings_ops_common", _PACKAGE)
     configs = require("fbgemm_gpu.split_embedding_configs", _PACKAGE)
-    on_cpu, training = context.device.type == "cpu", context.mode != "eval"
-    if context.mode == "backward":
+    on_cpu, training = context.device.type == "cpu", context.mode.grad
+    if training and not context.mode.updates:
         raise unittest.SkipTest("FBGEMM fuses its optimiser into the backward pass; use mode train")
     alignments = _TRAINING_ALIGNMENT if training else _INFERENCE_ALIGNMENT
     if lookup.weights not in alignments:
-        raise unittest.SkipTest(f"FBGEMM has no {lookup.weights} tables in mode {context.mode}")
+        raise unittest.SkipTest(
+            f"FBGEMM has no {lookup.weights} tables in mode {context.mode.name}"
+        )
     alignment = alignments[lookup.weights]
     if misaligned := [dim for _, dim in lookup.tables if dim % alignment]:
         raise BadModel(

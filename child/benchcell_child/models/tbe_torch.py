@@ -69,7 +69,7 @@ def build(name: str, context: BuildContext, **shape: Any) -> FactoryResult:
     lookup = Lookup.from_shape(context, **shape)
     if lookup.weights == "fp8":
         raise unittest.SkipTest("plain torch has no fp8 tables; use tbe:fbgemm")
-    if lookup.weights in _PACKED and context.mode != "eval":
+    if lookup.weights in _PACKED and context.mode.grad:
         raise unittest.SkipTest(f"{lookup.weights} tables cannot be trained")
     model = Tables(lookup).to(context.device)
     request = lookup.request(torch.int64, context.device)

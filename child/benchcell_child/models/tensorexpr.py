@@ -16,7 +16,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..failures import BadModel
-from ..tensors import nested
+from ..state import nested
 from .factory import BuildContext, FactoryResult
 
 Formula = Callable[..., Any]
@@ -118,7 +118,7 @@ def _image(name: str, shape: Any, context: BuildContext) -> tuple[Formula, Sizes
     sizes: Sizes = [(shape.N, shape.C, shape.H, shape.W)]
     if name == "batchnorm":
         mean, variance = (torch.rand(shape.C).to(context.device, context.dtype) for _ in range(2))
-        training = context.mode != "eval"
+        training = context.mode.grad
         return (lambda x: functional.batch_norm(x, mean, variance, training=training)), sizes
     kernel, plane = getattr(shape, "kernel_size", 1), (shape.H, shape.W)
     formulas: dict[str, Formula] = {
@@ -200,7 +200,7 @@ def build(name: str, context: BuildContext, **shape: Any) -> FactoryResult:
     """Builds `tensorexpr:NAME`, with a call's bytes, operations and largest tensor's elements."""
     name = name.removeprefix("tensorexpr:")
     reads_inputs = not name.endswith("rand_like")
-    backward = context.mode != "eval"
+    backward = context.mode.grad
     if backward and not reads_inputs:
         raise unittest.SkipTest("rand_like has no gradient")
     shapes = [shape]
@@ -226,4 +226,4 @@ def build(name: str, context: BuildContext, **shape: Any) -> FactoryResult:
     work = {"bytes": traffic / len(shapes), "items": elements / len(shapes)}
     if flops:
         work["flops"] = flops
-    return FactoryResult(formula, input_sets[0], work, tuple(input_sets[1:]), unit="elements")
+    return FactoryResult(formula, input_sets[0], work, tuple(input_sets), unit="elements")

@@ -24,7 +24,7 @@ def build(name: str, context: BuildContext, batch: int | None) -> FactoryResult:
         module = next(filter(importlib.util.find_spec, modules), None)
         if module is None:
             raise BadModel(f"TorchBench has no model {name!r}")
-        test = "eval" if context.mode == "eval" else "train"
+        test = "train" if context.mode.grad else "eval"
         benchmark = importlib.import_module(module).Model(
             test=test, device=context.device.type, batch_size=batch
         )

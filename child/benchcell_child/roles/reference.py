@@ -22,8 +22,7 @@ from ..building import conversion
 from ..building.build import seed_everything
 from ..building.model import BuiltModel
 from ..cell.preparation import PreparedCell
-from ..cell.state import tensors_of
-from ..check import ignored_outputs, model_state, results
+from ..check import ignored_outputs, results, shared_state
 from ..check.cases import Case, CaseRunner
 from ..check.judge import Judge
 from ..check.stale_outputs import find_stale_output
@@ -37,8 +36,8 @@ from ..contract.messages import (
     ReferenceFacts,
 )
 from ..failures import describe
-from ..tensors import layouts
-from ..tensors.contents import digest
+from ..state import layouts, snapshot
+from ..state.contents import digest
 from ..user_code import loading
 from .conversation import Conversation
 
@@ -53,7 +52,7 @@ def check_outputs(assignment: Assign, job: CheckOutputs, driver: Conversation) -
     if job.stage is CheckStage.TOLERANCE:
         expectations = reference.first_look()
     else:
-        expectations = results.load(saved)
+        expectations = snapshot.load(saved)
         stages = {
             CheckStage.DRAWS: reference.add_draws,
             CheckStage.FLOAT64: reference.add_float64,
@@ -62,7 +61,7 @@ def check_outputs(assignment: Assign, job: CheckOutputs, driver: Conversation) -
         stages[job.stage](expectations, expectations.doubtful_calls(job.candidates))
     verdicts = tuple(map(expectations.verdict, job.candidates))
     if any(verdict.is_numeric for verdict in verdicts):
-        results.save(expectations, saved)
+        snapshot.save(expectations, saved)
     return OutputsChecked(verdicts, expectations.facts, loading.user_files())
 
 
@@ -73,7 +72,7 @@ class _Reference:
         self._job, self._dtype = job, assignment.workload.dtype
         workload = assignment.workload
         self._device_lacks_float64 = not devices.has_float64(workload.device)
-        if job.stage is CheckStage.FLOAT64 and workload.dtype.startswith("amp-"):
+        if job.stage is CheckStage.FLOAT64 and workload.autocasts:
             workload = dataclasses.replace(workload, dtype="native")
         self._cell = PreparedCell(workload, assignment.fuser, driver.start_phase, self._adjust)
         self._digest = self._state_digest() if job.stage is CheckStage.TOLERANCE else 0
@@ -82,7 +81,7 @@ class _Reference:
 
     def _adjust(self, built: BuiltModel) -> BuiltModel:
         if self._job.state_from:
-            model_state.load_state(built, self._job.state_from)
+            shared_state.load_state(built, self._job.state_from)
         if self._job.stage is CheckStage.FLOAT64:  # widened afterwards, so the weights are equal
             if self._device_lacks_float64:
                 built = conversion.move(built, torch.device("cpu"))
@@ -90,7 +89,7 @@ class _Reference:
         return built
 
     def _state_digest(self) -> int:
-        return digest(tensors_of(self._cell.built))
+        return digest(self._cell.built.tensors().values())
 
     def _judge(self, eager: results.Results) -> Judge:
         return Judge(eager, self._job.tolerance, self._dtype, self._job.ignore_outputs)
@@ -136,7 +135,7 @@ class _Reference:
 
     def _is_repeatable(self, first: Judge, late: Judge, draws_numbers: bool) -> bool:
         """Whether a call gives the same results however many calls came before it."""
-        if self._cell.workload.mode == "eval" and not draws_numbers:
+        if not self._cell.workload.step.grad and not draws_numbers:
             one, other = first, late.eager
         else:  # those two cases have different seeds, and keep different shares of the gradients
             one, other = late, self._cases.run(Case.AFTER_TIMING)
@@ -144,7 +143,7 @@ class _Reference:
             return True
         # Atomic additions differ a little from call to call. State that drifts slowly looks the
         # same over two calls, but leaves its trace in a tensor.
-        keeps_no_state = self._cell.workload.mode != "eval" or self._state_digest() == self._digest
+        keeps_no_state = self._cell.workload.step.grad or self._state_digest() == self._digest
         return keeps_no_state and one.judge(other).problem is None
 
     def add_draws(self, expectations: Expectations, calls: list[EagerCall]) -> None:

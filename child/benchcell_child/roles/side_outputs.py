@@ -5,12 +5,12 @@ from __future__ import annotations
 import dataclasses
 
 from ..cell.preparation import PreparedCell
-from ..cell.state import tensors_of
 from ..check.cases import Case
 from ..check.judge import Judge
-from ..check.results import Key, Kind, Results, load
+from ..check.results import Key, Kind, Results
 from ..contract.messages import Assign, CompareOutputs, OutputsCompared, WeightsDigested
-from ..tensors.contents import digest
+from ..state.contents import digest
+from ..state.snapshot import load
 from .conversation import Conversation
 
 
@@ -72,5 +72,5 @@ def digest_weights(assignment: Assign, driver: Conversation) -> WeightsDigested:
     """
     built = PreparedCell(assignment.workload, assignment.fuser, driver.start_phase).built
     buffers = {id(buffer) for module in built.modules for buffer in module.buffers()}
-    tensors = [tensor for tensor in tensors_of(built) if id(tensor) not in buffers]
+    tensors = [tensor for tensor in built.tensors().values() if id(tensor) not in buffers]
     return WeightsDigested(sum(digest([tensor]) for tensor in tensors))

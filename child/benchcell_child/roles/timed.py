@@ -73,7 +73,7 @@ def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
     cell.device.reset_peak_memory()  # frees cached blocks, which the next child needs to compile
     driver.send(Prepared(cell.device.shareable(), facts))
 
-    period = 1 + len(cell.built.more_inputs)
+    period = len(cell.built.samples)
     timer = Timer(cell.call, cell.device, cell.inputs, cell.adapter.compilations, period, flush)
     is_fork, filler_bytes = False, 0
     while (request := driver.receive()) is not None:
@@ -126,7 +126,7 @@ def _proof(cell: PreparedCell, first: bool) -> Proof:
     """Returns the fuser's proof that it ran, plus that of quantisation and dynamic shapes."""
     proof = cell.adapter.proof(cell.step)
     evidence, fallback, built = dict(proof.evidence), proof.fallback, cell.built
-    evidence.update(cell.device.evidence())
+    evidence.update({**built.evidence, **cell.device.evidence()})
     if cell.quantizer:
         evidence.update(cell.quantizer.evidence)
         fallback = fallback or cell.quantizer.fallback

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchcell_child.contract import catalogue
+from benchcell_child.contract.modes import MODES
 from benchcell_child.contract.suggestions import closest_match
 
 from ..errors import nearest
@@ -152,7 +153,7 @@ LATENCY = Kind(
     lambda value: USUAL_LATENCY_CALLS if value.data is True else int(value.data),
 )
 
-MODE = one_of(catalogue.MODES)
+MODE = one_of(tuple(MODES))
 DTYPE = one_of([*catalogue.DTYPES, *catalogue.DTYPE_ALIASES], _parse_dtype)
 DEVICE = Kind(
     text_schema("a device such as cpu, cuda or cuda:1", examples=list(catalogue.DEVICES)),

@@ -40,7 +40,7 @@ def snr_floor(state: MemberState) -> float | None:
     cell = state.member.cell
     defaults = [SCHEMES[cell.fuser.quantize]] if cell.fuser.quantize else []
     if state.facts.is_narrowed:
-        defaults.append(DTYPE_FLOORS_DB[cell.workload.dtype.removeprefix("amp-")])
+        defaults.append(DTYPE_FLOORS_DB[cell.workload.compute_dtype])
     if not defaults and not cell.by_snr:
         return None
     return min(defaults) if cell.min_snr_db is None else cell.min_snr_db

@@ -108,7 +108,7 @@ def _cells(
             baseline_dtype=None if own["dtype"] == baseline_dtype else baseline_dtype,
             **benchmark.workload_fields,
         )
-        if workload.mode != "train":  # the optimiser is not used, and must not change a hash
+        if not workload.step.adds_update:  # the optimiser is not used, and must not change a hash
             workload = dataclasses.replace(workload, optimizer=Workload.optimizer)
         bounds = {"tolerance": variant.tolerance, "min_snr_db": variant.min_snr_db}
         fields = {name: bound for name, bound in bounds.items() if bound is not None}

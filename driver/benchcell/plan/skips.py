@@ -64,8 +64,8 @@ def _name_in_lists(benchmark: Benchmark) -> str:
 
 def _conditions_met(cell: Cell, side: Side) -> set[Condition]:
     """Returns every condition of a skip list that is true of this cell."""
-    device = cell.workload.device.partition(":")[0]
-    test = "inference" if cell.workload.mode == "eval" else "training"
+    device = cell.workload.device_kind
+    test = "training" if cell.workload.step.grad else "inference"
     conditions: set[Condition] = {("always",), ("device", device), ("test", test)}
     if device == "cpu" and platform.machine() in ("aarch64", "arm64"):
         conditions.add(("device", "cpu_aarch64"))

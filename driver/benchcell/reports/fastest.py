@@ -212,7 +212,7 @@ def _left_to_the_caller(member: Member) -> list[str]:
         lines.append(f"Move the model and inputs to {workload.device} first.")
     if "threads" not in dict(cell.replaced_axes):
         lines.append(f"To run as measured, first call `torch.set_num_threads({workload.threads})`.")
-    if workload.mode == "eval" and runs_as_given(cell.fuser) and not cell.fuser.code:
+    if not workload.step.grad and runs_as_given(cell.fuser) and not cell.fuser.code:
         lines.append("Call it under `torch.no_grad()`.")
     return lines
 

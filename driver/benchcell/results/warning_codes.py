@@ -18,6 +18,8 @@ class WarningCode(Word):
     NOT_INTERLEAVED = "not-interleaved"
     PAGE_FAULTS = "page-faults"
     NOT_FINITE = "not-finite"
+    FRAGILE = "fragile"
+    UNFINISHED = "unfinished"
     CACHED = "cached"
     UNEVEN = "uneven"
     LAUNCH_BOUND = "launch-bound"

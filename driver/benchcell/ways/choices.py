@@ -21,11 +21,11 @@ _MOST_FINALISTS = 4  # among all ways, and again among those that lose no precis
 
 def applies(way: Way, workload: Workload) -> bool:
     """Whether a way of the table is meant for a group's mode, device and dtype."""
-    if way.devices and workload.device.partition(":")[0] not in way.devices:
+    if way.devices and workload.device_kind not in way.devices:
         return False
     if "dtype" in way.variant and workload.dtype not in ("native", "float32"):
         return False
-    return way.trains or workload.mode == "eval"
+    return way.trains or not workload.step.grad
 
 
 def loses_precision(record: Record) -> bool:

@@ -84,11 +84,11 @@ class _Writer:
         self._fuser: Fuser = cell.fuser
         self._workload: Workload = cell.workload
         self._has_own_threads = "threads" in dict(cell.replaced_axes)
-        self._is_eval = cell.workload.mode == "eval"
+        self._is_eval = not cell.workload.step.grad
         self._lines: list[str] = []
         self._helpers: dict[str, None] = {}
         dtype = cell.workload.dtype
-        self._autocasts = dtype.startswith("amp-")
+        self._autocasts = cell.workload.autocasts
         self._casts = (
             bool(cell.workload.baseline_dtype) and not self._autocasts and dtype != "native"
         )
@@ -134,7 +134,7 @@ class _Writer:
     def _optimize(self) -> str:
         contexts = ["@torch.no_grad()"] if self._is_eval else []
         if self._autocasts:
-            device, dtype = self._workload.device.partition(":")[0], self._workload.dtype[4:]
+            device, dtype = self._workload.device_kind, self._workload.compute_dtype
             contexts.append(f'@torch.autocast("{device}", torch.{dtype}, cache_enabled=False)')
         arguments = "*_cast(args), **_cast(kwargs)" if self._casts else "*args, **kwargs"
         ending = ["return model"]
@@ -147,7 +147,7 @@ class _Writer:
 
     def _quantize(self, scheme: str) -> None:
         is_int4 = scheme == "int4-weight-only"
-        on_cuda = self._workload.device.startswith("cuda")
+        on_cuda = self._workload.device_kind == "cuda"
         config = _INT4_ON_CUDA if is_int4 and on_cuda else _TORCHAO_CONFIGS[scheme]
         fits = " and layer.in_features % 32 == 0" if is_int4 else ""
         self._use(helpers.MODULES)

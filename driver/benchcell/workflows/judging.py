@@ -6,18 +6,18 @@ import dataclasses
 from collections.abc import Sequence
 
 from ..cells import PROFILE
-from ..errors import InputError
 from ..results import operators
 from ..results.causes import explained_share
 from ..results.comparisons import Comparison, Verdict
 from ..results.records import Measured, Record
 from ..statistics import verdicts
+from .own_files import require_each_side_ran_its_own_code
 from .pairs import Pair
 
 
 def judge(pair: Pair, results: Sequence[Measured]) -> Comparison:
     """Gives a pair its verdict. There is one result for each of the pair's members."""
-    _require_each_side_ran_its_own_code(pair, results)
+    require_each_side_ran_its_own_code(pair, results)
     base = _with_modules(results[0]) if pair.base else None
     head = _with_modules(results[-1]) if pair.head else None
     comparison = verdicts.in_turns(pair.id, base, head, pair.threshold)
@@ -80,25 +80,3 @@ def _ran_no_code_from_the_trees(pair: Pair, results: Sequence[Measured]) -> bool
     if len({(member.side.python, member.side.requirements) for member in pair.members}) > 1:
         return False  # it is the interpreters or their packages that are being compared
     return not any(result.provenance and result.provenance.own_code for result in results)
-
-
-def _require_each_side_ran_its_own_code(pair: Pair, results: Sequence[Measured]) -> None:
-    """Raises if the sides shared project code, which would hide any change in that code."""
-    provenances = [result.provenance for result in results if result.provenance]
-    for provenance in provenances:
-        if provenance.foreign:
-            raise InputError(
-                f"a side loaded {provenance.foreign[0]}, which belongs to another tree; load it "
-                "by `import` or by a path relative to __file__, or name its package under `preload`"
-            )
-    roots = {member.side.tree.root for member in pair.members if member.side.tree}
-    if len(provenances) < 2 or len(roots) < 2:
-        return
-    base, head = provenances
-    for name, path in base.installed.items():
-        if head.installed.get(name) == path:
-            raise InputError(
-                f"both sides imported {name} from one installed copy, {path}, and not from "
-                "their own trees; put the folder that holds it under `pythonpath`, or give "
-                "each side an environment with --build and --python '{tree}/.venv/bin/python'"
-            )

@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from benchcell_child.contract.modes import MODES
 from benchcell_child.models import hf
 from benchcell_child.models.factory import BuildContext
 
@@ -13,7 +14,7 @@ SMALL |= {"num_attention_heads": 2}
 
 
 def build(folder, pretrained=False):
-    context = BuildContext("train", torch.device("cpu"), None, {})
+    context = BuildContext(MODES["train"], torch.device("cpu"), None, {})
     return hf.build(f"hf:{folder}", context, batch=2, seq=8, pretrained=pretrained)
 
 

@@ -7,6 +7,7 @@ import torch
 
 from benchcell.errors import InputError
 from benchcell_child.contract.model_catalogue import MODELS
+from benchcell_child.contract.modes import MODES
 from benchcell_child.models.factory import BuildContext
 
 TABLES = [[1000, 16], [50000, 64]]
@@ -17,7 +18,7 @@ def built(kind, mode="eval", **shape):
         pytest.importorskip("fbgemm_gpu")
     module = importlib.import_module(f"benchcell_child.models.tbe_{kind}")
     shape = {**MODELS[f"tbe:{kind}"].shape, "tables": TABLES, **shape}
-    return module.build(kind, BuildContext(mode, torch.device("cpu"), None, {}), **shape)
+    return module.build(kind, BuildContext(MODES[mode], torch.device("cpu"), None, {}), **shape)
 
 
 @pytest.mark.parametrize(

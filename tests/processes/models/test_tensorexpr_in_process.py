@@ -7,6 +7,7 @@ import torch
 from benchcell.manifest.overrides import Overrides
 from benchcell.manifest.targets import load_targets
 from benchcell_child.contract.model_catalogue import MODELS
+from benchcell_child.contract.modes import MODES
 from benchcell_child.models.factory import BuildContext
 from benchcell_child.models.tensorexpr import build
 
@@ -49,7 +50,7 @@ COUNTS = [
 
 def built(name, mode="eval", dtype=None, **shape):
     name = "tensorexpr:" + name.removeprefix("tensorexpr:")
-    setting = BuildContext(mode, torch.device("cpu"), dtype, {})
+    setting = BuildContext(MODES[mode], torch.device("cpu"), dtype, {})
     return build(name, setting, **{**MODELS[name].shape, **shape})
 
 
@@ -71,7 +72,7 @@ def test_bytes_and_operations_match_a_count_by_hand(name):
 
 def test_a_dynamic_variant_has_inputs_of_many_sizes_and_counts_their_mean():
     case = built("simple_dynamic_element", N=1200)
-    sizes = [len(x) for (x,) in (case.inputs, *case.more_inputs)]
+    sizes = [len(x) for (x,) in case.samples]
     assert (sizes[0], len(set(sizes)) > 4, min(sizes) >= 1000) == (1200, True, True)
     assert case.work["bytes"] == 8 * np.mean(sizes)
 

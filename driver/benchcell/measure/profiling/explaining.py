@@ -47,7 +47,7 @@ def _find_causes(
     group: Group, states: Sequence[MemberState], gap: Gap, host: Host, progress: Progress
 ) -> tuple[Cause, ...] | None:
     problem = "the two sides cannot take turns"
-    if states[1].member.cell.workload.device.startswith("xla"):
+    if states[1].member.cell.workload.device_kind == "xla":
         problem = "XLA computes only at the end of a call, so its lines have no times"
     elif WarningCode.NOT_INTERLEAVED not in states[1].warnings:
         children = ProfiledChildren(host, progress, states, gap)

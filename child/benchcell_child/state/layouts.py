@@ -6,7 +6,10 @@ Strides, memory format and sparsity decide how fast a kernel is, so they are par
 from __future__ import annotations
 
 import collections
+import contextlib
+import sys
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -58,10 +61,27 @@ def parts(tensor: Tensor) -> list[Tensor]:
         return [tensor]
 
 
+def as_tensor(value: Any) -> Tensor | None:
+    """Returns a tensor as it is, and one that shares a NumPy array's memory. Otherwise None."""
+    if issubclass(type(value), Tensor):
+        return value  # type: ignore[no-any-return]
+    numpy = sys.modules.get("numpy")
+    if numpy and issubclass(type(value), numpy.ndarray) and value.flags.writeable:
+        with contextlib.suppress(TypeError, ValueError):  # a dtype or stride that torch lacks
+            return torch.from_numpy(value)
+    return None
+
+
 def write(target: Tensor, values: Tensor) -> None:
     """Copies values into a tensor, even one that needs gradients or was made in inference mode."""
     with torch.inference_mode(target.is_inference()), torch.no_grad():
         target.copy_(values)
+
+
+def differing_dims(one: Tensor, other: Tensor) -> list[int]:
+    if one.is_nested or other.is_nested:
+        return []
+    return [dim for dim, sizes in enumerate(zip(one.shape, other.shape)) if sizes[0] != sizes[1]]
 
 
 def _extent(tensor: Tensor) -> int:

@@ -14,8 +14,8 @@ from typing import Any, Protocol
 
 import torch
 
-from ..tensors import layouts, nested
-from ..tensors.contents import digest
+from . import layouts, objects
+from .contents import digest
 
 
 class Saved(Protocol):
@@ -102,7 +102,7 @@ class SavedState:
 
 
 def _same_item(a: Any, b: Any) -> bool:
-    return a is b or (type(a) is type(b) and isinstance(a, nested.SCALARS) and a == b)
+    return a is b or (type(a) is type(b) and isinstance(a, objects.SCALARS) and a == b)
 
 
 def _same_items(a: Any, b: Any) -> bool:
@@ -144,7 +144,7 @@ def save_container(value: Any) -> SavedState | None:
 
 def save_attributes(value: Any) -> SavedState:
     def write(saved: dict[str, Any]) -> None:
-        for name in nested.attributes(value).keys() - saved.keys():
+        for name in objects.attributes(value).keys() - saved.keys():
             object.__delattr__(value, name)
         for name, item in saved.items():
             if name in getattr(value, "__dict__", ()):
@@ -152,7 +152,7 @@ def save_attributes(value: Any) -> SavedState:
             else:
                 object.__setattr__(value, name, item)
 
-    return SavedState(lambda: nested.attributes(value), write, _same_entries)
+    return SavedState(lambda: objects.attributes(value), write, _same_entries)
 
 
 def save_generator(value: Any) -> SavedState | None:
@@ -189,10 +189,10 @@ class WatchedObject:
     def _take_fingerprint(self) -> object:
         if (pickled := _pickled(self.value)) is not None:
             return hash(pickled)
-        variables = nested.attributes(self.value)
+        variables = objects.attributes(self.value)
         if isinstance(self.value, types.GeneratorType) and (frame := self.value.gi_frame):
             variables = {"position": frame.f_lasti, **frame.f_locals}
-        return [x if isinstance(x, nested.SCALARS) else id(x) for x in variables.values()]
+        return [x if isinstance(x, objects.SCALARS) else id(x) for x in variables.values()]
 
 
 def _pickled(value: Any) -> bytes | None:

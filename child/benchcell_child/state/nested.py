@@ -7,14 +7,9 @@ storage, without running their methods, so that reading an output cannot do a mo
 from __future__ import annotations
 
 import collections
-import contextlib
 import copy
-import datetime
-import enum
 import functools
 import logging
-import numbers
-import pathlib
 import types
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -22,16 +17,11 @@ from typing import Any
 
 import torch
 
+from .objects import SCALARS, SEQUENCES, attributes, children, has_hidden_state
+
 _DEEPEST = 32
-_SEQUENCES = (tuple, list, collections.deque)
-# Values that hold no other value, and that their repr describes completely.
-SCALARS = (
-    numbers.Number, str, bytes, enum.Enum, range, slice, pathlib.PurePath, datetime.date,
-    datetime.timedelta, torch.dtype, torch.device, torch.layout, torch.memory_format,
-)  # fmt: skip
 _LEAVES = (torch.Tensor, *SCALARS, set, frozenset, bytearray)
 _FUNCTIONS = (types.FunctionType, types.MethodType, types.BuiltinFunctionType, functools.partial)
-_MODULE_ATTRIBUTES = frozenset(vars(torch.nn.Module()))
 NOT_DATA = (
     type(None), type, types.ModuleType, torch.nn.Module, torch.optim.Optimizer, logging.Logger,
     *_FUNCTIONS,
@@ -97,7 +87,7 @@ class _Walk:
             self._visit_inside(value, path, (*above, id(value)))
 
     def _visit_inside(self, value: Any, path: str, above: tuple[int, ...]) -> None:
-        is_container = isinstance(value, (*_SEQUENCES, Mapping))
+        is_container = isinstance(value, (*SEQUENCES, Mapping))
         if isinstance(value, Mapping) and not isinstance(value, (dict, collections.UserDict)):
             self.custom_mappings.add(type(value))
         count_before = len(self.leaves)
@@ -113,47 +103,6 @@ class _Walk:
             self.leaves[path] = value
         elif has_hidden_state(type(value)):
             self.leaves[path] = Opaque(type(value).__qualname__)
-
-
-def has_hidden_state(kind: type) -> bool:
-    """Whether instances keep data outside their attributes, as types written in C do."""
-    constructors = (vars(base).get("__new__") for base in kind.__mro__)
-    native = next(new for new in constructors if isinstance(new, types.BuiltinFunctionType))
-    is_plain = native in (object.__new__, types.SimpleNamespace.__new__)
-    return not is_plain or hasattr(kind, "__next__") or hasattr(kind, "__await__")
-
-
-def attributes(value: Any) -> dict[str, Any]:
-    """Returns an object's attributes, those in `__slots__` included."""
-    found = dict(getattr(value, "__dict__", {}))
-    for base in type(value).__mro__:
-        if "__slots__" in vars(base):
-            for name, slot in vars(base).items():
-                if isinstance(slot, types.MemberDescriptorType):
-                    with contextlib.suppress(AttributeError):  # a slot that has no value yet
-                        found[name] = slot.__get__(value)
-    return found
-
-
-def module_state(module: torch.nn.Module) -> dict[str, Any]:
-    """Returns a module's own buffers, and the attributes that `nn.Module` itself does not set."""
-    added = {name: x for name, x in vars(module).items() if name not in _MODULE_ATTRIBUTES}
-    return {**added, **dict(module.named_buffers(recurse=False))}
-
-
-def children(value: Any, field_names: bool = False) -> list[tuple[str, Any]]:
-    """Returns the values directly inside `value`, each with its step of the path."""
-    if isinstance(value, Mapping):
-        stored = value.data if isinstance(value, collections.UserDict) else value
-        items = dict.items(stored) if isinstance(stored, dict) else stored.items()
-        return [(f".{key}", item) for key, item in items]
-    if isinstance(value, _SEQUENCES):
-        names = getattr(value, "_fields", None) or getattr(value, "__match_args__", ())
-        # A field called `loss` always has its name, because the backward pass looks for it.
-        steps = {i: f".{name}" for i, name in enumerate(names) if field_names or name == "loss"}
-        base: Any = next(base for base in _SEQUENCES if isinstance(value, base))
-        return [(steps.get(i, f"[{i}]"), item) for i, item in enumerate(base.__iter__(value))]
-    return [(f".{name}", item) for name, item in attributes(value).items()]
 
 
 def map_tensors(value: Any, change: Callable[[torch.Tensor], torch.Tensor]) -> Any:
@@ -178,7 +127,7 @@ def _rebuild(value: Any, copies: dict[int, Any]) -> Any:
         items = [_rebuild(item, copies) for item in value]
         return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
     clone = copies[id(value)] = copy.copy(value)
-    if isinstance(value, (Mapping, *_SEQUENCES)):
+    if isinstance(value, (Mapping, *SEQUENCES)):
         entries = value.items() if isinstance(value, Mapping) else enumerate(value)
         for key, item in entries:
             clone[key] = _rebuild(item, copies)

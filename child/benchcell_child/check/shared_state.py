@@ -1,4 +1,4 @@
-"""The weights and inputs of a built model, so that the reference can use a timed child's own."""
+"""Passes a model's weights and inputs to another child, so that both compute on the same ones."""
 
 from __future__ import annotations
 
@@ -7,27 +7,22 @@ from pathlib import Path
 import torch
 
 from ..building.model import BuiltModel
-from ..cell.state import tensors_of
 from ..failures import BadModel
-from ..tensors import layouts
-from .results import load, save
-
-
-def state_file(folder: str) -> Path:
-    return Path(folder, "state")
+from ..state import layouts
+from ..state.snapshot import load, save
 
 
 def _parts(built: BuiltModel) -> list[torch.Tensor]:
-    return [part for tensor in tensors_of(built) for part in layouts.parts(tensor)]
+    return [part for tensor in built.tensors().values() for part in layouts.parts(tensor)]
 
 
 def save_state(built: BuiltModel, folder: str) -> None:
-    save([part.to("cpu", copy=True) for part in _parts(built)], state_file(folder))
+    save([part.to("cpu", copy=True) for part in _parts(built)], Path(folder, "state"))
 
 
 def load_state(built: BuiltModel, folder: str) -> None:
     """Overwrites the model's weights and inputs with those that another process saved."""
-    parts, saved = _parts(built), load(state_file(folder))
+    parts, saved = _parts(built), load(Path(folder, "state"))
     if [part.shape for part in parts] != [values.shape for values in saved]:
         raise BadModel("the shapes of the weights or inputs differ between processes")
     for part, values in zip(parts, saved):

@@ -1,1 +1,0 @@
-"""Finds, copies and saves the tensors inside nested inputs and outputs."""
