@@ -12,7 +12,7 @@ from typing import Any
 _FOLDER = Path(__file__).resolve().parent / "planted"
 _INT4 = {"name": "int4", "use": "eager", "quantize": "int4-weight-only"}
 _BUILT_IN = ("eager", "jit", "aot_eager")
-_CAUSED_BY_LOAD = {"uneven", "unstable", "imprecise", "oversubscribed"}
+_CAUSED_BY_LOAD = {"uneven", "unstable", "imprecise", "oversubscribed", "page-faults"}
 
 Record = dict[str, Any]
 

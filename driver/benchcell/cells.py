@@ -26,7 +26,7 @@ class Side:
     env: tuple[tuple[str, str], ...] = ()
     pythonpath: tuple[str, ...] = ()
     preload: tuple[str, ...] = ()
-    allocator: str = "steady"
+    allocator: str = "auto"
     tree: Tree | None = None
     tree_holds_torch: bool = False
     libraries: tuple[str, ...] = ()  # needed by built-in models; preloaded if they are installed

@@ -31,7 +31,8 @@ class Sampling(Enum):
     EVERY_TURN = auto()  # the median over processes of each one's median; it must be above zero
     EVERY_CALL = auto()  # the mean over all the calls of the turns
     FIRST_PROCESS = auto()  # read once, by the child that started with an empty cache
-    LATER_PROCESSES = auto()  # the median over the other fresh children
+    LATER_PROCESSES = auto()  # the median over the other children
+    EVERY_PROCESS = auto()  # the median over all the children
     PER_SECOND = auto()  # an amount for one call, divided by the time of a call
 
 
@@ -175,16 +176,12 @@ METRICS = (
         field="peak_memory_bytes",
         unit="B",
         quantity=Quantity.PEAK_MEMORY,
-        sampling=Sampling.FIRST_PROCESS,
+        sampling=Sampling.EVERY_PROCESS,
         text=units.size_text,
         chart_note="What each cell needed beyond an idle process.",
         threshold=0.2,
         smallest_change=5e6,
     ),
-)
-
-PAIRED_METRICS = tuple(
-    metric for metric in METRICS if metric.sampling in (Sampling.EVERY_TURN, Sampling.EVERY_CALL)
 )
 
 

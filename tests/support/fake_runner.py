@@ -23,8 +23,6 @@ from benchcell_child.contract.messages import Quantity
 from benchcell_child.contract.outcomes import Phase, Status
 from benchcell_child.contract.workload import Fuser, Workload
 
-FORK_S = 0.02
-
 
 @dataclass(frozen=True)
 class Script:
@@ -33,10 +31,8 @@ class Script:
     # Seconds a call: a number, or a function of the child's number and the turn's (both from 0).
     call_s: float | Callable[[int, int], float] = 0.001
     mean_over_median: float = 1.0
-    # A factor on the time, by the number of the fresh child. Its forks inherit the factor.
-    preparation_factor: Callable[[int], float] = lambda child: 1.0
-    fork_problem: str | None = None  # why it cannot be forked
-    fault_in_forks: Fault | None = None
+    # By the child's number: the seconds that page faults add to a call, until it is made steady.
+    faulting_s: Callable[[int], float] = lambda child: 0.0
     fault_in_profile: Fault | None = None
     prepare_s: float = 0.1
     memory_bytes: int = 10**6
@@ -52,6 +48,7 @@ class Script:
     clock_speed: float = 1.0
     # The seconds that a call takes beyond `call_s`, by the number of the call in its process.
     extra_s: Callable[[int], float] | None = None
+    wall_s: Callable[[float], float] = lambda seconds: seconds  # of a single call
     # How its outputs compare with the other side's, and what that side's whole check says of them.
     outputs: messages.OutputsCompared = field(default_factory=messages.OutputsCompared)
     check_on_other_side: messages.CheckResult = field(
@@ -82,16 +79,15 @@ def fuser(name):
 
 
 class FakeRunner:
-    def __init__(self, host, member, budget, parent=None):
+    def __init__(self, host, member, budget):
         self._host, self._member, self._budget = host, member, budget
         self._script = host.script(member)
         key = (member.cell.id, member.side)
         self._number, self._turns = host.children_of[key], itertools.count()
         host.children_of[key] += 1
         self.pid, self.phase, self.spent_s = next(host.pids), Phase.START, 0.0
-        self.frozen, self.parent = False, parent
-        self._calls_made = parent._calls_made if parent else 0
-        self._factor = parent._factor if parent else self._script.preparation_factor(self._number)
+        self.frozen, self._calls_made = False, 0
+        self._faulting_s = self._script.faulting_s(self._number)
 
     def _spend(self, phase, seconds):
         self.phase, self.frozen = phase, False
@@ -102,12 +98,10 @@ class FakeRunner:
         fault = self._script.fault
         if fault and fault.phase is phase and self._number >= self._script.faulty_child:
             raise fault
-        if self.parent and (fault := self._script.fault_in_forks) and fault.phase is phase:
-            raise fault
 
     def _call_s(self, turn):
         call_s = self._script.call_s
-        return self._factor * (call_s(self._number, turn) if callable(call_s) else call_s)
+        return self._faulting_s + (call_s(self._number, turn) if callable(call_s) else call_s)
 
     def _extra_s(self, calls):
         """Returns the extra seconds of each of the next calls."""
@@ -130,6 +124,7 @@ class FakeRunner:
     def warm_up(self, request):
         self._spend(Phase.WARMUP, 0)
         self._extra_s(request.fewest_calls)
+        self._faulting_s *= not request.steady
         return messages.WarmedUp(self._call_s(0))
 
     def take_turn(self, request):
@@ -145,13 +140,14 @@ class FakeRunner:
             started_at,
             self._host.clock_s * self._script.clock_speed,
             timed,
+            page_faults_per_call=self._faulting_s / 1e-6,
             compiled=self._script.compiles_in_turns,
         )
 
     def time_single_calls(self, request):
         seconds = [self._call_s(0) + extra_s for extra_s in self._extra_s(request.count)]
         self._spend(Phase.MEASURE, sum(seconds))
-        return messages.SingleCallsTimed(tuple(seconds))
+        return messages.SingleCallsTimed(tuple(seconds), tuple(map(self._script.wall_s, seconds)))
 
     def list_packages(self):
         return messages.PackagesListed()
@@ -172,25 +168,13 @@ class FakeRunner:
         report = self._script.report
         report = report(self._number) if callable(report) else report
         readings = {Quantity.PEAK_MEMORY: self._script.memory_bytes, **report.readings}
+        if request.weigh:
+            readings.setdefault(Quantity.NEEDED_MEMORY, readings[Quantity.PEAK_MEMORY])
         return replace(report, readings=readings)
 
     def try_new_values(self, request):
         self._spend(Phase.CHECK, 0)
         return self._script.new_values
-
-    def get_ready_to_fork(self):
-        self._host.waiting_bytes[self] = self._script.memory_bytes
-        return messages.ReadyToFork(self._script.fork_problem, self._script.memory_bytes)
-
-    def fork(self, budget):
-        self._host.alive.append(FakeRunner(self._host, self._member, budget, parent=self))
-        return self._host.alive[-1]
-
-    def resume(self):
-        self._spend(Phase.START, FORK_S)
-        own_limit = self._member.cell.memory_limit_bytes
-        self._budget.charge(self.pid, self._script.memory_bytes, own_limit, self.phase)
-        return messages.Prepared()
 
     def freeze(self):
         self.frozen = True
@@ -198,7 +182,6 @@ class FakeRunner:
     def end(self):
         self._budget.release(self.pid)
         self._host.alive.remove(self)
-        self._host.waiting_bytes.pop(self, None)
 
 
 class FakeHost:
@@ -213,11 +196,10 @@ class FakeHost:
         self.alive = []
         self.children_of = Counter()  # by the cell's id and its side
         self.preparations = Counter()  # by the cell's id
-        self.waiting_bytes = {}  # of each parent of forks
         self.launch = "fork"
         self.owners = {}  # the member that recorded in each folder
         self.recordings = []
-        self.started = []  # for each fresh child: its member, and whether its cache was warm
+        self.started = []  # for each child: its member, and whether its cache was warm
         self.pids = itertools.count(1000)
         self._folder, self._names = folder, itertools.count()
 
@@ -240,7 +222,7 @@ class FakeHost:
         return folder
 
     def free_memory(self):
-        return self.free_bytes - sum(self.waiting_bytes.values())
+        return self.free_bytes
 
     def claim_cpus(self, count):
         return contextlib.nullcontext((list(range(count)), not self.cpus_are_shared))

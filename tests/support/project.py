@@ -55,9 +55,9 @@ def variant(name, use, **options):
 
 
 def codes(record):
-    """Returns a record's warning codes, without those that a busy machine can cause."""
+    """Returns a record's warning codes, without those that load or the heap's layout can cause."""
     found = {warning["code"] for warning in record["warnings"]}
-    return found - {"unstable", "imprecise", "uneven"}
+    return found - {"unstable", "imprecise", "uneven", "page-faults"}
 
 
 def suggested_command(text, flag):

@@ -32,6 +32,9 @@ TORCH_VARIABLE_PREFIXES = (
     "XLA_", "PJRT_", "MALLOC_", "GLIBC_TUNABLES", "LD_PRELOAD", "CXX",
 )  # fmt: skip
 
+# What gives any process the allocator `steady`.
+STEADY_VARIABLES = "MALLOC_TRIM_THRESHOLD_=68719476736 MALLOC_MMAP_THRESHOLD_=33554432"
+
 INDUCTOR_CACHE_VARIABLE = "TORCHINDUCTOR_CACHE_DIR"
 EXPORT_CACHE_VARIABLE = "BENCHCELL_EXPORT_DIR"
 # The variable that locates each compiler's cache, and its subfolder in a cell's private cache.
@@ -110,6 +113,8 @@ _NNC: dict[str, tuple[object, ...] | type] = {
     "cuda_pointwise_block_count": int,
     "cuda_pointwise_block_size": int,
 }
+# Tracing imports much of what dynamo does, which would take each child half a second.
+_TRACE = FuserEntry("torchscript", _CAPTURE, needs=(SetupStep.DYNAMO,))
 _DYNAMO = FuserEntry("dynamo", needs=(SetupStep.DYNAMO,))
 _DYNAMO_WITHOUT_OPTIONS = replace(_DYNAMO, options={})
 _INDUCTOR = FuserEntry(
@@ -122,11 +127,11 @@ _INDUCTOR = FuserEntry(
 
 FUSERS = {
     "eager": FuserEntry("eager", {}),
-    "jit": FuserEntry("torchscript", _CAPTURE),
-    "te": FuserEntry("torchscript", {**_CAPTURE, **_NNC}),
-    "old": FuserEntry("torchscript", _CAPTURE),
-    "nvf": FuserEntry("torchscript", _CAPTURE),
-    "onednn": FuserEntry("torchscript", _CAPTURE, proof_model="mlp"),
+    "jit": _TRACE,
+    "te": replace(_TRACE, options={**_CAPTURE, **_NNC}),
+    "old": _TRACE,
+    "nvf": _TRACE,
+    "onednn": replace(_TRACE, proof_model="mlp"),
     "inductor": _INDUCTOR,
     "aoti": replace(_INDUCTOR, module="aoti"),
     "aot_eager": _DYNAMO_WITHOUT_OPTIONS,

@@ -9,7 +9,7 @@ The driver sends one request and waits for its reply.
                         TakeTurn -> Turn (many times), for percentiles TimeSingleCalls ->
                         SingleCallsTimed (many times), Finish -> Finished,
                         and for a cell's first child, TryNewValues -> NewValuesTried.
-                        Its second may get GetReadyToFork -> ReadyToFork, and Fork -> Forked
+                        It may be warmed up and take turns again, under the steady allocator
       profiled          a timed child whose turns are TraceLines -> LinesTraced. It first gets
                         ListPackages -> PackagesListed, and last ProfileOperators ->
                         OperatorsProfiled
@@ -17,7 +17,6 @@ The driver sends one request and waits for its reply.
       two sides         CompareOutputs -> OutputsCompared, or DigestWeights -> WeightsDigested
       profile           SaveProfile -> Saved
       code dump         SaveCode -> Saved
-    A fork of a child   ResumeInFork -> Prepared, and then the requests from WarmUp to Finish
 
 Before any reply, a child may send PhaseStarted and MemoryUsed. It sends Failed in place of a
 reply when it cannot continue. Tensors are passed in files, never in messages.
@@ -42,6 +41,7 @@ class Quantity(Word):
     DEVICE_TIME = "device_time"  # seconds per call in which an accelerator is busy
     COMPILE_TIME = "compile_time"  # seconds
     PEAK_MEMORY = "peak_memory"  # bytes
+    NEEDED_MEMORY = "needed_memory"  # the same, without what the allocator holds but does not use
     BYTES = "bytes"  # read and written in a call, as the model declares
     FLOPS = "flops"  # floating-point operations in a call, as the model declares
     ITEMS = "items"  # such as tokens or images in a call, as the model declares
@@ -94,7 +94,7 @@ class CompilersReady(Message):
 
 @dataclass(frozen=True)
 class Fork(Message):
-    """Asks a process for one child for each pair of descriptors (pipe, log) sent with it."""
+    """Asks a template for one child for each pair of descriptors (pipe, log) sent with it."""
 
 
 @dataclass(frozen=True)
@@ -162,7 +162,8 @@ class Prepare(Message):
     first: bool  # a cell's first child also describes the model
     recording: Optional[Recording] = None  # None if its results are not checked
     dynamic_dims: DynamicDims = field(default_factory=dict)  # as the first child found them
-    profiled: bool = False  # whether it, or a fork of it, will be asked for a profile
+    profiled: bool = False  # whether it will be asked for a profile
+    heap_seed: int = 0  # chooses the layout of the heap
 
 
 @dataclass(frozen=True)
@@ -191,14 +192,14 @@ class WarmUp(Message):
 
     cpus: tuple[int, ...]
     fewest_calls: int
-    heap_seed: int = 0  # chooses the layout of the heap
+    steady: bool = False  # whether to change to the steady allocator first
 
 
 @dataclass(frozen=True)
 class WarmedUp(Message):
     """The reply to WarmUp, with the time that a call now takes."""
 
-    call_s: float  # with `cache: cold`, this includes flushing the caches
+    call_s: float  # of a pass over all the samples; with `cache: cold`, it includes the flushes
     slow_calls: int = 0  # how many calls came before the first one of normal speed
 
 
@@ -251,12 +252,15 @@ class TimeSingleCalls(Message):
 class SingleCallsTimed(Message):
     """The reply to TimeSingleCalls, with the seconds of each call."""
 
-    seconds: tuple[float, ...]
+    seconds: tuple[float, ...] = ()
+    wall_seconds: tuple[float, ...] = ()  # with the time that other processes had the CPU
 
 
 @dataclass(frozen=True)
 class Finish(Message):
     """Asks a child for its final report."""
+
+    weigh: bool = False  # whether to make a few more calls, to find the memory that they need
 
 
 @dataclass(frozen=True)
@@ -313,27 +317,6 @@ class NewValuesTried(Message):
 
     gain_on_seen_values: Optional[float] = None  # how many times faster, if it caches results
     works_in_background: bool = False  # whether a thread is still computing after a call
-
-
-# Forking replicates from a timed child
-
-
-@dataclass(frozen=True)
-class GetReadyToFork(Message):
-    """Asks a child that has finished to stay, so that further replicates are forked from it."""
-
-
-@dataclass(frozen=True)
-class ReadyToFork(Message):
-    """The reply to GetReadyToFork."""
-
-    problem: Optional[str] = None  # why the child cannot be forked
-    bytes_to_copy: int = 0  # the memory that each fork needs
-
-
-@dataclass(frozen=True)
-class ResumeInFork(Message):
-    """Asks a new fork to copy its parent's memory, and to start its own threads."""
 
 
 # Profiling a timed child, to find the causes of a slow-down

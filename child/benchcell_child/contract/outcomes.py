@@ -39,6 +39,14 @@ class Phase(Word):
     MEASURE = "measure"
 
 
+class Allocator(Word):
+    """How glibc's malloc is set while a cell is timed."""
+
+    AUTO = "auto"  # as in an ordinary process, and then steady if that may make a difference
+    STEADY = "steady"  # it keeps freed memory in the process
+    SYSTEM = "system"  # it is left as it is
+
+
 class SkippedBy(Word):
     """Who decided that a cell is skipped."""
 

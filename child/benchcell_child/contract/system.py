@@ -9,29 +9,22 @@ import re
 import resource
 import signal
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from time import perf_counter  # bound now, so that a model cannot replace it
 
 _LIBC = ctypes.CDLL(None, use_errno=True)
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _ADDR_NO_RANDOMIZE = 0x40000
-_MADV_POPULATE_WRITE = 23
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_PROBE_BYTES = 64 << 20  # so large that it is mapped by itself, and leaves the heap as it was
-_MAPPED_BYTES, _HEAP_BYTES = 4, 7  # the positions of hblkhd and uordblks in struct mallinfo2
-_OTHER_ALLOCATORS = ("jemalloc", "tcmalloc", "mimalloc")
 # In /proc/self/maps and smaps: a mapping's permissions and file, and in smaps its resident pages.
 _FILE_MAPPING = r"^[0-9a-f]+-[0-9a-f]+ (\S+) \S+ \S+ \d+ +(/.*)"
 _RESIDENT_PAGES = r"\n(?:.*\n)*?Rss: +(\d+) kB\n(?:.*\n)*?Anonymous: +(\d+) kB"
 _C_LIBRARY_DATA = ("/lib/locale/", "/share/locale/", "/gconv/")
-_is_steady = False
 
 
-def adopt_orphans(adopts: bool = True) -> None:
-    """Sets whether this process becomes the parent of any descendant whose own parent exits."""
+def adopt_orphans() -> None:
+    """Makes this process the parent of any descendant whose own parent exits."""
     if sys.platform == "linux":
-        _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, int(adopts), 0, 0, 0)
+        _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def bind_to_keeper() -> None:
@@ -61,48 +54,6 @@ def can_fix_memory_layout() -> bool:
     return bool(is_allowed)
 
 
-class _MallocCounters(ctypes.Structure):
-    """glibc's `struct mallinfo2`."""
-
-    _fields_ = (("values", ctypes.c_size_t * 10),)
-
-
-def is_from_glibc(allocate: Callable[[int], object]) -> bool:
-    """Returns whether `allocate(size)` uses glibc's malloc. It is True if glibc cannot tell."""
-    if not hasattr(_LIBC, "mallinfo2"):
-        return True
-    _LIBC.mallinfo2.restype = _MallocCounters
-
-    def in_use() -> int:
-        values = _LIBC.mallinfo2().values
-        return int(values[_MAPPED_BYTES] + values[_HEAP_BYTES])
-
-    before, _block = in_use(), allocate(_PROBE_BYTES)
-    return in_use() - before > _PROBE_BYTES // 2
-
-
-def steady_allocator() -> bool:
-    """Stops glibc from returning freed memory to the kernel.
-
-    Returns False, and does nothing, if the process uses another allocator.
-    """
-    global _is_steady
-    preloaded = os.environ.get("LD_PRELOAD", "")
-    is_glibc = hasattr(_LIBC, "gnu_get_libc_version")
-    if not is_glibc or any(name in preloaded for name in _OTHER_ALLOCATORS):
-        return False
-    # mallopt takes an int, and glibc widens -1 to the largest size.
-    _is_steady = bool(
-        _LIBC.mallopt(_M_TRIM_THRESHOLD, -1) and _LIBC.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-    )
-    return _is_steady
-
-
-def is_allocator_steady() -> bool:
-    """Whether `steady_allocator` has taken effect in this process, or in one that forked it."""
-    return _is_steady
-
-
 def release_free_heap() -> None:
     """Returns the heap's free memory to the kernel, once."""
     if hasattr(_LIBC, "malloc_trim"):
@@ -124,15 +75,6 @@ def has_descendants() -> bool:
     except ChildProcessError:
         return False
     return True
-
-
-def open_files() -> set[str]:
-    """Returns the names of the files, pipes and sockets that are open. It is empty off Linux."""
-    names = set()
-    for link in Path("/proc/self/fd").glob("*"):
-        with contextlib.suppress(OSError):  # one of them was open only to list the folder
-            names.add(os.readlink(link))
-    return names
 
 
 def page_faults() -> int:
@@ -205,29 +147,6 @@ def mapped_data_memory() -> int:
     # Files in shared memory are not part of RssFile, and `peak_memory` has counted them already.
     beyond_libraries = _status_bytes().get("RssFile", 0) - (library_kb << 10)
     return max(min(data_kb << 10, beyond_libraries), 0)
-
-
-def mapped_libraries() -> set[str]:
-    """Returns the paths of the shared libraries that are loaded. It is empty outside Linux."""
-    mappings = re.findall(_FILE_MAPPING, _read_proc("maps"), re.MULTILINE)
-    return {path for permissions, path in mappings if "x" in permissions}
-
-
-def has_shared_memory() -> bool:
-    """Whether the process can write to memory that it would share with a fork."""
-    return re.search(r"^\S+ .w.s ", _read_proc("maps"), re.MULTILINE) is not None
-
-
-def writable_ranges() -> list[tuple[int, int]]:
-    """Returns the first and the end address of each private mapping that can be written to."""
-    ranges = re.findall(r"^(\w+)-(\w+) rw.p ", _read_proc("maps"), re.MULTILINE)
-    return [(int(start, 16), int(end, 16)) for start, end in ranges]
-
-
-def copy_shared_pages(address: int, size: int) -> None:
-    """Makes the kernel copy pages as if they were written to. Raises OSError if it cannot."""
-    if _LIBC.madvise(ctypes.c_void_p(address), ctypes.c_size_t(size), _MADV_POPULATE_WRITE):
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
 def reset_peak_memory() -> None:

@@ -10,7 +10,6 @@ from ..contract.channel import Channel
 from ..contract.codec import Message
 from ..contract.messages import MemoryUsed, PhaseStarted
 from ..contract.outcomes import Phase
-from ..forking.children import fork_children
 
 _MEMORY_REPORT_S = 0.05  # reading the memory takes about as long as a short turn
 
@@ -37,10 +36,6 @@ class Conversation:
         else:
             self._exit_if_forked()
             self._channel.send(message)
-
-    def fork(self) -> None:
-        """Answers a Fork request. It returns in this child and in each new one."""
-        fork_children(self._channel)
 
     def _exit_if_forked(self) -> None:
         if not self._channel.is_owned:  # the model forked, and its copy has returned into our code

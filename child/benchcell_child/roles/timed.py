@@ -12,19 +12,17 @@ from ..cell import dynamic_shapes
 from ..cell.preparation import PROFILING_CALLS, PreparedCell
 from ..check.recorder import Recorder
 from ..compilers import inductor_internals
+from ..contract import system
 from ..contract.messages import (
     Assign,
     Finish,
     Finished,
-    Fork,
-    GetReadyToFork,
     ListPackages,
     Prepare,
     Prepared,
     ProfileOperators,
     Quantity,
-    ResumeInFork,
-    SingleCallsTimed,
+    Readings,
     TakeTurn,
     TimeSingleCalls,
     TraceLines,
@@ -34,20 +32,22 @@ from ..contract.messages import (
 )
 from ..contract.outcomes import Phase
 from ..failures import BadModel
-from ..forking.safety import is_alone
 from ..fusers import Proof
 from ..profiling.own_code import list_packages
 from ..profiling.profiler import Profiler
 from ..timing import accelerators, heap
+from ..timing.threads import is_alone
 from ..timing.timer import Timer
 from ..user_code import loading, packages, relocation
 from .conversation import Conversation
-from .replicate_parent import ReplicateParent
+
+# To find the memory that a call needs, this many are made, or as many as fit in the time.
+_WEIGHED_CALLS, _WEIGHING_S = 32, 0.05
 
 
 def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
-    """Prepares the cell, and then answers requests to warm up, take a turn, finish and fork."""
-    parent = ReplicateParent()
+    """Prepares the cell, and then answers requests to warm up, take a turn and finish."""
+    heap.shuffle(job.heap_seed)
     is_checked = job.recording is not None
     cell = PreparedCell(
         assignment.workload, assignment.fuser, driver.start_phase, is_checked=is_checked
@@ -75,20 +75,24 @@ def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
 
     period = len(cell.built.samples)
     timer = Timer(cell.call, cell.device, cell.inputs, cell.adapter.compilations, period, flush)
-    is_fork, filler_bytes = False, 0
+    ordinary: Readings = {}  # those from before a second warm-up, which changes the allocator
     while (request := driver.receive()) is not None:
         if isinstance(request, WarmUp):
-            if not is_fork:  # frees what the compiler and the check left behind
+            if timer.call_s:
+                ordinary = _readings(cell, timer, compile_s)
+            else:  # frees what the compiler and the check left behind
                 gc.collect()
                 gc.freeze()
-            filler_bytes = heap.shuffle(request.heap_seed)
-            cell.device.reset_peak_memory()
+                system.release_free_heap()
+                cell.device.reset_peak_memory()
+            if request.steady:
+                heap.make_steady()
             cell.threads.pin(request.cpus)
             timer.stopwatch.open(len(request.cpus))
             slow_calls = timer.warm_up(request.fewest_calls)
             if cell.device.asynchronous:
                 accelerators.settle_clock(timer, cell.device)
-            driver.send(WarmedUp(timer.call_s + timer.flush_s, slow_calls))
+            driver.send(WarmedUp(period * (timer.call_s + timer.flush_s), slow_calls))
         elif isinstance(request, TakeTurn):
             cell.threads.keep_pinned()
             turn = timer.turn(request.seconds, request.rewarming_samples)
@@ -96,7 +100,7 @@ def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
             driver.send_often(dataclasses.replace(turn, is_alone=is_alone()))
         elif isinstance(request, TimeSingleCalls):
             cell.threads.keep_pinned()
-            driver.send_often(SingleCallsTimed(timer.single_calls(request.count)))
+            driver.send_often(timer.single_calls(request.count))
         elif isinstance(request, ListPackages):
             driver.send(list_packages())
         elif isinstance(request, TraceLines) and profiler:
@@ -106,20 +110,11 @@ def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
             driver.send(profiler.profile_operators(request, timer))
         elif isinstance(request, Finish):
             timer.stopwatch.close()
-            warm_calls_s = PROFILING_CALLS * timer.call_s
-            net_compile_s = compile_s + timer.compiling_s - warm_calls_s
-            driver.send(_finish(cell, timer, net_compile_s, filler_bytes, recorder))
+            readings = ordinary or _readings(cell, timer, compile_s)
+            driver.send(_finish(cell, timer, readings, request.weigh, recorder))
         elif isinstance(request, TryNewValues) and recorder:
             driver.start_phase(Phase.CHECK)
             driver.send(recorder.try_new_values(timer))
-        elif isinstance(request, GetReadyToFork):
-            driver.send(parent.get_ready(cell.threads))
-        elif isinstance(request, Fork):
-            driver.fork()
-        elif isinstance(request, ResumeInFork):
-            is_fork = True
-            parent.resume_in_fork(cell.threads)
-            driver.send(Prepared())
 
 
 def _proof(cell: PreparedCell, first: bool) -> Proof:
@@ -145,15 +140,41 @@ def _proof(cell: PreparedCell, first: bool) -> Proof:
     return Proof(evidence, fallback, proof.not_eager)
 
 
+def _peak_memory(cell: PreparedCell) -> int | None:
+    peak, copies = cell.device.peak_memory(), cell.inputs.bytes_of_copies(cell.device.torch_device)
+    return None if peak is None else max(peak - copies, 0)
+
+
+def _readings(cell: PreparedCell, timer: Timer, compile_s: float) -> Readings:
+    """Returns what has been measured besides the turns. `compile_s` includes the first calls."""
+    readings = {Quantity(name): amount for name, amount in cell.built.work.items()}
+    if (peak := _peak_memory(cell)) is not None:
+        readings[Quantity.PEAK_MEMORY] = peak
+    if cell.adapter.compiles:
+        not_compiling_s = PROFILING_CALLS * timer.call_s + inductor_internals.header_seconds()
+        readings[Quantity.COMPILE_TIME] = max(compile_s + timer.compiling_s - not_compiling_s, 0.0)
+    return readings
+
+
+def _needed_memory(cell: PreparedCell, timer: Timer) -> int | None:
+    """Returns the peak of a few more calls, which does not depend on the layout of the heap."""
+
+    def measure() -> int | None:
+        timer.sample(1)  # what a call keeps for the next one moves out of the heap
+        system.release_free_heap()
+        cell.device.reset_peak_memory()
+        timer.sample(min(timer.calls_in(_WEIGHING_S), _WEIGHED_CALLS))
+        return _peak_memory(cell)
+
+    return heap.without_gaps(measure) if cell.workload.device == "cpu" else _peak_memory(cell)
+
+
 def _finish(
-    cell: PreparedCell, timer: Timer, compile_s: float, filler_bytes: int, recorder: Recorder | None
+    cell: PreparedCell, timer: Timer, readings: Readings, weigh: bool, recorder: Recorder | None
 ) -> Finished:
     """Makes the final report. Only a cell's first child has a recorder."""
-    readings = {Quantity(name): amount for name, amount in cell.built.work.items()}
-    if (peak := cell.device.peak_memory()) is not None:
-        copies = cell.inputs.bytes_of_copies(cell.device.torch_device)
-        filler = filler_bytes if cell.workload.device == "cpu" else 0
-        readings[Quantity.PEAK_MEMORY] = max(peak - copies - filler, 0)
+    if weigh and (needed := _needed_memory(cell, timer)) is not None:
+        readings[Quantity.NEEDED_MEMORY] = needed
     device_report = cell.device.report()
     if changed := cell.inputs.find_changes():
         raise BadModel(
@@ -166,8 +187,6 @@ def _finish(
             readings[Quantity.DEVICE_TIME] = busy_s
     cell.inputs.restore()  # a proof may call the model again
     proof = _proof(cell, first=recorder is not None)
-    if cell.adapter.compiles:
-        readings[Quantity.COMPILE_TIME] = max(compile_s - inductor_internals.header_seconds(), 0.0)
     side = relocation.current()
     return Finished(
         readings=readings,

@@ -16,11 +16,12 @@ import traceback
 from ..contract import system
 from ..contract.channel import CHANNEL_FD, Channel
 from ..contract.messages import Assign, Boot, Build, CompilersReady, Fork, SetUpCompilers
+from ..contract.outcomes import Allocator
 from ..failures import BadModel, failure_message
-from ..forking.children import fork_children
 from ..user_code import loading, packages, relocation
 from . import compiler_setup, import_hooks
 from .fork_safety import without_starting_cuda
+from .forking import fork_children
 
 
 def main() -> None:
@@ -65,7 +66,6 @@ def main() -> None:
 
 def _boot(message: Boot) -> Build:
     """Imports torch and the libraries that all children share, and returns their versions."""
-    steady = message.allocator == "steady" and system.steady_allocator()
     overlay = packages.enter(message.overlay)
     relocation.enter(message.tree)
     try:
@@ -76,12 +76,18 @@ def _boot(message: Boot) -> Build:
         raise BadModel(
             f"{sys.executable} has no torch; install it there, or name another interpreter"
         ) from None
+    from ..timing import heap
+
+    allocator = message.allocator
     # On AArch64, torch has an allocator of its own.
-    steady = steady and system.is_from_glibc(lambda size: torch.empty(size, dtype=torch.uint8))
+    if not heap.can_be_steady(lambda size: torch.empty(size, dtype=torch.uint8)):
+        allocator = Allocator.SYSTEM
+    if allocator == Allocator.STEADY:
+        heap.make_steady()
     with without_starting_cuda():
         libraries = _import_shared(message)
     return Build(
-        allocator="steady" if steady else "system",
+        allocator=allocator,
         python=platform.python_version(),
         torch=str(torch.__version__),
         torch_commit=getattr(torch.version, "git_version", None),

@@ -35,11 +35,13 @@ class Stopwatch:
         self._device = device
         self._cpus = 1
         self.lost_s = 0.0
+        self.last_wall_s = 0.0  # of the last calls, with any time that was lost
         self._schedstat: int | None = None
         self._has_threads = False
 
     def open(self, cpus: int) -> None:
         """Starts to look for lost time, if the kernel reports it. The process has `cpus` CPUs."""
+        self.close()
         self._cpus = max(cpus, 1)
         self._has_threads = len(system.thread_ids()) > 1 and not self._device.asynchronous
         try:
@@ -55,11 +57,12 @@ class Stopwatch:
     def time(self, call: Callable[[], Any], calls: int) -> float:
         """Returns the seconds that this many calls take, without the time that was lost."""
         if self._schedstat is None:
-            return self._device.time(call, calls)
+            self.last_wall_s = self._device.time(call, calls)
+            return self.last_wall_s
         started = perf_counter()
         sleeps, queued_s = _sleeps(), _queued_s(self._schedstat)
         process_s, thread_s = process_time(), thread_time()
-        seconds = self._device.time(call, calls)
+        seconds = self.last_wall_s = self._device.time(call, calls)
         thread_s, process_s = thread_time() - thread_s, process_time() - process_s
         if seconds - thread_s < max(_LEAST_LOSS_S, _LEAST_LOST_SHARE * seconds):
             return seconds

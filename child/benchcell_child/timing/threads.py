@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import itertools
 import os
+import sys
 import threading
-import time
 from collections.abc import Sequence
 
 import torch
 
 from ..contract import system
 
-_OPENMP_LIBRARIES = ("libgomp", "libiomp", "libomp")
-_OMP_PAUSE_HARD = 2
-_WORKER_EXIT_S = 1.0
+
+def is_alone() -> bool:
+    """Whether the process has no descendant and no other thread that could use a CPU."""
+    if sys.platform != "linux":
+        return False
+    # Compilers leave tqdm's monitor thread behind, which only ever redraws a bar.
+    monitors = sum(type(thread).__name__ == "TMonitor" for thread in threading.enumerate())
+    return len(system.thread_ids()) - monitors == 1 and not system.has_descendants()
 
 
 class Threads:
@@ -29,14 +33,7 @@ class Threads:
         self._pinned: set[int] = set()
         for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS"):
             os.environ[name] = str(count)
-        before = system.thread_ids()
         self.restore_count()
-        # Setting the count starts the pool of torch's mobile kernels. Torch replaces it in a fork.
-        self.mobile_pool = system.thread_ids() - before
-        self.start_workers()
-
-    def start_workers(self) -> None:
-        """Starts OpenMP's workers, and notes which threads they are."""
         self._main = threading.get_native_id()
         if self.count > 1:
             # OpenMP has no call that lists its workers. It starts them at the first parallel
@@ -44,17 +41,6 @@ class Threads:
             before = system.thread_ids()
             torch.ones(self.count << 16, device="cpu").add_(1)
             self._workers = system.thread_ids() - before
-
-    def stop_workers(self) -> None:
-        """Ends OpenMP's workers. A fork would otherwise wait for ever for its parent's."""
-        for path in system.mapped_libraries() if self.count > 1 else ():
-            if os.path.basename(path).startswith(_OPENMP_LIBRARIES):
-                with contextlib.suppress(OSError, AttributeError):  # it is older than OpenMP 5
-                    ctypes.CDLL(path).omp_pause_resource_all(_OMP_PAUSE_HARD)
-        # The kernel lists a thread for a moment after it has been joined.
-        deadline = time.monotonic() + _WORKER_EXIT_S
-        while self._workers & system.thread_ids() and time.monotonic() < deadline:
-            time.sleep(0.001)
 
     def restore_count(self) -> None:
         """Sets the cell's thread count again, in case the model has changed it."""

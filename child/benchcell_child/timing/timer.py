@@ -12,7 +12,7 @@ from typing import Any
 
 from ..calls.inputs import Inputs
 from ..contract import system
-from ..contract.messages import Calls, Quantity, Turn
+from ..contract.messages import Calls, Quantity, SingleCallsTimed, Turn
 from ..devices import Device
 from .lost_time import Stopwatch
 
@@ -50,7 +50,7 @@ class Timer:
         self.flush_s = 0.0  # how long the last flush of the caches took
         self._calls_per_sample = 1
         self._recent_times: collections.deque[float] = collections.deque(maxlen=5)
-        self._chance = random.SystemRandom()  # so that forks do not all draw the same numbers
+        self._chance = random.SystemRandom()  # which no seed affects
         self._turns_to_extra = 0
         self.stopwatch = Stopwatch(device)
         self.call_s = 0.0
@@ -63,11 +63,14 @@ class Timer:
         """Makes at least this many calls, and returns the mean seconds a call."""
         return self._time_calls(self._whole_periods(calls), clock or self.stopwatch.time)
 
-    def single_calls(self, count: int) -> tuple[float, ...]:
+    def single_calls(self, count: int) -> SingleCallsTimed:
         """Refills the CPU caches, and returns the seconds of each of this many calls in a row."""
         untimed = self._untimed_samples(SAMPLE_S, REWARM_SAMPLES) * self._calls_per_sample
-        times = [self._time_calls(1, self.stopwatch.time) for _ in range(untimed + count)]
-        return tuple(times[untimed:])
+        watch = self.stopwatch
+        times = [
+            (self._time_calls(1, watch.time), watch.last_wall_s) for _ in range(untimed + count)
+        ]
+        return SingleCallsTimed(*zip(*times[untimed:]))
 
     def _time_calls(self, calls: int, clock: Clock) -> float:
         if not self.is_one_by_one:
@@ -90,7 +93,8 @@ class Timer:
     def warm_up(self, calls: int) -> int:
         """Calls at least `calls` times and until the time settles. Returns how many were slow."""
         times: list[float] = []
-        while len(times) < calls and (not times or sum(times) < WARMUP_LIMIT_S):
+        calls = max(math.ceil(calls / self._period), min(calls, 2))  # in passes over the samples
+        while len(times) < calls and (not times or sum(times) * self._period < WARMUP_LIMIT_S):
             before, started = self._compilations(), perf_counter()
             seconds = self.sample(1)
             self._inputs.find_changes(thorough=False)
@@ -103,7 +107,7 @@ class Timer:
         self._inputs.find_changes()
         self.calibrate(median(times[-3:]))
         self._turns_to_extra = self._chance.randint(*TURNS_BETWEEN_EXTRA_CALLS)
-        return next(i for i, seconds in enumerate(times) if seconds <= 1.25 * self.call_s)
+        return self._period * next(i for i, one in enumerate(times) if one <= 1.25 * self.call_s)
 
     def calls_in(self, seconds: float) -> int:
         """Returns how many calls fit in this time, and at least one."""

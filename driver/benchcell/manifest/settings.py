@@ -217,8 +217,9 @@ SETTINGS = (
     ),
     Setting(
         "allocator",
-        "steady keeps freed memory in the process; system leaves malloc as it is",
-        kinds.one_of(["steady", "system"]),
+        "system leaves malloc as it is; steady keeps freed memory in the process; auto is system, "
+        "and also tries steady where that matters",
+        kinds.one_of(["auto", "steady", "system"]),
         _on(Side, "allocator"),
     ),
     Setting(

@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 
+from benchcell_child.contract.messages import Recording
+
+from ..cells import Stopping
 from ..errors import MachineError
 from ..processes.faults import KeeperLost
 from ..processes.scratch import remove_tree
 from ..results.warning_codes import WarningCode
 from .member_state import ChildResult, MemberState, Pairing
-from .replicate import Context, DoesNotFit, ForkFailed, Replicate
+from .sampler import Sampler
+from .timing import DoesNotFit, TimeProbe
 
 _KEEPER_RESTARTS = 20
 
@@ -26,10 +30,9 @@ class _Concurrency(Enum):
 class Batches:
     """Remembers, for one group, how many of its children fit at once."""
 
-    def __init__(self, context: Context, member_count: int) -> None:
-        self._context, self._host = context, context.host
-        self._baseline, self._parents = context.baseline, context.parents
-        self._attempts = _KEEPER_RESTARTS + member_count
+    def __init__(self, sampler: Sampler, states: Sequence[MemberState], stopping: Stopping) -> None:
+        self._sampler, self._host, self._stopping = sampler, sampler.host, stopping
+        self._baseline, self._attempts = states[0], _KEEPER_RESTARTS + len(states)
         self._concurrency = _Concurrency.ALL
 
     def retry_if_keeper_dies(self, work: Callable[[], object]) -> None:
@@ -40,7 +43,6 @@ class Batches:
                 return
             except KeeperLost:
                 self._host.recover()
-                self._parents.end_all()
         raise MachineError("benchcell's keeper process keeps being killed")
 
     def replicate(self, states: Sequence[MemberState]) -> float:
@@ -49,16 +51,22 @@ class Batches:
         self.retry_if_keeper_dies(lambda: self._time_in_batches(waiting))
         return self._host.now() - started
 
+    def record_again(self, state: MemberState, recording: Recording) -> None:
+        """Runs one more child of a member, alone, to make a recording. Its times are dropped."""
+        self.retry_if_keeper_dies(lambda: self._time([state], recording))
+
+    def _time(
+        self, states: Sequence[MemberState], recording: Recording | None = None
+    ) -> dict[MemberState, ChildResult]:
+        return self._sampler.replicate(TimeProbe(states, self._baseline, self._stopping, recording))
+
     def _time_in_batches(self, waiting: list[MemberState]) -> None:
         """Times the waiting members in as few batches as fit, and removes each from the list."""
         baseline_result = None
         while healthy := [state for state in waiting if state.healthy]:
             batch = self._next_batch(healthy)
             try:
-                results = Replicate(self._context, batch).run()
-            except ForkFailed as problem:
-                self._parents.refuse(problem.state, f"a fork failed ({problem.fault.reason})")
-                continue
+                results = self._time(batch)
             except DoesNotFit as problem:
                 self._reduce_concurrency(problem.failed, len(batch))
                 continue
@@ -78,14 +86,10 @@ class Batches:
         return [self._baseline, *others[:1]]
 
     def _reduce_concurrency(self, failed: MemberState | None, batch_size: int) -> None:
-        had_parents = bool(self._parents)
-        self._parents.refuse_all("the group's children cannot all be alive at once")
-        if had_parents:
-            return
         if failed is not None:
             # A cell has failed only if it fails alone too. In that case the others may still
             # run together.
-            Replicate(self._context, [failed]).run()
+            self._time([failed])
             if not failed.results:
                 remove_tree(failed.cache)
             if not failed.healthy:

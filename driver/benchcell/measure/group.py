@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from benchcell_child.contract.messages import Recording
 from benchcell_child.contract.outcomes import Phase, Status
 
 from ..cells import PROFILE, Group
@@ -12,7 +11,7 @@ from ..metrics import TIME
 from ..processes.faults import Fault
 from ..processes.scratch import remove_tree
 from ..results.records import Measured
-from ..statistics import ratios, stopping
+from ..statistics import stopping
 from .batches import Batches
 from .extra_passes import run_extra_passes
 from .gates.changes import metric_changes
@@ -20,10 +19,10 @@ from .gates.in_turns import MetricsInTurns
 from .member_state import MemberState
 from .outcome import record_of
 from .output_check import OutputCheck
-from .parents import Parents
 from .profiling.explaining import with_causes
-from .replicate import Context, Replicate
 from .runner import Host, Progress
+from .sampler import Sampler
+from .speedups import Speedup
 
 _COSTLY_PREPARATION_S = 5.0  # for a member and its baseline together
 _ATTEMPTS = 2  # for a group whose source files change while it is measured
@@ -102,32 +101,31 @@ class _Measurement:
         self._stopping, self._states, self._host = group.stopping, states, host
         self._baseline = states[0]
         self._progress = progress
-        self._parents = Parents(host, wanted=not group.stopping.quick)
-        self._context = Context(host, progress, group.stopping, self._baseline, self._parents)
-        self._batches = Batches(self._context, len(states))
+        self._sampler = Sampler(host, progress)
+        self._batches = Batches(self._sampler, states, group.stopping)
 
     def run(self) -> None:
         self._batches.retry_if_keeper_dies(self._set_up)
         self._batches.replicate(self._states)
-        OutputCheck(self._host, self._states, self._progress, self._record_again).run()
+        OutputCheck(self._host, self._states, self._progress, self._batches.record_again).run()
         if self._stopping.quick:
             return
-        try:
-            self._batches.replicate(self._states)
-            cost_s = self._take_fewest_replicates()
-            if self._drop_unrepresentative_forks():
-                cost_s = self._take_fewest_replicates()
-            self._spend_budgets(cost_s)
-        finally:
-            self._parents.end_all()
+        self._batches.replicate(self._states)
+        self._sampler.spend_budgets(
+            self._states[1:],
+            self._stopping.budget_s,
+            self._needs_more,
+            lambda needy: self._batches.replicate([self._baseline, *needy]),
+            cost_s=self._take_fewest_replicates(),
+        )
 
     def _take_fewest_replicates(self) -> float:
         """Takes the replicates that every member gets. Returns what the last one cost."""
         others = [state for state in self._states[1:] if state.healthy]
         for state in others or [self._baseline]:
             fewest = stopping.FEWEST_REPLICATES
-            fresh = [s for s in {state, self._baseline} if not self._parents.parent_of(s)]
-            if sum(s.results[-1].preparing_s for s in fresh if s.results) > _COSTLY_PREPARATION_S:
+            built = [s.results[-1] for s in {state, self._baseline} if s.results]
+            if sum(result.preparing_s for result in built) > _COSTLY_PREPARATION_S:
                 fewest = stopping.FEWEST_COSTLY_REPLICATES
             scaled = round(fewest * self._stopping.effort)
             state.fewest_replicates = max(scaled, stopping.FEWEST_COSTLY_REPLICATES)
@@ -140,27 +138,6 @@ class _Measurement:
             cost_s = self._batches.replicate(list(dict.fromkeys([self._baseline, *lacking])))
         return cost_s
 
-    def _drop_unrepresentative_forks(self) -> bool:
-        """Goes back to fresh children where the first replicate is unlike the others.
-
-        Forks share whatever chance decided while their parent was prepared, such as its memory
-        layout. If that matters, they agree with each other and hide it. Returns whether any did.
-        """
-        unlike = [
-            state
-            for state in self._states[1:]
-            if state.healthy
-            and any(pairing.forked for pairing in state.pairings)
-            and ratios.first_stands_out(state.log_ratios(), self._stopping.finest_difference)
-        ]
-        for state in [self._baseline, *unlike] if unlike else ():
-            self._parents.refuse(state, "two fresh children differed more than the forks do")
-        for state in unlike:
-            kept = [i for i, pairing in enumerate(state.pairings) if not pairing.forked]
-            state.pairings = [state.pairings[i] for i in kept]
-            state.results = [state.results[i] for i in kept]
-        return bool(unlike)
-
     def _set_up(self) -> None:
         self._host.make_room_for([state.member.side for state in self._states])
         for state in self._states:
@@ -170,37 +147,15 @@ class _Measurement:
                 except Fault as fault:
                     state.fault = fault
 
-    def _record_again(self, state: MemberState, recording: Recording) -> None:
-        self._batches.retry_if_keeper_dies(
-            lambda: Replicate(self._context, [state], recording).run()
-        )
-
-    def _spend_budgets(self, cost_s: float) -> None:
-        """Adds replicates for the members that need them, while each one's budget lasts.
-
-        The cost of a replicate is shared among the members that needed it. `cost_s` is the
-        estimate for the first one.
-        """
-        left_s = dict.fromkeys(self._states[1:], self._stopping.budget_s)
-        while self._baseline.healthy and not _edited_file(self._states):
-            needy = [
-                state for state in left_s if left_s[state] >= cost_s and self._needs_more(state)
-            ]
-            if not needy:
-                return
-            cost_s = self._batches.replicate([self._baseline, *needy]) / len(needy)
-            for state in needy:
-                left_s[state] -= cost_s
-
     def _needs_more(self, state: MemberState) -> bool:
-        rule = stopping.rule_for(
-            self._stopping, state.member.side, self._baseline.member.side, state.fewest_replicates
-        )
-        if not self._stopping.is_comparison and (state.is_unchecked or self._baseline.is_unchecked):
+        baseline, stopping = self._baseline, self._stopping
+        if not (state.healthy and baseline.healthy) or _edited_file(self._states):
+            return False
+        if not stopping.is_comparison and (state.is_unchecked or baseline.is_unchecked):
             return False  # it gets no speed-up
-        if self._stopping.is_comparison and state.healthy:
-            if MetricsInTurns(self._baseline, state, self._stopping).ask_for_more():
+        if stopping.is_comparison:
+            if MetricsInTurns(baseline, state, stopping).ask_for_more():
                 return True
-            if not self._stopping.cares_about(TIME.name):
+            if not stopping.cares_about(TIME.name):
                 return False
-        return state.healthy and not rule.is_enough(state.log_ratios())
+        return not Speedup.of(state, baseline, stopping).is_enough

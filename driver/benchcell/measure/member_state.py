@@ -10,10 +10,16 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from benchcell_child.contract.messages import Finished, ModelFacts, NewValuesTried, Turn
+from benchcell_child.contract.messages import (
+    Finished,
+    ModelFacts,
+    NewValuesTried,
+    Quantity,
+    SingleCallsTimed,
+    Turn,
+)
 
 from ..cells import Member
-from ..metrics import PAIRED_METRICS, TIME, Metric, Sampling
 from ..processes.faults import Fault
 from ..processes.log import Log
 from ..results.metric_changes import MetricChange
@@ -22,7 +28,7 @@ from ..statistics import effort, means, ratios
 from ..statistics.stopping import FEWEST_REPLICATES
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ChildResult:
     """One child's turns, and its final report."""
 
@@ -30,22 +36,24 @@ class ChildResult:
     cpus: tuple[int, ...]
     turns: tuple[Turn, ...]
     settled: bool  # whether its time had stopped drifting
-    report: Finished
-    forked: bool = False  # whether it was a fork of an earlier child, and not a fresh one
-    preparing_s: float = 0.0  # how long a fresh child took to build and compile
+    report: Finished = field(default_factory=Finished)
+    preparing_s: float = 0.0  # how long it took to build and compile
     is_long: bool = False  # whether it took the long turns that settle a comparison's mean
-    single_calls_s: tuple[float, ...] = ()  # the calls that were timed for percentiles
+    single_calls: SingleCallsTimed = field(default_factory=SingleCallsTimed)  # for percentiles
     alive: int = 1  # how many of the group's children there were, this one included
+    steady: ChildResult | None = None  # its later turns under the steady allocator, if it had any
 
-    def samples(self, metric: Metric = TIME) -> list[float]:
-        """Returns the metric's reading in each turn."""
-        return [turn.readings[metric.quantity] for turn in self.turns]
+    def samples(self) -> list[float]:
+        """Returns the time of a call in each turn."""
+        return [turn.readings[Quantity.TIME] for turn in self.turns]
 
-    def value(self, metric: Metric = TIME) -> float:
-        """Returns this child's value of a metric that is sampled in turns."""
-        if metric.sampling is Sampling.EVERY_CALL:
-            return self.mean_s
-        return median(self.samples(metric))
+    def value(self) -> float:
+        return median(self.samples())
+
+    @functools.cached_property
+    def faults(self) -> float:
+        """The page faults of a usual call."""
+        return median(turn.page_faults_per_call for turn in self.turns)
 
     @functools.cached_property
     def mean_s(self) -> float:
@@ -57,23 +65,23 @@ class ChildResult:
 class Pairing:
     """How a member compared with its baseline in one replicate."""
 
-    log_ratios: dict[Metric, float]  # the logarithm of the baseline's value over the member's
-    error: float  # the standard error of the time's log ratio, from the noise between rounds
-    forked: bool  # whether either child was a fork
     baseline: ChildResult
+    own: ChildResult
+    log_ratio: float  # the logarithm of the baseline's time over the member's
+    error: float  # the standard error of that, from the noise between rounds
+    steady: Pairing | None  # the same under the steady allocator, if both took turns under it
 
     @classmethod
-    def of(cls, baseline: ChildResult, result: ChildResult, took_turns: bool) -> Pairing:
-        log_ratios, error = {}, 0.0
-        for metric in PAIRED_METRICS:
-            if took_turns and metric.sampling is Sampling.EVERY_TURN:
-                top, bottom = baseline.samples(metric), result.samples(metric)
-                log_ratios[metric] = ratios.paired_log_ratio(top, bottom)
-            else:
-                log_ratios[metric] = math.log(baseline.value(metric) / result.value(metric))
+    def of(cls, baseline: ChildResult, own: ChildResult, took_turns: bool) -> Pairing:
+        steady = None
         if took_turns:
-            error = effort.median_error(ratios.log_ratios(baseline.samples(), result.samples()))
-        return cls(log_ratios, error, baseline.forked or result.forked, baseline)
+            rounds = ratios.log_ratios(baseline.samples(), own.samples())
+            if baseline.steady and own.steady:
+                steady = cls.of(baseline.steady, own.steady, took_turns)
+            return cls(baseline, own, median(rounds), effort.median_error(rounds), steady)
+        if baseline.steady or own.steady:
+            steady = cls.of(baseline.steady or baseline, own.steady or own, took_turns)
+        return cls(baseline, own, math.log(baseline.value() / own.value()), 0.0, steady)
 
 
 @dataclass(eq=False)
@@ -89,8 +97,7 @@ class MemberState:
     results: list[ChildResult] = field(default_factory=list)
     pairings: list[Pairing] = field(default_factory=list)
     fewest_replicates: int = FEWEST_REPLICATES
-    # Whether its weights, inputs or time differ between fresh children in a way that forks hide.
-    differs_between_processes: bool = False
+    differs_between_processes: bool = False  # in its weights or inputs
     slow_calls: int = 0  # how many calls the first child needed to reach its normal speed
     new_values: NewValuesTried = field(default_factory=NewValuesTried)
     new_values_fault: Fault | None = None  # how the first child failed on other input values
@@ -104,22 +111,16 @@ class MemberState:
     wants_single_calls: bool = False
     changes: dict[str, MetricChange] = field(default_factory=dict)
 
-    def paired_results(self) -> list[tuple[ChildResult, ChildResult]]:
-        """Returns, for each replicate, the baseline's result and this member's."""
-        return [(pairing.baseline, result) for pairing, result in zip(self.pairings, self.results)]
-
     @property
     def single_calls_s(self) -> list[float]:
-        return [seconds for result in self.results for seconds in result.single_calls_s]
-
-    def log_ratios(self, metric: Metric = TIME) -> list[float]:
-        """Returns, for each replicate, the logarithm of the baseline's value over this member's."""
-        return [pairing.log_ratios[metric] for pairing in self.pairings]
+        return [seconds for result in self.results for seconds in result.single_calls.seconds]
 
     @property
     def process_spread(self) -> float:
         """How much its replicates' log ratios differ, beyond the noise within each."""
-        return effort.process_spread(self.log_ratios(), [pair.error for pair in self.pairings])
+        return effort.process_spread(
+            [pair.log_ratio for pair in self.pairings], [pair.error for pair in self.pairings]
+        )
 
     @property
     def first_report(self) -> Finished | None:

@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 import dataclasses
-import math
-from statistics import fmean, median
+from statistics import fmean, median, median_high
 from typing import Any
 
 from benchcell_child.contract.messages import Finished
-from benchcell_child.contract.outcomes import Phase, Status
+from benchcell_child.contract.outcomes import Allocator, Phase, Status
 
 from ..cells import Member, Stopping
 from ..ids import AXIS_DEFAULTS
 from ..machine import description
-from ..metrics import METRICS, TIME, Metric, Sampling
+from ..metrics import METRICS, Metric, Sampling
 from ..processes.faults import Fault
 from ..results.fingerprint import fingerprint
 from ..results.records import CellWarning, Measured, ProcessSamples, Record
 from ..results.warning_codes import WarningCode
 from ..statistics.means import usual_call_s
 from ..statistics.percentiles import latency_of
-from ..statistics.stopping import rule_for
+from . import allocator
 from .member_state import MemberState
 from .runner import Host
+from .speedups import Speedup
 from .warnings import find_warnings
 
 
@@ -36,7 +36,7 @@ def record_of(state: MemberState, baseline: MemberState, stopping: Stopping, hos
         evidence=_evidence(report) if report else None,
         machine=description.describe(build, report),
         launch=host.launch_method(member.side) if build else None,
-        allocator=build.allocator if build else None,
+        allocator=_allocator_of_the_times(build.allocator) if build else None,
         fingerprint=fingerprint(
             member, baseline.member, stopping, description.build_facts(build), state.sources
         ),
@@ -46,18 +46,30 @@ def record_of(state: MemberState, baseline: MemberState, stopping: Stopping, hos
         return record
     if state.fault:
         return _with_warnings(_failed(record, state.fault), state.warnings)
-    values: dict[str, Any] = {
-        metric.field: _value_of(metric, state, baseline) for metric in METRICS
-    }
-    values |= {"latency": latency_of(state.single_calls_s), "unit": state.results[0].report.unit}
-    record = dataclasses.replace(record, **values)
+    # The members of a group get different numbers of replicates, and the machine's speed drifts
+    # meanwhile. A member's own median would show that drift as a difference from the baseline.
+    speedup = Speedup.of(state, baseline, stopping) if state.pairings else None
+    time_s = _time_s(baseline) / speedup.ratio.value if speedup else _time_s(state)
+    values: dict[str, Any] = {m.field: _value_of(m, state, baseline, time_s) for m in METRICS}
+    effect, singles = allocator.Effect.of(state.results), [r.single_calls for r in state.results]
+    record = dataclasses.replace(
+        record,
+        **values,
+        unit=state.results[0].report.unit,
+        latency=latency_of(state.single_calls_s),
+        wall_latency=latency_of([s for calls in singles for s in calls.wall_seconds]),
+        steady_time_s=effect.steady and effect.steady * time_s,
+        group_times_s=effect.groups and (effect.groups[0] * time_s, effect.groups[1] * time_s),
+    )
     record = _with_warnings(record, dict(find_warnings(state, record)) | state.warnings)
+    if message := effect.message(time_s):
+        record = _with_warnings(record, {WarningCode.PAGE_FAULTS: message})
     if state.fallback:
         return dataclasses.replace(record, status=Status.FALLBACK, reason=state.fallback)
     # A comparison sets a cell against itself, which is meaningful even if it is unchecked.
     is_proven = stopping.is_comparison or not (state.is_unchecked or baseline.is_unchecked)
-    if is_proven and baseline.healthy and state.pairings:
-        return _with_speedup(record, state, baseline, stopping)
+    if is_proven and baseline.healthy and speedup:
+        return _with_speedup(record, baseline, speedup)
     return record
 
 
@@ -116,63 +128,64 @@ def _with_warnings(record: Record, warnings: dict[WarningCode, str]) -> Record:
     return dataclasses.replace(record, warnings=(*record.warnings, *added))
 
 
-def _with_speedup(
-    record: Record, state: MemberState, baseline: MemberState, stopping: Stopping
-) -> Record:
-    rule = rule_for(stopping, state.member.side, baseline.member.side, state.fewest_replicates)
-    log_ratios = state.log_ratios()
-    ratio = rule.ratio(log_ratios)
-    if ratio.interval and (message := rule.shortfall(log_ratios)):
-        record = _with_warnings(record, {WarningCode.IMPRECISE: message})
+def _allocator_of_the_times(setting: str) -> str:
+    return Allocator.SYSTEM.value if setting == Allocator.AUTO else setting
+
+
+def _with_speedup(record: Record, baseline: MemberState, speedup: Speedup) -> Record:
+    ratio = speedup.ratio
+    if ratio.interval and speedup.shortfall:
+        record = _with_warnings(record, {WarningCode.IMPRECISE: speedup.shortfall})
     return dataclasses.replace(
         record,
         baseline=baseline.member.cell.id,
         baseline_fuser=baseline.member.cell.fuser.name,
         speedup=ratio.value,
         speedup_interval=ratio.interval,
+        speedup_allocator=speedup.allocator and speedup.allocator.value,
     )
 
 
-def _value_of(metric: Metric, state: MemberState, baseline: MemberState) -> float | None:
+def _time_s(state: MemberState) -> float:
+    return median(result.value() for result in allocator.typical(state.results))
+
+
+def _value_of(
+    metric: Metric, state: MemberState, baseline: MemberState, time_s: float
+) -> float | None:
     """Combines the children's readings as the metric's `sampling` says."""
     if metric.sampling is Sampling.EVERY_TURN:
-        return _value_in_turns(metric, state, baseline)
+        return time_s
     if metric.sampling is Sampling.EVERY_CALL:
-        return _mean_of_calls(metric, state, baseline)
-    fresh = [result for result in state.results if not result.forked]
-    first, *later = (result.report.readings.get(metric.quantity) for result in fresh)
-    if metric.sampling is Sampling.LATER_PROCESSES:
-        readings = [reading for reading in later if reading is not None]
-        return median(readings) if readings else None
+        return _mean_of_calls(state, baseline)
+    first, *later = (result.report.readings.get(metric.quantity) for result in state.results)
+    if metric.sampling is Sampling.FIRST_PROCESS:
+        return first
     if metric.sampling is Sampling.PER_SECOND:
-        return first / _value_in_turns(TIME, state, baseline) if first is not None else None
-    return first
+        return first / time_s if first is not None else None
+    readings = [reading for reading in later if reading is not None]
+    if metric.sampling is Sampling.LATER_PROCESSES:
+        return median(readings) if readings else None
+    return None if first is None else median_high([first, *readings])
 
 
-def _value_in_turns(metric: Metric, state: MemberState, baseline: MemberState) -> float:
-    """Returns the baseline's value over the member's ratio, so that the three always agree.
-
-    The members of a group get different numbers of replicates, and the machine's speed drifts
-    meanwhile. A member's own median would show that drift as a difference from the baseline.
-    """
-    if state.pairings and baseline.results:
-        ratio = math.exp(fmean(state.log_ratios(metric)))
-        return _value_in_turns(metric, baseline, baseline) / ratio
-    return median(result.value(metric) for result in state.results)
-
-
-def _mean_of_calls(metric: Metric, state: MemberState, baseline: MemberState) -> float:
-    """Returns the mean of the children's means, without the drift of the machine's speed.
+def _mean_of_calls(state: MemberState, baseline: MemberState) -> float:
+    """Returns the mean of the typical children's means, without the drift of the machine's speed.
 
     The baseline's usual time in each replicate stands for that speed. Its median cannot, because
     that jumps between two values if about half of the samples hold a slow call.
     """
-    if state.pairings and baseline.results:
-        pairs, yardsticks = state.paired_results(), baseline.results
-    else:
-        pairs, yardsticks = [(result, result) for result in state.results], state.results
+    own_typical = allocator.typical(state.results)
+    yardsticks = allocator.typical(baseline.results) if state.pairings else []
+    pairs = [
+        (p.baseline, p.own)
+        for p in state.pairings
+        if p.baseline in yardsticks and p.own in own_typical
+    ]
+    if not pairs:
+        pairs, yardsticks = [(result, result) for result in own_typical], own_typical
     usual_s = median(usual_call_s(result.turns) for result in yardsticks)
-    return usual_s * fmean(own.value(metric) / usual_call_s(base.turns) for base, own in pairs)
+    return usual_s * fmean(own.mean_s / usual_call_s(base.turns) for base, own in pairs)
 
 
 def _processes(state: MemberState) -> tuple[ProcessSamples, ...]:
@@ -181,9 +194,8 @@ def _processes(state: MemberState) -> tuple[ProcessSamples, ...]:
             pid=result.pid,
             samples_s=tuple(float(f"{seconds:.5g}") for seconds in result.samples()),
             calls_per_sample=result.turns[-1].calls_per_sample,
-            page_faults_per_call=median(turn.page_faults_per_call for turn in result.turns),
+            page_faults_per_call=result.faults,
             cpus=result.cpus,
-            forked=result.forked,
             sources=tuple(sorted(state.sources)) if result is state.results[0] else (),
         )
         for result in state.results

@@ -32,14 +32,12 @@ class Pace:
         self.turn = TakeTurn(turns.LONGEST_TURN_S if self.is_long else seconds, rewarming)
         self.fewest_rounds = turns.fewest_rounds(slowest_call_s, rewarming)
 
-    def round_plan(
-        self, baseline: MemberState, spent_s: float, saved_by_forks_s: float
-    ) -> turns.RoundPlan[MemberState]:
+    def round_plan(self, baseline: MemberState, spent_s: float) -> turns.RoundPlan[MemberState]:
         """Returns the rule for the number of rounds. `spent_s` went into reaching the first."""
         states, stopping, fewest = self._states, self._stopping, self.fewest_rounds
         if stopping.is_comparison and self._slowest_call_s and not stopping.quick:
             fewest = max(fewest, turns.rounds_for_the_mean(self._slowest_call_s, self.is_long))
-        process_s = max(spent_s - saved_by_forks_s, 0.0) + _ENDING_S * len(states)
+        process_s = spent_s + _ENDING_S * len(states)
         longest_s = spent_s / 4 if stopping.quick else max(_ROUNDS_S * len(states), process_s)
         timeout_s = min(state.member.cell.timeout_s for state in states)
         return turns.RoundPlan(

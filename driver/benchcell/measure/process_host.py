@@ -81,7 +81,7 @@ class ProcessHost:
         real = [runner for runner in runners if isinstance(runner, ProcessRunner)]
         for process_runner in real:
             process_runner.phase_started(Phase.START)
-        self._launcher.end([process for runner in real for process in runner.processes])
+        self._launcher.end([runner.process for runner in real])
         for runner in runners:
             runner.end()
 

@@ -60,14 +60,6 @@ class Runner(Protocol):
 
     def try_new_values(self, request: messages.TryNewValues) -> messages.NewValuesTried: ...
 
-    def get_ready_to_fork(self) -> messages.ReadyToFork:
-        """Asks a child that has finished whether further replicates can be forked from it."""
-
-    def fork(self, budget: MemoryBudget) -> Runner:
-        """Returns a copy of this child. It takes `resume` in place of `prepare`."""
-
-    def resume(self) -> messages.Prepared: ...
-
     def freeze(self) -> None:
         """Stops the child until its next request, so that it cannot disturb another's turn."""
 
@@ -104,13 +96,13 @@ class Host(Protocol):
     def start_runner(
         self, member: Member, cache: Path, log: Log, budget: MemoryBudget, progress: Progress
     ) -> Runner:
-        """Starts a fresh child, whose compile caches are in `cache`."""
+        """Starts a child, whose compile caches are in `cache`."""
 
     def end_runners(self, runners: Sequence[Runner]) -> None:
         """Ends several children at once, which is faster than ending one after the other."""
 
     def run_job(self, member: Member, log: Log, job: Message, reply: type[Reply]) -> Reply:
-        """Gives one job to a fresh child that runs alone and is not timed."""
+        """Gives one job to a new child that runs alone and is not timed."""
 
     def recover(self) -> None:
         """Makes the host usable again after KeeperLost."""

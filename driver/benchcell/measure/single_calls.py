@@ -6,6 +6,8 @@ import math
 import random
 from collections.abc import Callable, Sequence
 
+from benchcell_child.contract.messages import SingleCallsTimed
+
 from ..cells import Stopping
 from ..metrics import P99_GATE
 from .member_state import MemberState
@@ -46,13 +48,13 @@ def _share_of(state: MemberState, stopping: Stopping, slowest_call_s: float) -> 
 
 def take_single_calls(
     states: Sequence[MemberState],
-    grant: Callable[[MemberState, int], Sequence[float] | None],
+    grant: Callable[[MemberState, int], SingleCallsTimed | None],
     calls: int,
     slowest_call_s: float,
     shuffler: random.Random,
-) -> dict[MemberState, list[float]]:
+) -> dict[MemberState, SingleCallsTimed]:
     """Returns each surviving child's times. `grant` runs a turn, and gives None if it failed."""
-    taken: dict[MemberState, list[float]] = {state: [] for state in states}
+    taken = dict.fromkeys(states, SingleCallsTimed())
     while calls > 0 and taken:
         fewest = max(_CALLS_IN_A_TURN, int(_TURN_S / slowest_call_s))
         count = min(shuffler.randint(fewest, 2 * fewest), calls)
@@ -60,6 +62,9 @@ def take_single_calls(
             if (times := grant(state, count)) is None:
                 del taken[state]
             else:
-                taken[state] += times
+                so_far = taken[state]
+                taken[state] = SingleCallsTimed(
+                    so_far.seconds + times.seconds, so_far.wall_seconds + times.wall_seconds
+                )
         calls -= count
     return taken

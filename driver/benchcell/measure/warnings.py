@@ -14,7 +14,6 @@ from .device_warnings import find_device_warnings
 from .member_state import MemberState
 
 _UNEVEN = 1.25  # the mean over the median
-_MANY_PAGE_FAULTS = 16  # in a call; enough to show in its time
 
 
 def find_warnings(state: MemberState, record: Record) -> Iterator[tuple[WarningCode, str]]:
@@ -67,11 +66,6 @@ def find_warnings(state: MemberState, record: Record) -> Iterator[tuple[WarningC
             WarningCode.OVERSUBSCRIBED,
             f"the model raised its thread count from {threads} to {report.threads}",
         )
-    if record.allocator == "system" and _page_faults_differ(state):
-        yield (
-            WarningCode.PAGE_FAULTS,
-            "page faults differ widely between its processes; `allocator: steady` evens them out",
-        )
 
 
 def _is_unstable(state: MemberState) -> bool:
@@ -97,10 +91,3 @@ def is_uneven(state: MemberState) -> bool:
     return all(
         means.mean_call_s(half) > _UNEVEN * median(turn.time_s for turn in half) for half in halves
     )
-
-
-def _page_faults_differ(state: MemberState) -> bool:
-    faults = [
-        median(turn.page_faults_per_call for turn in result.turns) for result in state.results
-    ]
-    return max(faults) > _MANY_PAGE_FAULTS + 2 * min(faults)

@@ -44,15 +44,27 @@ _STARTUP_S = 60.0  # on top of a cell's timeout, for importing torch and setting
 
 
 @dataclass
+class _Template:
+    """A process that children are forked from, and those of them that have not been used yet."""
+
+    process: Process
+    steps_done: list[str] = field(default_factory=list)  # of the compilers' set-up
+    spares: list[Process] = field(default_factory=list)
+
+
+@dataclass
 class _TemplateState:
-    """One side's template, and the children that have been forked from it but not used yet."""
+    """One side's templates.
+
+    Importing a compiler raises glibc's thresholds, which makes some eager code faster. So that a
+    time does not depend on the cells before it, compilers are set up in a fork of the template.
+    """
 
     folder: Path
     forks: bool  # False once forking has failed, or if it was never wanted
     build: Build | None = None  # the versions that its interpreter reported
-    template: Process | None = None
-    steps_done: list[str] = field(default_factory=list)  # of the compilers' set-up
-    spares: list[Process] = field(default_factory=list)
+    template: _Template | None = None
+    for_compilers: _Template | None = None
 
 
 class Launcher:
@@ -122,7 +134,7 @@ class Launcher:
         self._drop_processes()
         self._keeper = KeeperLink(self._scratch)
         for state in self._states.values():
-            state.template, state.steps_done, state.spares = None, [], []
+            state.template = state.for_compilers = None
 
     def new_folder(self) -> Path:
         """Creates an empty folder, which is removed when the run ends."""
@@ -213,28 +225,38 @@ class Launcher:
         self, side: Side, state: _TemplateState, steps: Sequence[str], timeout_s: float
     ) -> Process:
         """Returns a forked child. It first starts the template or forks more, if needed."""
-        is_new = state.template is None
         if state.template is None:
-            state.template = self._spawn(side, state, timeout_s, Log())
-        template = state.template
-        template.start_job(timeout_s + _STARTUP_S)
-        missing = [step for step in steps if step not in state.steps_done]
-        if is_new or missing:
-            self.end(state.spares)  # they were forked before these steps
-            state.spares = []
-            request = SetUpCompilers(tuple(missing), str(state.folder))
-            threads = template.ask(request, CompilersReady).threads
-            state.steps_done += missing
-            if threads != 1:  # forking a process with several threads can deadlock
-                raise Fault(Status.ERROR, f"the template has {threads} threads", Phase.START)
-        if not all(spare.alive for spare in state.spares):
-            raise Fault(Status.CRASHED, "a waiting child died", Phase.START)
-        if not state.spares:
-            state.spares = self.fork(template, _FORKS_AT_ONCE)
-        return state.spares.pop()
+            state.template = _Template(self._spawn(side, state, timeout_s, Log()))
+            self._set_up(state.template, (), state.folder, timeout_s)
+        if not steps:
+            return self._take_spare(state.template, timeout_s)
+        if state.for_compilers is None:
+            state.for_compilers = _Template(self._take_spare(state.template, timeout_s))
+        if missing := [step for step in steps if step not in state.for_compilers.steps_done]:
+            self._set_up(state.for_compilers, missing, state.folder, timeout_s)
+        return self._take_spare(state.for_compilers, timeout_s)
 
-    def fork(self, parent: Process, count: int) -> list[Process]:
-        """Has a template or a child fork this many children, and has the keeper adopt them."""
+    def _set_up(
+        self, template: _Template, steps: Sequence[str], folder: Path, timeout_s: float
+    ) -> None:
+        self.end(template.spares)  # they were forked before these steps
+        template.spares = []
+        template.process.start_job(timeout_s + _STARTUP_S)
+        ready = template.process.ask(SetUpCompilers(tuple(steps), str(folder)), CompilersReady)
+        template.steps_done += steps
+        if ready.threads != 1:  # forking a process with several threads can deadlock
+            raise Fault(Status.ERROR, f"the template has {ready.threads} threads", Phase.START)
+
+    def _take_spare(self, template: _Template, timeout_s: float) -> Process:
+        if not all(spare.alive for spare in template.spares):
+            raise Fault(Status.CRASHED, "a waiting child died", Phase.START)
+        if not template.spares:
+            template.process.start_job(timeout_s + _STARTUP_S)
+            template.spares = self._fork(template.process, _FORKS_AT_ONCE)
+        return template.spares.pop()
+
+    def _fork(self, parent: Process, count: int) -> list[Process]:
+        """Has a template fork this many children, and has the keeper adopt them."""
         children = [self._new_process() for _ in range(count)]
         try:
             fds = [fd for child in children for fd in child.child_fds]
@@ -256,11 +278,9 @@ class Launcher:
         return process
 
     def _end_template(self, state: _TemplateState) -> None:
-        processes = list(state.spares)
-        if state.template:
-            processes.append(state.template)
-        self.end(processes)
-        state.template, state.steps_done, state.spares = None, [], []
+        templates = filter(None, (state.template, state.for_compilers))
+        self.end([process for one in templates for process in (*one.spares, one.process)])
+        state.template = state.for_compilers = None
 
     def end(self, processes: Sequence[Process]) -> None:
         """Kills these processes and all their descendants."""

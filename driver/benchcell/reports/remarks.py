@@ -6,11 +6,12 @@ from benchcell_child.contract.outcomes import Phase
 
 from .. import units
 from ..cells import FuserKind
-from ..results.records import Record
+from ..results.records import Latency, Record
 from . import accuracy, summary
 
 _MOST_BREAKS_LISTED = 3
 _LONGEST_BREAK = 130
+_WAITING_SHOWS = 1.1  # a percentile by the wall clock, over that without waits for a CPU
 
 
 def when_it_failed(record: Record) -> str:
@@ -33,7 +34,7 @@ def graph_breaks(record: Record) -> int:
 
 
 def footnotes(record: Record) -> list[str]:
-    """Returns graph breaks, a variant's own axes, and what the check left out."""
+    """Returns graph breaks, a variant's own axes, what the check left out, and waits for a CPU."""
     reasons = (record.evidence or {}).get("graph_break_reasons") or []
     texts = [f"graph break: {_cut(reason)}" for reason in reasons[:_MOST_BREAKS_LISTED]]
     if len(reasons) > _MOST_BREAKS_LISTED:
@@ -44,6 +45,8 @@ def footnotes(record: Record) -> list[str]:
         texts.append(f"with {' and '.join(own)}")
     if note := accuracy.note(record):
         texts.append(note)
+    if record.latency and record.wall_latency and _differ(record.latency, record.wall_latency):
+        texts.append(f"by the wall clock, with waits for a CPU: {_listed(record.wall_latency)}")
     return texts
 
 
@@ -51,9 +54,22 @@ def latency_text(record: Record) -> str:
     """Lists the percentiles of a record's single calls. Empty if none were timed."""
     if (latency := record.latency) is None:
         return ""
+    return f"over {units.count_text(latency.calls, 'call')}: {_listed(latency)}"
+
+
+def _percentiles(latency: Latency) -> dict[str, float]:
     times = {"p50": latency.p50_s, "p90": latency.p90_s, "p99": latency.p99_s, "max": latency.max_s}
-    listed = ", ".join(f"{name} {units.time_text(s)}" for name, s in times.items() if s is not None)
-    return f"over {units.count_text(latency.calls, 'call')}: {listed}"
+    return {name: seconds for name, seconds in times.items() if seconds is not None}
+
+
+def _listed(latency: Latency) -> str:
+    return ", ".join(f"{name} {units.time_text(s)}" for name, s in _percentiles(latency).items())
+
+
+def _differ(own: Latency, wall: Latency) -> bool:
+    """Whether waiting changed a percentile. One call's wait changes the maximum on any machine."""
+    pairs = list(zip(_percentiles(own).values(), _percentiles(wall).values()))
+    return any(wall_s > _WAITING_SHOWS * own_s for own_s, wall_s in pairs[:-1] or pairs)
 
 
 def _cut(reason: str) -> str:

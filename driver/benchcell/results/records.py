@@ -37,7 +37,7 @@ class ProcessSamples:
     page_faults_per_call: float | None = None
     cpus: tuple[int, ...] = ()
     sources: tuple[str, ...] = ()  # the user's files that the first child imported
-    forked: bool = False  # whether it was a fork of the cell's prepared child
+    forked: bool = False  # only benchcell 0.1.0 forked a child that had built its model
 
 
 @dataclass(frozen=True)
@@ -102,6 +102,10 @@ class Record:
     items_per_s: float | None = None
     unit: str | None = None  # what the items are, such as "tokens"
     optimizer: str = "sgd"  # it is used only in mode train
+    steady_time_s: float | None = None  # under the steady allocator, if that makes a difference
+    group_times_s: tuple[float, float] | None = None  # of its fast and its slow processes
+    speedup_allocator: str | None = None  # set if the speed-up was not taken under `allocator`
+    wall_latency: Latency | None = None  # with the time that other processes had the CPU
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Restores a pickled record. One from an earlier release gets the fields added since."""

@@ -69,11 +69,6 @@ def log_ratios(top: Sequence[float], bottom: Sequence[float]) -> list[float]:
     return [math.log(a / b) for a, b in zip(top, bottom, strict=True)]
 
 
-def paired_log_ratio(top: Sequence[float], bottom: Sequence[float]) -> float:
-    """Returns one replicate's sample: the median of its rounds' log ratios."""
-    return median(log_ratios(top, bottom))
-
-
 def ratio(log_ratios: Sequence[float], spread: float = 0.0, level: float = NOMINAL_LEVEL) -> Ratio:
     """Returns the geometric mean of the replicates' ratios, with a t interval.
 
@@ -86,15 +81,6 @@ def ratio(log_ratios: Sequence[float], spread: float = 0.0, level: float = NOMIN
     half = t_quantile(level, count - 1) * stdev(log_ratios) / math.sqrt(count)
     half = min(math.hypot(half, 1.96 * spread), _MAX_LOG_HALF_WIDTH)
     return Ratio(math.exp(centre), (math.exp(centre - half), math.exp(centre + half)))
-
-
-def first_stands_out(log_ratios: Sequence[float], least: float) -> bool:
-    """Whether the first sample is further from the others than `least`, and than chance allows."""
-    first, *others = log_ratios
-    if len(others) < 2:
-        return False
-    by_chance = t_quantile(0.99, len(others) - 1) * stdev(others) * math.sqrt(1 + 1 / len(others))
-    return abs(first - fmean(others)) > max(least, by_chance)
 
 
 def is_drifting(times: Sequence[float]) -> bool:

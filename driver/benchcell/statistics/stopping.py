@@ -13,11 +13,11 @@ from . import ratios
 # difference between two templates. This is the standard deviation of that difference, as a log
 # ratio. It is added to the interval.
 TEMPLATE_SPREAD = 0.01
-# The same for two source trees under one template. Each replicate gets a new heap layout, but the
-# objects that were made while the model was built stay where they are.
+# The same for two source trees under one template. Their paths differ, and so do the places of
+# the objects that importing them makes.
 TREE_SPREAD = 0.002
 FEWEST_REPLICATES = 5
-# For a cell that cannot be forked and is slow to prepare. Its replicates get more rounds instead.
+# For a cell that is slow to build. Its replicates get more rounds instead.
 FEWEST_COSTLY_REPLICATES = 3
 FALSE_ALARM_RISK = 0.05  # for a whole comparison
 # `compare --self` measures as if this were the threshold, to show how small a one could be used.

@@ -5,7 +5,7 @@ import mmap
 import pytest
 
 from benchcell.workflows import self_test
-from benchcell_child.contract import system
+from benchcell_child.timing import heap
 
 
 @pytest.mark.slow
@@ -24,5 +24,5 @@ def test_every_check_measures_something_and_those_without_a_clock_hold(project, 
 
 @pytest.mark.skipif(not hasattr(system._LIBC, "mallinfo2"), reason="it needs glibc 2.33")
 def test_an_allocator_that_bypasses_glibc_is_noticed():
-    assert not system.is_from_glibc(lambda size: mmap.mmap(-1, size))
-    assert system.is_from_glibc(bytearray)
+    assert not heap.can_be_steady(lambda size: mmap.mmap(-1, size))
+    assert heap.can_be_steady(bytearray)

@@ -123,7 +123,7 @@ def test_each_metric_is_sampled_as_the_table_says(measure, host):
         return Finished({**readings, Quantity.PEAK_MEMORY: (child + 1) * MB})
 
     record = measure({"jit": Script(0.002, report=report)})["jit"]
-    assert (record.compile_s, record.warm_compile_s, record.peak_memory_bytes) == (9, 2.5, MB)
+    assert (record.compile_s, record.warm_compile_s, record.peak_memory_bytes) == (9, 2.5, 3 * MB)
     assert (record.bytes_per_s, record.flops_per_s) == (4e6, None)
 
 

@@ -1,6 +1,7 @@
 """Ratios and their intervals, checked against SciPy."""
 
 import math
+import statistics
 
 import pytest
 from scipy import stats
@@ -25,5 +26,5 @@ def test_the_interval_is_scipys_t_interval_of_the_log_ratios():
 
 def test_pairing_cancels_a_drift_that_both_children_feel():
     drift = [1, 3, 2, 9, 1.5]
-    found = ratios.paired_log_ratio([2 * load for load in drift], drift)
+    found = statistics.median(ratios.log_ratios([2 * load for load in drift], drift))
     assert math.exp(found) == pytest.approx(2)

@@ -10,7 +10,8 @@ from ...results.metric_changes import MetricChange
 from ...statistics.verdicts import by_count
 from ..member_state import MemberState
 from ..runner import Host, Progress
-from .fresh_children import FreshChildren
+from ..sampler import Sampler
+from .footprints import Footprints
 from .in_turns import MetricsInTurns
 from .outputs import compare_outputs
 
@@ -31,7 +32,7 @@ def metric_changes(
         changes[OUTPUT_GATE.name] = compare_outputs(base, head, gate, host, progress)
     if not stopping.quick:
         changes |= MetricsInTurns(base, head, stopping).changes()
-        changes |= FreshChildren(base, head, stopping, host, progress).changes()
+        changes |= Footprints(base, head, stopping, Sampler(host, progress)).changes()
     return {name: change for name in GATE_METRICS if (change := changes.get(name))}
 
 

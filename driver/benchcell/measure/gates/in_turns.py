@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from statistics import fmean
 
 from ...cells import Stopping
-from ...metrics import MEAN_GATE, MEAN_TIME, P99_GATE, GateMetric
+from ...metrics import MEAN_GATE, P99_GATE, GateMetric
 from ...results.metric_changes import MetricChange, MetricVerdict
 from ...results.warning_codes import WarningCode
 from ...statistics.metric_rules import MetricRule, Sample
 from ...statistics.percentiles import percentile
 from ...statistics.stopping import layout_spread
 from .. import single_calls
-from ..member_state import ChildResult, MemberState
+from ..member_state import MemberState
+from ..speedups import Speedup
 
 
 class MetricsInTurns:
@@ -22,6 +21,7 @@ class MetricsInTurns:
 
     def __init__(self, base: MemberState, head: MemberState, stopping: Stopping) -> None:
         self._base, self._head, self._stopping = base, head, stopping
+        self._speedup = Speedup.of(head, base, stopping)
 
     def ask_for_more(self) -> bool:
         """Returns whether a metric needs another replicate, and notes what that must hold."""
@@ -51,14 +51,14 @@ class MetricsInTurns:
         """Whether the mean needs another long replicate.
 
         A short replicate may meet a rare slow call on one side and just miss it on the other, and
-        the forks of one parent would all do so alike. So a change that the median does not show
+        every replicate may do so alike. So a change that the median does not show
         counts only once long replicates have shown it.
         """
         rule, samples = self._rule(MEAN_GATE), self._mean_samples()
         if long_samples := self._long_mean_samples():
             return not rule.is_decided(long_samples)
         change = rule.change(samples)
-        time_ratio = math.exp(-fmean(self._head.log_ratios()))
+        time_ratio = 1 / self._speedup.ratio.value
         beyond_the_median = abs(math.log((change.ratio or 1) / time_ratio))
         follows_the_median = beyond_the_median < math.log1p(rule.threshold(samples)) / 2
         if change.verdict is MetricVerdict.SAME:
@@ -74,30 +74,24 @@ class MetricsInTurns:
         spread = layout_spread(self._head.member.side, self._base.member.side)
         return MetricRule(metric, self._stopping, spread, self._head.fewest_replicates)
 
-    def _samples(
-        self, value: Callable[[ChildResult], float], has_value: Callable[[ChildResult], object]
-    ) -> list[Sample]:
-        return [
-            (value(base), value(head))
-            for base, head in self._head.paired_results()
-            if has_value(base) and has_value(head)
-        ]
-
-    def _mean_samples(self) -> list[Sample]:
-        return self._samples(lambda result: result.value(MEAN_TIME), lambda result: True)
+    def _mean_samples(self, only_long: bool = False) -> list[Sample]:
+        """Returns the means under the allocator by which the median is judged."""
+        pairings = [one for one in self._speedup.pairings if one.own.is_long or not only_long]
+        return [(pairing.baseline.mean_s, pairing.own.mean_s) for pairing in pairings]
 
     def _long_mean_samples(self) -> list[Sample]:
         """Returns the samples of the long replicates, or none until there are enough to judge."""
-        samples = self._samples(
-            lambda result: result.value(MEAN_TIME), lambda result: result.is_long
-        )
+        samples = self._mean_samples(only_long=True)
         return samples if len(samples) >= self._head.fewest_replicates else []
 
     def _p99_samples(self) -> list[Sample]:
         """Returns each process's own p99, or nothing if the sides have too few single calls."""
         if len(self._head.single_calls_s) < single_calls.FEWEST_FOR_P99:
             return []
-        return self._samples(
-            lambda result: percentile(result.single_calls_s, 99),
-            lambda result: result.single_calls_s,
+        times = (
+            (p.baseline.single_calls.seconds, p.own.single_calls.seconds)
+            for p in self._head.pairings
         )
+        return [
+            (percentile(base, 99), percentile(head, 99)) for base, head in times if base and head
+        ]

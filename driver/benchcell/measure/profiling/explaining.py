@@ -14,8 +14,9 @@ from ...results.records import Measured
 from ...results.warning_codes import WarningCode
 from ..member_state import MemberState
 from ..runner import Host, Progress
-from .children import ProfiledChildren
+from ..sampler import Sampler
 from .gaps import find_gap
+from .lines import LinesProbe
 
 # The process is the sample, as it is for a time: its memory layout can slow any one operator.
 _FEWEST_REPLICATES, _FEWEST_COSTLY_REPLICATES, _MOST_REPLICATES = 6, 4, 24
@@ -33,7 +34,10 @@ def with_causes(
     baseline, explained = states[0], [results[0]]
     for state, result in zip(states[1:], results[1:]):
         gap = baseline.healthy and find_gap(group, results[0].record, result.record, state)
-        causes = _find_causes(group, (baseline, state), gap, host, progress) if gap else None
+        causes = None
+        if gap:
+            probe = LinesProbe((baseline, state), gap, result.record.speedup_allocator is not None)
+            causes = _find_causes(group, state, gap, probe, Sampler(host, progress))
         result = dataclasses.replace(result, log=state.log.text())
         if causes is not None and not group.stopping.is_comparison:
             share = explained_share(causes)
@@ -44,42 +48,42 @@ def with_causes(
 
 
 def _find_causes(
-    group: Group, states: Sequence[MemberState], gap: Gap, host: Host, progress: Progress
+    group: Group, head: MemberState, gap: Gap, probe: LinesProbe, sampler: Sampler
 ) -> tuple[Cause, ...] | None:
     problem = "the two sides cannot take turns"
-    if states[1].member.cell.workload.device_kind == "xla":
+    if head.member.cell.workload.device_kind == "xla":
         problem = "XLA computes only at the end of a call, so its lines have no times"
-    elif WarningCode.NOT_INTERLEAVED not in states[1].warnings:
-        children = ProfiledChildren(host, progress, states, gap)
+    elif WarningCode.NOT_INTERLEAVED not in head.warnings:
         try:
-            return _replicate_until_settled(children, group, states[1], gap, host)
+            return _replicate_until_settled(group, head, gap, probe, sampler)
         except Fault as fault:
             problem = fault.reason
         except KeeperLost:
-            host.recover()
+            sampler.host.recover()
             problem = "benchcell's keeper was killed"
-        finally:
-            children.end()
-    host.notice(f"could not find out why {gap.cell} is slower: {problem}")
+    sampler.host.notice(f"could not find out why {gap.cell} is slower: {problem}")
     return None
 
 
 def _replicate_until_settled(
-    children: ProfiledChildren, group: Group, head: MemberState, gap: Gap, host: Host
+    group: Group, head: MemberState, gap: Gap, probe: LinesProbe, sampler: Sampler
 ) -> tuple[Cause, ...]:
-    children.prepare_parents()
-    deadline = host.now() + group.stopping.budget_s
-    pairs: list[ProfilePair] = []
-    while True:
-        pairs.append(children.replicate())
-        is_late = host.now() > deadline
-        if len(pairs) >= (_FEWEST_COSTLY_REPLICATES if is_late else _FEWEST_REPLICATES):
-            explanation = explain(pairs, gap, head.member.cell.fuser)
-            if explanation.is_settled or is_late or len(pairs) == _MOST_REPLICATES:
-                break
+    def needs_more(pairs: list[ProfilePair]) -> bool:
+        is_open = len(pairs) < _FEWEST_REPLICATES or not explain(pairs, gap, fuser).is_settled
+        return is_open and len(pairs) < _MOST_REPLICATES
+
+    fuser, started = head.member.cell.fuser, sampler.host.now()
+    pairs = [sampler.replicate(probe) for _ in range(_FEWEST_COSTLY_REPLICATES)]
+    sampler.spend_budgets(
+        [head],
+        group.stopping.budget_s - (sampler.host.now() - started),
+        lambda _: needs_more(pairs),
+        lambda _: pairs.append(sampler.replicate(probe)),
+    )
+    explanation = explain(pairs, gap, fuser)
     is_cut_short = not explanation.is_settled and len(pairs) < _MOST_REPLICATES
     if is_cut_short and explained_share(explanation.causes) < _MOST_OF_THE_GAP:
-        host.notice(
+        sampler.host.notice(
             f"the causes of {gap.cell} may be incomplete, because its budget ran out after "
             f"{len(pairs)} profiles of each side; raise --budget"
         )

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
-from statistics import fmean
 
 from ...causes.profiles import Gap
 from ...cells import Group
@@ -26,7 +24,7 @@ def find_gap(group: Group, base: Record, head: Record, state: MemberState) -> Ga
     threshold = group.stopping.threshold
     if threshold is None:
         # A fallback has no speed-up, but the recompiles behind it are worth finding.
-        speedup = math.exp(fmean(state.log_ratios())) if state.fallback else head.speedup
+        speedup = base.time_s / head.time_s if state.fallback else head.speedup
         return median_gap if verdicts.loses(speedup, head.speedup_interval) else None
     if head.speedup is None:
         return None

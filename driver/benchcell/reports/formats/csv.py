@@ -30,6 +30,7 @@ _NOT_COPIED = (
     "processes",
     "axes",
     "latency",
+    "wall_latency",
     "causes",
 )
 _FIELDS = [field.name for field in dataclasses.fields(Record)]
@@ -46,8 +47,8 @@ def _record_row(record: Record) -> dict[str, Any]:
     row["warnings"] = " ".join(warning.code for warning in record.warnings)
     for key in ("host", "cpu", "accelerator", "torch"):
         row[key] = (record.machine or {}).get(key)
-    if record.latency:
-        row |= {f"latency.{key}": value for key, value in vars(record.latency).items()}
+    for name, latency in (("latency", record.latency), ("wall_latency", record.wall_latency)):
+        row |= {f"{name}.{key}": value for key, value in vars(latency).items()} if latency else {}
     return row | {f"shape.{key}": value for key, value in record.shape.items()}
 
 
@@ -120,7 +121,7 @@ def render(saved: Sequence[Saved]) -> str:
             history_columns.update(night)
             rows.append({"run": str(results.folder), **row, **night, **gap})
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    columns.sort(key=lambda column: column in _NEWER_FIELDS or column.startswith("latency."))
+    columns.sort(key=lambda column: column.partition(".")[0] in _NEWER_FIELDS)
     columns.sort(key=lambda column: (column == _GAP, column in history_columns))
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")

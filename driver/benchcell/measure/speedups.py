@@ -1,0 +1,94 @@
+"""Gives a member's speed-up over its baseline, and says whether it needs more replicates.
+
+It is the ratio of their typical ordinary processes. If the allocator scatters both members alike,
+as it does the same code on two sides, the ratio under the steady allocator is the same one, and
+is far more precise.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from statistics import fmean, median
+
+from benchcell_child.contract.outcomes import Allocator
+
+from ..cells import Stopping
+from ..results.comparisons import Verdict
+from ..statistics import ratios
+from ..statistics.stopping import rule_for
+from ..statistics.verdicts import by_ratio
+from . import allocator
+from .member_state import MemberState, Pairing
+
+_MOSTLY = 0.7  # of the replicates
+# Processes that scatter give no precise ratio however many there are. This many show the median.
+_ENOUGH_SCATTERED = 9
+
+
+@dataclass(frozen=True)
+class Speedup:
+    """A member's ratio to its baseline, and the replicates that it rests on."""
+
+    ratio: ratios.Ratio
+    pairings: list[Pairing]
+    allocator: Allocator | None  # set if it is not the one under which the members' times are given
+    is_enough: bool
+    shortfall: str | None = None  # a warning, if the interval is wider than was asked for
+
+    @classmethod
+    def of(cls, state: MemberState, baseline: MemberState, stopping: Stopping) -> Speedup:
+        """The member must have been timed beside its baseline."""
+        rule = rule_for(stopping, state.member.side, baseline.member.side, state.fewest_replicates)
+
+        def resting_on(pairings: list[Pairing], under: Allocator | None = None) -> Speedup:
+            logs = [pairing.log_ratio for pairing in pairings]
+            return cls(
+                rule.ratio(logs), pairings, under, rule.is_enough(logs), rule.shortfall(logs)
+            )
+
+        pairings = state.pairings
+        ordinary = resting_on(pairings)
+        steady = resting_on([pairing.steady or pairing for pairing in pairings], Allocator.STEADY)
+        scatters = [len(allocator.typical(s.results)) < len(s.results) for s in (baseline, state)]
+        if all(scatters) and fmean(map(_is_affected_alike, pairings)) >= _MOSTLY:
+            return steady
+        if any(scatters):
+            ordinary = _of_typical_processes(ordinary, state, baseline, stopping)
+        if stopping.threshold is None or not any(pairing.steady for pairing in pairings):
+            return ordinary
+        if ordinary.is_slower(stopping.threshold):
+            return ordinary
+        # A comparison also fails a slow-down that the page faults hide.
+        if steady.is_slower(stopping.threshold):
+            return steady
+        is_enough = ordinary.is_enough and steady.is_enough
+        return cls(ordinary.ratio, pairings, None, is_enough, ordinary.shortfall)
+
+    def is_slower(self, threshold: float) -> bool:
+        # The ratio is a speed-up, so the verdict is the reverse of that for a ratio of times.
+        return by_ratio(self.ratio.value, self.ratio.interval, threshold) is Verdict.FASTER
+
+
+def _is_affected_alike(pairing: Pairing) -> bool:
+    """Whether page faults added about the same share to both times of a replicate."""
+    one, other = allocator.fault_share(pairing.baseline), allocator.fault_share(pairing.own)
+    return pairing.steady is None or math.isclose(one, other, rel_tol=0.25, abs_tol=0.03)
+
+
+def _of_typical_processes(
+    of_all: Speedup, state: MemberState, baseline: MemberState, stopping: Stopping
+) -> Speedup:
+    """Returns the ratio of the medians, with an interval that holds what other processes get."""
+    bases, owns = allocator.typical(baseline.results), allocator.typical(state.results)
+    logs = [p.log_ratio for p in state.pairings if p.baseline in bases and p.own in owns]
+    unpaired = median(one.value() for one in bases) / median(one.value() for one in owns)
+    value = math.exp(fmean(logs)) if logs else unpaired
+    ends = [value, *(of_all.ratio.interval or ())]
+    if stopping.is_comparison:
+        is_enough = of_all.is_enough
+    else:
+        ends += [math.exp(pairing.log_ratio) for pairing in state.pairings]
+        is_enough = of_all.is_enough or len(state.pairings) >= _ENOUGH_SCATTERED
+    ratio = ratios.Ratio(value, (min(ends), max(ends)) if of_all.ratio.interval else None)
+    return Speedup(ratio, state.pairings, None, is_enough, None if is_enough else of_all.shortfall)
