@@ -9,6 +9,7 @@ import torch
 from ..building.model import BuiltModel
 from ..state import nested
 from .inputs import replaced_tensors
+from .unfinished import Finisher
 
 
 class Layout:
@@ -55,7 +56,7 @@ def flattened(built: BuiltModel) -> tuple[torch.nn.Module, Layout]:
             given = iter(tensors)
             called = built.with_inputs(nested.map_tensors(built.inputs, lambda _: next(given)))
             before = nested.tensors(called.inputs, "input")
-            output = built.model(*called.args, **called.kwargs)
+            output = Finisher(built).finish(built.model(*called.args, **called.kwargs), keep=True)
             flat = layout.flatten(output, replaced_tensors(called.inputs, before))
             flat = flat or tensors[:1] or (torch.zeros(()),)  # a trace must return something
             return flat[0] if len(flat) == 1 else flat

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import math
 import zlib
@@ -15,6 +16,7 @@ from ..building.model import BuiltModel
 from ..failures import BadModel
 from ..state import layouts, nested
 from .flat import Layout, flat_inputs
+from .unfinished import Finisher
 
 # The rates are so small that thousands of steps on one batch hardly change the weights or the time.
 # Adam moves every weight by about its learning rate, however small the gradient is.
@@ -72,37 +74,54 @@ class Step:
     """Builds `call`, the function that is timed, with as little overhead as its mode allows."""
 
     def __init__(self, built: BuiltModel, fused: Fused) -> None:
-        self.fused = fused
+        self.finisher: Finisher | None = Finisher(built)  # None once nothing is left unfinished
+        self._optimizer = None
+        if built.workload.step.adds_update and (weights := built.trainable_weights()):
+            self._optimizer = _OPTIMIZERS[built.workload.optimizer](weights.values())
+        self._bind(built, fused)
+
+    def _bind(self, built: BuiltModel, fused: Fused) -> None:
+        self.fused, self._built = fused, built
         self.trainable = trainable(built)
-        self._built = built
+        self._adds_backward = built.workload.step.adds_backward
         self.forward: Callable[[], Any] = functools.partial(fused.call, *fused.args, **fused.kwargs)
         if fused.layout and any(tensor.is_inference() for tensor in fused.args):
             # A trace forgets that the model entered inference mode, which writing to these needs.
             self.forward = torch.inference_mode()(self.forward)
         self._bare_forward = self.forward
-        if built.workload.autocasts:
-            self.forward = self._autocast_forward
-        self._adds_backward = built.workload.step.adds_backward
+        if built.workload.autocasts or self.finisher:
+            self.forward = functools.partial(self._whole_forward, self._adds_backward)
         self.without_update = self._backward if self._adds_backward else self.forward
-        self.call = self.without_update
-        if built.workload.step.adds_update and (weights := built.trainable_weights()):
-            self._optimizer = _OPTIMIZERS[built.workload.optimizer](weights.values())
-            self.call = self._train
+        self.call = self._train if self._optimizer else self.without_update
 
-    def checked_call(self) -> Any:
+    def on(self, other: BuiltModel) -> Step:
+        """Returns a step that calls the same compiled model on another model's inputs."""
+        step = copy.copy(self)
+        step._bind(other, self.fused.on(other))
+        return step
+
+    def drop_idle_finisher(self) -> None:
+        """Stops looking for unfinished work in each call, if the calls so far returned none."""
+        if self.finisher and not self.finisher.found_work:
+            self.finisher = None
+            self._bind(self._built, self.fused)
+
+    def checked_call(self, hide: Callable[[torch.Tensor], torch.Tensor] = lambda x: x) -> Any:
         """Makes a call for the output check: with a random incoming gradient, and no update.
 
         The timed loss is a mean, whose incoming gradient is constant. That hides mistakes: a
         softmax or a normalisation then has a gradient of zero, whatever its backward pass does.
+        `hide` zeroes the part of an output from which no gradient may come.
         """
         if not self._adds_backward:
-            return self.forward()
-        return self._backward(_random_projection)
+            return self._whole_forward(keeps_results=True)
+        return self._backward(lambda path, output: _random_projection(path, hide(output)))
 
-    def _autocast_forward(self) -> Any:
+    def _whole_forward(self, keeps_results: bool) -> Any:
         # A whole step updates its weights inside the context, which makes cached casts stale.
         with self._built.autocast(cache=not self._built.workload.step.is_users_step):
-            return self._bare_forward()
+            returned = self._bare_forward()
+            return self.finisher.finish(returned, keeps_results) if self.finisher else returned
 
     def _backward(self, reduce: Callable[[str, Any], Any] = _mean) -> Any:
         for tensor in self.trainable.values():
@@ -126,6 +145,7 @@ class Step:
 
     def _train(self) -> Any:
         returned = self._backward()
+        assert self._optimizer is not None
         self._optimizer.step()
         return returned
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import torch
 
 from .. import devices, fusers
 from ..building import build
+from ..building.holdings import Holdings
 from ..building.model import BuiltModel, torch_dtype
 from ..building.replacement import with_function
 from ..calls.inputs import Inputs
@@ -64,6 +65,7 @@ class PreparedCell:
         trainable(self.built)
         self.inputs = Inputs(self.built)
         self.after_fusing: list[Callable[[], None]] = []  # run before the fused model's first call
+        self.after_first_call: list[Callable[[], None]] = []
 
     def compile(self) -> float:
         """Fuses the model and makes the fuser's profiling calls. Returns the seconds taken.
@@ -90,11 +92,12 @@ class PreparedCell:
         for hook in self.after_fusing:
             hook()
         self.step = Step(self.built, fused)
+        seconds += self.make_profiling_calls()
+        self.step.drop_idle_finisher()
         self.call = self.step.call
         if others := list(map(self.built.with_inputs, self.built.samples[1:])):
-            calls = itertools.cycle([self.call, *(self.step_on(other).call for other in others)])
+            calls = itertools.cycle([self.call, *(self.step.on(other).call for other in others)])
             self.call = lambda: next(calls)()
-        seconds += self.make_profiling_calls()
         return seconds - (library_imports.total().seconds - imports_s)
 
     def make_profiling_calls(self) -> float:
@@ -107,6 +110,8 @@ class PreparedCell:
             self.device.time(self.step.call, 1)
             seconds += system.own_clock() - start
             self.inputs.find_changes()
+            while self.after_first_call:
+                self.after_first_call.pop()()
         return seconds
 
     def _watching_code_quantise(self) -> contextlib.AbstractContextManager[None]:
@@ -116,9 +121,24 @@ class PreparedCell:
         converts = dtype != self.built.workload.dtype and not self.workload.autocasts
         return self.quantizer.watching(self.built, torch_dtype(dtype) if converts else None)
 
-    def step_on(self, other: BuiltModel) -> Step:
-        """Returns a step that calls the same compiled model on another model's inputs."""
-        return Step(other, self.step.fused.on(other))
+    def call_once(self) -> None:
+        """Makes one untimed call on the first sample."""
+        self.inputs.restore()
+        self.step.call()
+
+    def weights_to_follow(self, names: Iterable[str]) -> list[str]:
+        """Returns those of these weights whose other values the fuser can be expected to follow.
+
+        A built-in fuser that makes constants of them would have to compile again. A function with
+        weights of its own can follow only those that it shares with the model.
+        """
+        if self.adapter.freezes or self.adapter.fuser.quantize:
+            return []
+        of_function = Holdings.of(self._function)
+        if not of_function.without(self.built.holdings).weights():
+            return list(names)
+        weights, shared = self.built.weights(), set(map(id, of_function.weights().values()))
+        return [name for name in names if id(weights.get(name)) in shared]
 
     def mark_dynamic(self, dims: dict[str, list[int]]) -> None:
         self.built = dataclasses.replace(self.built, dynamic_dims=dims)

@@ -15,14 +15,21 @@ _GRADIENT_FLOOR = 0.01
 _NOISE_SHARE = (
     1e-5  # of the largest gradient; a weight whose gradient stays below it has only noise
 )
+_SLACK_FOR_LARGER_INPUTS = 10.0
 _SQUARED_GRADIENTS = ("exp_avg_sq", "square_avg", "sum")  # in Adam, RMSprop and Adagrad
 
 
 class Bounds:
     """Gives the relative and the absolute bound for each of eager's results."""
 
-    def __init__(self, eager: Results, tolerance: float | None, dtype: str) -> None:
-        """`tolerance` is the user's, and `dtype` the cell's."""
+    def __init__(
+        self, eager: Results, tolerance: float | None, dtype: str, is_larger: bool = False
+    ) -> None:
+        """`tolerance` is the user's, and `dtype` the cell's.
+
+        With `is_larger`, the inputs were scaled up, and so were the rounding errors.
+        """
+        self._is_larger = is_larger
         self._tensors = eager.tensors()
         self._tolerance, self._dtype = tolerance, dtype.removeprefix("amp-")
         self._masks: dict[Key, torch.Tensor | None] = {}
@@ -39,10 +46,14 @@ class Bounds:
         if not measures.is_inexact(tensor):
             return 0.0
         if self._tolerance is not None:
-            return self._tolerance
+            return self._tolerance * self._slack
         by_tensor = _BY_DTYPE.get(str(tensor.dtype).removeprefix("torch."), _SINGLE_PRECISION)
         by_tensor = _EIGHT_BIT if tensor.element_size() == 1 else by_tensor
-        return max(by_tensor, _BY_DTYPE.get(self._dtype, 0.0))
+        return max(by_tensor, _BY_DTYPE.get(self._dtype, 0.0)) * self._slack
+
+    @property
+    def _slack(self) -> float:
+        return _SLACK_FOR_LARGER_INPUTS if self._is_larger else 1.0
 
     def absolute(self, key: Key) -> float:
         """By default it shrinks with the tensor's values, so that zeros never pass for them.
@@ -56,6 +67,8 @@ class Bounds:
             return 0.0
         if self._amplifies_noise(key):
             return 2 * self.largest_like(key)
+        if self._is_larger:
+            return bound * (measures.rms(mask_values.zeroed(tensor, self.mask_positions(key))) or 1)
         if self._tolerance is not None:
             return bound * self._share_of_users_tolerance(key)
         scale = measures.rms(mask_values.zeroed(tensor, self.mask_positions(key)))

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import cProfile
 from collections.abc import Callable
+from statistics import median
 from time import perf_counter
 
 import torch
 
 from ..calls.inputs import Inputs, Values
+from ..state.contents import digest
 from ..timing.timer import Timer
 
 _SLOWER = 1.15  # how much slower a call on unseen values must be to look suspicious
@@ -16,6 +18,7 @@ _FEWEST_TRIALS, _MOST_TRIALS, _TRIALS_S = 3, 6, 0.5
 # Branch predictors and CPU caches also favour values that they have seen. A gap of this size is
 # beyond them; a smaller one counts only if the call really does less on seen values.
 _BEYOND_HARDWARE, _BEYOND_HARDWARE_S = 10.0, 2e-4
+_TRIALS_FOR_TIME_ALONE = 12
 _WORTH_PROFILING = 1.5  # torch's profiler is slow to start
 
 
@@ -34,16 +37,27 @@ def gain_on_seen_values(
 
     unseen: list[float] = []
     seen: list[float] = []
-    deadline = perf_counter() + _TRIALS_S
-    while len(seen) < _FEWEST_TRIALS or (len(seen) < _MOST_TRIALS and perf_counter() < deadline):
+
+    def take_trial() -> None:
         show_new_values()
         unseen.append(timer.sample(1))
+        timer.sample(1)  # some caches keep only what they have seen twice
+        # The same pause as before the unseen call, in which caches cool and threads fall asleep.
+        digest(draw(next(seeds)).values())
+        seen.append(timer.sample(1))
+
+    def is_beyond_hardware() -> bool:
+        return min(unseen) > max(_BEYOND_HARDWARE * median(seen), median(seen) + _BEYOND_HARDWARE_S)
+
+    deadline = perf_counter() + _TRIALS_S
+    while len(seen) < _FEWEST_TRIALS or (len(seen) < _MOST_TRIALS and perf_counter() < deadline):
+        take_trial()
         if min(unseen) <= _SLOWER * timer.call_s:
             return None
-        timer.sample(1)  # some caches keep only what they have seen twice
-        seen.append(timer.sample(1))
+    while is_beyond_hardware() and len(seen) < _TRIALS_FOR_TIME_ALONE:
+        take_trial()
     gain = min(unseen) / min(seen)
-    if gain > _BEYOND_HARDWARE and min(unseen) - min(seen) > _BEYOND_HARDWARE_S:
+    if is_beyond_hardware():
         return gain
 
     def does_less_when_seen(count: Callable[[Timer], int]) -> bool:

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-import enum
-import tempfile
+import functools
 from collections.abc import Callable
-from pathlib import Path
 
 import torch
 
 from ..building.build import seed_everything
 from ..building.conversion import convert_inputs
+from ..building.model import BuiltModel
 from ..calls.inputs import Inputs, Values
 from ..calls.step import Step
 from ..cell.preparation import PreparedCell
 from ..state import layouts, nested
 from ..state.contents import dense, sample
-from ..state.snapshot import load, save
+from ..state.snapshot import Snapshot
+from ..state.walk import fixed
+from .padding import find_paddings, hide_padded
 from .results import WEIGHTS, Key, Kind, Results, storage_of
-from .step_state import StepState
+from .step_state import StepState, changes
+from .trained_state import TrainedState
+from .trials import NEW_VALUE_CASES, Case, Trial
 
 # The first case compares whole gradients. The others compare this many elements of each, so that
 # a large model's gradients are not written to disk four times.
@@ -29,51 +32,18 @@ _NEW_WEIGHT_SCALE = 0.9
 _AFTER_TIMING_SEED_OFFSET = 1000
 
 
-class Case(enum.Enum):
-    """The four checked calls.
-
-    Each one's value is the text that starts the reason when a cell is wrong in that call.
-    """
-
-    BEFORE_TIMING = ""
-    AFTER_TIMING = "after timing, "
-    SAME_TENSORS = "on other input values, written into the same tensors, "
-    NEW_TENSORS = "on other input values in new tensors, "
-
-    def results_file(self, folder: str) -> Path:
-        return Path(folder, f"{self.name}.results")
-
-    def values_file(self, folder: str) -> Path:
-        return Path(folder, f"{self.name}.values")
-
-
-NEW_VALUE_CASES = (Case.SAME_TENSORS, Case.NEW_TENSORS)
-
-
 class CaseRunner:
     """Runs cases on a cell. Create it before the cell is compiled."""
 
     def __init__(self, cell: PreparedCell) -> None:
         self._cell = cell
         self._first_values: Values | None = None  # set once the inputs have been overwritten
-        self._weights: dict[str, torch.Tensor] = {}
-        if cell.workload.step.adds_update:
-            cell.after_fusing.append(self._save_weights)  # not earlier: a fuser may replace layers
-        self._state: StepState | None = None
-        if cell.workload.step.is_users_step:
+        self._state: StepState | TrainedState | None = None
+        if cell.workload.step.adds_backward:
+            self._state = TrainedState(cell)
+        elif cell.workload.step.is_users_step:
             self._state = StepState(cell.built, cell.make_profiling_calls)
             cell.after_fusing.append(self._state.note_fusing)
-
-    def _save_weights(self) -> None:
-        """Saves the untrained weights, in a file so that the copy is not in the memory peak.
-
-        Each process takes another number of training steps. So that they can be compared, the
-        weights are put back before a checked call.
-        """
-        self._weights = self._cell.built.trainable_weights()
-        if self._weights:
-            self._weights_file = Path(tempfile.mkdtemp(), "weights")
-            save([w.detach() for w in self._weights.values()], self._weights_file)
 
     def first_values(self) -> Values:
         """Returns the input values that the factory built."""
@@ -83,37 +53,54 @@ class CaseRunner:
 
     def run(
         self,
-        case: Case,
-        new_values: Values | None = None,
+        trial: Trial,
         seed_offset: int = 0,
         adjust: Callable[[list[torch.Tensor]], None] = lambda inputs: None,
     ) -> Results:
         """Makes one call. `adjust` may write to the input tensors just before it."""
-        cell = self._cell
+        cell, case = self._cell, trial.case
         inputs, step = cell.inputs, cell.step
-        if new_values is not None or self._first_values is not None:
-            inputs.overwrite({**self.first_values(), **(new_values or {})})
+        if trial.values or self._first_values is not None:
+            inputs.overwrite({**self.first_values(), **trial.values})
         if case is Case.NEW_TENSORS:
             inputs, step = self._move_to_new_tensors()
-        if self._weights:
-            scale = _NEW_WEIGHT_SCALE if case in NEW_VALUE_CASES else 1.0
-            for weight, first in zip(self._weights.values(), load(self._weights_file)):
-                layouts.write(weight, first.mul_(scale))
-        if self._state:
+        elif case is Case.SAMPLE:
+            inputs, step = self._on(cell.built.samples[trial.number])
+        if isinstance(self._state, TrainedState):
+            self._state.restore(_NEW_WEIGHT_SCALE if case in NEW_VALUE_CASES else 1.0)
+        elif self._state:
             self._state.restore()
-        inputs.restore()
-        adjust(list(inputs.tensors().values()))
         if case is Case.AFTER_TIMING:
             seed_offset += _AFTER_TIMING_SEED_OFFSET
-        before = self._state.read() if self._state else {}
+        inputs.restore()
+        replaced = write_weights(cell.built, trial.weights)
+        try:
+            adjust(list(inputs.tensors().values()))
+            return self._call(inputs, step, seed_offset, case is Case.BEFORE_TIMING)
+        finally:
+            replaced.restore()
+            inputs.restore()  # new tensors may share a container with the old ones
+
+    def _call(self, inputs: Inputs, step: Step, seed_offset: int, whole_gradients: bool) -> Results:
+        cell, state = self._cell, self._state
+        hide = functools.partial(hide_padded, find_paddings(cell.built, inputs.tensors()))
+        before = state.read() if state else {}
         seed_everything(cell.workload.seed + seed_offset)
-        returned = step.checked_call()
+        returned = step.checked_call(hide)
         cell.device.synchronize()
-        results = collect(returned, step, inputs, whole_gradients=case is Case.BEFORE_TIMING)
-        if self._state:
-            _add_changes(results, self._state.changes_since(before))
-        inputs.restore()  # new tensors may share a container with the old ones
+        results = collect(returned, step, inputs, whole_gradients)
+        for key, tensor in results.tensors().items():
+            if key.kind is Kind.OUTPUT or (
+                key.kind is Kind.WRITTEN_INPUT and key.path not in results.overwritten
+            ):
+                results.values[key] = hide(tensor)
+        if state:
+            _add_changes(results, changes(before, state.read()))
         return results
+
+    def _on(self, sample: object) -> tuple[Inputs, Step]:
+        built = self._cell.built.with_inputs(sample)
+        return Inputs(built), self._cell.step.on(built)
 
     def _move_to_new_tensors(self) -> tuple[Inputs, Step]:
         """Copies the inputs, and puts the first values back into the tensors that were timed."""
@@ -124,26 +111,38 @@ class CaseRunner:
             if type(tensor) is torch.Tensor:  # such as dynamo's marks of dynamic dimensions
                 vars(tensor).update(vars(old[path]))
         cell.inputs.overwrite(self.first_values())
-        built = cell.built.with_inputs(copies)
-        return Inputs(built), cell.step_on(built)
+        return self._on(copies)
 
 
-def _add_changes(results: Results, changes: dict[Key, torch.Tensor]) -> None:
+def write_weights(built: BuiltModel, values: Values) -> Snapshot:
+    """Writes values into the weights of those names. Returns what they held before."""
+    weights = built.weights() if values else {}
+    replaced = Snapshot(fixed(name, weights[name]) for name in values)
+    for name, new in values.items():
+        layouts.write(weights[name], new)
+    return replaced
+
+
+def _add_changes(results: Results, added: dict[Key, torch.Tensor]) -> None:
     """Adds a step's changes. Once it has updated the weights, it need not keep their gradients."""
-    if any(key.family == WEIGHTS and change.any() for key, change in changes.items()):
+    if any(key.family == WEIGHTS and change.any() for key, change in added.items()):
         results.values = {k: x for k, x in results.values.items() if k.kind is not Kind.GRADIENT}
-    results.values.update(changes)
+    results.values.update(added)
 
 
 def collect(returned: object, step: Step, inputs: Inputs, whole_gradients: bool) -> Results:
     """Copies the results of the call that has just been made."""
-    results, layout = Results(), step.fused.layout
+    given, layout = inputs.tensors(), step.fused.layout
+    results = Results(inputs=tuple(given))
     outputs = step.fused.outputs(returned)
     for path, value in outputs.items():
         results.add(Kind.OUTPUT, path, value)
         if isinstance(value, torch.Tensor):
-            results.storage[path] = storage_of(value, inputs.tensors().values())
+            results.storage[path] = storage_of(value, given.values())
+            for name in (name for name in given if layouts.shares_storage(value, given[name])):
+                results.aliases[path] = name
     written = inputs.written_by_last_call()
+    results.overwritten = {path for path in written if written[path] is given.get(path)}
     if layout:
         written.update(layout.replaced_inputs(returned))
     else:

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
+import math
+import sys
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -71,10 +75,53 @@ def in_values(key: Key, pair: Pair, results: Results) -> str:
         return (
             f"{key} differs from eager's by up to {pair.distance.largest:.3g}, in values of "
             f"about {measures.rms(pair.want):.3g} (tolerance {pair.relative:g} relative, "
-            f"{pair.absolute:.2g} absolute)"
+            f"{pair.absolute:.2g} absolute); {where(key, pair)}"
         )
-    unequal = measures.count_unequal(pair.got, pair.want)
-    return f"{key} differs from eager's in {unequal:,} of {pair.want.numel():,} values"
+    return f"{key} differs from eager's; {where(key, pair)}"
+
+
+def not_finite(key: Key, pair: Pair) -> str:
+    only_those = dataclasses.replace(pair, absolute=sys.float_info.max, relative=0.0)
+    problem = f"{key} has NaN or infinity where eager's has not, or the reverse"
+    return f"{problem}; {where(key, only_those)}"
+
+
+def where(key: Key, pair: Pair) -> str:
+    """Says how many elements are out of bounds, the smallest slice that has them, and the worst."""
+    marks, farthest = measures.outside(pair.got, pair.want, pair.absolute, pair.relative)
+    count, shape = int(marks.sum()), marks.shape
+    text = f"{count:,} of {marks.numel():,} elements {'differs' if count == 1 else 'differ'}"
+    if not count or not shape or (key.kind.is_from_backward and len(shape) == 1):
+        return text  # gradients and changes may be flat samples, whose positions mean nothing
+    spans = []
+    for dim, size in enumerate(shape):
+        hit = marks.movedim(dim, 0).reshape(size, -1).any(1).nonzero().flatten().tolist()
+        first, end = hit[0], hit[-1] + 1
+        spans.append(":" if end - first == size else f"{first}:{end}" if hit[1:] else str(first))
+    if count > 1 and set(spans) != {":"}:
+        text += f", all in [{', '.join(spans)}]"
+    index = [farthest // math.prod(shape[dim + 1 :]) % size for dim, size in enumerate(shape)]
+    return f"{text}, {'most ' * (count > 1)}at {index}"
+
+
+def input_misused(
+    results: Results, eager: Results, is_ignored: Callable[[str], bool]
+) -> str | None:
+    """Says so if the fuser returns an input's memory or writes to it, where eager does not."""
+    shares = "shares its memory with {}, and eager's does not, so a write to one changes the other"
+    misuses = [
+        (name, f"{path} {shares.format(name)}")
+        for path, name in results.aliases.items()
+        if Key(Kind.OUTPUT, path) in eager.values and path not in eager.aliases
+    ]
+    for name in sorted(results.overwritten - eager.overwritten):
+        if Key(Kind.WRITTEN_INPUT, name) not in eager.values:
+            misuses.append((name, f"the fuser overwrites {name}, and eager does not"))
+    for name, misuse in misuses:
+        if not is_ignored(name):
+            setting = f'`ignore_outputs: ["{name}"]`'
+            return f"{misuse}; if nothing needs that input afterwards, set {setting}"
+    return None
 
 
 def hint_about_ties(key: Key, eager: Results) -> str:

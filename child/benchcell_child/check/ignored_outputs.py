@@ -23,5 +23,6 @@ def is_listed(key: Key, eager: Results, patterns: Sequence[str]) -> bool:
 
 
 def unmatched(eager: Results, patterns: Sequence[str]) -> tuple[str, ...]:
-    """Returns the patterns that name none of the results."""
-    return tuple(p for p in patterns if not any(is_listed(key, eager, [p]) for key in eager.values))
+    """Returns the patterns that name none of the results or inputs."""
+    keys = [*eager.values, *(Key(Kind.WRITTEN_INPUT, path) for path in eager.inputs)]
+    return tuple(p for p in patterns if not any(is_listed(key, eager, [p]) for key in keys))

@@ -40,12 +40,18 @@ class Judge:
     """Holds eager's results of one call, and whatever the later stages have learnt about them."""
 
     def __init__(
-        self, eager: Results, tolerance: float | None, dtype: str, ignore: Sequence[str] = ()
+        self,
+        eager: Results,
+        tolerance: float | None,
+        dtype: str,
+        ignore: Sequence[str] = (),
+        is_larger: bool = False,
     ) -> None:
+        self._ignore = ignore
         self.ignored = [key for key in eager.values if is_listed(key, eager, ignore)]
         kept = {key: value for key, value in eager.values.items() if key not in self.ignored}
         self.eager = dataclasses.replace(eager, values=kept)
-        self.bounds = Bounds(self.eager, tolerance, dtype)
+        self.bounds = Bounds(self.eager, tolerance, dtype, is_larger)
         self._draws: dict[Key, Draws] = {}
         self._float64: dict[Key, Float64] = {}
         self._nudges: dict[Key, Nudges] = {}
@@ -119,8 +125,7 @@ class Judge:
         accuracy = self._accuracy(pairs)
         for key, pair in pairs.items():
             if pair.distance.largest == math.inf:
-                problem = f"{key} has NaN or infinity where eager's has not, or the reverse"
-                return Judgement(accuracy, problem)
+                return Judgement(accuracy, differences.not_finite(key, pair))
         if min_snr_db is not None:
             return self._judge_by_snr(pairs, accuracy, min_snr_db, results)
         methods = {}
@@ -135,6 +140,26 @@ class Judge:
             self._why_unchecked() or self._too_noisy(pairs, methods) or self._too_few_ids(methods)
         )
         return Judgement(accuracy, unchecked=unchecked)
+
+    def judge_larger(self, results: Results, only_finiteness: bool) -> Judgement:
+        """Judges a call on larger inputs, on which only a breakdown counts.
+
+        Large values saturate softmaxes, and so tie indices and make gradients erratic. Gradients
+        need only stay finite, and integers are compared only if there is no other output.
+        """
+        tensors = self._comparable(self._in_eagers_dtypes(results))
+        for key, got in tensors.items():
+            if measures.finite_share(got) < measures.finite_share(self.eager.values[key]) == 1:
+                return Judgement(problem=differences.not_finite(key, self._pair(key, got)))
+        outputs = [key for key in tensors if key.kind is Kind.OUTPUT and not only_finiteness]
+        for key in [key for key in outputs if measures.is_inexact(tensors[key])] or outputs:
+            pair = self._pair(key, tensors[key])
+            if pair.distance.largest == math.inf:
+                if measures.finite_share(pair.got) < measures.finite_share(pair.want):
+                    return Judgement(problem=differences.not_finite(key, pair))
+            elif self._method_that_accepts(key, pair) is None:
+                return Judgement(problem=differences.in_values(key, pair, results), is_numeric=True)
+        return Judgement()
 
     def _in_eagers_dtypes(self, results: Results) -> Results:
         """Converts each floating-point result to the dtype that eager's has."""
@@ -168,7 +193,11 @@ class Judge:
         for key in results.values:
             if key.kind is Kind.OUTPUT and key not in self.eager.values and key not in self.ignored:
                 return f"{key} is not among eager's outputs"
-        return None
+        return differences.input_misused(
+            results,
+            self.eager,
+            lambda name: is_listed(Key(Kind.WRITTEN_INPUT, name), self.eager, self._ignore),
+        )
 
     def _pair(self, key: Key, got: torch.Tensor) -> Pair:
         want = self.eager.values[key]

@@ -92,6 +92,18 @@ def distance(got: Tensor, want: Tensor, absolute: float = 0.0, relative: float =
     return Distance(math.sqrt(squares / max(got.numel(), 1)), worst, within)
 
 
+def outside(got: Tensor, want: Tensor, absolute: float, relative: float) -> tuple[Tensor, int]:
+    """Returns which elements are out of bounds, and the flat index of the farthest."""
+    marks, worst, farthest, start = [], -1.0, 0, 0
+    for a, b in _pieces(got, want):
+        gaps = _gaps(a, b)
+        marks.append(gaps > absolute + relative * _finite(b).abs())
+        if float(gaps.max()) > worst:
+            worst, farthest = float(gaps.max()), start + int(gaps.argmax())
+        start += len(gaps)
+    return torch.cat(marks).reshape(want.shape), farthest
+
+
 def is_identical(got: Tensor, want: Tensor) -> bool:
     is_float8 = got.is_floating_point() and got.element_size() == 1  # it has no `equal`
     return got.dtype == want.dtype and not is_float8 and torch.equal(got, want)

@@ -41,6 +41,27 @@ class ValueSource:
             for path, vary in self._variations.items()
         }
 
+    def larger(self, scale: float) -> Values:
+        """Scales the inputs that are data. One with a bounded range, such as an image, keeps it."""
+        new = {}
+        for path, vary in self._variations.items():
+            x = _widened(self._first[path])
+            if vary in (_scale_each, _scale_rows_and_columns) and _has_room(x, scale):
+                new[path] = (x * scale).to(self._first[path].dtype)
+        return new
+
+
+def _has_room(x: Tensor, scale: float) -> bool:
+    """Whether nothing shows that the values must stay in a range that the scale would leave."""
+    x = torch.view_as_real(x.resolve_conj()) if x.is_complex() else x
+    if not x.sum().isfinite():
+        return False  # it is a mask or a bias
+    lowest, highest = float(x.min()), float(x.max())
+    if lowest >= -1 and highest <= 1:
+        return max(-lowest, highest) * scale <= 1
+    # Uniform values span 3.5 standard deviations, and this many normal ones over 4.
+    return x.numel() < 256 or highest - lowest > 3.8 * float(x.std())
+
 
 def other_scalars(first: Values, seed: int) -> Values:
     """Varies the tensors that hold one number with a fraction, such as a scale or a rate.

@@ -3,20 +3,29 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Iterator
+
+import torch
 
 from ..calls.growing_state import StateSizes, refuse_growth
 from ..calls.inputs import Values
+from ..calls.unfinished import ENDLESS_ITEMS
 from ..cell.preparation import PreparedCell
 from ..contract.messages import ModelFacts, NewValuesTried, Recording
+from ..failures import describe, is_out_of_memory
 from ..state.contents import digest, has_denormals
 from ..state.snapshot import save
+from ..timing.background_work import BackgroundWork
 from ..timing.timer import Timer
-from . import measures, shared_state
-from .background_work import leaves_work_to_a_thread
+from . import measures, other_weights, shared_state
 from .caching import gain_on_seen_values
-from .cases import NEW_VALUE_CASES, Case, CaseRunner, collect
+from .cases import CaseRunner, collect
 from .new_values import ValueSource, other_scalars, values_from_factory
+from .padding import find_paddings, other_paddings
 from .results import Kind, Results
+from .trials import NEW_VALUE_CASES, Case, Trial
+
+_LARGER_SCALES = (10, 100)
 
 
 class Recorder:
@@ -33,11 +42,18 @@ class Recorder:
         if recording and recording.save_state:
             shared_state.save_state(cell.built, recording.folder)
         self._cases = CaseRunner(cell) if recording else None
+        self._is_candidate = not cell.adapter.fuser.is_plain_eager or cell.workload.baseline_dtype
+        weights = cell.built.weights() if recording and self._is_candidate else {}
+        self._trivial = other_weights.trivial_levels(weights)
+        self._shapes = {name: weights[name].shape for name in self._trivial}
+        self._background = BackgroundWork()
         self._sizes_before_timing = StateSizes()
         self.not_finite: str | None = None  # the first result that held NaN or infinity
 
     def before_timing(self) -> ModelFacts:
         results = self._record(Case.BEFORE_TIMING)
+        work_after_call = self._background.share(self._cell.call_once)
+        finisher = self._cell.step.finisher
         self._sizes_before_timing = StateSizes.of(self._cell.built)
         in_results = any(map(has_denormals, results.tensors().values()))
         wider_digest = self._cell.wider_digest
@@ -47,6 +63,8 @@ class Recorder:
             has_denormals=self._has_denormals or in_results,
             has_output=results.has_output(),
             dynamic_dims=dict(self._cell.built.dynamic_dims),
+            work_after_call=work_after_call,
+            items_taken=ENDLESS_ITEMS if finisher and finisher.is_endless else None,
         )
 
     def after_timing(self) -> None:
@@ -59,7 +77,7 @@ class Recorder:
 
     def _record(self, case: Case) -> Results:
         if self._cases and self._recording:
-            results = self._cases.run(case)
+            results = self._cases.run(Trial(case))
             save(results, case.results_file(self._recording.folder))
         else:
             results = self._timed_call()
@@ -80,26 +98,46 @@ class Recorder:
                 self.not_finite = str(key)
 
     def try_new_values(self, timer: Timer) -> NewValuesTried:
-        """Records the calls on other input values, and looks for caching and background work."""
+        """Records the calls around the factory's example, and looks for caching."""
         cell, cases, recording = self._cell, self._cases, self._recording
         assert cases is not None and recording is not None
-        in_background = leaves_work_to_a_thread(timer)
-        draw = ValueSource(cases.first_values()).draw
-        if not cell.adapter.fuser.is_plain_eager or cell.workload.baseline_dtype:
-            for seed, case in enumerate(NEW_VALUE_CASES, 1):
-                if recording.ask_factory:
-                    values = self._values_from_factory(cases, seed, derived=draw(seed))
-                else:
-                    values = {**draw(seed), **other_scalars(cases.first_values(), seed)}
-                if values:
-                    # Saved first: if the call fails, the reference says whether they are valid.
-                    save(values, case.values_file(recording.folder))
-                    save(cases.run(case, values), case.results_file(recording.folder))
-        gain = None
+        source, gain = ValueSource(cases.first_values()), None
+        for trial in (
+            self._trials(cases, source, recording.ask_factory) if self._is_candidate else ()
+        ):
+            # Saved first: if the call crashes, the reference says whether it was a valid one.
+            save(trial, trial.file(recording.folder))
+            save(_results_or_failure(cases, trial), trial.results_file(recording.folder))
         if cases.first_values():
             with contextlib.suppress(Exception):  # the model may reject derived values
-                gain = gain_on_seen_values(timer, cell.inputs, draw)
-        return NewValuesTried(gain, in_background)
+                gain = gain_on_seen_values(timer, cell.inputs, source.draw)
+        return NewValuesTried(gain)
+
+    def _trials(self, cases: CaseRunner, source: ValueSource, ask_factory: bool) -> Iterator[Trial]:
+        cell, first = self._cell, cases.first_values()
+        paddings = find_paddings(cell.built, first)
+        for seed, case in enumerate(NEW_VALUE_CASES, 1):
+            if ask_factory:
+                values = self._values_from_factory(cases, seed, derived=source.draw(seed))
+            else:
+                values = {**source.draw(seed), **other_scalars(first, seed)}
+            if values:
+                yield Trial(case, values=values)
+        yield from (Trial(Case.SAMPLE, i) for i in range(1, len(cell.built.samples)))
+        yield from (
+            Trial(Case.PADDING, *numbered) for numbered in enumerate(other_paddings(paddings))
+        )
+        generator = torch.Generator().manual_seed(0)
+        if names := cell.weights_to_follow(self._trivial):
+            levels, shapes = self._trivial, self._shapes
+            weights = {
+                x: other_weights.other_values(levels[x], shapes[x], generator) for x in names
+            }
+            yield Trial(Case.WEIGHTS, weights=weights)
+        # Where derived values proved invalid, scaled ones would be too.
+        for scale in () if ask_factory else _LARGER_SCALES:
+            if values := source.larger(scale):
+                yield Trial(Case.LARGER, scale, values)
 
     def _values_from_factory(self, cases: CaseRunner, seed: int, derived: Values) -> Values:
         """Returns other values from the factory, or none if it gives the first ones again.
@@ -114,10 +152,19 @@ class Recorder:
         derived = {**derived, **other_scalars(first, seed)}
 
         def results_digest(values: Values) -> int:
-            return digest(cases.run(Case.SAME_TENSORS, values).tensors().values())
+            return digest(cases.run(Trial(Case.SAME_TENSORS, values=values)).tensors().values())
 
         for path in sorted(derived.keys() - values.keys()):
             with contextlib.suppress(Exception):  # if it rejects the value, it has read it
                 if results_digest(values) == results_digest({**values, path: derived[path]}):
                     values[path] = derived[path]
         return values
+
+
+def _results_or_failure(cases: CaseRunner, trial: Trial) -> Results | str:
+    try:
+        return cases.run(trial)
+    except Exception as error:
+        if is_out_of_memory(error):  # that is no mistake
+            raise
+        return describe(error)

@@ -23,7 +23,7 @@ class Kind(enum.Enum):
     OUTPUT = enum.auto()
     WRITTEN_INPUT = enum.auto()
     GRADIENT = enum.auto()
-    CHANGE = enum.auto()  # what a step in mode `call` adds to a weight or to other state
+    CHANGE = enum.auto()  # what a training step adds to a weight, a buffer or other state
 
     @property
     def is_from_backward(self) -> bool:
@@ -78,6 +78,9 @@ class Results:
     named_paths: dict[str, str] = field(default_factory=dict)  # with named tuples' field names
     storage: dict[str, Storage] = field(default_factory=dict)  # of each output tensor
     without_gradient: set[str] = field(default_factory=set)  # their gradients are given as zeros
+    inputs: tuple[str, ...] = ()  # the path of each input tensor
+    aliases: dict[str, str] = field(default_factory=dict)  # the input whose memory an output shares
+    overwritten: set[str] = field(default_factory=set)  # the inputs that the call wrote to
 
     def add(self, kind: Kind, path: str, value: Any) -> None:
         is_sparse = isinstance(value, torch.Tensor) and layouts.is_sparse(value)

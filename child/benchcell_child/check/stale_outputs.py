@@ -11,13 +11,13 @@ import itertools
 from collections.abc import Callable
 from time import monotonic
 
-from ..calls.inputs import Values
 from ..cell.preparation import PreparedCell
 from ..state.snapshot import load
 from . import measures
-from .cases import NEW_VALUE_CASES, Case, CaseRunner
+from .cases import CaseRunner
 from .judge import Judge
 from .results import Key, Kind, Results
+from .trials import NEW_VALUE_CASES, Case, Trial, recorded_trials
 
 _CASES = (Case.AFTER_TIMING, *NEW_VALUE_CASES)
 _ROUNDS = 4  # eager's output must change in each, since some state changes only every few calls
@@ -28,9 +28,12 @@ _WARM_UP_CALLS, _SHORTEST_WARM_UP_S, _LONGEST_WARM_UP_S = 64, 0.25, 5.0
 def identical_outputs(folder: str, one: Case, other: Case) -> list[Key]:
     """Returns the outputs for which a timed child saved exactly the same values in two calls."""
     files = [case.results_file(folder) for case in (one, other)]
-    if not all(file.exists() for file in files):
+    saved = [
+        results for file in files if file.exists() and isinstance(results := load(file), Results)
+    ]
+    if len(saved) < 2:
         return []
-    first, second = (load(file).tensors() for file in files)
+    first, second = (results.tensors() for results in saved)
     return [
         key
         for key, tensor in first.items()
@@ -47,8 +50,7 @@ def find_stale_output(
     """
 
     def run(case: Case) -> Results:
-        values: Values | None = load(case.values_file(folder)) if case in NEW_VALUE_CASES else None
-        return cases.run(case, values)
+        return cases.run(next(recorded_trials(folder, (case,)), Trial(case)))
 
     def changed(keys: list[Key], one: Case, other: Case) -> list[Key]:
         judge, results = judge_of(run(one)), run(other)
@@ -79,8 +81,7 @@ def _warm_up(cell: PreparedCell) -> None:
     """Makes about as many calls as a timed child does, since state may settle or saturate."""
     start = monotonic()
     for calls in itertools.count(1):
-        cell.inputs.restore()
-        cell.step.call()
+        cell.call_once()
         seconds = monotonic() - start
         if seconds > (_SHORTEST_WARM_UP_S if calls >= _WARM_UP_CALLS else _LONGEST_WARM_UP_S):
             return

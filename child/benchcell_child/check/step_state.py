@@ -144,21 +144,24 @@ class StepState:
         for _, weight, state in self._optimizer_states():
             for name, value in state.items():
                 tensors[optimizer_state_key(name, self._names.get(id(weight), ""))] = value
-        return {key: _sampled(x) for key, x in tensors.items() if is_plain_tensor(x)}
+        return {key: sampled(x) for key, x in tensors.items() if is_plain_tensor(x)}
 
-    def changes_since(self, before: dict[Key, torch.Tensor]) -> dict[Key, torch.Tensor]:
-        """Returns what has been added to each tensor, or its new value if that cannot be told."""
-        changes = self.read()
-        for key, after in changes.items():
-            old = before.get(key)
-            if old is not None and old.shape == after.shape and after.is_floating_point():
-                changes[key] = torch.where(after == old, 0, after - old)  # a mask holds infinities
-        return changes
+
+def changes(
+    before: dict[Key, torch.Tensor], now: dict[Key, torch.Tensor]
+) -> dict[Key, torch.Tensor]:
+    """Returns what has been added to each tensor, or its new value if that cannot be told."""
+    added = dict(now)
+    for key, after in now.items():
+        old = before.get(key)
+        if old is not None and old.shape == after.shape and after.is_floating_point():
+            added[key] = torch.where(after == old, 0, after - old)  # a mask holds infinities
+    return added
 
 
 def _zeroed(value: Any) -> Any:
     return torch.zeros_like(value) if isinstance(value, torch.Tensor) else value and 0
 
 
-def _sampled(tensor: torch.Tensor) -> torch.Tensor:
+def sampled(tensor: torch.Tensor) -> torch.Tensor:
     return dense(sample(tensor.detach(), _SAMPLE)).clone()

@@ -1,75 +1,76 @@
-"""Combines the judgements of a timed child's four checked calls into one verdict."""
+"""Combines the judgements of a timed child's checked calls into one verdict."""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..calls.inputs import Values
 from ..contract.messages import Accuracy, Candidate, CheckMethod, CheckResult, ReferenceFacts
-from ..state.contents import digest
 from ..state.snapshot import load
 from . import measures
-from .cases import NEW_VALUE_CASES, Case
 from .judge import Judge, Judgement
-from .results import Kind
+from .results import Kind, Results
 from .stale_outputs import identical_outputs
+from .trials import NEW_VALUE_CASES, Case, Trial, recorded_trials
 
 # The signal-to-noise ratio of a quantised model varies with its inputs, and the user's floor is
 # meant for the factory's. Other values only have to show that the answer follows the inputs.
+# Other weights can switch whole branches on, so with them half of the floor is enough.
 _NEW_VALUES_SNR_MARGIN_DB = 6.0
+_BEFORE, _AFTER = Trial(Case.BEFORE_TIMING), Trial(Case.AFTER_TIMING)
 
 
 @dataclass
 class EagerCall:
     """One call that the reference has made, and the judge that holds its results."""
 
-    case: Case
-    values: Values | None  # None for the factory's
+    trial: Trial
     judge: Judge
-
-
-def recorded_new_values(candidates: Sequence[Candidate]) -> Iterator[tuple[Case, Values]]:
-    for candidate in candidates:
-        for case in NEW_VALUE_CASES:
-            if (file := case.values_file(candidate.folder)).exists():
-                yield case, load(file)
-
-
-def _key(case: Case, values: Values | None) -> tuple[Case, int]:
-    """Candidates nearly always derive the same new values, and then share one eager call."""
-    return case, digest((values or {}).values())
 
 
 class Expectations:
     """Everything that the reference knows about eager's results."""
 
-    def __init__(self, facts: ReferenceFacts, first: Judge) -> None:
-        self.facts, self.first = facts, first
-        self._calls = {_key(Case.BEFORE_TIMING, None): EagerCall(Case.BEFORE_TIMING, None, first)}
-        self._rejected: dict[tuple[Case, int], str] = {}  # with the reason
+    def __init__(self, facts: ReferenceFacts, first: Judge, is_reduced: bool) -> None:
+        """With `is_reduced`, eager itself computes in 16 bits or fewer."""
+        self.facts, self.first, self._is_reduced = facts, first, is_reduced
+        self._calls = {_BEFORE.key: EagerCall(_BEFORE, first)}
+        self._rejected: dict[object, str] = {}  # by the trial's key, with the reason
         self.stale: dict[str, str] = {}  # by a candidate's folder, why its answer is an old one
 
-    def has(self, case: Case, values: Values) -> bool:
-        return _key(case, values) in self._calls.keys() | self._rejected.keys()
+    def has(self, trial: Trial) -> bool:
+        return trial.key in self._calls.keys() | self._rejected.keys()
 
-    def add(self, case: Case, values: Values | None, judge: Judge) -> None:
-        if values is not None and _finite_share(judge) < _finite_share(self.first):
-            self.reject(case, values, "its outputs are NaN or infinite")
+    def add(self, trial: Trial, judge: Judge) -> None:
+        if (trial.values or trial.weights) and _finite_share(judge) < _finite_share(self.first):
+            self.reject(trial, "its outputs are NaN or infinite")
         else:
-            self._calls[_key(case, values)] = EagerCall(case, values, judge)
+            self._calls[trial.key] = EagerCall(trial, judge)
 
-    def reject(self, case: Case, values: Values, reason: str) -> None:
-        self._rejected[_key(case, values)] = reason
+    def reject(self, trial: Trial, reason: str) -> None:
+        self._rejected[trial.key] = reason
 
     def _calls_of(self, candidate: Candidate) -> list[EagerCall]:
         """Returns the eager calls that match those which the candidate made, in order."""
-        keys = [_key(Case.BEFORE_TIMING, None)]
-        if self.facts.repeatable:
-            keys.append(_key(Case.AFTER_TIMING, None))
-            keys += [_key(case, values) for case, values in recorded_new_values([candidate])]
+        later = [_AFTER, *recorded_trials(candidate.folder)] if self.facts.repeatable else []
+        keys = [trial.key for trial in (_BEFORE, *later)]
         return [self._calls[key] for key in keys if key in self._calls]
+
+    def _judged(self, call: EagerCall, candidate: Candidate) -> Judgement | None:
+        """Returns None if the candidate saved no results of a call, through no fault of its own."""
+        file, case = call.trial.results_file(candidate.folder), call.trial.case
+        results = load(file) if file.exists() else candidate.failure
+        if not isinstance(results, Results):
+            return Judgement(problem=f"it fails: {results}") if results else None
+        floor = candidate.min_snr_db
+        if case is Case.LARGER:
+            is_rough = floor is not None or self._is_reduced or self.facts.random
+            return call.judge.judge_larger(results, only_finiteness=is_rough)
+        if floor is not None and floor > 0 and (call.trial.values or case is Case.WEIGHTS):
+            margin = _NEW_VALUES_SNR_MARGIN_DB if call.trial.values else floor
+            floor = max(floor - margin, floor / 2)
+        return call.judge.judge(results, floor)
 
     def doubtful_calls(self, candidates: Sequence[Candidate]) -> list[EagerCall]:
         """Returns the calls in which some candidate's values are too far from eager's."""
@@ -77,33 +78,44 @@ class Expectations:
             id(call): call
             for candidate in candidates
             for call in self._calls_of(candidate)
-            if (judgement := _judged(call, candidate)) and judgement.is_numeric
+            if (judgement := self._judged(call, candidate)) and judgement.is_numeric
         }
-        return sorted(doubtful.values(), key=lambda call: list(Case).index(call.case))
+        return sorted(doubtful.values(), key=lambda call: list(Case).index(call.trial.case))
 
     def verdict(self, candidate: Candidate) -> CheckResult:
         passed: list[tuple[EagerCall, Judgement]] = []
+        fragile, is_numeric = None, False
         for call in self._calls_of(candidate):
-            judgement = _judged(call, candidate)
+            judgement = self._judged(call, candidate)
             if judgement is None:
+                continue
+            if call.trial.case is Case.LARGER:
+                if judgement.problem and not fragile:
+                    fragile, is_numeric = (
+                        call.trial.opening + judgement.problem,
+                        judgement.is_numeric,
+                    )
                 continue
             if judgement.problem:
                 # Ties cannot be the cause if the same output was right in the first call.
                 hint = "" if passed else judgement.hint_about_ties
                 return CheckResult(
                     accuracy=judgement.accuracy,
-                    problem=call.case.value + judgement.problem + hint,
+                    problem=call.trial.opening + judgement.problem + hint,
                     is_numeric=judgement.is_numeric,
                     passed_before_timing=bool(passed),
-                    on_new_values=call.case in NEW_VALUE_CASES,
+                    on_new_values=call.trial.case in NEW_VALUE_CASES,
+                    on_other_weights=call.trial.case is Case.WEIGHTS,
                 )
             passed.append((call, judgement))
         accuracy = _combined([judgement.accuracy for _, judgement in passed])
         if problem := self.stale.get(candidate.folder) or self._missing_randomness(candidate):
             return CheckResult(accuracy, problem)
-        tried = [call for call, _ in passed if call.case in NEW_VALUE_CASES]
+        tried = [call for call, _ in passed if call.trial.case in NEW_VALUE_CASES]
         return CheckResult(
             accuracy=accuracy,
+            is_numeric=is_numeric,
+            fragile=fragile,
             unchecked=passed[0][1].unchecked,
             passed_before_timing=True,
             new_values_problem=self._new_values_problem(candidate, tried),
@@ -124,7 +136,7 @@ class Expectations:
         """Says why the calls on other input values prove nothing, if that is so."""
         if not self.facts.repeatable:
             return "eager's own results change from call to call"
-        late = self._calls[_key(Case.AFTER_TIMING, None)].judge
+        late = self._calls[_AFTER.key].judge
         changes = [late.judge(call.judge.eager) for call in tried]
         if any(change.problem for change in changes):
             return None
@@ -132,21 +144,10 @@ class Expectations:
             return "they change eager's results no more than its own randomness or rounding does"
         if tried:
             return "eager gives the same results for them"
-        for case, values in recorded_new_values([candidate]):
-            if reason := self._rejected.get(_key(case, values)):
+        for trial in recorded_trials(candidate.folder, NEW_VALUE_CASES):
+            if reason := self._rejected.get(trial.key):
                 return f"eager rejects them ({reason})"
         return "no input could be changed"
-
-
-def _judged(call: EagerCall, candidate: Candidate) -> Judgement | None:
-    """Returns None if the candidate saved no results of this call, through no fault of its own."""
-    file = call.case.results_file(candidate.folder)
-    if not file.exists():
-        return Judgement(problem=f"it fails: {candidate.failure}") if candidate.failure else None
-    floor = candidate.min_snr_db
-    if floor is not None and call.case in NEW_VALUE_CASES:
-        floor = max(floor - _NEW_VALUES_SNR_MARGIN_DB, floor / 2) if floor > 0 else floor
-    return call.judge.judge(load(file), floor)
 
 
 def _combined(accuracies: list[Accuracy]) -> Accuracy:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -151,6 +151,30 @@ def print_kernels() -> None:
 def last_graph() -> Any:
     """Returns the optimised graph that TorchScript ran last."""
     return _C._last_executed_optimized_graph()
+
+
+def is_called_by(call: Callable[[], object]) -> bool:
+    """Returns whether `call` runs TorchScript code. It is made only if any such code has run."""
+    if last_graph() is None:
+        return False
+    callees = []
+
+    def counting(original: Callable[..., Any]) -> Callable[..., Any]:
+        def count_and_call(callee: Any, /, *args: Any, **kwargs: Any) -> Any:
+            callees.append(callee)
+            return original(callee, *args, **kwargs)
+
+        return count_and_call
+
+    originals = {kind: kind.__call__ for kind in (_C.ScriptFunction, _C.ScriptMethod)}
+    try:
+        for kind, original in originals.items():
+            kind.__call__ = counting(original)
+        call()
+    finally:
+        for kind, original in originals.items():
+            kind.__call__ = original
+    return bool(callees)
 
 
 def has_work(graph: Any) -> bool:

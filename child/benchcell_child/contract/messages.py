@@ -14,6 +14,7 @@ The driver sends one request and waits for its reply.
                         ListPackages -> PackagesListed, and last ProfileOperators ->
                         OperatorsProfiled
       reference         CheckOutputs -> OutputsChecked
+      other weights     RecordOtherWeights -> Saved
       two sides         CompareOutputs -> OutputsCompared, or DigestWeights -> WeightsDigested
       profile           SaveProfile -> Saved
       code dump         SaveCode -> Saved
@@ -176,6 +177,8 @@ class ModelFacts:
     dynamic_dims: DynamicDims = field(default_factory=dict)
     # Whether its dtype is narrower than the baseline's. The digest is then of the wider values.
     is_narrowed: bool = False
+    work_after_call: float = 0.0  # by Python threads, as a share of the call's own time
+    items_taken: Optional[int] = None  # of an iterator that it returns and that does not end
 
 
 @dataclass(frozen=True)
@@ -316,7 +319,6 @@ class NewValuesTried(Message):
     """The reply to TryNewValues. The results of the calls are in the saved recording."""
 
     gain_on_seen_values: Optional[float] = None  # how many times faster, if it caches results
-    works_in_background: bool = False  # whether a thread is still computing after a call
 
 
 # Profiling a timed child, to find the causes of a slow-down
@@ -456,6 +458,16 @@ class CheckResult:
     unchecked: Optional[str] = None  # why a pass would not show that the results are right
     new_values_problem: Optional[str] = None  # why other input values proved nothing
     on_new_values: bool = False  # whether the problem appeared only on other input values
+    on_other_weights: bool = False  # whether it appeared only with other weights
+    fragile: Optional[str] = None  # how it fails on larger inputs, if it is right otherwise
+
+
+@dataclass(frozen=True)
+class RecordOtherWeights(Message):
+    """Asks a child to make the check's call with other weights, and to fuse the model with them."""
+
+    recording: Recording  # of the timed child, whose results of that call are replaced
+    dynamic_dims: DynamicDims
 
 
 @dataclass(frozen=True)
@@ -523,4 +535,4 @@ class SaveCode(Message):
 
 @dataclass(frozen=True)
 class Saved(Message):
-    """The reply to SaveProfile and to SaveCode: the files have been written."""
+    """The reply to a job that only writes files."""

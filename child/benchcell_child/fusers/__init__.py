@@ -38,6 +38,7 @@ class BaseAdapter:
     """
 
     compiles = True  # whether the cell has a compile time
+    freezes = False  # whether it makes constants of the weights
     quantizes = False  # whether it applies the variant's `quantize` itself
 
     def __init__(self, fuser: Fuser, workload: Workload) -> None:

@@ -21,6 +21,8 @@ from .inductor_checks import require_cpp_compiler, require_cuda_toolkit, require
 class Adapter(BaseAdapter):
     """The fuser `aoti`."""
 
+    freezes = True
+
     def __init__(self, fuser: Fuser, workload: Workload) -> None:
         super().__init__(fuser, workload)
         if not torch_is_at_least(2, 6):

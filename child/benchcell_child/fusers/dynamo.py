@@ -42,7 +42,8 @@ class Adapter(BaseAdapter):
         self._graph_replays: int | None = None  # in one call; None unless graphs were asked for
         if self._backend == "inductor":
             self._keywords = _inductor_keywords(fuser)
-            if fuser.options.get("freezing") and not fuser.code:
+            self.freezes = bool(fuser.options.get("freezing"))
+            if self.freezes and not fuser.code:
                 inductor_internals.enable_freezing()
             if self.device_kind == "cpu":
                 require_cpp_compiler()

@@ -45,6 +45,7 @@ Call = Callable[..., list[torch.Tensor]]
 class Adapter(BaseAdapter):
     """The fuser `onnxruntime`."""
 
+    freezes = True
     quantizes = True  # torchao's weights cannot be exported, and ONNX Runtime has its own scheme
 
     def __init__(self, fuser: Fuser, workload: Workload) -> None:

@@ -26,8 +26,8 @@ class Adapter(BaseAdapter):
         super().__init__(fuser, workload)
         _require_support(fuser.use, self.device_kind)
         self._script = fuser.options.get("capture") == "script"
-        self._freeze = fuser.options.get("freeze", fuser.use == "onednn")
-        if self._freeze and workload.step.grad:
+        self.freezes = fuser.options.get("freeze", fuser.use == "onednn")
+        if self.freezes and workload.step.grad:
             raise UnsupportedHere(f"{fuser.use} freezes the weights, so it runs only in mode eval")
         if workload.step.is_users_step:
             raise UnsupportedHere(
@@ -57,7 +57,7 @@ class Adapter(BaseAdapter):
         return Fused(self._freeze_if_asked(traced), args, {}, layout)
 
     def _freeze_if_asked(self, module: Any) -> Any:
-        if self._freeze and isinstance(module, torch.jit.ScriptModule):
+        if self.freezes and isinstance(module, torch.jit.ScriptModule):
             return torch.jit.freeze(module)
         return module
 

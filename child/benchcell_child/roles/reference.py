@@ -23,10 +23,11 @@ from ..building.build import seed_everything
 from ..building.model import BuiltModel
 from ..cell.preparation import PreparedCell
 from ..check import ignored_outputs, results, shared_state
-from ..check.cases import Case, CaseRunner
+from ..check.cases import CaseRunner
 from ..check.judge import Judge
 from ..check.stale_outputs import find_stale_output
-from ..check.verdict import EagerCall, Expectations, recorded_new_values
+from ..check.trials import Case, Trial, recorded_trials
+from ..check.verdict import EagerCall, Expectations
 from ..contract.messages import (
     Assign,
     CheckOutputs,
@@ -91,36 +92,42 @@ class _Reference:
     def _state_digest(self) -> int:
         return digest(self._cell.built.tensors().values())
 
-    def _judge(self, eager: results.Results) -> Judge:
-        return Judge(eager, self._job.tolerance, self._dtype, self._job.ignore_outputs)
+    def _judge(self, eager: results.Results, is_larger: bool = False) -> Judge:
+        return Judge(eager, self._job.tolerance, self._dtype, self._job.ignore_outputs, is_larger)
 
     def first_look(self) -> Expectations:
         """Makes every call that a candidate made, and finds out how the model behaves."""
-        eager = self._cases.run(Case.BEFORE_TIMING)
+        eager = self._cases.run(Trial(Case.BEFORE_TIMING))
         first = self._judge(eager)
         draws_numbers = self._drew_random_numbers()
-        late = self._judge(self._cases.run(Case.AFTER_TIMING))
+        late = self._judge(self._cases.run(Trial(Case.AFTER_TIMING)))
         repeatable = self._job.scope is not CheckScope.FIRST_CALL and self._is_repeatable(
             first, late, draws_numbers
         )
         unmatched = ignored_outputs.unmatched(eager, self._job.ignore_outputs)
         facts = ReferenceFacts(self._digest, draws_numbers, repeatable, unmatched_ignores=unmatched)
-        expectations = Expectations(facts, first)
+        expectations = Expectations(facts, first, self._computes_in_16_bits())
         if not facts.repeatable:
             if self._job.scope is not CheckScope.SAME_VALUES:
                 for folder in (candidate.folder for candidate in self._job.candidates):
                     if stale := find_stale_output(folder, self._cell, self._cases, self._judge):
                         expectations.stale[folder] = stale
             return expectations
-        expectations.add(Case.AFTER_TIMING, None, late)
-        if self._job.scope is CheckScope.ALL_CALLS:
-            for case, values in recorded_new_values(self._job.candidates):
-                if not expectations.has(case, values):
+        expectations.add(Trial(Case.AFTER_TIMING), late)
+        for candidate in self._job.candidates if self._job.scope is CheckScope.ALL_CALLS else ():
+            for trial in recorded_trials(candidate.folder):
+                if not expectations.has(trial):
                     try:
-                        expectations.add(case, values, self._judge(self._cases.run(case, values)))
+                        eager = self._cases.run(trial)
+                        expectations.add(trial, self._judge(eager, trial.case is Case.LARGER))
                     except Exception as error:
-                        expectations.reject(case, values, describe(error))
+                        expectations.reject(trial, describe(error))
         return expectations
+
+    def _computes_in_16_bits(self) -> bool:
+        tensors = self._cell.built.tensors().values()
+        is_narrow = any(x.is_floating_point() and x.element_size() <= 2 for x in tensors)
+        return is_narrow or self._cell.workload.autocasts
 
     def _drew_random_numbers(self) -> bool:
         after_call = self._random_state()
@@ -138,7 +145,7 @@ class _Reference:
         if not self._cell.workload.step.grad and not draws_numbers:
             one, other = first, late.eager
         else:  # those two cases have different seeds, and keep different shares of the gradients
-            one, other = late, self._cases.run(Case.AFTER_TIMING)
+            one, other = late, self._cases.run(Trial(Case.AFTER_TIMING))
         if one.is_identical(other):
             return True
         # Atomic additions differ a little from call to call. State that drifts slowly looks the
@@ -148,20 +155,20 @@ class _Reference:
 
     def add_draws(self, expectations: Expectations, calls: list[EagerCall]) -> None:
         facts, first = expectations.facts, expectations.first
-        same_again = first.judge(self._cases.run(Case.BEFORE_TIMING)).problem is None
+        same_again = first.judge(self._cases.run(Trial(Case.BEFORE_TIMING))).problem is None
         if not same_again and facts.repeatable:
             expectations.facts = dataclasses.replace(facts, differs_between_processes=True)
         elif facts.random or not same_again:
             expectations.facts = dataclasses.replace(facts, random=True)
             for call in calls:
                 for count in _repeats(_FEWEST_DRAWS):
-                    draw = self._cases.run(call.case, call.values, seed_offset=count)
+                    draw = self._cases.run(call.trial, seed_offset=count)
                     call.judge.add_draw(draw, from_generator=facts.random)
 
     def add_float64(self, expectations: Expectations, calls: list[EagerCall]) -> None:
         for call in calls:
             with self._cell.device.watch_for_tf32() as uses_tf32:
-                exact = self._cases.run(call.case, call.values)
+                exact = self._cases.run(call.trial)
             call.judge.add_float64(exact, uses_tf32() and self._dtype in _MAY_BE_FLOAT32)
 
     def add_nudges(self, expectations: Expectations, calls: list[EagerCall]) -> None:
@@ -181,7 +188,7 @@ class _Reference:
             for _ in _repeats(_FEWEST_NUDGES):
                 for weight, values in zip(weights, first_weights):
                     layouts.write(weight, values)
-                call.judge.add_nudged(self._cases.run(call.case, call.values, adjust=nudge))
+                call.judge.add_nudged(self._cases.run(call.trial, adjust=nudge))
 
 
 def _nudged(tensor: torch.Tensor, share: float, generator: torch.Generator) -> torch.Tensor:

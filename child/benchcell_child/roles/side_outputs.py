@@ -5,9 +5,9 @@ from __future__ import annotations
 import dataclasses
 
 from ..cell.preparation import PreparedCell
-from ..check.cases import Case
 from ..check.judge import Judge
 from ..check.results import Key, Kind, Results
+from ..check.trials import Case
 from ..contract.messages import Assign, CompareOutputs, OutputsCompared, WeightsDigested
 from ..state.contents import digest
 from ..state.snapshot import load

@@ -132,7 +132,7 @@ def _proof(cell: PreparedCell, first: bool) -> Proof:
         }
         evidence["dynamic_dims"] = {path: dims for path, dims in free.items() if dims}
         if not fallback and (others := dynamic_shapes.other_batches(built)):
-            fallback = dynamic_shapes.prove(built, cell.device, lambda x: cell.step_on(x).call())
+            fallback = dynamic_shapes.prove(built, cell.device, lambda x: cell.step.on(x).call())
             evidence["batch_sizes"] = [dynamic_shapes.batch_of(built), *others]
             evidence.update(cell.adapter.proof(cell.step).evidence)
         if not fallback and not evidence["dynamic_dims"]:

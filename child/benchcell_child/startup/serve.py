@@ -12,11 +12,13 @@ from ..contract.messages import (
     CompareOutputs,
     DigestWeights,
     Prepare,
+    RecordOtherWeights,
     SaveCode,
     SaveProfile,
 )
 from ..roles.code_dump import save_code
 from ..roles.conversation import Conversation
+from ..roles.other_weights import record_other_weights
 from ..roles.profile import save_profile
 from ..roles.reference import check_outputs
 from ..roles.side_outputs import compare_outputs, digest_weights
@@ -43,6 +45,8 @@ def serve(channel: Channel, assignment: Assign) -> None:
         driver.send(compare_outputs(assignment, job))
     elif isinstance(job, DigestWeights):
         driver.send(digest_weights(assignment, driver))
+    elif isinstance(job, RecordOtherWeights):
+        driver.send(record_other_weights(assignment, job, driver))
     elif isinstance(job, SaveProfile):
         driver.send(save_profile(assignment, job, driver))
     elif isinstance(job, SaveCode):

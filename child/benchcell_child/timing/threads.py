@@ -14,13 +14,20 @@ import torch
 from ..contract import system
 
 
+def _is_monitor(thread: threading.Thread) -> bool:
+    """Whether it is tqdm's monitor. Compilers leave one behind, which only ever redraws a bar."""
+    return type(thread).__name__ == "TMonitor"
+
+
+def other_python_threads() -> list[threading.Thread]:
+    this = threading.current_thread()
+    return [one for one in threading.enumerate() if one is not this and not _is_monitor(one)]
+
+
 def is_alone() -> bool:
     """Whether the process has no descendant and no other thread that could use a CPU."""
-    if sys.platform != "linux":
-        return False
-    # Compilers leave tqdm's monitor thread behind, which only ever redraws a bar.
-    monitors = sum(type(thread).__name__ == "TMonitor" for thread in threading.enumerate())
-    return len(system.thread_ids()) - monitors == 1 and not system.has_descendants()
+    threads = len(system.thread_ids()) - sum(map(_is_monitor, threading.enumerate()))
+    return sys.platform == "linux" and threads == 1 and not system.has_descendants()
 
 
 class Threads:

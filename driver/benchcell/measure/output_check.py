@@ -12,6 +12,8 @@ from benchcell_child.contract.messages import (
     CheckResult,
     CheckScope,
     Recording,
+    RecordOtherWeights,
+    Saved,
 )
 from benchcell_child.contract.outcomes import Phase, Status
 
@@ -23,6 +25,7 @@ from .runner import Host, Progress
 
 # Runs one more child of a member, alone, to make this recording. Its times are thrown away.
 RecordAgain = Callable[[MemberState, Recording], None]
+_MUCH_WORK_LEFT = 0.25  # to a thread, as a share of a call
 _KEEPS_STATE = (
     "eager's results change from call to call, so the model seems to keep state; a `reset` "
     "function from the factory would let every call start from the same state"
@@ -85,6 +88,9 @@ class OutputCheck:
         findings.results = {s: r for s, r in findings.results.items() if s not in unseeded}
         reference.look_closer(findings)
         for state, result in findings.results.items():
+            if result.on_other_weights:
+                findings.results[state] = self._fused_with_other_weights(state, own_state)
+        for state, result in findings.results.items():
             _note_result(state, result, findings)
         for state in unseeded:
             state.differs_between_processes = True
@@ -106,6 +112,21 @@ class OutputCheck:
                 if not state.fault and not _passed_new_values(state):
                     state.accuracy = accuracy  # its note says what was wrong with derived values
 
+    def _fused_with_other_weights(self, state: MemberState, own_state: bool) -> CheckResult:
+        """Judges a member that did not follow other weights again, once it is fused with them."""
+        recording = Recording(str(state.recordings), own_state)
+        reference = Reference(self._host, [state], own_state)
+        try:
+            job = RecordOtherWeights(recording, state.facts.dynamic_dims)
+            self._host.run_job(state.member, state.log, job, Saved)
+            findings = reference.apply_tolerance()
+        except Fault as fault:
+            return CheckResult(
+                problem=f"it fails when it is fused with other weights: {fault.reason}"
+            )
+        reference.look_closer(findings)
+        return findings.results[state]
+
     def _confirm_with_factory(self, state: MemberState, wrong: Fault, own_state: bool) -> None:
         """Clears a member that was wrong on derived values, if it is right on the factory's.
 
@@ -124,6 +145,7 @@ class OutputCheck:
             state.fault, state.accuracy, state.warnings = wrong, accuracy, warnings
 
     def _check_again(self, state: MemberState, own_state: bool, ask_factory: bool) -> None:
+        state.warnings.pop(WarningCode.FRAGILE, None)
         self._record_again(state, Recording(str(state.recordings), own_state, ask_factory))
         if not state.fault:
             self._check([state], own_state, ask_factory)
@@ -141,9 +163,8 @@ class OutputCheck:
 
     def _judge_shortcuts(self, state: MemberState) -> None:
         """Blames a fuser for skipping work, unless the eager model skips it in the same way."""
-        if state.new_values.works_in_background and not any(
-            eager.new_values.works_in_background for eager in self._eager
-        ):
+        in_eager = any(eager.facts.work_after_call for eager in self._eager)
+        if state.facts.work_after_call > _MUCH_WORK_LEFT and self._eager and not in_eager:
             reason = (
                 "it returns while another thread is still computing, so part of its work is not "
                 "timed; wait for that thread before returning"
@@ -169,7 +190,7 @@ def _note_result(state: MemberState, result: CheckResult, findings: Findings) ->
     state.accuracy = _accuracy_field(result.accuracy, snr_floor(state))
     notes = list(findings.notes) if result.problem else []
     unchecked = result.unchecked
-    if result.is_numeric and facts.differs_between_processes:
+    if result.problem and result.is_numeric and facts.differs_between_processes:
         unchecked = "eager's own results differ between processes, so there is nothing to compare"
         state.warnings[WarningCode.NONDETERMINISTIC] = (
             "the model's results differ between processes; draw its random numbers from torch's, "
@@ -185,6 +206,8 @@ def _note_result(state: MemberState, result: CheckResult, findings: Findings) ->
         state.accuracy["new_values"] = problem is None
         if problem:
             notes.append(f"the check on other input values could not run: {problem}")
+    if result.fragile and not facts.differs_between_processes:
+        state.warnings[WarningCode.FRAGILE] = result.fragile
     if notes:
         state.accuracy["note"] = "; ".join(notes)
     if unchecked and not is_eager:

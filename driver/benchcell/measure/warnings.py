@@ -40,6 +40,19 @@ def find_warnings(state: MemberState, record: Record) -> Iterator[tuple[WarningC
             WarningCode.NO_OUTPUT,
             "the model returns nothing, so a compiler may drop its work unnoticed",
         )
+    if state.facts.items_taken:
+        yield (
+            WarningCode.UNFINISHED,
+            f"it returns an iterator that does not end, so the time is that of its first "
+            f"{state.facts.items_taken:,} items",
+        )
+    elif state.facts.work_after_call:
+        yield (
+            WarningCode.UNFINISHED,
+            "a Python thread goes on working after the call, for "
+            f"{state.facts.work_after_call:.0%} of its time; wait for the thread before returning, "
+            "or return its future",
+        )
     if report.not_eager:
         yield WarningCode.NOT_EAGER, f"{report.not_eager}, so this is not eager's time"
     if _is_unstable(state):

@@ -1,5 +1,6 @@
 """What benchcell finds out about the real machine: the self-test, and its allocator."""
 
+import ctypes
 import mmap
 
 import pytest
@@ -22,7 +23,7 @@ def test_every_check_measures_something_and_those_without_a_clock_hold(project, 
     assert "a frozen sibling" in rows
 
 
-@pytest.mark.skipif(not hasattr(system._LIBC, "mallinfo2"), reason="it needs glibc 2.33")
+@pytest.mark.skipif(not hasattr(ctypes.CDLL(None), "mallinfo2"), reason="it needs glibc 2.33")
 def test_an_allocator_that_bypasses_glibc_is_noticed():
     assert not heap.can_be_steady(lambda size: mmap.mmap(-1, size))
     assert heap.can_be_steady(bytearray)
