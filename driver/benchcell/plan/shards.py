@@ -100,18 +100,11 @@ def _digest(groups: Sequence[Group]) -> str:
     for group in groups:
         stopping = hashed.of(group.stopping)
         for member in group.members:
-            cell, workload, side = member.cell, member.cell.workload, member.side
-            named = dict(zip(("use", "function"), cell.fuser.references))
-            # The first release's layout, which must not change. Newer settings follow it.
-            facts = [
-                [cell.id, without_path(workload.model), workload.seed, _is_skipped_by_rule(member)],
-                [content(path) for path in workload.files.values()],
-                hashed.of(cell.fuser) | {key: without_path(x) for key, x in named.items()},
-                [cell.check, cell.tolerance, cell.min_snr_db, stopping],
-                [side.env, side.preload, side.allocator],
-            ]
-            newer = [hashed.newer_than_first_release(value) for value in (cell, workload, side)]
-            if any(newer):
-                facts.append(newer)
+            workload, fuser, fields = member.cell.workload, member.cell.fuser, hashed.of(member)
+            fields["cell"]["workload"]["model"] = without_path(workload.model)
+            references = map(without_path, fuser.references)
+            fields["cell"]["fuser"].update(zip(("use", "function"), references))
+            files = [content(path) for path in workload.files.values()]
+            facts = [fields, files, stopping, _is_skipped_by_rule(member)]
             digest.update(json.dumps(facts, sort_keys=True).encode())
     return digest.hexdigest()[:16]

@@ -95,8 +95,8 @@ def _shard_of(saved: Saved) -> Shard:
     return saved.info.shard
 
 
-def _plan_of(saved: Saved) -> tuple[str, int]:
-    return _shard_of(saved).plan, _shard_of(saved).count
+def _plan_of(saved: Saved) -> tuple[str, int, str | None]:
+    return _shard_of(saved).plan, _shard_of(saved).count, saved.info.benchcell
 
 
 def _reference(folders: Sequence[Saved]) -> Saved:
@@ -118,7 +118,10 @@ def _plan_mismatch(saved: Saved, reference: Saved) -> str | None:
     if shard is None:
         return "is not a shard" if saved.folder.exists() else "does not exist"
     commit, expected_commit = saved.info.git_commit, reference.info.git_commit
-    if shard.count != expected.count:
+    version, expected_version = saved.info.benchcell, reference.info.benchcell
+    if version != expected_version:
+        difference = f"benchcell {version} measured it, not {expected_version}"
+    elif shard.count != expected.count:
         difference = f"it is one of {shard.count}, not of {expected.count}"
     elif shard.plan != expected.plan:
         sides = "sides, --build, " if saved.in_turns else ""
