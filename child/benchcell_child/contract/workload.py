@@ -90,6 +90,9 @@ class Tree:
     checkout_dirs: tuple[str, ...]  # folders that hold checkouts, one in each subfolder
     borrowed: tuple[str, ...] = ()  # files and folders that this side lacks, and takes from another
 
+    def is_in_a_checkout(self, path: str) -> bool:
+        return any(is_inside(path, folder) for folder in self.checkout_dirs)
+
     def own(self, path: str) -> str:
         """Maps a path in the working tree or in any checkout to the same file in this tree.
 

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from ..compilers import dynamo_internals
-from ..import_log import library_imports, sources
+from ..import_log import library_imports, opened_files, sources
 
 
 def install() -> None:
@@ -18,6 +18,7 @@ def install() -> None:
     Dynamo is not imported here, because a user's file may first set the variables that it reads.
     """
     sources.record_imports()
+    opened_files.watch_imported_modules()
     if dynamo_internals.PACKAGE in sys.modules:
         dynamo_internals.watch_graph_breaks()
     loader_class: Any = importlib.machinery.SourceFileLoader
@@ -29,6 +30,7 @@ def install() -> None:
         is_shared = is_shared or sources.is_in_standard_library(loader.path)
         with library_imports.counted() if is_shared else contextlib.nullcontext():
             execute(loader, module)
+        opened_files.watch(loader.name)
         if loader.name == dynamo_internals.PACKAGE:
             dynamo_internals.watch_graph_breaks()
 

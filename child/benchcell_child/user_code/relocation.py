@@ -32,7 +32,7 @@ class Relocation:
     """An import finder that redirects modules found in another tree to this side's copy."""
 
     def __init__(self, tree: Tree) -> None:
-        self._tree = tree
+        self.tree = tree
         # A virtual environment may lie inside the repository, but belongs to no side.
         prefixes = map(os.path.realpath, (sys.prefix, sys.base_prefix))
         self._environments = [prefix for prefix in prefixes if not is_inside(tree.origin, prefix)]
@@ -42,15 +42,14 @@ class Relocation:
         real = os.path.realpath(path)
         if is_installed(real) or any(is_inside(real, folder) for folder in self._environments):
             return None
-        in_checkout = any(is_inside(real, folder) for folder in self._tree.checkout_dirs)
-        if is_in_scratch(real) and not in_checkout:
+        if is_in_scratch(real) and not self.tree.is_in_a_checkout(real):
             return None
-        own_path = self._tree.own(real)
+        own_path = self.tree.own(real)
         return None if own_path == real else own_path
 
     def _is_borrowed(self, path: str) -> bool:
         """Returns whether this side lacks the file, and so takes it from another tree."""
-        return any(is_inside(os.path.realpath(path), borrowed) for borrowed in self._tree.borrowed)
+        return any(is_inside(os.path.realpath(path), borrowed) for borrowed in self.tree.borrowed)
 
     def own_copy(self, path: str) -> str:
         """Returns this side's copy of a path, or the path itself if the side has no copy."""
@@ -58,18 +57,16 @@ class Relocation:
         return own_path if own_path and os.path.exists(own_path) else path
 
     def install(self) -> None:
-        """Points the import path, PYTHONPATH and the working directory at this side's tree."""
+        """Points the import path, PYTHONPATH, the working directory and PWD at this side's tree."""
         sys.path[:] = [self._redirected(entry) or entry for entry in sys.path]
-        sys.path += [self._tree.own(os.path.dirname(path)) for path in self._tree.borrowed]
+        sys.path += [self.tree.own(os.path.dirname(path)) for path in self.tree.borrowed]
         if paths := os.environ.get("PYTHONPATH"):
             entries = [self._redirected(entry) or entry for entry in paths.split(os.pathsep)]
             os.environ["PYTHONPATH"] = os.pathsep.join(entries)
         sys.meta_path.insert(0, self)
         folder = self._redirected(os.getcwd()) or os.getcwd()
-        if os.path.isdir(folder):
-            os.chdir(folder)
-        else:
-            os.chdir(self._tree.root)
+        os.chdir(folder if os.path.isdir(folder) else self.tree.root)
+        os.environ["PWD"] = os.getcwd()
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> Any:
         """Finds a module as Python would, and then redirects it if it is in another tree."""
@@ -111,7 +108,7 @@ class Relocation:
                 modules.setdefault(package, path)
             elif self._redirected(path):
                 foreign.append(path)
-            elif is_inside(path, self._tree.root) and not path.startswith(environments):
+            elif is_inside(path, self.tree.root) and not path.startswith(environments):
                 modules.setdefault(package, path)
                 own_code = True
         project_names = self._installed_from_a_tree() | self._packages_in_tree(deep=not own_code)
@@ -122,7 +119,7 @@ class Relocation:
             modules={name: path for name, path in {**modules, **installed}.items() if name},
             foreign=tuple(foreign[:20]),
             installed=installed,
-            own_code=own_code or any(is_inside(p, self._tree.root) for p in installed.values()),
+            own_code=own_code or any(is_inside(p, self.tree.root) for p in installed.values()),
         )
 
     def _packages_in_tree(self, deep: bool) -> set[str]:
@@ -134,7 +131,7 @@ class Relocation:
         names = set()
         roots = _USUAL_ROOTS + _DEEP_ROOTS if deep else _USUAL_ROOTS
         for root in roots:
-            folder = os.path.join(glob.escape(self._tree.root), root)
+            folder = os.path.join(glob.escape(self.tree.root), root)
             for init in map(Path, glob.glob(f"{folder}/*/__init__.py")):
                 if not (init.parents[1] / "__init__.py").exists():
                     names.add(init.parent.name)
@@ -152,7 +149,7 @@ class Relocation:
                     source = json.loads(url_file.read_text())
                     path = os.path.realpath(unquote(urlparse(source["url"]).path))
                     copied = "dir_info" in source and not source["dir_info"].get("editable")
-                    if copied and is_inside(self._tree.own(path), self._tree.root):
+                    if copied and is_inside(self.tree.own(path), self.tree.root):
                         files = url_file.with_name("RECORD").read_text().splitlines()
                         names.update(file.split("/")[0].split(".")[0] for file in files)
         return names
