@@ -304,6 +304,8 @@ class Finished(Message):
     device: DeviceReport = field(default_factory=DeviceReport)
     provenance: Optional[Provenance] = None
     sources: dict[str, str] = field(default_factory=dict)  # a digest of each of the user's files
+    # From a cell's first child: the stamp of each file of the project that it read, by path.
+    files_read: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ from ..profiling.profiler import Profiler
 from ..timing import accelerators, heap
 from ..timing.threads import is_alone
 from ..timing.timer import Timer
-from ..user_code import loading, packages, relocation
+from ..user_code import loading, packages, project_files, relocation
 from .conversation import Conversation
 
 # To find the memory that a call needs, this many are made, or as many as fit in the time.
@@ -201,4 +201,5 @@ def _finish(
         device=device_report,
         provenance=side.provenance() if side and recorder else None,
         sources=loading.user_files(),
+        files_read=project_files.files_read() if recorder else {},
     )

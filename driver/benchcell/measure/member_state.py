@@ -22,6 +22,7 @@ from benchcell_child.contract.messages import (
 from ..cells import Member
 from ..processes.faults import Fault
 from ..processes.log import Log
+from ..results.file_versions import digests_as_read
 from ..results.metric_changes import MetricChange
 from ..results.warning_codes import WarningCode
 from ..statistics import effort, means, ratios
@@ -148,8 +149,8 @@ class MemberState:
 
     @property
     def sources(self) -> dict[str, str]:
-        """A digest of each of the user's files that the first child imported."""
-        return self.first_report.sources if self.first_report else {}
+        """A digest of each of the user's files that the first child imported or read."""
+        return digests_as_read(self.first_report) if self.first_report else {}
 
     @property
     def cache(self) -> Path:
