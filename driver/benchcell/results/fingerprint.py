@@ -20,7 +20,7 @@ from ..version import __version__
 # A fingerprint is several hashes joined by "-", so that a message can say which one changed.
 _PARTS = (
     "the settings",
-    "the model's source",
+    "the model's source or data",
     "a library, torch or Python",
     "a side's commit, tracked files or --build",  # only in a comparison
 )
@@ -36,7 +36,7 @@ def fingerprint(
     """Hashes a cell's settings, its source files, and the versions that ran it.
 
     `build` holds the versions of torch, Python and other libraries. `sources` holds a digest of
-    each of the user's files that the child imported.
+    each of the user's files that the child imported or read.
     """
     hashed = HashedFields()
     settings = [
@@ -47,7 +47,7 @@ def fingerprint(
         __version__,
     ]
     # A skipped cell has no child to report its files, so add those that the manifest names.
-    files = {**{path: file_digest(path) for path in _named_files(member.cell)}, **sources}
+    files = {**{path: file_digest(path) for path in named_files_of(member.cell)}, **sources}
     return "-".join(map(_hash, (settings, files, build)))
 
 
@@ -67,7 +67,7 @@ def side_fingerprint(
     assert side.tree is not None
     without_tree = replace(member, side=replace(side, tree=None))
     settings = [hashed.of(without_tree), hashed.of(stopping), torch_variables(), __version__]
-    named_files = [file_digest(path) for path in _named_files(member.cell)]
+    named_files = [file_digest(path) for path in named_files_of(member.cell)]
     parts = (settings, [named_files, sources], [build, _installed(side.python)], tree_version)
     root = json.dumps(side.tree.root)[1:-1]
     texts = (json.dumps(part, sort_keys=True).replace(root, "{tree}") for part in parts)
@@ -87,7 +87,7 @@ def what_changed(old: str | None, new: str) -> str | None:
     return " and ".join(changed) + " changed" if changed else None
 
 
-def _named_files(cell: Cell) -> list[str]:
+def named_files_of(cell: Cell) -> list[str]:
     """The files that the manifest names for this cell's model and fuser."""
     paths = list(cell.workload.files.values())
     for reference in (cell.workload.model, *cell.fuser.references):

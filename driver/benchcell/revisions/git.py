@@ -152,6 +152,11 @@ class Repository:
             changed[name] = Repository(path).state() if is_submodule else file_digest(str(path))
         return {"commit": head_commit(self.root), "changed": changed}
 
+    def tracked_files(self) -> set[str]:
+        """Returns the path of each file that git tracks, in submodules too, from the root."""
+        listed = _git_or_none(self.root, "ls-files", "-z", "--recurse-submodules")
+        return set((listed or "").split("\0"))
+
     def bisect_start(self) -> str | None:
         """Returns the commit that was checked out when `git bisect` began."""
         path = self._git_file("BISECT_START")
