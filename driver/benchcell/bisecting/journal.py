@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import dataclasses
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import msgspec
 
 from ..errors import InputError
-from ..manifest.settings import SETTINGS
 from ..results.bisects import Bisect, Finding, Step, Version, read_bisect
 from ..results.causes import Cause
-from ..results.folder import BISECT, Folder
+from ..results.file_versions import current_digest
+from ..results.folder import BISECT, DROPPED, Folder
+from ..results.records import to_line
+from ..version import __version__
 from .history import History
 from .questions import Question
 
@@ -35,7 +37,9 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
 class Journal:
     """The record of one bisect. It starts with the steps that the folder already holds."""
 
-    def __init__(self, folder: Folder, task: Task, history: History) -> None:
+    def __init__(
+        self, folder: Folder, task: Task, history: History, notice: Callable[[str], None]
+    ) -> None:
         self._folder, self._history = folder, history
         # As it would be read back from a file, where a tuple becomes a list.
         self._task = json.loads(json.dumps(msgspec.to_builtins(task)))
@@ -48,15 +52,33 @@ class Journal:
             options=self._task["options"],
             steps=(),
         )
+        self._files: dict[str, str] = {}  # the digest of each file that no commit stands for
         if (folder.path / BISECT).exists():
             saved, data = read_bisect(folder.path)
-            if key := _changed_key(data, self._task):
+            reason = self._reason_to_start_again(data)
+            if reason is None:
+                self._files = data["files"]
+                self.record = dataclasses.replace(
+                    self.record, steps=saved.steps, torch=saved.torch, causes=saved.causes
+                )
+                return
+            folder.set_aside([to_line(data)])
+            notice(f"starting again because {reason}; the steps are in {folder.path / DROPPED}")
+        self._update()
+
+    def _reason_to_start_again(self, saved: dict[str, Any]) -> str | None:
+        """Says why the saved steps are out of date. Raises if they are those of another task."""
+        if saved.get("benchcell") != __version__ or not isinstance(saved.get("files"), dict):
+            return "another version of benchcell took the saved steps"
+        for key, value in self._task.items():
+            if saved.get(key) != value:
                 raise self._refusal(f"with another {key!r}", "repeat that bisect's command")
-            self.record = dataclasses.replace(
-                self.record, steps=saved.steps, torch=saved.torch, causes=saved.causes
-            )
-        else:
-            self._update()
+        changed = (path for path, was in saved["files"].items() if current_digest(path) != was)
+        return next((f"{path} has changed" for path in changed), None)
+
+    def note_files(self, paths: Iterable[str]) -> None:
+        """Notes files that the next step depends on. They are saved with it."""
+        self._files |= {path: current_digest(path) for path in paths if path not in self._files}
 
     def recall(self, question: Question) -> Step | None:
         """Returns the saved answer to a question, or None if it has not been asked before."""
@@ -94,9 +116,8 @@ class Journal:
             if name not in versions:
                 versions[name] = Version(self._history.title(name), self._positions.get(name))
         self.record = dataclasses.replace(record, versions=versions)
-        self._folder.write_json(
-            BISECT, {"format": record.format, **self._task, **self.record.to_dict()}
-        )
+        data = {"format": record.format, "benchcell": __version__, **self._task}
+        self._folder.write_json(BISECT, data | self.record.to_dict() | {"files": self._files})
 
     def _refusal(self, difference: str, fix: str) -> InputError:
         return InputError(
@@ -111,16 +132,3 @@ def _versions_shown(record: Bisect) -> Iterable[str]:
         yield from (step.base, step.head)
     for finding in record.findings:
         yield from finding.suspects[:MOST_SUSPECTS_SHOWN]
-
-
-def _changed_key(saved: dict[str, Any], task: dict[str, Any]) -> str | None:
-    """Returns a key of the task that differs in the saved file.
-
-    A key that the file lacks counts as unchanged, because an older release did not write it. The
-    settings among the options are the exception: each is written only when it is given.
-    """
-    settings = {setting.name for setting in SETTINGS}
-    if "options" in saved:
-        unknown = {name: value for name, value in task["options"].items() if name not in settings}
-        saved = {**saved, "options": {**unknown, **saved["options"]}}
-    return next((key for key, value in task.items() if saved.get(key, value) != value), None)

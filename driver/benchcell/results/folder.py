@@ -12,7 +12,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +30,7 @@ RESULTS = "results.jsonl"
 RUN = "run.json"
 COMPARISON = "comparison.jsonl"
 BISECT = "bisect.json"
+DROPPED = "dropped.jsonl"
 _OUTPUTS = (RESULTS, COMPARISON, BISECT)
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -193,6 +194,17 @@ class Folder:
             finally:
                 draft.unlink(missing_ok=True)
 
+    def set_aside(self, lines: Sequence[str]) -> None:
+        """Adds results to dropped.jsonl. Once it returns, they may leave their own file."""
+        path = self.path / DROPPED
+        with _writing(path):
+            earlier = path.read_bytes().decode(errors="replace") if path.exists() else ""
+        # The lines are there already if a command was killed just after this.
+        unique = dict.fromkeys([*earlier.split("\n"), *(line.rstrip("\n") for line in lines)])
+        self.replace(DROPPED, (f"{line}\n" for line in unique if line))
+        with contextlib.suppress(OSError):  # some file systems cannot sync a folder
+            os.fsync(self._lock)
+
     def write_json(self, name: str, data: Any) -> None:
         self.replace(name, [json.dumps(data, indent=1, default=vars, allow_nan=False), "\n"])
 
@@ -259,7 +271,7 @@ class Folder:
 
 def write_file(path: Path, text: str) -> None:
     """Writes a report to the file that --output names."""
-    if path.name in (*_OUTPUTS, RUN):
+    if path.name in (*_OUTPUTS, RUN, DROPPED):
         raise InputError(f"--output: {path.name} is the name of saved results; choose another")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 from benchcell_child.contract.messages import Build
 from benchcell_child.contract.outcomes import SkippedBy
-from benchcell_child.contract.paths import file_digest
 
 from ..cells import Group, Member
 from ..machine.description import build_facts
 from ..plan.filters import narrowed
+from .file_versions import current_digests
 from .fingerprint import fingerprint, what_changed
 from .records import Record
 
@@ -24,7 +24,7 @@ class Resumption:
     kept: list[Record]
     to_run: list[Group]
     reasons: Counter[str]  # how many cells run again for each reason
-    no_longer_planned: list[Record]
+    dropped: list[Record]  # those that run again, and those that are no longer planned
 
 
 def resume(
@@ -49,13 +49,12 @@ def resume(
             (widened,) = narrowed([whole], _cell_ids([group]) | already_saved)
             to_run.append(widened)
             reasons[reason] += len(widened.members)
-    planned = _cell_ids(unfiltered)
-    still_valid = planned - _cell_ids(to_run)
+    still_valid = _cell_ids(unfiltered) - _cell_ids(to_run)
     return Resumption(
         kept=[record for record in saved_by_id.values() if record.id in still_valid],
         to_run=to_run,
         reasons=reasons,
-        no_longer_planned=[record for record in saved_by_id.values() if record.id not in planned],
+        dropped=[record for record in saved_by_id.values() if record.id not in still_valid],
     )
 
 
@@ -73,8 +72,7 @@ def _reason_to_run(
     if any(record.status.failed for record in records):
         return "a cell of their group had failed"
     for member, record in zip(group.members, records):
-        paths = [path for process in record.processes for path in process.sources]
-        sources = {path: file_digest(path) for path in paths}
+        sources = current_digests(record)
         build = None if member.skip else build_of(member)
         now = fingerprint(member, group.members[0], group.stopping, build_facts(build), sources)
         if changed := what_changed(record.fingerprint, now):

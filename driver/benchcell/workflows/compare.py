@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,10 +17,11 @@ from ..results.records import to_line
 from ..results.run_info import RunInfo, read_info
 from ..revisions.git import Repository
 from ..revisions.side_spec import SideSpec
+from ..units import count_text
 from . import two_sides
-from .pairs import Pair
+from .pairs import Pair, PairPlanner
 from .requests import Jobs, TwoSidedRequest, flag_words, jobs_words, switch_words
-from .resuming import resume_comparison
+from .resuming import earlier_cell_ids, resume_comparison
 from .saving import SUMMARY, ComparisonResult, describe_start
 from .session import Session
 from .side_versions import SideVersions, uncommitted_sources
@@ -102,6 +103,9 @@ def compare(
         try:
             with two_sides.open_two_sides(request, session, repository, folder) as sides:
                 pairs = sides.planner.pairs(base, head)
+                selected = {pair.id for pair in pairs}
+                if sweep.is_resuming:
+                    pairs = _with_earlier_cells(pairs, sides.planner, base, head, folder)
                 if request.against_itself:
                     pairs = [pair.against_itself() for pair in pairs]
                 # A manifest's `precision` is meant for `run`, and must not prolong every gate.
@@ -109,7 +113,7 @@ def compare(
                     pairs = [pair.until_precise() for pair in pairs]
                 versions = SideVersions(base, head, request.build, repository)
                 sweep.plan(pairs, versions, index_and_count)
-                sweep.measure(sides, versions)
+                sweep.measure(sides, versions, selected)
         except (Interrupted, MachineError):
             on_early_stop(sweep.result())
             raise
@@ -118,11 +122,27 @@ def compare(
     return result
 
 
+def _with_earlier_cells(
+    pairs: list[Pair], planner: PairPlanner, base: SideSpec, head: SideSpec, folder: Folder
+) -> list[Pair]:
+    """Adds the cells of the saved comparison that only a filter leaves out.
+
+    They still decide the result, and still share the risk of a false alarm.
+    """
+    selected = {pair.id for pair in pairs}
+    left_out = earlier_cell_ids(folder) - selected
+    if not left_out:
+        return pairs
+    still_planned = {pair.id for pair in planner.pairs(base, head, left_out)}
+    return planner.pairs(base, head, selected | still_planned)
+
+
 class _Sweep:
     """A comparison in progress."""
 
     def __init__(self, request: CompareRequest, header: tuple[str, ...], folder: Folder) -> None:
         self._request, self._header, self._folder = request, header, folder
+        self.is_resuming = request.resume and (folder.path / COMPARISON).exists()
         self._pairs: dict[str, Pair] = {}  # by id, in the plan's order
         self._thresholds: dict[str, float | None] = {}  # of the cells of every shard
         self._shard: shards.Shard | None = None
@@ -155,15 +175,19 @@ class _Sweep:
             for pair in pairs
         )
 
-    def measure(self, sides: two_sides.TwoSides, versions: SideVersions) -> None:
+    def measure(
+        self, sides: two_sides.TwoSides, versions: SideVersions, selected: Collection[str]
+    ) -> None:
+        """Compares those of the `selected` cells that have no valid verdict."""
         request, folder, session = self._request, self._folder, sides.session
         session.with_overlays([pair.group() for pair in self._pairs.values()])  # to fail early
         earlier_jobs = 1  # of the run whose verdicts are kept
-        if request.resume and (folder.path / COMPARISON).exists():
-            self._resume(session, versions)
+        if self.is_resuming:
+            self._resume(session, versions, selected)
             if self._saved:
                 earlier_jobs = read_info(folder.path).jobs or 1
-        to_run = [pair for pair in self._pairs.values() if pair.id not in self._saved]
+        unjudged = [pair for pair in self._pairs.values() if pair.id not in self._saved]
+        to_run = [pair for pair in unjudged if pair.id in selected]
         jobs = session.count_jobs(request.jobs, [pair.group() for pair in to_run])
         info = self._describe(max(jobs, earlier_jobs), versions)
         folder.write_info(info)
@@ -176,9 +200,14 @@ class _Sweep:
         if list(self._saved) != list(self._pairs):  # jobs or a resume changed the order
             folder.replace(COMPARISON, map(to_line, self.result().comparisons))
 
-    def _resume(self, session: Session, versions: SideVersions) -> None:
+    def _resume(self, session: Session, versions: SideVersions, selected: Collection[str]) -> None:
         pairs = list(self._pairs.values())
-        kept = resume_comparison(self._folder, pairs, self._shard, versions, session)
+        kept, outdated = resume_comparison(
+            self._folder, pairs, selected, self._shard, versions, session
+        )
+        if outdated:
+            verdicts = count_text(outdated, "verdict")
+            self._header += (f"out of date: {verdicts} outside the filter; resume without it",)
         (self._folder.path / SUMMARY).unlink(missing_ok=True)
         self._saved = {comparison.id: comparison for comparison in kept}
         if self._request.profile and kept:

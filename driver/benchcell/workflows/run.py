@@ -12,12 +12,13 @@ from pathlib import Path
 from .. import signals, units
 from ..cells import CODE, PROFILE
 from ..errors import InputError, Interrupted, MachineError
+from ..results.file_versions import current_digests, only_code
 from ..results.folder import RESULTS, Folder
 from ..results.records import Measured, Record, to_line
 from ..results.run_info import RunInfo, read_info
 from .planning import Plan, make_plan
 from .requests import Jobs, MeasureRequest, flag_words, jobs_words, switch_words
-from .resuming import resume_folder, source_digests
+from .resuming import resume_folder
 from .saving import describe_start, save_files
 from .session import Session
 
@@ -149,7 +150,8 @@ class _Sweep:
         if request.resume and (folder.path / RESULTS).exists():
             resumption = resume_folder(folder, self._plan, request.extra_passes, self._session)
             self._saved = {record.id: record for record in resumption.kept}
-            self._sources = source_digests(resumption.kept)
+            for record in resumption.kept:
+                self._sources.update(only_code(current_digests(record)))
             groups = resumption.to_run
             earlier = read_info(folder.path)
             if resumption.kept:
@@ -166,7 +168,7 @@ class _Sweep:
         self._session.listener.start(sum(len(group.members) for group in groups))
         for results in self._session.measure(groups, jobs):
             for result in results:
-                self._sources.update(result.sources)
+                self._sources.update(only_code(result.sources))
             latest_info = self._with_latest_facts(info)
             if latest_info != info:
                 info = latest_info

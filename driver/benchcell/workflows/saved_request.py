@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from ..errors import InputError
 from ..machine.launch_context import Launch
 from ..manifest.overrides import Overrides
-from ..results.folder import COMPARISON, LATEST, RESULTS
+from ..results.folder import LATEST
 from ..results.run_info import read_info
 from .requests import MeasureRequest, Selection, parse_jobs
 
@@ -31,9 +31,10 @@ _NEVER_TAKEN = ("out", "resume", "selection", "typed_command")
 def with_saved_target(request: _Request, command: str, notice: Callable[[str], None]) -> _Request:
     """Returns a request to resume, with the saved target and options that it does not give."""
     folder = request.out or LATEST
-    holds_results = any((folder / name).exists() for name in (RESULTS, COMPARISON))
-    if request.selection.targets or not holds_results:
+    if request.selection.targets:
         return request
+    if not folder.exists():
+        raise InputError(f"--resume: there is no {folder}; name the folder with --out, or a target")
     info = read_info(folder)
     if not info.command:
         raise InputError(f"--resume: {folder} does not say what it ran; name the target")
@@ -42,8 +43,6 @@ def with_saved_target(request: _Request, command: str, notice: Callable[[str], N
     fields = (*dataclasses.fields(request), *dataclasses.fields(Selection))
     switches = {field.name for field in fields if field.default is False}
     targets, options = _split(info.command[1:], switches)
-    if not targets:
-        return request
     if info.shard is None:  # a merged folder has the command of its first shard
         options.pop("shard", None)
     notice(f"resuming the saved command: {shlex.join(['benchcell', *info.command])}")

@@ -12,12 +12,13 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 
 from benchcell_child.contract.messages import Build
-from benchcell_child.contract.paths import bytes_digest, file_digest, is_inside
+from benchcell_child.contract.paths import bytes_digest, is_inside
 
 from ..cells import Group, Member
 from ..machine.description import build_facts
 from ..plan import shards
 from ..results.comparisons import Comparison
+from ..results.file_versions import current_digests, only_code
 from ..results.fingerprint import side_fingerprint
 from ..results.records import Measured, Record
 from ..results.sides import SavedSide
@@ -45,7 +46,8 @@ class SideVersions:
         """Gives each record a fingerprint, and paths to its sources, that outlast the checkout."""
         stamped = []
         for (member, tree), result in zip(self._members(pair), results, strict=True):
-            sources = {_in_tree(member, path): digest for path, digest in result.sources.items()}
+            paths = (path for path in result.sources if not _is_checked_out(member, path))
+            sources = {_in_tree(member, path): result.sources[path] for path in paths}
             processes = tuple(
                 dataclasses.replace(child, sources=tuple(sorted(sources)) if child.sources else ())
                 for child in result.record.processes
@@ -64,7 +66,7 @@ class SideVersions:
     ) -> Iterator[str]:
         """Yields the fingerprint that each of the pair's records would get if it ran again now."""
         for (member, tree), record, build in zip(self._members(pair), records, builds):
-            sources = _source_digests(member, record)
+            sources = current_digests(record, _root(member))
             yield side_fingerprint(member, pair.stopping, build_facts(build), sources, tree)
 
     def take_shard(
@@ -86,11 +88,23 @@ def uncommitted_sources(pair: Pair, comparison: Comparison) -> dict[str, str]:
     """Returns a digest of each imported file that is not in a checkout, by its relative path."""
     digests = {}
     for member, record in ((pair.base, comparison.base), (pair.head, comparison.head)):
-        if member and record and (tree := member.side.tree):
-            for path, digest in _source_digests(member, record).items():
-                if tree.root == tree.origin or os.path.isabs(path):
-                    digests[os.path.relpath(os.path.join(tree.root, path))] = digest
+        if member and record:
+            for path, digest in only_code(current_digests(record, _root(member))).items():
+                digests[os.path.relpath(os.path.join(_root(member), path))] = digest
     return digests
+
+
+def uncommitted_paths(pair: Pair, comparison: Comparison) -> list[str]:
+    """Returns the files outside the checkouts that the sides imported or read."""
+    member, records = pair.members[0], filter(None, (comparison.base, comparison.head))
+    paths = (path for record in records for child in record.processes for path in child.sources)
+    return [os.path.realpath(path) for path in paths if not _is_checked_out(member, path)]
+
+
+def _is_checked_out(member: Member, path: str) -> bool:
+    """Whether a file is in a checkout, so that a commit and --build stand for it."""
+    assert member.side.tree is not None
+    return member.side.tree.is_in_a_checkout(os.path.realpath(path))
 
 
 def _saved_side(
@@ -118,11 +132,6 @@ def _root(member: Member) -> str:
 def _in_tree(member: Member, path: str) -> str:
     """Makes a path relative to the member's tree, if it is inside it."""
     return os.path.relpath(path, _root(member)) if is_inside(path, _root(member)) else path
-
-
-def _source_digests(member: Member, record: Record) -> dict[str, str]:
-    paths = (path for child in record.processes for path in child.sources)
-    return {path: file_digest(os.path.join(_root(member), path)) for path in paths}
 
 
 def _portable(member: Member) -> Member:
