@@ -65,7 +65,7 @@ def bisect(
     task = _describe_task(request, searched, session.listener)
     fault, metric = goal_of(request.regression)
     with Folder(request.out, BISECT if request.resume else None) as folder:
-        journal = Journal(folder, task, searched.history)
+        journal = Journal(folder, task, searched.history, session.listener.notice)
         try:
             with two_sides.open_two_sides(request, session, searched.repository, folder) as sides:
                 measurer = Measurer(searched.history, sides, journal, fault)

@@ -20,6 +20,7 @@ from ..results.bisects import Purpose, Step
 from ..results.comparisons import Verdict
 from ..revisions.checkouts import Untestable
 from .pairs import Pair
+from .side_versions import uncommitted_paths
 from .two_sides import TwoSides
 
 # A candidate whose interval may be this many times as wide as the cut-off starts with fewer
@@ -99,6 +100,7 @@ class Measurer:
         for planned in pairs:
             pair = pair_for_step(planned, self.fault, metric, question.effort, cutoff)
             comparison = self.sides.measure(pair)
+            self.journal.note_files(uncommitted_paths(pair, comparison))
             listener.advance(1)
             reading = reading_of(comparison, metric, pair.threshold)
             readings[pair.id] = judged(reading, self.fault, cutoff)
