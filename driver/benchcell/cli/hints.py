@@ -33,6 +33,8 @@ def how_to_explain_culprits(args: Namespace, folder: Path) -> str:
 def _resuming_words(args: Namespace, folder: Path) -> list[str]:
     words = [*program(), *args.argv]
     if not args.resume:
+        if not args.targets and args.argv[0] != "bisect":  # it may have stopped before saving
+            words.insert(len(program()) + 1, "default")
         words.append("--resume")
     if not args.out:
         words += ["--out", str(folder)]
