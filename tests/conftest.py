@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from project import Project
 from repository import Repository
+from scripted_project import ScriptedProject
 from warm_processes import WarmProcesses
 
 from benchcell.manifest.overrides import Overrides
@@ -87,3 +88,13 @@ def planner(tmp_path, monkeypatch):
 @pytest.fixture
 def repo(tmp_path_factory, warm_processes):
     return Repository(tmp_path_factory.mktemp("repo"), warm_processes)
+
+
+@pytest.fixture
+def scripted(tmp_path, monkeypatch):
+    """A project whose commands run on the fake runner."""
+    path = tmp_path / "project"
+    path.mkdir()
+    monkeypatch.chdir(path)
+    monkeypatch.setattr("sys.argv", ["__main__.py"])
+    return ScriptedProject(path)
