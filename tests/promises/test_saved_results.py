@@ -8,6 +8,7 @@ import dataclasses
 import io
 import json
 import shutil
+import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -142,21 +143,50 @@ def test_a_missing_saved_shard_is_still_noticed(project):
     assert (result.code, "2/2" in result.stderr) == (1, True)
 
 
-@pytest.mark.parametrize("finished", [True, False])
-def test_a_saved_bisect_resumes_to_the_same_answer_without_measuring_again(repo, finished):
-    repo.git("fast-import", input=(FIXTURES / "format-1-history.txt").read_text())
-    repo.git("reset", "-q", "--hard", "main")
-    out = shutil.copytree(FIXTURES / "format-1-bisect", repo.new_out())
-    saved = json.loads((out / "bisect.json").read_text())
-    if not finished:
-        interrupted = {**saved, "finished": False, "culprits": [], "findings": []}
-        (out / "bisect.json").write_text(json.dumps(interrupted))
-    flags = ["--good", "good", "--bad", "bad", "--out", out, "--resume"]
-    result = repo.call("bisect", "bisect.yaml", *flags)
-    assert result.code == 0, result.stderr
-    assert saved["culprits"][0] in result.stdout
-    written = json.loads((out / "bisect.json").read_text())
-    assert_holds(written, saved)  # a step that was measured again would have other numbers
+@pytest.fixture
+def resume(scripted):
+    """Resumes a copy of a saved folder in the repository that it came from, on the fake runner."""
+    scripted.git("init", "-q", "-b", "main")
+    history = (FIXTURES / "format-1-history.txt").read_bytes()
+    subprocess.run(["git", "fast-import", "--quiet"], input=history, check=True)
+    scripted.git("reset", "-q", "--hard", "main")
+
+    def resume(name, *words):
+        shutil.copytree(FIXTURES / name, scripted.out)
+        return scripted.call(*words, "--resume")
+
+    return resume
+
+
+@pytest.mark.parametrize(
+    ("name", "command"),
+    [("format-1-run", "run"), ("format-1-shard-1", "run"), ("format-1-comparison", "compare")],
+)
+def test_saved_results_are_measured_again_and_none_is_lost(resume, name, command):
+    result = resume(name, command)
+    assert_holds(read_lines(result.out / "dropped.jsonl"), saved_lines(name))
+    measured = result.records or result.comparisons.values()
+    assert [line["id"] for line in measured] == [line["id"] for line in saved_lines(name)]
+    assert "benchcell 0.1.0" in result.stderr
+
+
+def test_a_saved_bisect_still_gives_its_answer(report):
+    saved = json.loads((FIXTURES / "format-1-bisect/bisect.json").read_text())
+    assert saved["culprits"][0] in report("format-1-bisect", "table")
+
+
+def test_a_saved_bisect_starts_again_and_no_step_is_lost(scripted, resume):
+    saved = json.loads((FIXTURES / "format-1-bisect/bisect.json").read_text())
+    (culprit,) = saved["culprits"]
+    later = [culprit, *scripted.git("rev-list", f"{culprit}..bad").split()]
+    scripted.behaviour = {
+        "projection/-/eager": lambda member: 5 if Path(member.side.tree.root).name in later else 1
+    }
+    result = resume("format-1-bisect", "bisect", "bisect.yaml", "--good", "good", "--bad", "bad")
+    assert (result.code, "(saved)" in result.stderr) == (0, False)
+    assert read_lines(result.out / "dropped.jsonl") == [saved]
+    written = json.loads((result.out / "bisect.json").read_text())
+    assert written["culprits"] == [culprit]
     finding = written["findings"][0]
     parts = {"top": written, "finding": finding, "effect": finding["effects"][0]}
     parts |= {"step": written["steps"][0], "reading": finding["effects"][0]["reading"]}

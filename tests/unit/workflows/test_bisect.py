@@ -141,15 +141,6 @@ def test_a_bisect_of_commits_notices_another_build_of_the_same_torch(scripted):
     assert bisect(scripted, commits, "--resume").code == 2
 
 
-@pytest.mark.parametrize("key", ["torch", "versions", "model file", "no_skip"])
-def test_a_key_that_an_older_file_lacks_counts_as_unchanged(scripted, stopped, key):
-    saved = journal(stopped)
-    del (saved if key in saved else saved["options"])[key]
-    (stopped.out / "bisect.json").write_text(json.dumps(saved))
-    result = scripted.resume_as_told(stopped)
-    assert (result.code, result.stderr.count("(saved)")) == (0, 2)
-
-
 def test_a_setting_that_was_not_given_before_is_a_change(scripted):
     commits = commits_of(scripted, 1, 2)
     bisect(scripted, commits)

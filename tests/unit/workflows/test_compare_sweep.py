@@ -3,10 +3,9 @@
 Each command runs git many times, so only the main cases are in the fast tier.
 """
 
-import json
-
 import pytest
 from fake_runner import Script
+from project import read_lines
 
 from benchcell.results.saved import read_saved
 from benchcell_child.contract.messages import Build, Finished
@@ -114,11 +113,33 @@ def test_a_package_that_was_upgraded_in_a_sides_environment_is_noticed(project):
 
 
 @pytest.mark.slow
-def test_cells_that_are_no_longer_selected_do_not_decide_the_result(project):
+def test_cells_that_are_no_longer_in_the_manifest_do_not_decide_the_result(project):
     project.call(*COMPARE)
-    resumed = project.call(*COMPARE, "-x", "^a", "--resume")
+    project.write_manifest("bc")
+    resumed = project.call(*COMPARE, "--resume")
     assert (list(resumed.comparisons), resumed.code) == (CELLS[1:], 0)
-    assert json.loads((resumed.out / "dropped.jsonl").read_text())["verdict"] == "slower"
+    assert read_lines(resumed.out / "dropped.jsonl")[0]["verdict"] == "slower"
+
+
+def test_a_filter_does_not_turn_a_failed_comparison_into_a_pass(project):
+    before = project.call(*COMPARE).comparisons
+    resumed = project.call(*COMPARE, "--resume", "--cell", "b/-/eager")
+    assert (resumed.code, resumed.comparisons, project.measured) == (1, before, [])
+    project.write("data.txt", "edited")
+    resumed = project.call(*COMPARE, "--resume", "--cell", "b/-/eager")
+    assert (resumed.code, list(resumed.comparisons), project.measured) == (1, CELLS, CELLS[1:2])
+    assert read_lines(resumed.out / "dropped.jsonl") == [before["b/-/eager"]]
+    assert "out of date: 2 verdicts" in (resumed.out / "summary.md").read_text()
+
+
+@pytest.mark.slow
+def test_a_filter_does_not_bring_outdated_verdicts_into_a_merge(project):
+    project.commit()
+    shards = run_shards(project, 1)
+    project.write("data.txt", "edited")
+    run_shards(project, 1, "--resume", "--cell", "b/-/eager")
+    merged = merge(project, shards)
+    assert (merged.code, list(merged.comparisons)) == (1, CELLS[1:2])
 
 
 @pytest.mark.parametrize(

@@ -120,7 +120,7 @@ def test_resume_runs_the_group_that_imported_a_changed_file(scripted, run):
     scripted.write("helper.py", "x = 22")
     result = run("--resume")
     assert scripted.measured == ["b/-/eager", "b/-/jit"]
-    assert "the model's source changed" in result.stderr
+    assert "the model's source or data changed" in result.stderr
 
 
 def test_resume_runs_everything_after_torch_changes(scripted, run):
