@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=manifest.schema.json
-# Real networks with random weights. They need transformers and torchvision, and download only
-# each Hugging Face model's config.
+# Real networks, which need transformers and torchvision. As listed, they have random weights, and
+# only each Hugging Face model's config is downloaded. `fastest`, or a reduced precision, downloads
+# their real weights.
 fusers: [eager, inductor]
 modes: [eval, train]
 timeout: 15m

@@ -19,6 +19,7 @@ from fake_profiles import Line, report_of, turn_of
 from benchcell.cells import Cell, Group, Member, Side, Stopping
 from benchcell.processes.faults import Fault
 from benchcell_child.contract import messages
+from benchcell_child.contract.downloads import ModelFound
 from benchcell_child.contract.messages import Quantity
 from benchcell_child.contract.outcomes import Phase, Status
 from benchcell_child.contract.workload import Fuser, Workload
@@ -37,6 +38,7 @@ class Script:
     prepare_s: float = 0.1
     memory_bytes: int = 10**6
     shareable: bool = True
+    found: ModelFound = field(default_factory=ModelFound)  # the files of a model by name
     compiles_in_turns: bool = False
     facts: messages.ModelFacts = field(default_factory=messages.ModelFacts)
     # The final report: a message, or a function of the child's number.
@@ -232,6 +234,9 @@ class FakeHost:
 
     def make_room_for(self, sides):
         pass
+
+    def find_model(self, member, log):
+        return self.script(member).found
 
     def prime_compiler(self, member, log, progress):
         fault = self.script(member).fault

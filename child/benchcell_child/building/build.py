@@ -15,7 +15,7 @@ from typing import Any
 
 import torch
 
-from ..contract.model_catalogue import model_entry
+from ..contract.model_catalogue import has_checkpoints, model_entry
 from ..contract.modes import EVAL
 from ..contract.workload import Workload
 from ..devices import Device
@@ -62,7 +62,7 @@ def build(workload: Workload, device: Device) -> BuiltModel:
         workload=workload,
         reset=result.reset,
         unit=result.unit,
-        evidence=result.evidence,
+        evidence=result.evidence | _origin_of_weights(workload),
     )
     if workload.step.grad:
         built = conversion.detach_inputs(built)
@@ -86,7 +86,19 @@ def build(workload: Workload, device: Device) -> BuiltModel:
 def full_shape(workload: Workload) -> dict[str, Any]:
     """Returns the shape, with a built-in model's defaults filled in."""
     entry = model_entry(workload.model)
-    return {**(entry.shape if entry else {}), **workload.shape}
+    shape = {**(entry.shape if entry else {}), **workload.shape}
+    if has_checkpoints(workload.model):
+        shape["pretrained"] = workload.wants_real_weights and not workload.missing_weights
+    return shape
+
+
+def _origin_of_weights(workload: Workload) -> dict[str, str]:
+    """Returns the evidence that says whether a model by name has its real weights."""
+    if not has_checkpoints(workload.model):
+        return {}
+    if workload.missing_weights:
+        return {"weights": "random", "missing_weights": workload.missing_weights}
+    return {"weights": "pretrained" if workload.wants_real_weights else "random"}
 
 
 def _device_and_dtype_keywords(

@@ -113,14 +113,14 @@ MODELS = {
 }
 
 _TRANSFORMERS = ("transformers.modeling_utils", "transformers.models.auto.modeling_auto")
-_IMAGES = {"batch": 1, "size": None, "pretrained": False}
+_IMAGES = {"batch": 1, "size": None, "pretrained": None}
 
 # Families of models, which take any name after the colon, as in `timm:resnet18`.
 FAMILIES = {
     "hf": ModelEntry(
         "hf",
         "Hugging Face",
-        {"batch": 1, "seq": 128, "pretrained": False, "task": "forward", "context": None},
+        {"batch": 1, "seq": None, "pretrained": None, "task": "forward", "context": None},
         {"task": ("forward", "prefill", "decode")},
         _TRANSFORMERS,
         may_be_zero=("context",),
@@ -137,3 +137,9 @@ def model_entry(reference: str) -> ModelEntry | None:
     """Returns the entry for a manifest's `model`, or None if it is not a built-in one."""
     family, _, name = reference.partition(":")
     return MODELS.get(reference) or (FAMILIES.get(family) if name else None)
+
+
+def has_checkpoints(reference: str) -> bool:
+    """Whether it is a model by name, which can be built with real weights or with random ones."""
+    entry = model_entry(reference)
+    return entry is not None and "pretrained" in entry.shape

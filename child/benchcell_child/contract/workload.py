@@ -3,8 +3,11 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Optional
 
+from .model_catalogue import has_checkpoints
 from .modes import MODES, Mode
 from .paths import is_inside
+
+REDUCED_DTYPES = ("float16", "bfloat16", "amp-", "float8")  # how their names start
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,13 @@ class Workload:
     cache: str = "warm"  # or "cold": the device's caches are flushed before each timed call
     optimizer: str = "sgd"  # what updates the weights in mode train
     baseline_dtype: Optional[str] = None  # set only if a variant makes it differ from `dtype`
+    real_weights: bool = False  # what a model by name gets if its shape has no `pretrained`
+    # Why it gets random weights all the same. That is found out when its group is measured.
+    missing_weights: Optional[str] = None
+
+    @property
+    def wants_real_weights(self) -> bool:
+        return has_checkpoints(self.model) and self.shape.get("pretrained", self.real_weights)
 
     @property
     def step(self) -> Mode:

@@ -19,6 +19,7 @@ class BuildContext:
     device: torch.device
     dtype: torch.dtype | None  # None if the cell's dtype is `native` or an autocast one
     files: Mapping[str, str]  # the real path of each file that the shape names
+    download: bool = False  # whether it may use the network, which no timed child does
 
 
 @dataclass(frozen=True)

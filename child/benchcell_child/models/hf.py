@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
+import os
 import unittest
+from dataclasses import replace
 from typing import Any
 
 import torch
 
-from ..contract.modes import Mode
 from ..extras import require
-from ..failures import BadModel
+from .downloads import loading
 from .factory import BuildContext, FactoryResult
-from .hf_generation import step_inputs
-
-_PREDICTS_TOKENS = ("ForMaskedLM", "ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
-_PREDICTS_A_CLASS = ("ForImageClassification", "ForSequenceClassification")
+from .hf_generation import generation_step
+from .hf_inputs import forward_pass, text_config, usual_length
 
 
 def build(
     name: str,
     cell: BuildContext,
     batch: int,
-    seq: int,
+    seq: int | None,
     pretrained: bool,
     task: str = "forward",
     context: int | None = None,
@@ -30,20 +29,33 @@ def build(
     if task != "forward" and cell.mode.grad:
         raise unittest.SkipTest(f"the task {task} is a step of inference, so it needs mode eval")
     name = name.removeprefix("hf:")
-    model = _load(cell.files.get(name, name), pretrained, generates=task != "forward")
+    model, absent = _load(cell.files.get(name, name), pretrained, task != "forward", cell.download)
+    seq = seq or usual_length(model)
     if task == "forward":
-        return _forward_pass(model, cell.mode, batch, seq)
-    return _generation_step(model, task, batch, seq, context)
+        result = forward_pass(model, batch, seq, with_labels=cell.mode.grad)
+    else:
+        result = generation_step(model, task, batch, seq, context)
+    return replace(result, evidence={"not_in_checkpoint": absent} if absent else {})
 
 
-def _load(name: str, pretrained: bool, generates: bool) -> Any:
-    """Returns the model in float32, as the class that its config names."""
+def load_config(name: str, download: bool) -> tuple[Any, dict[str, Any]]:
+    """Returns a model's config, and the keywords that load the weights of the same commit."""
     transformers = require("transformers", "transformers")
-    try:  # the cache first, so that a replicate does not wait for the network
-        config = transformers.AutoConfig.from_pretrained(name, local_files_only=True)
-    except OSError:
-        config = transformers.AutoConfig.from_pretrained(name)
-    config.use_cache = _text_config(config).use_cache = generates
+    source: dict[str, Any] = {"local_files_only": not download}
+    is_local = os.path.isdir(name)
+    with loading("config", download, is_local):
+        if not is_local and (path := transformers.utils.cached_file(name, "config.json", **source)):
+            source["revision"] = os.path.basename(os.path.dirname(path))
+        return transformers.AutoConfig.from_pretrained(name, **source), source
+
+
+def _load(name: str, pretrained: bool, generates: bool, download: bool) -> tuple[Any, list[str]]:
+    """Returns the model in float32, and the names of the parameters that its checkpoint lacks."""
+    transformers = require("transformers", "transformers")
+    config, source = load_config(name, download)
+    config.use_cache = generates
+    for decoder in (False, True):
+        text_config(config, decoder).use_cache = generates
     model_class = None
     if config.architectures:
         model_class = getattr(transformers, config.architectures[0], None)
@@ -53,85 +65,15 @@ def _load(name: str, pretrained: bool, generates: bool) -> Any:
         auto_class = (
             transformers.AutoModelForSeq2SeqLM if is_seq2seq else transformers.AutoModelForCausalLM
         )
-    if pretrained:
-        # From version 5, the default is the dtype in which the weights were saved.
-        is_recent = int(transformers.__version__.partition(".")[0]) >= 5
-        dtype = {"dtype": torch.float32} if is_recent else {}
-        return (model_class or auto_class).from_pretrained(name, config=config, **dtype)
-    model = model_class(config) if model_class else auto_class.from_config(config)
-    return model.float()  # some classes follow the config's dtype, and some do not
-
-
-def _forward_pass(model: Any, mode: Mode, batch: int, seq: int) -> FactoryResult:
-    """Makes the inputs of one pass. Labels for a backward pass make the model return a loss."""
-    config = model.config
-    inputs = _inputs(model, config, batch, seq)
-    if mode.grad:
-        class_name = type(model).__name__
-        if class_name.endswith(_PREDICTS_TOKENS):
-            inputs["labels"] = _tokens(config, batch, seq)
-        elif class_name.endswith(_PREDICTS_A_CLASS) and config.num_labels > 1:
-            inputs["labels"] = torch.randint(config.num_labels, (batch,))
-    items, unit = (batch * seq, "tokens") if "input_ids" in inputs else (batch, "images")
-    return FactoryResult(model, inputs, {"items": items}, unit=unit)
-
-
-def _generation_step(
-    model: Any, task: str, batch: int, seq: int, context: int | None
-) -> FactoryResult:
-    """Makes the inputs of a prefill, which reads `seq` tokens, or of a decode, which reads one."""
-    config = model.config
-    if not model.can_generate() or model.main_input_name != "input_ids":
-        raise BadModel(
-            f"the task {task} needs a model that generates text from tokens, and a "
-            f"{type(model).__name__} does not; use the task forward"
+    if not pretrained:
+        model = model_class(config) if model_class else auto_class.from_config(config)
+        return model.float(), []  # some classes follow the config's dtype, and some do not
+    # From version 5, the default is the dtype in which the weights were saved.
+    is_recent = int(transformers.__version__.partition(".")[0]) >= 5
+    dtype = {"dtype": torch.float32} if is_recent else {}
+    transformers.logging.disable_progress_bar()  # a bar leaves a thread, which prevents forking
+    with loading("weights", download, os.path.isdir(name)):
+        model, report = (model_class or auto_class).from_pretrained(
+            name, config=config, output_loading_info=True, **source, **dtype
         )
-    if context is None:
-        context = seq if task == "decode" else 0
-    items = new = seq if task == "prefill" else 1
-    source = None
-    if config.is_encoder_decoder:
-        if (task == "prefill") == bool(context):
-            raise BadModel(
-                "an encoder-decoder's prefill encodes `seq` tokens and starts the cache, so "
-                "`context` must be 0 for prefill, and at least 1 for decode"
-            )
-        _require_room(config, seq, "seq")
-        source, new = _tokens(config, batch, seq), 1
-    _require_room(config, context + new, f"a context of {context} plus {new} new")
-    tokens, cached = _tokens(config, batch, new), _tokens(config, batch, context)
-    inputs, fill_cache = step_inputs(model, tokens, cached, source)
-    work = {"items": float(batch * items)}
-    return FactoryResult(model, inputs, work, unit="tokens", compute_inputs=fill_cache)
-
-
-def _require_room(config: Any, length: int, what: str) -> None:
-    longest = getattr(_text_config(config), "max_position_embeddings", None) or length
-    if length > longest > 0:
-        raise BadModel(f"{what} is {length}, and this model takes at most {longest} tokens")
-
-
-def _text_config(config: Any) -> Any:
-    """Returns the language model's part of a config that has several, as for text and images."""
-    return getattr(config, "text_config", None) or config
-
-
-def _tokens(config: Any, batch: int, seq: int) -> torch.Tensor:
-    return torch.randint(_text_config(config).vocab_size, (batch, seq))
-
-
-def _inputs(model: Any, config: Any, batch: int, seq: int) -> dict[str, torch.Tensor]:
-    """Returns random tokens or images, whichever the model takes."""
-    input_name = model.main_input_name
-    if input_name == "input_ids":
-        _require_room(config, seq, "seq")
-        inputs = {input_name: _tokens(config, batch, seq)}
-    elif input_name == "pixel_values":
-        size = getattr(config, "image_size", 224)
-        image_size = (size, size) if isinstance(size, int) else size
-        inputs = {input_name: torch.randn(batch, getattr(config, "num_channels", 3), *image_size)}
-    else:
-        raise BadModel(f"hf: makes no {input_name} inputs; write a factory for this model")
-    if config.is_encoder_decoder and input_name == "input_ids":
-        inputs["decoder_input_ids"] = _tokens(config, batch, seq)
-    return inputs
+    return model, [key for key, _ in model.named_parameters() if key in report["missing_keys"]]

@@ -6,6 +6,7 @@ import os
 
 from ..contract import system
 from ..contract.channel import Channel
+from ..contract.downloads import FindModel
 from ..contract.messages import (
     Assign,
     CheckOutputs,
@@ -18,6 +19,7 @@ from ..contract.messages import (
 )
 from ..roles.code_dump import save_code
 from ..roles.conversation import Conversation
+from ..roles.download import find_model
 from ..roles.other_weights import record_other_weights
 from ..roles.profile import save_profile
 from ..roles.reference import check_outputs
@@ -47,6 +49,8 @@ def serve(channel: Channel, assignment: Assign) -> None:
         driver.send(digest_weights(assignment, driver))
     elif isinstance(job, RecordOtherWeights):
         driver.send(record_other_weights(assignment, job, driver))
+    elif isinstance(job, FindModel):
+        driver.send(find_model(assignment.workload, job))
     elif isinstance(job, SaveProfile):
         driver.send(save_profile(assignment, job, driver))
     elif isinstance(job, SaveCode):

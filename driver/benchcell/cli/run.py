@@ -34,7 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         ("--resume", "keep the groups in --out that are still valid, and run the others"),
         ("--profile", "say why a fuser loses to its baseline, and save traces under profiles/"),
         ("--dump-code", "save each cell's optimised graph and kernels under code/ in --out"),
-        ("--strict", "also fail on a fallback, an unchecked cell, or one that cannot run here"),
+        ("--strict", "also fail if a cell falls back, is unchecked or fragile, or cannot run here"),
     ):
         parser.add_argument(flag, action="store_true", help=text)
     options.add_jobs(parser)
@@ -119,13 +119,15 @@ def _exit_code(result: RunResult, strict: bool) -> ExitCode:
 
 
 def _fails_strict(result: RunResult) -> bool:
-    """Whether a cell fell back, cannot run here, or is unchecked and is not plain eager."""
+    """Whether a cell fell back, is fragile, cannot run here, or is unchecked and not eager."""
     from ..reports.summary import is_unchecked
+    from ..ways.choices import is_fragile
 
     cells = (member.cell for member in result.plan.members)
     plain_eager_ids = {cell.id for cell in cells if cell.is_plain_eager}
     return any(
         record.status is Status.FALLBACK
+        or is_fragile(record)
         or record.skipped_by == SkippedBy.MACHINE
         or (is_unchecked(record) and record.id not in plain_eager_ids)
         for record in result.records

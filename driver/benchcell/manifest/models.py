@@ -73,7 +73,7 @@ def _built_in_value(entry: ModelEntry, key: str, given: Value) -> Any:
         if value not in entry.choices[key]:
             hint = nearest(str(value), map(str, entry.choices[key]))
             raise given.error(f"{key} cannot be {value!r}; {hint}")
-    elif type(default) is bool:
+    elif type(default) is bool or key == "pretrained":
         if type(value) is not bool:
             raise given.error(f"{key} must be true or false, not {value!r}")
     elif type(default) is float:

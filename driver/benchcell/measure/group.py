@@ -23,6 +23,7 @@ from .profiling.explaining import with_causes
 from .runner import Host, Progress
 from .sampler import Sampler
 from .speedups import Speedup
+from .weights import settle_weights
 
 _COSTLY_PREPARATION_S = 5.0  # for a member and its baseline together
 _ATTEMPTS = 2  # for a group whose source files change while it is measured
@@ -140,6 +141,7 @@ class _Measurement:
 
     def _set_up(self) -> None:
         self._host.make_room_for([state.member.side for state in self._states])
+        settle_weights(self._states, self._host, self._progress)
         for state in self._states:
             if state.healthy:
                 try:

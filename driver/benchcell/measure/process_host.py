@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from benchcell_child.contract.codec import Message
+from benchcell_child.contract.downloads import ModelFound
 from benchcell_child.contract.messages import Build
 from benchcell_child.contract.outcomes import Phase, Status
 
@@ -23,6 +24,7 @@ from .memory_budget import MemoryBudget
 from .priming import CompilerPrimer
 from .process_runner import ProcessRunner
 from .runner import Progress, Reply, Runner
+from .weights import ModelFinder
 
 
 class ProcessHost:
@@ -34,6 +36,7 @@ class ProcessHost:
         self._notice = notice
         self._launcher = Launcher(launch, notice, context)
         self._primer = CompilerPrimer(self)
+        self._finder = ModelFinder(self)
         self.cpus = Cpus(notice, context)
 
     def __enter__(self) -> ProcessHost:
@@ -68,6 +71,9 @@ class ProcessHost:
 
     def make_room_for(self, sides: Sequence[Side]) -> None:
         self._launcher.make_room_for(sides)
+
+    def find_model(self, member: Member, log: Log) -> ModelFound:
+        return self._finder.find(member, log)
 
     def prime_compiler(self, member: Member, log: Log, progress: Progress) -> None:
         self._primer.prime(member, log, progress)

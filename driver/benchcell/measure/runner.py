@@ -13,6 +13,7 @@ from typing import Protocol, TypeVar
 
 from benchcell_child.contract import messages
 from benchcell_child.contract.codec import Message
+from benchcell_child.contract.downloads import ModelFound
 from benchcell_child.contract.outcomes import Phase
 
 from ..cells import Member, Side
@@ -89,6 +90,9 @@ class Host(Protocol):
 
     def make_room_for(self, sides: Sequence[Side]) -> None:
         """Ends idle templates, if there would be too many with those that these sides need."""
+
+    def find_model(self, member: Member, log: Log) -> ModelFound:
+        """Finds or downloads the files of a model by name. Raises Fault if its child fails."""
 
     def prime_compiler(self, member: Member, log: Log, progress: Progress) -> None:
         """Does the compiler's one-off work. Raises Fault if the compiler cannot work here."""

@@ -7,7 +7,8 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from benchcell_child.contract.workload import Workload
+from benchcell_child.contract.model_catalogue import has_checkpoints
+from benchcell_child.contract.workload import REDUCED_DTYPES, Workload
 
 from ..cells import Cell, Group, Member, Side
 from ..errors import InputError
@@ -50,9 +51,33 @@ def expand_each(
                 skip = rules.skip_of(benchmark, cell, variant.axes_in(axes))
                 skip = skip or skips.from_skip_lists(benchmark, cell, side)
                 members.append(Member(cell, side, skip))
-            yield benchmark, Group(tuple(members), stopping)
+            group = Group(tuple(members), stopping)
+            is_reduced = any(_reduces_precision(member.cell) for member in members)
+            yield benchmark, with_real_weights(group) if is_reduced else group
     for remark in (*rules.remarks(), *skips.remarks_on_lists(benchmarks)):
         notice(remark)
+
+
+def _reduces_precision(cell: Cell) -> bool:
+    workload = cell.workload
+    is_narrow = workload.dtype.startswith(REDUCED_DTYPES) or workload.baseline_dtype == "float64"
+    return is_narrow or cell.by_snr or cell.fuser.quantize is not None
+
+
+def with_real_weights(group: Group) -> Group:
+    """Asks for the real weights of a model by name, unless its shape says which to use.
+
+    A group whose accuracy is reported needs them, because random ones are far easier to round.
+    """
+    workload = group.members[0].cell.workload
+    if not has_checkpoints(workload.model) or "pretrained" in workload.shape:
+        return group
+    members = []
+    for member in group.members:
+        workload = dataclasses.replace(member.cell.workload, real_weights=True)
+        cell = dataclasses.replace(member.cell, workload=workload)
+        members.append(dataclasses.replace(member, cell=cell))
+    return dataclasses.replace(group, members=tuple(members))
 
 
 def _axes(benchmark: Benchmark) -> dict[str, Sequence[Any]]:

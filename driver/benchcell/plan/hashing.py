@@ -16,8 +16,9 @@ from benchcell_child.contract.workload import Workload
 from ..cells import Cell, Member, Side
 from ..manifest import settings
 
-# Its folder differs from run to run. The versions in it are hashed with those of the build.
-_TEMPORARY = {(Side, "overlay")}
+# An overlay's folder differs from run to run. Its versions are hashed with those of the build.
+# Whether a model's weights can be had is not known when it is planned.
+_TEMPORARY = {(Side, "overlay"), (Workload, "missing_weights")}
 # These hold a path, or depend on the machine. The cell's id has its shape and its threads.
 _LOCAL = {
     (Member, "skip"),

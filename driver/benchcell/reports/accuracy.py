@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 from benchcell_child.contract.messages import CheckMethod
+from benchcell_child.contract.workload import REDUCED_DTYPES
 
 from ..cells import FuserKind
 from ..results.records import Record
+from ..ways.choices import has_random_weights
 
-_REDUCED_DTYPES = ("float16", "bfloat16", "amp-", "float8")  # how their names start
 _SHAPES_ONLY = "structure"  # a method that only the first release wrote
 
 
@@ -24,7 +26,7 @@ def text(record: Record) -> str:
     if not accuracy or record.fuser_kind == FuserKind.EAGER:
         return ""
     method = accuracy.get("method", CheckMethod.TOLERANCE)
-    if method == CheckMethod.TOLERANCE and not record.dtype.startswith(_REDUCED_DTYPES):
+    if method == CheckMethod.TOLERANCE and not record.dtype.startswith(REDUCED_DTYPES):
         return ""
     if method == _SHAPES_ONLY:
         return "shapes only"
@@ -32,7 +34,9 @@ def text(record: Record) -> str:
         return "random (draws)"
     distance = _distance(accuracy)
     if method in (CheckMethod.TOLERANCE, CheckMethod.SNR):
-        return distance
+        return (
+            f"{distance} (random)" if "dB" in distance and has_random_weights(record) else distance
+        )
     return f"{distance} ({method})".lstrip()
 
 
@@ -49,6 +53,17 @@ def _distance(accuracy: dict[str, Any]) -> str:
     if error is None:
         return ""
     return "exact" if error == 0 else f"error {error:.2g}"
+
+
+def with_random_weights(records: Iterable[Record | None]) -> str:
+    """Lists the benchmarks that had random weights, with their shapes if others had real ones."""
+    present = [record for record in records if record and record.evidence]
+    mixed = {record.benchmark for record in present if not has_random_weights(record)}
+    names = (
+        record.group if record.benchmark in mixed else record.benchmark
+        for record in filter(has_random_weights, present)
+    )
+    return ", ".join(dict.fromkeys(names))
 
 
 def note(record: Record) -> str | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from .. import units
@@ -31,11 +31,15 @@ def ways_of(answer: Fastest, records: Sequence[Record]) -> dict[str, Record]:
 def sentences(answer: Fastest, records: Sequence[Record]) -> list[str]:
     """Returns the answer, with its most important sentence first."""
     ways = ways_of(answer, records)
+    random_weights = _on_random_weights(ways.values())
     if answer.fuser is None:
         why = "none works, or could be shown to be right"
-        if answer.baseline_fuser:
-            why = "those that work reduce precision, which needs --min-snr-db"
-        return [f"No way wins: {why}."]
+        if any(map(choices.is_fragile, ways.values())):
+            why = "those that work are fragile, or reduce precision"
+        elif answer.baseline_fuser:
+            why = "those that work reduce precision"
+            why += "" if random_weights else ", which needs --min-snr-db"
+        return [f"No way wins: {why}.", *random_weights]
     winner = ways[answer.fuser]
     if answer.fuser == answer.baseline_fuser:
         lines = [f"{winner.fuser} is fastest, at {units.time_text(winner.time_s)} a call."]
@@ -56,7 +60,18 @@ def sentences(answer: Fastest, records: Sequence[Record]) -> list[str]:
         lines.append(f"The fastest way that {kind} is {lossless.fuser}{speed}.")
     if answer.min_snr_db is None and answer.baseline_fuser:
         lines += _what_a_floor_would_gain(winner, ways, answer.baseline_fuser)
-    return lines
+    return lines + random_weights
+
+
+def _on_random_weights(ways: Iterable[Record]) -> list[str]:
+    """Says why the weights are random, and what follows from that. Empty if they are not."""
+    if (record := next(filter(choices.has_random_weights, ways), None)) is None:
+        return []
+    why = (record.evidence or {}).get("missing_weights", "the shape has `pretrained: false`")
+    return [
+        f"The model has random weights, because {why}. They do not show what reduced precision "
+        "would cost, so no way that reduces it can win."
+    ]
 
 
 def _speed(record: Record) -> str:
@@ -116,12 +131,15 @@ def outcome(record: Record, answer: Fastest) -> str:
         return "ties"
     if record.status is not Status.OK:
         return str(record.status)
+    if choices.is_fragile(record):
+        return "fragile"
     speedup = choices.speedup_of(record, answer.baseline_fuser or "")
     if speedup is None:
         return "unchecked"
     if speedup < (answer.speedup or 0):
         return "slower"
-    if answer.min_snr_db is None and choices.loses_precision(record):
+    is_admitted = answer.min_snr_db is not None and choices.may_win(record)
+    if choices.loses_precision(record) and not is_admitted:
         return "less precise"
     return "unconfirmed"  # it led at first, but there was no time to measure it again
 

@@ -17,6 +17,7 @@ from ..results.saved import gap_text
 from ..results.warning_codes import WarningCode
 from ..statistics.verdicts import is_new_and_failing, is_time_open, notable_changes
 from ..units import count_text
+from .accuracy import with_random_weights
 
 _LARGE_SAVED_CHANGE = 1.25  # between two separate runs; smaller ones are common by chance
 _THRESHOLD_STEP = 0.005
@@ -115,6 +116,8 @@ def totals(comparisons: Sequence[Comparison], in_turns: bool) -> list[str]:
     heads = (line.head for line in comparisons if line.head and line.time_ratio)
     if cold := dict.fromkeys(head.benchmark for head in heads if head.cache != "warm"):
         lines.append(f"Timed with cold caches: {', '.join(cold)}")
+    if random := with_random_weights(x for line in comparisons for x in (line.base, line.head)):
+        lines.append(f"Timed with random weights: {random}")
     return lines + _releases(comparisons) + _noise(comparisons)
 
 

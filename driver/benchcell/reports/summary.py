@@ -10,6 +10,7 @@ from statistics import geometric_mean
 from ..ids import AXIS_DEFAULTS, written
 from ..results.records import Record, Status
 from ..results.warning_codes import WarningCode
+from ..ways.choices import may_win
 
 
 def axis_labels(record: Record) -> list[str]:
@@ -47,13 +48,14 @@ def winner(group: Sequence[Record]) -> Record | None:
     """Returns the fastest cell, if its speed-up's interval is above that of every other cell.
 
     There is none if a cell is unchecked, because nothing shows whether that cell's time counts.
+    A fragile cell is left out, and so is one that reduces the precision of random weights.
     """
     ok = [record for record in group if record.status is Status.OK]
     if any(map(is_unchecked, ok)):
         return None
     baseline_ids = {record.baseline for record in ok}
     ranked = []
-    for record in ok:
+    for record in filter(may_win, ok):
         interval = (1.0, 1.0) if record.id in baseline_ids else record.speedup_interval
         if interval is None:
             return None

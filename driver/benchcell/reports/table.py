@@ -12,7 +12,7 @@ from tabulate import tabulate
 from .. import metrics, units
 from ..results.records import Record, Status
 from ..results.saved import gap_text
-from . import causes, remarks, summary
+from . import accuracy, causes, remarks, summary
 from .columns import ACCURACY, GRAPH_BREAKS, LATENCY, SPEEDUP, Column, number_columns
 from .grids import aligned
 from .text import escape_controls, is_wrapped_by_terminal, shortened, terminal_width, wrapped
@@ -247,6 +247,8 @@ def conditions(records: Sequence[Record]) -> str:
     if any(record.cache != "warm" for record in ran):
         cold = _listed([record.benchmark for record in ran if record.cache != "warm"])
         parts.append(f"cold caches: {cold}")
+    if random := accuracy.with_random_weights(ran):
+        parts.append(f"random weights: {random}")
     if len(kinds := summary.kinds_of_machine(records)) > 1:
         parts.append(f"TIMES FROM UNLIKE MACHINES ({' / '.join(kinds)}): compare only speed-ups")
     return "; ".join(parts)

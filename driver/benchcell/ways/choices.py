@@ -9,6 +9,7 @@ from benchcell_child.contract.workload import Workload
 
 from .. import units
 from ..results.records import Record, Status
+from ..results.warning_codes import WarningCode
 from .table import Way
 
 # About what a call of a compiled model spends outside its kernels. Any way may save that much,
@@ -32,6 +33,21 @@ def loses_precision(record: Record) -> bool:
     return (record.accuracy or {}).get("method") == CheckMethod.SNR
 
 
+def has_random_weights(record: Record) -> bool:
+    """Whether it is of a model by name that did not have its real weights."""
+    return (record.evidence or {}).get("weights") == "random"
+
+
+def is_fragile(record: Record) -> bool:
+    return any(warning.code == WarningCode.FRAGILE for warning in record.warnings)
+
+
+def may_win(record: Record) -> bool:
+    """Whether its passing the check says that it will be right for the user's own data."""
+    is_unjudged = loses_precision(record) and has_random_weights(record)
+    return not (is_fragile(record) or is_unjudged)
+
+
 def speedup_of(record: Record, baseline: str) -> float | None:
     """Returns a way's speed-up, or None unless it is proven right."""
     if record.status is not Status.OK:
@@ -45,7 +61,7 @@ def interval_of(record: Record, baseline: str) -> tuple[float, float] | None:
 
 def ranked(records: Iterable[Record], baseline: str, admit_loss: bool) -> list[Record]:
     """Returns the ways that may win, the fastest first."""
-    able = [record for record in records if speedup_of(record, baseline)]
+    able = [record for record in records if speedup_of(record, baseline) and may_win(record)]
     able = [record for record in able if admit_loss or not loses_precision(record)]
     return sorted(able, key=lambda record: -(speedup_of(record, baseline) or 0))
 
@@ -57,6 +73,8 @@ def why_not_try(
 
     `passed_over` names those that were not tried for this reason, and `floor` is --min-snr-db.
     """
+    if way.needs_floor and has_random_weights(tried[baseline]):
+        return "it reduces precision, which cannot be judged on random weights"
     if way.needs_floor and not floor:
         return "it reduces precision, so it needs --min-snr-db"
     for name in way.needs:

@@ -16,6 +16,7 @@ from ..errors import InputError
 from ..manifest.overrides import Overrides
 from ..manifest.reading import quantities
 from ..manifest.reading.values import CommandLine, Node, Value
+from ..plan.expansion import with_real_weights
 from ..reports.fastest import file_header
 from ..results.fastest import FASTEST, Fastest
 from ..results.folder import RESULTS, Folder, write_file
@@ -133,7 +134,8 @@ def _plan(request: FastestRequest, session: Session) -> tuple[Plan, list[Group]]
         plan = plan_with(replace(overrides, known_variants=_ways_as_variants()))
         groups = list(map(_with_eager_first, plan.groups))
     # A case that the manifest skips as a whole is not a case without a winner.
-    return plan, [group for group in groups if not all(member.skip for member in group.members)]
+    groups = [group for group in groups if not all(member.skip for member in group.members)]
+    return plan, list(map(with_real_weights, groups))
 
 
 def _ways_as_variants() -> tuple[dict[str, object], ...]:

@@ -121,7 +121,8 @@ class WaySearch:
         record, self._results[name] = result.record, result
         self._cost_s[name] = self._session.host.now() - started
         is_proven = member.cell.is_plain_eager or not is_unchecked(record)
-        if self._baseline is None and record.status is Status.OK and is_proven:
+        is_sound = record.status is Status.OK and is_proven and not choices.is_fragile(record)
+        if self._baseline is None and is_sound:
             self._baseline = name
         figure = units.ratio_text(record.speedup) or units.time_text(record.time_s)
         self._session.listener.finished([(record.id, f"{record.status} {figure}".rstrip())])

@@ -1,6 +1,6 @@
 // The answers of `fastest`: for each case, the winner and how every other way did.
 
-const OUTCOME_TONES = { fastest: "good", ties: "good", slower: "", "less precise": "odd", unconfirmed: "odd" };
+const OUTCOME_TONES = { fastest: "good", ties: "good", slower: "", "less precise": "odd", unconfirmed: "odd", fragile: "odd" };
 
 function drawWays(parent, { answer, cells }) {
   const speedupOf = (cell) => cell.values.speedup || (cell.fuser === answer.baseline ? 1 : null);
