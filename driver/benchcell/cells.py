@@ -129,11 +129,13 @@ class Member:
 
 @dataclass(frozen=True)
 class Gate:
-    """A metric that a comparison is asked to fail on."""
+    """A metric that a comparison fails on."""
 
     metric: str  # its name in `GATE_METRICS`
     # None means the default. For graph breaks it is a count, and for outputs a tolerance.
     threshold: float | None = None
+    # Whether the user asked for it. Only then does leaving it undecided make a cell inconclusive.
+    is_named: bool = True
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,12 @@ import subprocess
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from fake_profiles import Line, report_of, turn_of
 
 from benchcell.cells import Cell, Group, Member, Side, Stopping
 from benchcell.processes.faults import Fault
-from benchcell_child.contract import messages
+from benchcell_child.contract import messages, side_outputs
 from benchcell_child.contract.downloads import ModelFound
 from benchcell_child.contract.messages import Quantity
 from benchcell_child.contract.outcomes import Phase, Status
@@ -51,12 +50,9 @@ class Script:
     # The seconds that a call takes beyond `call_s`, by the number of the call in its process.
     extra_s: Callable[[int], float] | None = None
     wall_s: Callable[[float], float] = lambda seconds: seconds  # of a single call
-    # How its outputs compare with the other side's, and what that side's whole check says of them.
-    outputs: messages.OutputsCompared = field(default_factory=messages.OutputsCompared)
-    check_on_other_side: messages.CheckResult = field(
-        default_factory=lambda: messages.CheckResult(problem="scripted")
-    )
-    weights_digest: int = 0
+    # How its outputs compare with the other side's, at first and, if that differs, in each rerun.
+    outputs: side_outputs.OutputsCompared = field(default_factory=side_outputs.OutputsCompared)
+    reruns: tuple[side_outputs.OutputsCompared | Fault, ...] = ()
     reference_facts: messages.ReferenceFacts = field(default_factory=messages.ReferenceFacts)
     # Raised in its phase by every child from number `faulty_child` on.
     fault: Fault | None = None
@@ -201,6 +197,7 @@ class FakeHost:
         self.launch = "fork"
         self.owners = {}  # the member that recorded in each folder
         self.recordings = []
+        self.tried = []  # the head of each rerun that compares outputs
         self.started = []  # for each child: its member, and whether its cache was warm
         self.pids = itertools.count(1000)
         self._folder, self._names = folder, itertools.count()
@@ -255,14 +252,17 @@ class FakeHost:
 
     def run_job(self, member, log, job, reply):
         assert not self.alive, "an untimed job ran beside a timed child"
-        if isinstance(job, messages.CompareOutputs):
+        if isinstance(job, side_outputs.CompareOutputs):
             return self.script(member).outputs
-        if isinstance(job, messages.DigestWeights):
-            return reply(self.script(member).weights_digest)
+        if isinstance(job, side_outputs.RecordHead):
+            self.tried.append(member)
+        if isinstance(job, side_outputs.JudgeHead):
+            head = self.script(self.tried[-1])
+            outcome = head.reruns[job.rerun.in_eval_mode] if head.reruns else head.outputs
+            if isinstance(outcome, Fault):
+                raise outcome
+            return outcome
         if isinstance(job, messages.CheckOutputs):
-            if (folder := Path(job.candidates[0].folder)).is_symlink():
-                owner = self.owners[str(folder.readlink())]
-                return reply((self.script(owner).check_on_other_side,))
             owners = [self.owners[candidate.folder] for candidate in job.candidates]
             checks = tuple(self.script(owner).check for owner in owners)
             return reply(checks, self.script(member).reference_facts)

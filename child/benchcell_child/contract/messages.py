@@ -15,7 +15,8 @@ The driver sends one request and waits for its reply.
                         OperatorsProfiled
       reference         CheckOutputs -> OutputsChecked
       other weights     RecordOtherWeights -> Saved
-      two sides         CompareOutputs -> OutputsCompared, or DigestWeights -> WeightsDigested
+      download          the job in downloads.py
+      two sides         one of the jobs in side_outputs.py
       profile           SaveProfile -> Saved
       code dump         SaveCode -> Saved
 
@@ -479,40 +480,6 @@ class OutputsChecked(Message):
     results: tuple[CheckResult, ...]  # one for each candidate
     facts: ReferenceFacts = field(default_factory=ReferenceFacts)
     sources: dict[str, str] = field(default_factory=dict)
-
-
-# Comparing the outputs of two sides
-
-
-@dataclass(frozen=True)
-class CompareOutputs(Message):
-    """Asks a child to compare the results that a cell saved on two sides. It builds no model."""
-
-    base_folder: str
-    head_folder: str
-    tolerance: Optional[float] = None
-    ignore_outputs: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class OutputsCompared(Message):
-    """The reply to CompareOutputs."""
-
-    difference: Optional[str] = None  # None if the head's results are within the tolerance
-    is_numeric: bool = False  # whether it is in values, so that rounding may explain it
-    unchecked: Optional[str] = None  # why finding no difference proves little
-
-
-@dataclass(frozen=True)
-class DigestWeights(Message):
-    """Asks a child to build its model, and to give a checksum of its weights and inputs."""
-
-
-@dataclass(frozen=True)
-class WeightsDigested(Message):
-    """The reply to DigestWeights."""
-
-    digest: int = 0
 
 
 # The extra, untimed children

@@ -25,6 +25,7 @@ from ..cell.preparation import PreparedCell
 from ..check import ignored_outputs, results, shared_state
 from ..check.cases import CaseRunner
 from ..check.judge import Judge
+from ..check.nudges import nudged_results
 from ..check.stale_outputs import find_stale_output
 from ..check.trials import Case, Trial, recorded_trials
 from ..check.verdict import EagerCall, Expectations
@@ -37,7 +38,7 @@ from ..contract.messages import (
     ReferenceFacts,
 )
 from ..failures import describe
-from ..state import layouts, snapshot
+from ..state import snapshot
 from ..state.contents import digest
 from ..user_code import loading
 from .conversation import Conversation
@@ -172,30 +173,11 @@ class _Reference:
             call.judge.add_float64(exact, uses_tf32() and self._dtype in _MAY_BE_FLOAT32)
 
     def add_nudges(self, expectations: Expectations, calls: list[EagerCall]) -> None:
-        """Moves every weight and input by a tenth of the tolerance, at random."""
-        weights = list(self._cell.built.trainable_weights().values())
-        first_weights = [weight.detach().clone() for weight in weights]
-        generator, bounds = torch.Generator().manual_seed(0), expectations.first.bounds
-
-        def nudge(inputs: list[torch.Tensor]) -> None:
-            for tensor in (*weights, *inputs):
-                for part in layouts.parts(tensor)[:1]:
-                    if part.is_floating_point() and part.element_size() > 1:
-                        layouts.write(part, _nudged(part, bounds.relative(part) / 10, generator))
-
-        self._cases.first_values()  # from now on, each call starts by writing its input values
+        bounds = expectations.first.bounds
         for call in calls:
-            for _ in _repeats(_FEWEST_NUDGES):
-                for weight, values in zip(weights, first_weights):
-                    layouts.write(weight, values)
-                call.judge.add_nudged(self._cases.run(call.trial, adjust=nudge))
-
-
-def _nudged(tensor: torch.Tensor, share: float, generator: torch.Generator) -> torch.Tensor:
-    wide = tensor.float() if tensor.element_size() < 4 else tensor
-    noise = torch.randn(tensor.shape, generator=generator).to(tensor.device)
-    # Whole numbers are left alone: they are masks and ids, which rounding does not touch.
-    return torch.where(wide == wide.round(), wide, wide + wide * noise * share)
+            repeats = _repeats(_FEWEST_NUDGES)
+            for nudged in nudged_results(self._cell, self._cases, call.trial, bounds, repeats):
+                call.judge.add_nudged(nudged)
 
 
 def _repeats(fewest: int) -> Iterator[int]:

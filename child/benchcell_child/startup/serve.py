@@ -10,8 +10,6 @@ from ..contract.downloads import FindModel
 from ..contract.messages import (
     Assign,
     CheckOutputs,
-    CompareOutputs,
-    DigestWeights,
     Prepare,
     RecordOtherWeights,
     SaveCode,
@@ -23,7 +21,7 @@ from ..roles.download import find_model
 from ..roles.other_weights import record_other_weights
 from ..roles.profile import save_profile
 from ..roles.reference import check_outputs
-from ..roles.side_outputs import compare_outputs, digest_weights
+from ..roles.side_outputs import SIDE_JOBS, serve_side_job
 from ..roles.timed import serve_timed
 from ..user_code import packages, relocation
 from . import temp_folder
@@ -43,10 +41,8 @@ def serve(channel: Channel, assignment: Assign) -> None:
         serve_timed(assignment, job, driver)
     elif isinstance(job, CheckOutputs):
         driver.send(check_outputs(assignment, job, driver))
-    elif isinstance(job, CompareOutputs):
-        driver.send(compare_outputs(assignment, job))
-    elif isinstance(job, DigestWeights):
-        driver.send(digest_weights(assignment, driver))
+    elif isinstance(job, SIDE_JOBS):
+        driver.send(serve_side_job(assignment, job, driver))
     elif isinstance(job, RecordOtherWeights):
         driver.send(record_other_weights(assignment, job, driver))
     elif isinstance(job, FindModel):

@@ -13,7 +13,8 @@ from . import comparisons, hints, options
 
 USAGE = "[TARGET...] --base REV [options]"
 EXAMPLES = """\
-benchcell compare bench.yaml --base origin/main --gate all
+benchcell compare bench.yaml --base origin/main
+benchcell compare bench.yaml --base origin/main --gate +compile,-memory
 benchcell compare bench.yaml --self
 benchcell compare bench.yaml --base v1.2 --build 'make -j' --work-dir ~/.cache/builds
 benchcell compare bench.yaml --base-python stable/bin/python --head-python nightly/bin/python

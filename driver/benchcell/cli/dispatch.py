@@ -42,6 +42,17 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see {self.prog} --help)")
 
+    def with_gates_joined(self, words: list[str]) -> list[str]:
+        """Writes `--gate -memory` as one word, since argparse would take it for two options."""
+        joined: list[str] = []
+        for word in words:
+            is_option = word.startswith("--") or word in self._option_string_actions
+            if joined[-1:] == ["--gate"] and not is_option:
+                joined[-1] += f"={word}"
+            else:
+                joined.append(word)
+        return joined
+
     def reject(self, leftovers: list[str]) -> NoReturn:
         """Raises for words that no option took, with a hint if the first is a misspelt option."""
         if not leftovers[0].startswith("-"):
@@ -83,7 +94,8 @@ def parse(argv: list[str]) -> tuple[ModuleType, argparse.Namespace]:
         allow_abbrev=False,  # an abbreviation would break when an option is added
     )
     command.add_arguments(parser)
-    args, leftovers = parser.parse_known_intermixed_args(argv[1:], argparse.Namespace(argv=argv))
+    words = parser.with_gates_joined(argv[1:])
+    args, leftovers = parser.parse_known_intermixed_args(words, argparse.Namespace(argv=argv))
     if leftovers:
         parser.reject(leftovers)
     return command, args

@@ -159,6 +159,11 @@ class _Reader:
         if setting.layering is Layering.MERGE:
             parsed = (self._parse(setting, value) for value in reversed(values))
             return {key: item for mapping in parsed for key, item in mapping.items()}
+        if setting.layering is Layering.ADJUST:
+            adjusted = setting.destination.default
+            for value in reversed(values):
+                adjusted = self._parse(setting, value)(adjusted)
+            return adjusted
         return self._parse(setting, values[0])
 
     def _parse(self, setting: Setting, value: Value) -> Any:

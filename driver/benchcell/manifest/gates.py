@@ -4,35 +4,66 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 from ..cells import Gate
 from ..errors import nearest
-from ..metrics import GATE_METRICS, GRAPH_BREAKS_GATE, OUTPUT_GATE
+from ..metrics import GATE_METRICS, GRAPH_BREAKS_GATE, MEMORY_GATE, OUTPUT_GATE
 from .kinds import Kind, list_schema, text_schema
 from .reading import quantities
 from .reading.values import Value
 
 _ALL, _NONE = "all", "none"
 _DEFAULT_THRESHOLD = ("default", "true")
+DEFAULT_GATES = (Gate(MEMORY_GATE.name, is_named=False), Gate(OUTPUT_GATE.name, is_named=False))
 
 
-def _parse(setting: Value) -> tuple[Gate, ...]:
-    """Returns the gates in the order of the metric table. `all` leaves a threshold as it is."""
-    thresholds: dict[str, float | None] = {}
-    for item in setting.listed():
-        for written, threshold in _entries(item):
-            name = written.strip().lower().replace("_", "-")
-            if name in GATE_METRICS:
-                thresholds[name] = _threshold(name, threshold) if threshold else None
-            elif name == _ALL and threshold is None:
-                thresholds = dict.fromkeys(GATE_METRICS) | thresholds
-            elif name == "time":
-                raise item.error("time is always gated; set its limit with `threshold`")
-            elif name != _NONE:
-                raise item.error(f"{written!r} cannot be gated; {nearest(name, GATE_METRICS)}")
-            elif len(setting.listed()) > 1:
-                raise item.error("none turns every gate off; give it alone, or leave it out")
-    return tuple(Gate(name, thresholds[name]) for name in GATE_METRICS if name in thresholds)
+def _parse(setting: Value) -> Callable[[tuple[Gate, ...]], tuple[Gate, ...]]:
+    """Returns a function from the gates that would apply without this setting to those that do.
+
+    A list adjusts them if every name in it has a sign, and otherwise replaces them.
+    """
+    entries = [_read(item, *entry) for item in setting.listed() for entry in _entries(item)]
+    if len(entries) > 1 and not all(entry.metrics for entry in entries):
+        raise setting.error("none turns every gate off; give it alone, or leave it out")
+    adjusts = bool(entries) and all(entry.sign for entry in entries)
+
+    def applied_to(inherited: tuple[Gate, ...]) -> tuple[Gate, ...]:
+        gates = {gate.metric: gate for gate in inherited if adjusts}
+        for entry in entries:
+            for name in entry.metrics:
+                old = gates.pop(name, Gate(name))
+                if entry.sign != "-":
+                    gates[name] = entry.with_threshold or Gate(name, old.threshold)
+        return tuple(gates[name] for name in GATE_METRICS if name in gates)
+
+    return applied_to
+
+
+class _Entry(NamedTuple):
+    """One name in the setting."""
+
+    sign: str  # +, - or nothing
+    metrics: tuple[str, ...]
+    with_threshold: Gate | None = None  # the gate, if the entry gives its threshold
+
+
+def _read(item: Value, written: str, threshold: Value | None) -> _Entry:
+    text = written.strip().lower()
+    sign = text[0] if text.startswith(("+", "-")) else ""
+    name = text.removeprefix(sign).replace("_", "-")
+    if name == "time":
+        raise item.error("time is always gated; set its limit with `threshold`")
+    if threshold and sign == "-":
+        raise item.error(f"{written} turns that gate off, so it takes no threshold")
+    if name in GATE_METRICS:
+        return _Entry(sign, (name,), Gate(name, _threshold(name, threshold)) if threshold else None)
+    if name == _ALL and threshold is None:
+        return _Entry(sign, tuple(GATE_METRICS))
+    if text == _NONE:
+        return _Entry(sign, ())
+    raise item.error(f"{written!r} cannot be gated; {nearest(name, GATE_METRICS)}")
 
 
 def _entries(item: Value) -> list[tuple[str, Value | None]]:
@@ -62,12 +93,16 @@ def _threshold(name: str, value: Value) -> float | None:
     return quantities.fraction(value)
 
 
-_NAME = text_schema("a metric's name, all", examples=[_ALL, *GATE_METRICS])
+_NAME = text_schema(
+    "a metric's name, all", examples=[_ALL, _NONE, *GATE_METRICS, "+compile", "-memory"]
+)
 _THRESHOLDS = {
     "type": "object",
     "description": "a mapping such as {memory: 5%}",
     "additionalProperties": {"type": ["string", "number", "boolean"], "description": "a threshold"},
 }
 GATES = Kind(
-    list_schema({"anyOf": [_NAME, _THRESHOLDS], "description": "a metric's name"}, 0), _parse
+    list_schema({"anyOf": [_NAME, _THRESHOLDS], "description": "a metric's name"}, 0),
+    _parse,
+    lambda gates: ",".join(gate.metric for gate in gates),
 )

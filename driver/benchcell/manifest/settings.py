@@ -17,7 +17,7 @@ from benchcell_child.contract.workload import Workload
 
 from ..cells import Cell, Side, Stopping
 from . import kinds
-from .gates import GATES
+from .gates import DEFAULT_GATES, GATES
 from .kinds import Kind, list_of
 
 # A class that has a field for a setting, and so carries its value to where it is used.
@@ -50,6 +50,7 @@ class Layering(Enum):
     REPLACE = auto()  # an option replaces the benchmark's value, which replaces the top's
     MERGE = auto()  # as REPLACE, but for each key of a mapping
     ADD = auto()  # every layer's list applies
+    ADJUST = auto()  # each layer's value is a function, which changes the result of those below
 
 
 @dataclass(frozen=True)
@@ -179,10 +180,12 @@ SETTINGS = (
     ),
     Setting(
         "gate",
-        "what else to fail on: memory, compile, graph-breaks, output, p99, all, or memory=5%",
+        "what to fail on besides time: output, memory, compile, graph-breaks, p99, all, none, or "
+        "memory=5%; +NAME and -NAME adjust the list (default {default})",
         GATES,
-        _on_benchmark("gates", ()),  # only a comparison copies it to Stopping
+        _on_benchmark("gates", DEFAULT_GATES),  # only a comparison copies it to Stopping
         Flag("LIST", comparisons_only=True),
+        layering=Layering.ADJUST,
     ),
     Setting(
         "latency",

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from .. import metrics
 from ..results.comparisons import REGRESSIONS, Comparison, Verdict
+from ..results.metric_changes import MetricVerdict
 from ..results.records import Record
 from ..statistics.verdicts import graph_break_counts, notable_changes
 from . import causes
@@ -91,6 +92,9 @@ def remarks(comparison: Comparison) -> list[str]:
     rest = (comparison.reason or "").removesuffix("; ".join(texts)).removesuffix("; ")
     if rest and comparison.verdict not in (Verdict.SLOWER, Verdict.WORSE, Verdict.FASTER):
         texts = [rest, *(text for text in texts if text not in rest)]
+    outputs = comparison.metrics.get(metrics.OUTPUT_GATE.name)
+    if outputs and outputs.verdict is MetricVerdict.SAME and outputs.reason:
+        texts.append(outputs.text(metrics.OUTPUT_GATE.name))
     if changes := other_changes(comparison.base, comparison.head, judged=comparison.metrics):
         texts.append(changes)
     # The operators come from a single profile of each side, so the causes replace them.

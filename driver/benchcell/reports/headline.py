@@ -40,7 +40,7 @@ def headline(comparisons: Sequence[Comparison], in_turns: bool, missing: int = 0
 def news(comparisons: Sequence[Comparison], in_turns: bool, missing: int = 0) -> list[News]:
     """Returns the parts of the headline, worst first.
 
-    It says "no regression" only if nothing got worse and nothing was left open.
+    It says "no regression" only if nothing got worse, and nothing was left open but a default gate.
     """
     cells = count_text(len(comparisons), "cell")
     regressions = count_text(sum(line.verdict in REGRESSIONS for line in comparisons), "regression")
@@ -54,7 +54,6 @@ def news(comparisons: Sequence[Comparison], in_turns: bool, missing: int = 0) ->
         News("worse, but not gated", _of_metrics("worse but not gated", ungated), "odd"),
         _short(failing, "bad"),
         News("inconclusive", _inconclusive(comparisons), "odd"),
-        News("outputs differ", _cells_that("outputs differ, perhaps harmlessly", in_doubt), "odd"),
         News("times may be worse", "" if in_turns else _unjudged_times(comparisons), "odd"),
     ]
     if not any(line.time_ratio for line in comparisons) and not regressed.text:
@@ -65,6 +64,7 @@ def news(comparisons: Sequence[Comparison], in_turns: bool, missing: int = 0) ->
     better = _of_metrics("better", _changed(comparisons, MetricVerdict.BETTER))
     always_failing = _with_verdict(comparisons, Verdict.FAILING)
     other_news = [
+        _short(_cells_that("outputs may differ", in_doubt), "odd"),
         _short(_cells_that("failing on both sides", always_failing), "odd"),
         _short(_cells_that("faster", _with_verdict(comparisons, Verdict.FASTER)), "good"),
         News("better", better if in_turns else "", "good"),
@@ -206,16 +206,21 @@ def _inconclusive(comparisons: Sequence[Comparison]) -> str:
 
 
 def _open_metrics(comparison: Comparison) -> list[str]:
+    """Returns the undecided gates. In a cell that has passed, the default ones do not count."""
+    is_open = comparison.verdict is Verdict.INCONCLUSIVE
     return [
         GATE_METRICS[name].label
         for name, change in notable_changes(comparison).items()
-        if change.verdict is MetricVerdict.INCONCLUSIVE and change.gated
+        if change.verdict is MetricVerdict.INCONCLUSIVE
+        and change.gated
+        and (is_open or name == MEAN_GATE.name)
     ]
 
 
 def _outputs_in_doubt(comparison: Comparison) -> bool:
     change = comparison.metrics.get(OUTPUT_GATE.name)
-    return change is not None and change.verdict is MetricVerdict.INCONCLUSIVE and not change.gated
+    is_undecided = change is not None and change.verdict is MetricVerdict.INCONCLUSIVE
+    return is_undecided and OUTPUT_GATE.label not in _open_metrics(comparison)
 
 
 def _unjudged_times(comparisons: Sequence[Comparison]) -> str:

@@ -33,7 +33,7 @@ def judge(pair: Pair, results: Sequence[Measured]) -> Comparison:
     elif comparison.verdict is Verdict.SAME and _ran_no_code_from_the_trees(pair, results):
         reason = "neither side imported any code from its own tree"
         comparison = dataclasses.replace(comparison, reason=reason)
-    named = [gate.metric for gate in pair.stopping.gates]
+    named = [gate.metric for gate in pair.stopping.gates if gate.is_named]
     comparison = verdicts.with_metrics(comparison, results[-1].changes, named)
     if comparison.verdict is Verdict.SLOWER:
         return _with_causes(_with_operator_changes(comparison, results[0], results[1]), results[1])

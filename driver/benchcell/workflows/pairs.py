@@ -66,13 +66,11 @@ class Pair:
         `metric` is `time`, which includes the mean, or a name in `GATE_METRICS`. For the latter,
         `threshold` replaces that of the `gate` setting or the default.
         """
-        named = self.stopping.gate_on(metric)
+        own = self.stopping.gate_on(metric)
         if metric not in GATE_METRICS:
             gates = tuple(filter(None, [self.stopping.gate_on("mean")]))
-        elif named and threshold is None:
-            gates = (named,)
         else:
-            gates = (Gate(metric, threshold),)
+            gates = (Gate(metric, own.threshold if own and threshold is None else threshold),)
         is_read_once = metric in GATE_METRICS and GATE_METRICS[metric].threshold is None
         stopping = dataclasses.replace(
             self.stopping, gates=gates, sole_metric=metric, quick=is_read_once

@@ -8,7 +8,8 @@ import pytest
 from fake_runner import Script
 from scripted_project import OWN_CODE
 
-from benchcell_child.contract.messages import OutputsCompared, Quantity
+from benchcell_child.contract.messages import Quantity
+from benchcell_child.contract.side_outputs import Finding, OutputsCompared
 
 MB = 10**6
 
@@ -63,7 +64,7 @@ def test_a_metric_is_followed_past_a_version_that_changes_only_the_time(scripted
 
 
 def test_changed_outputs_are_followed(scripted):
-    changed = model(outputs=OutputsCompared("output differs by up to 0.5", is_numeric=True))
+    changed = model(outputs=OutputsCompared(Finding.CHANGED, "output differs by up to 0.5"))
     result, saved = bisect(scripted, [model(), model(), model(), changed], "--for", "output")
     assert (result.code, effects(saved)) == (0, [(3, "output")])
     assert "output differs by up to 0.5" in result.stdout
@@ -126,7 +127,7 @@ def test_a_metric_that_no_cell_has_is_named(scripted):
         (model(graph_breaks=1), "graph-breaks", 1),
         (model(), "graph-breaks", 0),
         (model(extra_s=slow_call_in(10, 0.02)), "slower", 1),
-        (model(outputs=OutputsCompared(unchecked="scripted")), "output", 125),
+        (model(outputs=OutputsCompared(Finding.NOTHING_TO_COMPARE, "scripted")), "output", 125),
     ],
 )
 def test_bisect_step_judges_only_what_it_is_asked_for(scripted, head, change, code):

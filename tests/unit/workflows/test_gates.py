@@ -11,25 +11,23 @@ import pytest
 from fake_runner import Script, crash
 from scripted_project import OWN_CODE
 
+from benchcell.manifest.overrides import Overrides
 from benchcell.reports.headline import headline as headline_of
 from benchcell.results.comparisons import Comparison, Verdict
 from benchcell.results.metric_changes import MetricChange, MetricVerdict
 from benchcell.statistics.stopping import TREE_SPREAD
 from benchcell.statistics.verdicts import with_metrics
 from benchcell_child.contract.messages import (
-    Accuracy,
-    CheckMethod,
-    CheckResult,
-    ModelFacts,
-    OutputsCompared,
     Quantity,
-    ReferenceFacts,
 )
 from benchcell_child.contract.outcomes import Phase
+from benchcell_child.contract.side_outputs import Finding, OutputsCompared
 
 MB = 10**6
-DIFFERENT = OutputsCompared("output differs from the base's by up to 0.5", is_numeric=True)
-OTHER_TENSORS = {"facts": ModelFacts(digest=1), "reference_facts": ReferenceFacts(digest=1)}
+DIFFERENT = OutputsCompared(Finding.CHANGED, "output differs from the base's by up to 0.5")
+BROKEN = OutputsCompared(Finding.BROKEN, "output has NaN")
+ANOTHER_DRAW = OutputsCompared(Finding.ANOTHER_DRAW, "the model is random")
+NOTHING = OutputsCompared(Finding.NOTHING_TO_COMPARE, "the model returns nothing")
 
 
 def model(compile_s=0.7, graph_breaks=0, memory_bytes=9 * MB, **script):
@@ -55,7 +53,8 @@ def compare(scripted):
     def run(base, head, *flags, **settings):
         scripted.write_manifest("a", **settings)
         scripted.behaviour = {
-            "a/-/eager": lambda m: base if "old" in Path(m.side.python).parent.name else head
+            cell: lambda m: base if "old" in Path(m.side.python).parent.name else head
+            for cell in ("a/-/eager", "a/-/eager/mode=train")
         }
         sides = ["--base-python", scripted.write_interpreter("old")]
         sides += ["--head-python", scripted.write_interpreter("new")]
@@ -94,7 +93,7 @@ REGRESSIONS = {
 def test_a_regression_is_in_the_headline_and_is_worse_only_when_gated(compare, name):
     head, label = REGRESSIONS[name]
     others = ",".join(other for other in REGRESSIONS if other != name)
-    for flags in ([], ["--gate", others]):
+    for flags in (["--gate", "none"], ["--gate", others], ["--gate", f"all,-{name}"]):
         result = compare(model(), head, "--strict", *flags)
         assert outcome(result) == ("same", 0)
         assert headline(result) == f"worse but not gated: {label} in 1 cell"
@@ -108,7 +107,7 @@ def test_a_regression_is_in_the_headline_and_is_worse_only_when_gated(compare, n
 
 
 def test_the_headline_is_the_same_in_every_format(compare, scripted):
-    result = compare(model(), model(memory_bytes=277 * MB))
+    result = compare(model(), model(memory_bytes=277 * MB), gate="none")
     expected = "worse but not gated: peak memory in 1 cell"
     assert f"Verdict: {expected}" in result.stdout
     assert "9 MB -> 277 MB" in result.stdout
@@ -160,7 +159,7 @@ def test_only_a_gate_adds_cold_compilations_and_the_sides_alternate(compare, scr
     def cold_starts():
         return [Path(m.side.python).parent.name for m, warm in scripted.host.started if not warm]
 
-    compare(model(), model(compile_s=3.7))
+    compare(model(), model(compile_s=3.7), gate="-memory")
     assert (len(cold_starts()), len(scripted.host.started)) == (2, 4)
     compare(model(), model(compile_s=3.7), gate="compile")
     assert cold_starts()[2:] == ["old", "new", "new", "old"] * 2 + ["old", "new"]
@@ -257,7 +256,7 @@ def test_latency_gives_the_percentiles_that_have_ten_calls_beyond(scripted, flag
 
 
 def test_a_faster_cell_whose_outputs_changed_says_so(compare):
-    result = compare(model(), model(call_s=0.0005, outputs=DIFFERENT))
+    result = compare(model(), model(call_s=0.0005, outputs=DIFFERENT), gate="-output")
     assert outcome(result) == ("faster", 0)
     assert "outputs changed" in line_of(result)["reason"]
     assert "outputs changed (not gated), output differs" in result.stdout
@@ -265,28 +264,118 @@ def test_a_faster_cell_whose_outputs_changed_says_so(compare):
 
 
 @pytest.mark.parametrize(
-    ("head", "verdict", "reason"),
+    ("seen", "reruns", "verdict", "reason"),
     [
-        ({**OTHER_TENSORS, "weights_digest": 1}, "inconclusive", "weights or inputs"),
-        (OTHER_TENSORS, "worse", "differs from the base's"),  # only a buffer
-        ({"check_on_other_side": CheckResult()}, "same", "rounding"),
+        (DIFFERENT, [DIFFERENT], "worse", "differs from the base's"),
+        (BROKEN, [OutputsCompared(reason="only rounding")], "same", "only rounding"),
+        (DIFFERENT, [ANOTHER_DRAW, OutputsCompared()], "inconclusive", "random"),
+        (DIFFERENT, [ANOTHER_DRAW, crash()], "inconclusive", "random"),
+        (DIFFERENT, [ANOTHER_DRAW, DIFFERENT], "worse", "in eval mode, output differs"),
+        (DIFFERENT, [crash()], "inconclusive", "a closer look failed"),
+        (BROKEN, [crash()], "worse", "NaN"),
+    ],
+)
+def test_a_rerun_decides_whether_the_code_changed_the_outputs(
+    compare, seen, reruns, verdict, reason
+):
+    result = compare(model(), model(outputs=seen, reruns=reruns), gate="output", modes="train")
+    (line,) = result.comparisons.values()
+    assert line["verdict"] == verdict
+    assert reason in " ".join(result.stdout.split())
+
+
+def test_outputs_that_agree_get_no_rerun(compare, scripted):
+    assert line_of(compare(model(), model()))["metrics"]["output"]["verdict"] == "same"
+    assert scripted.host.tried == []
+
+
+@pytest.mark.parametrize(
+    ("settings", "fuser"),
+    [({}, "eager"), ({"check": False}, "jit"), ({"gate": "output=1e-6"}, "jit")],
+)
+def test_eager_stands_for_a_checked_fuser_in_a_rerun(scripted, settings, fuser):
+    scripted.write_manifest("a", fusers="jit", **settings)
+    scripted.behaviour = {"a/-/jit": model(outputs=DIFFERENT)}
+    scripted.call("compare", "bench.json", "--self")
+    assert [member.cell.fuser.name for member in scripted.host.tried] == [fuser]
+
+
+@pytest.mark.parametrize("name", REGRESSIONS)
+@pytest.mark.parametrize("check", [True, False])
+def test_outputs_and_memory_are_gated_by_default(compare, scripted, name, check):
+    head, label = REGRESSIONS[name]
+    result = compare(model(), head, check=check)
+    failures = ElementTree.fromstring(report(scripted, result.out, ".xml")).findall(".//failure")
+    if name in ("output", "memory"):
+        assert (outcome(result), len(failures)) == (("worse", 1), 1)
+        assert headline(result) == f"1 regression (worse: {label} in 1 cell)"
+    else:
+        assert (outcome(result), failures) == (("same", 0), [])
+
+
+@pytest.mark.parametrize(
+    ("name", "head", "news"),
+    [
+        ("memory", model(memory_bytes=lambda child: (30, 90)[child % 2] * MB), ""),
         (
-            {"check_on_other_side": CheckResult(Accuracy(CheckMethod.DRAWS))},
-            "inconclusive",
-            "random",
+            "output",
+            model(memory_bytes=50 * MB, outputs=ANOTHER_DRAW),
+            "; outputs may differ: 1 cell",
         ),
     ],
 )
-def test_changed_outputs_are_blamed_on_the_code_only_if_nothing_else_explains_them(
-    compare, head, verdict, reason
+def test_an_undecided_gate_leaves_a_cell_open_only_if_it_is_named(
+    compare, scripted, name, head, news
 ):
-    result = compare(model(), model(outputs=DIFFERENT, **head), gate="output")
-    assert line_of(result)["verdict"] == verdict
-    assert reason in line_of(result)["metrics"]["output"]["reason"]
+    base = model(memory_bytes=50 * MB)
+    result = compare(base, head, "--strict", "--gate", "+graph-breaks", budget=0)
+    assert line_of(result)["metrics"][name]["verdict"] == "inconclusive"
+    assert (outcome(result), headline(result)) == (("same", 0), f"no regression{news}")
+    assert "<skipped" not in report(scripted, result.out, ".xml")
+    for gate in (name, f"+{name}"):
+        named = compare(base, head, "--strict", "--gate", gate, budget=0)
+        assert outcome(named) == ("inconclusive", 3)
+        assert headline(named).startswith("inconclusive: 1 of 1 cell")
+
+
+@pytest.mark.parametrize(
+    ("top", "own", "flags", "gated"),
+    [
+        (None, None, [], "memory output"),
+        (None, None, ["--gate", "-memory"], "output"),
+        (None, None, ["--gate", "-memory,+compile", "--gate=-output"], "compile"),
+        ("compile", None, ["--gate", "+output"], "compile output"),
+        ("+compile", "-output", ["--gate", "-memory"], "compile"),
+        ("+compile", "graph-breaks", [], "graph-breaks"),
+        ("all", None, ["--gate", "output,+compile"], "compile output"),
+        ("none", {"+graph_breaks": 1}, [], "graph-breaks"),
+        ([], None, [], ""),
+        (None, "-all", [], ""),
+    ],
+)
+def test_signs_adjust_the_gates_of_the_layer_below(scripted, top, own, flags, gated):
+    benchmark = {"model": "nets.py:a", **({} if own is None else {"gate": own})}
+    scripted.write_manifest("", benchmarks=[benchmark], **({} if top is None else {"gate": top}))
+    scripted.behaviour = {"a/-/eager": model()}
+    result = scripted.call("compare", "bench.json", "--self", *flags)
+    rerun = json.loads((result.out / "run.json").read_text())["rerun"]
+    for one in (result, scripted.call(*rerun[1:], out="again")):
+        names = [name for name, change in line_of(one)["metrics"].items() if change["gated"]]
+        assert names == ["mean", *gated.split()]
+
+
+@pytest.mark.parametrize(
+    ("own", "flag", "threshold"),
+    [("none", "+memory=5%", 0.05), ("memory=7%", "+memory", 0.07), ("memory=7%", "memory", 0.1)],
+)
+def test_a_plus_keeps_the_manifests_threshold_unless_it_has_one(compare, own, flag, threshold):
+    large = model(memory_bytes=500 * MB)
+    result = compare(large, large, "--gate", flag, gate=own)
+    assert line_of(result)["metrics"]["memory"]["threshold"] == threshold
 
 
 def test_outputs_that_cannot_be_compared_are_never_same(compare):
-    head = model(outputs=OutputsCompared(unchecked="the model returns nothing"))
+    head = model(outputs=NOTHING)
     assert "output" not in line_of(compare(model(), head))["metrics"]
     assert outcome(compare(model(), head, gate="output")) == ("inconclusive", 0)
 
@@ -315,7 +404,7 @@ def test_the_headline_names_an_open_time_beside_an_open_metric(compare):
     def call_s(child, _):
         return 0.0013 * (1.0, 0.5, 2.0, 0.5, 2.0)[child % 5]
 
-    head = model(call_s=call_s, outputs=OutputsCompared(unchecked="the model returns nothing"))
+    head = model(call_s=call_s, outputs=NOTHING)
     result = compare(model(), head, budget=0, gate=["mean", "output"])
     assert headline(result) == "inconclusive: 1 of 1 cell (time, which reads up to +30%; outputs)"
     assert line_of(result)["time_verdict"] == "inconclusive"
@@ -340,7 +429,7 @@ def test_the_headline_does_not_blame_the_time_for_an_open_mean():
 
 def test_the_totals_say_which_metrics_were_gated_and_where(scripted):
     benchmarks = [{"model": "nets.py:a", "gate": ["output", "compile"]}, {"model": "nets.py:b"}]
-    scripted.write_manifest("", benchmarks=benchmarks)
+    scripted.write_manifest("", benchmarks=benchmarks, gate="none")
     result = scripted.call("compare", "bench.json", "--base", scripted.commit())
     facts = (result.out / "summary.md").read_text().splitlines()
     assert "- Time, geometric mean: +0.0%" in facts
@@ -452,6 +541,9 @@ def test_self_gives_a_larger_threshold_on_a_noisier_machine(scripted):
     [
         (["--gate", "memroy"], "--gate: 'memroy' cannot be gated; did you mean 'memory'"),
         (["--gate", "none,memory"], "none turns every gate off"),
+        (["--gate", "-memroy"], "did you mean 'memory'"),
+        (["--gate", "-memory=5%"], "takes no threshold"),
+        (["--gate", "-k", "a"], "expected one argument"),
         (["--gate", "time"], "time is always gated"),
         (["--gate", "memory=lots"], "must be a percentage"),
         (["--gate", "{graph-breaks: 5%}"], "a number of new graph breaks"),
@@ -470,3 +562,20 @@ def test_the_option_replaces_the_manifests_gate(compare):
     head = model(graph_breaks=1)
     assert outcome(compare(model(), head, gate={"graph_breaks": True})) == ("worse", 1)
     assert outcome(compare(model(), head, "--gate", "none", gate="all")) == ("same", 0)
+
+
+def test_a_resume_takes_a_saved_gate_with_a_minus_and_notices_another(scripted):
+    scripted.write_manifest("a")
+    base = scripted.commit()
+    first = scripted.call("compare", "bench.json", "--base", base, "--gate", "-memory")
+    assert "keeping 1 cell" in scripted.call("compare", "--resume", out=first.out.name).stderr
+    again = scripted.call("compare", "bench.json", "--base", base, "--resume", out=first.out.name)
+    assert "keeping 0 cells" in again.stderr
+
+
+@pytest.mark.parametrize("gate", ["-memory", ["-memory"], ["-memory", {"+output": "default"}]])
+def test_the_python_keyword_takes_signs(scripted, gate):
+    scripted.write_manifest("a")
+    flags = Overrides.from_keywords({"gate": gate}, comparing=True).as_flags(comparing=True)
+    metrics = line_of(scripted.call("compare", "bench.json", "--self", *flags))["metrics"]
+    assert [name for name in metrics if metrics[name]["gated"]] == ["mean", "output"]

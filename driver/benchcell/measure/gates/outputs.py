@@ -1,123 +1,137 @@
 """Compares a cell's outputs and gradients between the two sides of a comparison.
 
 The results are those that each side's first child saved for the output check. Nearly always they
-are within the tolerance, and one short job shows it. Otherwise the difference is blamed on the
-code only if the weights and inputs are the same, and neither rounding nor chance explains it.
+are within the tolerance, and one short job shows it. Otherwise there is a rerun: the base runs
+again, the head runs on the base's weights and inputs, and a second process of the base judges it.
+The head runs between the two, so a clock on which those agree has not moved for the head either.
 """
 
 from __future__ import annotations
 
-from benchcell_child.contract.messages import (
-    CheckMethod,
-    CompareOutputs,
-    DigestWeights,
-    OutputsCompared,
-    Prepare,
-    Prepared,
-    Recording,
-    WeightsDigested,
-)
-from benchcell_child.contract.outcomes import Phase
+import contextlib
+import dataclasses
+import os
 
-from ...cells import Gate
+from benchcell_child.contract.messages import Prepare, Prepared, Recording, Saved
+from benchcell_child.contract.outcomes import Phase
+from benchcell_child.contract.side_outputs import (
+    BaseRecorded,
+    CompareOutputs,
+    FindDrawnTensors,
+    Finding,
+    JudgeHead,
+    OutputsCompared,
+    RecordBase,
+    RecordHead,
+    Rerun,
+)
+from benchcell_child.contract.workload import Fuser
+
+from ...cells import Gate, Member, Side
 from ...processes.faults import Fault
+from ...processes.scratch import remove_tree
 from ...results.metric_changes import MetricChange, MetricVerdict
-from ...results.warning_codes import WarningCode
 from ..member_state import MemberState
-from ..reference import Reference, snr_floor
+from ..reference import reference_workload
 from ..runner import Host, Progress
 
-_Outcome = tuple[MetricVerdict, str | None]  # with the reason
-
-_RANDOM = "they differ, but the model is random, and the sides may have drawn other numbers"
+# Any other finding is inconclusive.
+_VERDICTS = {
+    Finding.SAME: MetricVerdict.SAME,
+    Finding.CHANGED: MetricVerdict.WORSE,
+    Finding.BROKEN: MetricVerdict.WORSE,
+}
 
 
 def compare_outputs(
     base: MemberState, head: MemberState, gate: Gate | None, host: Host, progress: Progress
 ) -> MetricChange | None:
-    """Returns the verdict. It is None if the outputs cannot be compared and are not gated."""
+    """Returns the verdict. It is None if there is nothing to compare, unless `gate` names it."""
     cell = base.member.cell
     if not cell.check and gate is None:
         return None
     progress(cell.id, Phase.CHECK)
-    own_tolerance = gate.threshold if gate else None
-    tolerance = cell.tolerance if own_tolerance is None else own_tolerance
-    job = CompareOutputs(str(base.recordings), str(head.recordings), tolerance, cell.ignore_outputs)
-    try:
-        if not cell.check:
-            _record(base, host)
-            _record(head, host)
-        compared = host.run_job(head.member, head.log, job, OutputsCompared)
-    except Fault as fault:
-        compared = OutputsCompared(unchecked=f"they could not be compared ({fault.reason})")
-    if compared.difference:
-        allow_rounding = compared.is_numeric and cell.check and own_tolerance is None
-        verdict, reason = _explain(compared.difference, allow_rounding, base, head, host)
-    elif not compared.unchecked:
-        verdict, reason = MetricVerdict.SAME, None
-    elif gate:
-        verdict, reason = MetricVerdict.INCONCLUSIVE, compared.unchecked
-    else:
+    compared = _Comparison(base, head, gate.threshold if gate else None, host).run()
+    if compared.finding is Finding.NOTHING_TO_COMPARE and not (gate and gate.is_named):
         return None
-    return MetricChange(verdict=verdict, gated=gate is not None, reason=reason)
+    verdict = _VERDICTS.get(compared.finding, MetricVerdict.INCONCLUSIVE)
+    return MetricChange(verdict=verdict, gated=gate is not None, reason=compared.reason)
 
 
-def _record(state: MemberState, host: Host) -> None:
-    """Saves the results of a cell that has `check: false`, and so saved none when it was timed."""
-    state.recordings.mkdir()
-    job = Prepare(True, Recording(str(state.recordings)), state.facts.dynamic_dims)
-    host.run_job(state.member, state.log, job, Prepared)
+class _Comparison:
+    """The jobs that compare one cell's outputs."""
 
-
-def _explain(
-    difference: str, allow_rounding: bool, base: MemberState, head: MemberState, host: Host
-) -> _Outcome:
-    """Finds out whether anything but the code explains a difference."""
-    if base.facts.digest != head.facts.digest and not _have_same_weights(base, head, host):
-        reason = "they differ, but the weights or inputs differ between the sides too"
-        return MetricVerdict.INCONCLUSIVE, reason
-    if allow_rounding and (excuse := _ask_the_reference(base, head, host)):
-        return excuse
-    is_random = any(WarningCode.NONDETERMINISTIC in state.warnings for state in (base, head))
-    if is_random and not allow_rounding:
-        return MetricVerdict.INCONCLUSIVE, _RANDOM
-    return MetricVerdict.WORSE, difference
-
-
-def _have_same_weights(base: MemberState, head: MemberState, host: Host) -> bool:
-    if base.differs_between_processes or head.differs_between_processes:
-        return False
-    try:
-        old, new = (
-            host.run_job(state.member, state.log, DigestWeights(), WeightsDigested)
-            for state in (base, head)
+    def __init__(
+        self, base: MemberState, head: MemberState, tolerance: float | None, host: Host
+    ) -> None:
+        """`tolerance` is the gate's own. With one, no rounding beyond it is allowed for."""
+        self._base, self._head, self._host = base, head, host
+        self._cell, self._allows_rounding = base.member.cell, tolerance is None
+        self._job = CompareOutputs(
+            str(base.recordings),
+            str(head.recordings),
+            self._cell.tolerance if tolerance is None else tolerance,
+            self._cell.ignore_outputs,
+            (*_folders(base.member.side), *_folders(head.member.side)),
         )
-    except Fault:
-        return False
-    return old == new
 
+    def run(self) -> OutputsCompared:
+        try:
+            seen = self._first_look()
+        except Fault as fault:
+            return OutputsCompared(Finding.UNKNOWN, f"they could not be compared ({fault.reason})")
+        if seen.finding not in (Finding.CHANGED, Finding.BROKEN):
+            return seen
+        try:
+            compared = self._rerun(in_eval_mode=False)
+        except Fault as fault:
+            reason = f"{seen.reason}, and a closer look failed ({fault.reason})"
+            return (
+                seen if seen.finding is Finding.BROKEN else OutputsCompared(Finding.UNKNOWN, reason)
+            )
+        if compared.finding is Finding.ANOTHER_DRAW and self._cell.workload.step.grad:
+            with contextlib.suppress(Fault):  # dropout hides a small change, so turn it off
+                calm = self._rerun(in_eval_mode=True)
+                if calm.finding is Finding.CHANGED:
+                    return OutputsCompared(calm.finding, f"in eval mode, {calm.reason}")
+        return compared
 
-def _ask_the_reference(base: MemberState, head: MemberState, host: Host) -> _Outcome | None:
-    """Puts the head's results through the base side's whole output check. None if they fail it."""
-    visitor = MemberState(base.member, head.folder / "on-the-base", base.log, facts=head.facts)
-    visitor.folder.mkdir()
-    visitor.recordings.symlink_to(head.recordings)
-    reference = Reference(host, [visitor], own_state=False)
-    try:
-        findings = reference.apply_tolerance()
-        reference.look_closer(findings)
-    except Fault:
-        return None
-    result = findings.results[visitor]
-    if findings.facts.differs_between_processes or result.accuracy.method is CheckMethod.DRAWS:
-        return MetricVerdict.INCONCLUSIVE, _RANDOM
-    if result.problem:
-        return None
-    if result.unchecked:
-        return MetricVerdict.INCONCLUSIVE, f"they differ, but {result.unchecked}"
-    if snr_floor(base) is not None:
-        return (
-            MetricVerdict.SAME,
-            "they differ, and both are within `min_snr_db` of the base's eager",
+    def _first_look(self) -> OutputsCompared:
+        for state in () if self._cell.check else (self._base, self._head):
+            state.recordings.mkdir()  # it saved nothing when it was timed
+            job = Prepare(True, Recording(str(state.recordings)), state.facts.dynamic_dims)
+            self._host.run_job(state.member, state.log, job, Prepared)
+        return self._host.run_job(self._head.member, self._head.log, self._job, OutputsCompared)
+
+    def _rerun(self, in_eval_mode: bool) -> OutputsCompared:
+        host, base, head = self._host, self._base, self._head
+        on_base, on_head, folder = self._tried(base), self._tried(head), host.new_folder()
+        rerun = Rerun(str(folder), base.facts.dynamic_dims, in_eval_mode)
+        try:
+            first = host.run_job(on_base, base.log, RecordBase(rerun), BaseRecorded)
+            is_seeded = first.digest == base.facts.digest
+            if first.has_other_tensors:
+                host.run_job(on_base, base.log, FindDrawnTensors(rerun), Saved)
+            heads_rerun = dataclasses.replace(rerun, dynamic_dims=head.facts.dynamic_dims)
+            host.run_job(on_head, head.log, RecordHead(heads_rerun, is_seeded), Saved)
+            job = JudgeHead(rerun, self._job, self._allows_rounding)
+            return host.run_job(on_base, base.log, job, OutputsCompared)
+        finally:
+            remove_tree(folder)
+
+    def _tried(self, state: MemberState) -> Member:
+        """Returns what a rerun runs. Eager stands for a fuser that has passed the output check."""
+        is_unchecked = self._base.is_unchecked or self._head.is_unchecked
+        if is_unchecked or not self._cell.check or not self._allows_rounding:
+            return state.member
+        eager = dataclasses.replace(
+            state.member.cell, fuser=Fuser("eager", "eager"), workload=reference_workload(state)
         )
-    return MetricVerdict.SAME, "they differ only by rounding"
+        return dataclasses.replace(state.member, cell=eager)
+
+
+def _folders(side: Side) -> list[str]:
+    """Returns the folders from which a side's code comes."""
+    folders = [side.tree.root, side.tree.origin] if side.tree else []
+    folders += [side.overlay.folder] if side.overlay else []
+    return list(filter(None, [*folders, os.path.dirname(os.path.dirname(side.python))]))
