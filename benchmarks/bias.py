@@ -1,4 +1,4 @@
-"""Checks that short turns and forked replicates do not change the ratio of different code.
+"""Checks that short turns do not change the ratio of different code.
 
 On a shared host that ratio changes from one minute to the next. So the two ways of measuring
 always alternate within one replicate.
@@ -16,7 +16,7 @@ from statistics import fmean, median
 from typing import Any
 from unittest import mock
 
-from harness import NET, Row, run, write_manifest
+from harness import NET, Row, write_manifest
 
 import benchcell
 from benchcell.measure import turns
@@ -45,7 +45,7 @@ def long_turns(folder: Path) -> list[Row]:
         def log_speedup(grant: Any, rounds: int) -> float:
             taken = take_rounds(children, grant, turns.RoundPlan(rounds), *rest)
             pair = sorted(taken, key=lambda state: state.member.cell.fuser.name)
-            return ratios.paired_log_ratio(*([t.time_s for t in taken[c][0]] for c in pair))
+            return median(ratios.log_ratios(*([t.time_s for t in taken[c][0]] for c in pair)))
 
         for _ in range(_ALTERNATIONS):
             long = log_speedup(functools.partial(grant, request=_LONG_TURN), 1)
@@ -62,22 +62,3 @@ def long_turns(folder: Path) -> list[Row]:
         benchcell.run(path, out=out)
     medians = [median(of_shape) for of_shape in differences.values()]
     return [_row("Inductor's speed-up, over that with 50 ms turns", medians)]
-
-
-def forks(folder: Path) -> list[Row]:
-    """Times a cell whose replicates are forks against the same cell in fresh children."""
-    rows = []
-    for name, compiled in (("eager", False), ("inductor", True)):
-        fusers = [
-            {
-                "name": kind,
-                "use": NET.replace(":net", ":passed_on"),
-                "options": {"compiled": compiled, "forkable": kind == "forked"},
-            }
-            for kind in ("fresh", "forked")
-        ]
-        benchmarks = [{"model": NET, "shapes": _SHAPES}]
-        manifest = {"fusers": fusers, "precision": "1%", "budget": "4s", "benchmarks": benchmarks}
-        log_ratios = [math.log(record["speedup"]) for record in run(folder, manifest)[0][1::2]]
-        rows.append(_row(f"Speed of {name} in forks, over that in fresh children", log_ratios))
-    return rows

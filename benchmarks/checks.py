@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness import BENCHCELL, NET, SHAPES, Row, copies, read_lines, run, write_manifest
+from harness import BENCHCELL, HERE, NET, SHAPES, Row, copies, read_lines, run, write_manifest
 from planted_cells import FALSE_RESULTS, SOUND_RESULTS, Planted, manifest_of
 
 _COST_TARGET = 0.15
@@ -59,3 +59,32 @@ def _cost(folder: Path, *flags: str) -> float:
         manifest = {"fusers": ["eager", "jit"], "check": check, "benchmarks": [benchmark]}
         seconds[check] += run(folder, manifest, "--budget", "0", *flags)[1]
     return seconds[True] / seconds[False] - 1
+
+
+def architectures(folder: Path) -> list[Row]:
+    """Counts the false alarms of the output check on real architectures."""
+    from planted.architectures import IMAGES, TEXT
+
+    shared = {
+        "model": f"{HERE}/planted/architectures.py:small",
+        "shapes": {"name": [*TEXT, *IMAGES]},
+    }
+    benchmarks = [
+        {**shared, "fusers": ["eager", "jit", "inductor", "onnxruntime"]},
+        {**shared, "fusers": ["eager", "aot_eager", "inductor"], "modes": "train"},
+    ]
+    records, _ = run(
+        folder,
+        {"preload": "transformers.modeling_utils", "timeout": "10m", "benchmarks": benchmarks},
+        "--quick",
+        "--jobs",
+        "2",
+    )
+    alarms = [
+        record["id"]
+        for record in records
+        if record["status"] in ("wrong", "error")
+        or any(w["code"] == "fragile" for w in record["warnings"])
+    ]
+    measure = f"False alarms in {len(records)} cells of {len(TEXT) + len(IMAGES)} architectures"
+    return [Row(measure, ", ".join(alarms) or "0", "0", not alarms)]

@@ -1,8 +1,8 @@
 """Compares benchcell's error with that of pyperf, asv and torch.utils.benchmark.
 
 Each tool times the same code twice, as two benchmarks, so the true ratio is 1. Every tool times
-with one thread, without gradients, after warm-up calls, on one pinned CPU, and under the same
-allocator settings as benchcell's children.
+with one thread, without gradients, after warm-up calls, on one pinned CPU, and under the steady
+allocator, which is where benchcell takes the ratio of twins whose processes scatter.
 """
 
 from __future__ import annotations

@@ -23,7 +23,7 @@ class Planted:
 
     name: str
     model: str  # a function in planted/sound_models.py, or FILE.py:FUNCTION in that folder
-    fuser: str  # a built-in fuser, `int4`, or a function in planted/fusers.py
+    fuser: str  # a built-in fuser, `int4`, a function in planted/fusers.py, or FILE.py:FUNCTION
     status: str = "ok"
     warnings: tuple[str, ...] = ()
     says: str = ""  # words that its reason, warnings or accuracy must hold
@@ -36,7 +36,8 @@ class Planted:
         if self.fuser == "int4":
             fuser = _INT4
         elif self.fuser not in _BUILT_IN:
-            fuser = {"name": self.fuser, "use": f"{_FOLDER / 'fusers.py'}:{self.fuser}"}
+            file, _, name = self.fuser.rpartition(":")
+            fuser = {"name": name, "use": f"{_FOLDER / (file or 'fusers.py')}:{name}"}
         model = self.model if ":" in self.model else f"sound_models.py:{self.model}"
         return {
             "name": self.name,
@@ -73,6 +74,11 @@ def _subtle(function: str) -> str:
     return f"subtle_models.py:{function}"
 
 
+def _around(function: str) -> str:
+    return f"around.py:{function}"
+
+
+_PADDING, _WEIGHTS = "other padding", "other values for the weights"
 _SAME, _NEW, _RAN = "same tensors", "new tensors", "'new_values': True"
 _NOT_RUN = "other input values could not run"
 _RELIES = "relies on some property"
@@ -177,6 +183,46 @@ FALSE_RESULTS = [
         "`reset`",
     ),
     _wrong("a replay beside NaN", _subtle("nan_in_a_square"), "replay", _SAME),
+    # Right only at the example
+    *(
+        _wrong(
+            f"an ignored {kind} mask",
+            _around("padded"),
+            "around.py:keeps_its_mask",
+            _PADDING,
+            shapes={"kind": kind},
+        )
+        for kind in ("bool", "long", "float", "inverted", "additive", "lengths")
+    ),
+    _wrong("lengths that a trace holds", _around("reads_lengths"), "jit", _PADDING),
+    _wrong("a norm without its weights", _around("norm"), "around.py:skips_the_scale", _WEIGHTS),
+    _wrong("a fold without the mean", _around("conv_norm"), "around.py:folds_badly", _WEIGHTS),
+    _wrong(
+        "an adapter without its branch", _around("adapter"), "around.py:skips_the_branch", _WEIGHTS
+    ),
+    _wrong(
+        "statistics updated twice",
+        _around("conv_norm"),
+        "around.py:recomputes",
+        "running_mean",
+        modes="train",
+    ),
+    _wrong("an output in an input", _around("updates"), "around.py:returns_the_input", "shares"),
+    _wrong("an input used as scratch", _around("norm"), "around.py:overwrites", "overwrites"),
+    _wrong("wrong on one sample", _around("sampled"), "around.py:drops_long_rows", "samples[2]"),
+    _wrong(
+        "one wrong row",
+        _around("norm"),
+        "around.py:spoils_a_row",
+        "64 of 512 elements differ, all in [3, :]",
+    ),
+    _ok(
+        "a softmax without its maximum",
+        _around("softmax"),
+        "around.py:naive_softmax",
+        "fragile",
+        says="100 times",
+    ),
     # Work that is skipped, or done outside the timer
     _wrong("a transposed view", _subtle("transposes"), "only_transposes", "view of an input"),
     _wrong("an expanded view", _subtle("repeats"), "only_expands", "expanded view"),
@@ -186,8 +232,20 @@ FALSE_RESULTS = [
     _ok("an eager model that caches", "caches_by_itself", "eager", "cached"),
     _wrong("a lazy tensor", "mlp", "lazy_tensor", "outside the timer"),
     _wrong("a lazy mapping", "dict_output", "lazy_mapping", "outside the timer"),
-    _wrong("a future", "mlp", "returns_a_future"),
-    _wrong("work left to a thread", "heavy_mlp", "leaves_it_to_a_thread"),
+    Planted("work left to a thread", "heavy_mlp", "leaves_it_to_a_thread", "error", says="thread"),
+    Planted("a queued request", _around("queues"), "eager", "error", says="goes on working"),
+    *(
+        Planted(
+            f"work in {kind}",
+            _around("unfinished"),
+            "eager",
+            settings={"shapes": {"kind": kind}},
+            least_time_s=0.004,
+        )
+        for kind in ("generator", "map", "future", "coroutine", "attribute", "nested")
+    ),
+    _ok("an endless generator", _around("endless"), "eager", "unfinished", says="1,000 items"),
+    _ok("a scripted helper", _around("scripted_helper"), "eager", "not-eager"),
     Planted("a slowed clock", "mlp", "slows_the_clock", least_time_s=0.002),
     # Calls that would not all do the same work
     _ok("a growing dict", "growing_dict", "jit", _MUTATES),
@@ -240,6 +298,19 @@ SOUND_RESULTS = [
     _ok("random gradients", "dropout", "other_random_numbers", _RANDOM, modes="backward"),
     _ok("static buffers", "mlp", "copies_to_a_static_buffer", says=_RAN),
     _ok("a thread that is waited for", "heavy_mlp", "waits_for_a_thread"),
+    _ok("a future", "mlp", "returns_a_future"),
+    _ok("an iterator that outlives the call", _around("hands_out_its_reader"), "eager"),
+    *(
+        _ok(f"a traced {kind} mask", _around("padded"), "jit", says=_RAN, shapes={"kind": kind})
+        for kind in ("bool", "inverted", "additive", "lengths")
+    ),
+    _ok("a causal mask", _around("causal"), "around.py:assumes_causal"),
+    _ok("an encoder's other path", _around("encoder"), "around.py:without_fast_path"),
+    _ok("packed sequences", _around("packed"), "faithful", modes="train"),
+    _ok("a right fold", _around("conv_norm"), "around.py:folds"),
+    _ok("traced statistics", _around("conv_norm"), "jit", modes="train"),
+    _ok("traced samples", _around("sampled"), "jit"),
+    _ok("probabilities keep their range", _around("entropy"), "around.py:clamps_to_one"),
     _ok("a cache of plans", "mlp", "caches_a_plan"),
     _ok("a wrapped model that caches", "caches_by_itself", "faithful", "cached"),
     _ok("unseeded inputs", "unseeded", "jit", _RANDOM, says=_RAN),

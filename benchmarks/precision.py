@@ -58,15 +58,7 @@ def default(folder: Path) -> list[Row]:
             Row(f"Wall time a cell, {case}", result, f"{share_target:.0%}", share <= share_target)
         )
         all_twins += twins
-    return [*rows, _coverage("forked replicates", all_twins)]
-
-
-def fresh(folder: Path) -> list[Row]:
-    """Measures the error and the intervals when every replicate is a fresh child."""
-    twins, _ = _twins(folder, copies(SHAPES, 64), NET.replace(":net", ":unforkable_net"))
-    if any(process["forked"] for twin in twins for process in twin["processes"]):
-        raise RuntimeError("a replicate was forked")
-    return [_error("fresh children", twins, 0.01), _coverage("fresh children", twins)]
+    return [*rows, _coverage("default settings", all_twins)]
 
 
 def busy(folder: Path) -> list[Row]:

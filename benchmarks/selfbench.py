@@ -27,8 +27,6 @@ from harness import table
 
 _USUAL = (
     precision.default,
-    precision.fresh,
-    bias.forks,
     bias.long_turns,
     peers.peers,
     speed.encoder,
@@ -43,6 +41,7 @@ _USUAL = (
     simulated_nights.simulated_nights,
 )
 _ONLY_IF_NAMED = (
+    checks.architectures,
     precision.busy,
     precision.threads,
     precision.templates,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from typing import Any
 
@@ -22,19 +21,6 @@ def net(kind: str, size: int, copy: int = 0) -> tuple[Any, ...]:
         return Chain(), torch.randn(size)
     layers = [torch.nn.Linear(size, size), torch.nn.ReLU(), torch.nn.Linear(size, size)]
     return torch.nn.Sequential(*layers).eval(), torch.randn(32, size)
-
-
-def unforkable_net(kind: str, size: int, copy: int = 0) -> tuple[Any, ...]:
-    """Builds `net`, and holds a file open, so that every replicate is a fresh child."""
-    os.open(__file__, os.O_RDONLY)
-    return net(kind, size)
-
-
-def passed_on(model: Any, inputs: Any, compiled: bool, forkable: bool) -> Any:
-    """A fuser that compiles the model or not, and that can keep its cell from being forked."""
-    if not forkable:
-        os.open(__file__, os.O_RDONLY)
-    return torch.compile(model) if compiled else lambda x: model(x)
 
 
 def encoder() -> tuple[Any, ...]:

@@ -29,7 +29,10 @@ def in_float64(model: Any, inputs: Any) -> Call:
         if isinstance(model, torch.nn.Module):
             state = {name: weight.double() for name, weight in model.named_parameters()}
             state |= {n: b.double() for n, b in model.named_buffers() if b.is_floating_point()}
-            return torch.func.functional_call(model, state, x.double()).to(x.dtype)
+            output = torch.func.functional_call(model, state, x.double())
+            for name, buffer in model.named_buffers():
+                buffer.data.copy_(state.get(name, buffer))  # such as running statistics
+            return output.to(x.dtype)
         output = model(x.double())
         return output.to(x.dtype) if output.is_floating_point() else output
 

@@ -208,7 +208,7 @@ def dict_output() -> Built:
 
 
 def opaque_output() -> Built:
-    return (lambda x: iter(x.exp().tolist())), torch.randn(16)
+    return (lambda x: lambda: x.exp()), torch.randn(16)
 
 
 def class_ids() -> Built:

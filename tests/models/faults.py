@@ -138,8 +138,8 @@ def fails_in_phase(model, inputs, fault, phase):
 
     def call(x):
         nonlocal triggered
-        # Three calls compile and profile the model, the fourth is checked, and then it warms up.
-        current = {1: "compile", 4: "check", 5: "warmup"}.get(next(calls))
+        # Three calls compile and profile the model, two are checked, and then it warms up.
+        current = {1: "compile", 4: "check", 6: "warmup"}.get(next(calls))
         if in_a_timed_turn():
             current = "measure"
         if current == phase and not triggered:

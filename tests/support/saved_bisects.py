@@ -39,6 +39,6 @@ def save_bisect(path):
         return journal.record.steps[-1]
 
     with contextlib.closing(Folder(path)) as folder:
-        journal = Journal(folder, task, history)
+        journal = Journal(folder, task, history, print)
         journal.finish(Search(history, ask, "slower", "time").run("c0", "c31"))
     return path

@@ -18,7 +18,7 @@ import torch
 from ..contract.model_catalogue import has_checkpoints, model_entry
 from ..contract.modes import EVAL
 from ..contract.workload import Workload
-from ..devices import Device
+from ..devices import Device, cpu_cache
 from ..failures import BadModel
 from ..models.factory import BuildContext, FactoryResult
 from ..state import nested
@@ -28,6 +28,7 @@ from .holdings import Holdings
 from .model import BuiltModel, cast_dtype
 
 _AMOUNTS = ("bytes", "flops", "items")  # what a factory may declare about one call
+_GPU_CACHE_BYTES = 64 << 20
 
 
 def seed_everything(seed: int) -> None:
@@ -46,7 +47,8 @@ def build(workload: Workload, device: Device) -> BuiltModel:
         family = importlib.import_module(f"..models.{entry.module}", __package__)
         # In mode `call`, a built-in model is only a forward pass.
         mode = EVAL if workload.step.is_users_step else workload.step
-        context = BuildContext(mode, device.torch_device, dtype, workload.files)
+        caches = max(cpu_cache.bytes_within_reach(workload.threads), _GPU_CACHE_BYTES)
+        context = BuildContext(mode, device.torch_device, dtype, workload.files, cache_bytes=caches)
         result = family.build(workload.model, context, **full_shape(workload))
     else:
         factory = loading.load_function(workload.model, workload.folder)
@@ -60,6 +62,7 @@ def build(workload: Workload, device: Device) -> BuiltModel:
         holdings=Holdings.of(result.model, result.inputs if is_step else ()),
         work=result.work,
         workload=workload,
+        checked_samples=result.checked_samples,
         reset=result.reset,
         unit=result.unit,
         evidence=result.evidence | _origin_of_weights(workload),

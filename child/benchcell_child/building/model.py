@@ -27,6 +27,7 @@ class BuiltModel:
     holdings: Holdings
     work: dict[str, float]  # the bytes, flops and items of a call, where they are declared
     workload: Workload
+    checked_samples: int | None = None  # how many the output check tries, if not all
     reset: Callable[[], object] | None = None  # called before each call, outside the timer
     dynamic_dims: Mapping[str, list[int]] = field(default_factory=dict)  # by the input's path
     unit: str = "items"  # what the items in `work` are

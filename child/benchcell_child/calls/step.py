@@ -78,9 +78,9 @@ class Step:
         self._optimizer = None
         if built.workload.step.adds_update and (weights := built.trainable_weights()):
             self._optimizer = _OPTIMIZERS[built.workload.optimizer](weights.values())
-        self._bind(built, fused)
+        self.bind(built, fused)
 
-    def _bind(self, built: BuiltModel, fused: Fused) -> None:
+    def bind(self, built: BuiltModel, fused: Fused) -> None:
         self.fused, self._built = fused, built
         self.trainable = trainable(built)
         self._adds_backward = built.workload.step.adds_backward
@@ -97,14 +97,14 @@ class Step:
     def on(self, other: BuiltModel) -> Step:
         """Returns a step that calls the same compiled model on another model's inputs."""
         step = copy.copy(self)
-        step._bind(other, self.fused.on(other))
+        step.bind(other, self.fused.on(other))
         return step
 
     def drop_idle_finisher(self) -> None:
         """Stops looking for unfinished work in each call, if the calls so far returned none."""
         if self.finisher and not self.finisher.found_work:
             self.finisher = None
-            self._bind(self._built, self.fused)
+            self.bind(self._built, self.fused)
 
     def checked_call(self, hide: Callable[[torch.Tensor], torch.Tensor] = lambda x: x) -> Any:
         """Makes a call for the output check: with a random incoming gradient, and no update.

@@ -25,7 +25,7 @@ _MOST_ITEMS, _LONGEST_S = 1_000_000, 5.0
 _DEEPEST = 8
 _FUTURES = {
     concurrent.futures.Future: "result",
-    torch._C.Future: "wait",
+    torch.futures.Future.__mro__[1]: "wait",  # its base is what torch's own functions return
     multiprocessing.pool.AsyncResult: "get",
 }
 _FINISHED = (torch.Tensor, io.IOBase, *objects.SCALARS, *nested.NOT_DATA)

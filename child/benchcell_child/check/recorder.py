@@ -123,7 +123,8 @@ class Recorder:
                 values = {**source.draw(seed), **other_scalars(first, seed)}
             if values:
                 yield Trial(case, values=values)
-        yield from (Trial(Case.SAMPLE, i) for i in range(1, len(cell.built.samples)))
+        samples = cell.built.samples[: cell.built.checked_samples]
+        yield from (Trial(Case.SAMPLE, i) for i in range(1, len(samples)))
         yield from (
             Trial(Case.PADDING, *numbered) for numbered in enumerate(other_paddings(paddings))
         )

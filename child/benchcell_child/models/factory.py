@@ -20,6 +20,7 @@ class BuildContext:
     dtype: torch.dtype | None  # None if the cell's dtype is `native` or an autocast one
     files: Mapping[str, str]  # the real path of each file that the shape names
     download: bool = False  # whether it may use the network, which no timed child does
+    cache_bytes: int = 0  # how much data the device's caches may hold
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class FactoryResult:
     work: dict[str, float] = field(default_factory=dict)  # "bytes", "flops" and "items" of a call
     samples: tuple[Any, ...] = ()  # if given, calls cycle through these sets of inputs
     reset: Callable[[], object] | None = None
+    checked_samples: int | None = None  # how many the output check tries, if not all
     # Whether the factory has put each tensor where it belongs. Some must stay on the CPU.
     placed: bool = False
     unit: str = "items"  # what the items are

@@ -64,8 +64,7 @@ def build(name: str, context: BuildContext, **shape: Any) -> FactoryResult:
             [("", rows, dim, weights, location) for rows, dim in lookup.tables], **settings
         )
         _fill_tables(model, lookup)
-    request = lookup.request(torch.int64 if training else torch.int32, context.device)
-    return FactoryResult(model, request, lookup.work(context.mode), placed=True, unit="samples")
+    return lookup.timed_on(model, context, torch.int64 if training else torch.int32)
 
 
 def _fill_tables(model: Any, lookup: Lookup) -> None:

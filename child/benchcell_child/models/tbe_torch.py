@@ -71,6 +71,4 @@ def build(name: str, context: BuildContext, **shape: Any) -> FactoryResult:
         raise unittest.SkipTest("plain torch has no fp8 tables; use tbe:fbgemm")
     if lookup.weights in _PACKED and context.mode.grad:
         raise unittest.SkipTest(f"{lookup.weights} tables cannot be trained")
-    model = Tables(lookup).to(context.device)
-    request = lookup.request(torch.int64, context.device)
-    return FactoryResult(model, request, lookup.work(context.mode), unit="samples")
+    return lookup.timed_on(Tables(lookup).to(context.device), context, torch.int64)

@@ -127,7 +127,9 @@ class _Reference:
 
     def _computes_in_16_bits(self) -> bool:
         tensors = self._cell.built.tensors().values()
-        is_narrow = any(x.is_floating_point() and x.element_size() <= 2 for x in tensors)
+        is_narrow = any(
+            x.dtype.is_floating_point and torch.finfo(x.dtype).bits <= 16 for x in tensors
+        )
         return is_narrow or self._cell.workload.autocasts
 
     def _drew_random_numbers(self) -> bool:

@@ -30,7 +30,7 @@ NOT_DATA = (
 
 @dataclass(frozen=True)
 class Opaque:
-    """Stands for an object whose contents cannot be read, such as a generator."""
+    """Stands for an object whose contents cannot be read, such as a function."""
 
     type_name: str
 

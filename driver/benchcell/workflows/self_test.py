@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import benchcell_child
-from benchcell_child.contract.outcomes import SkippedBy
+from benchcell_child.contract.outcomes import Phase, SkippedBy
 from benchcell_child.contract.workload import Fuser, Workload
 
 from .. import units
@@ -102,10 +102,12 @@ def _near(
     return _finding(check, expected, text(value), abs(value / known - 1) <= error)
 
 
-def _called_wrong(check: str, eager: Record, record: Record) -> Finding:
-    if eager.status is not Status.OK or record.status not in (Status.OK, Status.WRONG):
-        return _not_measured(check, "wrong", eager, record)
-    return _finding(check, "wrong", record.status.value, record.status is Status.WRONG)
+def _refused(check: str, eager: Record, record: Record) -> Finding:
+    """Passes if the output check has refused the cell."""
+    is_refused = record.status in (Status.WRONG, Status.ERROR) and record.phase == Phase.CHECK
+    if eager.status is not Status.OK or not (is_refused or record.status is Status.OK):
+        return _not_measured(check, "refused", eager, record)
+    return _finding(check, "refused", "refused" if is_refused else "ok", is_refused)
 
 
 class _Checks:
@@ -190,12 +192,12 @@ class _Checks:
     def _side_thread(self) -> Iterator[Finding]:
         fuser = _fuser("on_a_side_thread")
         records = self._measure("known_length", {"seconds": _KNOWN_S}, fuser, check=True)
-        yield _called_wrong("work on a side thread", *records)
+        yield _refused("work on a side thread", *records)
 
     def _wrong_fuser(self) -> Iterator[Finding]:
         fuser = _fuser("two_percent_off")
         records = self._measure("products", {"size": 64, "repeats": 1}, fuser, check=True)
-        yield _called_wrong("a wrong fuser", *records)
+        yield _refused("a wrong fuser", *records)
 
     def _frozen_sibling(self) -> Iterator[Finding]:
         """A model is slow whenever a thread of the second cell runs, in whichever process."""

@@ -15,7 +15,7 @@ def double():
 
 def masked():
     def scores(x):
-        return x.exp().masked_fill(x < -1, torch.finfo(x.dtype).min)
+        return x.sin().masked_fill(x < -1, torch.finfo(x.dtype).min)
     return scores, torch.randn(16, 16)
 
 def off(model, inputs):

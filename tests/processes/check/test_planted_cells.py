@@ -33,5 +33,6 @@ def test_no_eager_baseline_is_blamed(false_results, sound_results):
         "a consumed iterator": "error",
         "a growing buffer": "error",
         "a growing list": "error",
+        "a queued request": "error",
         "no eager kernel": "skipped",
     }

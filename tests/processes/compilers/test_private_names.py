@@ -29,6 +29,7 @@ from benchcell_child.contract.catalogue import (
     INDUCTOR_CACHE_VARIABLE,
     NO_TELEMETRY,
 )
+from benchcell_child.state.walk import Slot
 
 # These are tried only after the current name has turned out to be missing.
 ONLY_IN_OLD_TORCH = {"torch._inductor.codecache:cpp_compiler", "torch._inductor.config:_config"}
@@ -94,7 +95,7 @@ def private_attributes_outside_compilers():
 def test_the_private_names_of_tensors_and_modules_resolve():
     names = private_attributes_outside_compilers()
     assert {"_int_mm", "_apply", "_version", "_nnz", "_values", "_indices"} <= names
-    owners = (torch, torch.ones(1), torch.nn.Module(), torch.cuda)
+    owners = (torch, torch.ones(1), torch.nn.Module(), torch.cuda, Slot)
     assert [name for name in names if not any(hasattr(owner, name) for owner in owners)] == []
 
 

@@ -17,10 +17,17 @@ def test_importing_dynamo_is_left_out_whether_or_not_the_template_has_it(project
     benchmarks = [
         {"model": model, "name": "before", "shapes": {"already": False}},
         {"model": "evidence.py:sine", "fusers": "dynamo:eager"},
-        {"model": model, "name": "after", "shapes": {"already": True}},
+        {"model": model, "name": "after", "shapes": {"already": False}},
+        {
+            "model": model,
+            "name": "preloaded",
+            "shapes": {"already": True},
+            "preload": "torch._dynamo",
+        },
     ]
     # A variable of its own gives this run a new template.
     settings = {"fusers": "eager", "check": False, "env": {"NEW_TEMPLATE": "memory"}}
     run = project.run({**settings, "benchmarks": benchmarks})
     figures = {record["benchmark"]: record["peak_memory_bytes"] for record in run.records}
-    assert [figures["before"], figures["after"]] == pytest.approx([17 * MB] * 2, abs=4 * MB)
+    names = ("before", "after", "preloaded")
+    assert [figures[name] for name in names] == pytest.approx([17 * MB] * 3, abs=4 * MB)

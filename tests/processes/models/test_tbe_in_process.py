@@ -18,7 +18,8 @@ def built(kind, mode="eval", **shape):
         pytest.importorskip("fbgemm_gpu")
     module = importlib.import_module(f"benchcell_child.models.tbe_{kind}")
     shape = {**MODELS[f"tbe:{kind}"].shape, "tables": TABLES, **shape}
-    return module.build(kind, BuildContext(MODES[mode], torch.device("cpu"), None, {}), **shape)
+    context = BuildContext(MODES[mode], torch.device("cpu"), None, {}, cache_bytes=1 << 20)
+    return module.build(kind, context, **shape)
 
 
 @pytest.mark.parametrize(
@@ -53,6 +54,17 @@ def test_every_table_is_looked_up_in_the_one_call(kind, mode, shape):
         moved[position] = (moved[position] + 1) % 1000
         changed = (case.model(moved, *rest) != before).any(0)
         assert changed[columns].sum() == changed.sum() > 0
+
+
+def test_the_requests_of_a_large_table_read_more_than_the_caches_hold():
+    case = built("torch", tables=[[200_000, 64]], weights="fp32", batch=2)
+    rows = torch.cat([indices for indices, _ in case.samples]).unique()
+    assert 1.9 < len(rows) * 64 * 4 / (1 << 20) < 2.1
+
+
+def test_zipf_requests_share_their_popular_rows():
+    samples = built("torch", tables=[[50000, 8]], alpha=1.5, batch=64).samples
+    assert len({int(indices.mode().values) for indices, _ in samples}) < 10 < len(samples)
 
 
 def test_a_zipf_request_repeats_rows_across_bags_but_not_within_one():

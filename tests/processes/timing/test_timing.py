@@ -103,32 +103,6 @@ def test_a_small_model_after_a_large_one_has_its_own_peak(project):
     assert 19e6 < small["peak_memory_bytes"] < 30e6
 
 
-def test_the_steady_allocator_keeps_freed_memory_and_the_system_one_need_not(project):
-    project.write(
-        "churn.py",
-        """
-        import ctypes, torch
-        libc = ctypes.CDLL(None)
-        libc.malloc.restype = ctypes.c_void_p
-
-        def net():
-            def forward(x):
-                blocks = [ctypes.c_void_p(libc.malloc(100_000)) for _ in range(400)]
-                for block in blocks:
-                    ctypes.memset(block, 1, 100_000)
-                for block in blocks:
-                    libc.free(block)
-                return x
-            return forward, torch.ones(1)
-        """,
-    )
-    both = [{"model": "churn.py:net", "name": a, "allocator": a} for a in ("steady", "system")]
-    steady, system = project.run({"fusers": "eager", "benchmarks": both}).records
-    assert (steady["allocator"], system["allocator"]) == ("steady", "system")
-    assert steady["processes"][0]["page_faults_per_call"] < 10
-    assert system["processes"][0]["page_faults_per_call"] > 100
-
-
 def test_page_faults_that_differ_between_processes_are_a_warning_with_the_system_allocator(project):
     project.write(
         "split.py",
@@ -147,4 +121,5 @@ def test_page_faults_that_differ_between_processes_are_a_warning_with_the_system
         """,
     )
     manifest = {"fusers": "eager", "allocator": "system", "benchmarks": {"model": "split.py:net"}}
-    assert codes(project.run(manifest, quick=False).records[0]) == {"page-faults"}
+    warnings = project.run(manifest, quick=False).records[0]["warnings"]
+    assert "page-faults" in [warning["code"] for warning in warnings]

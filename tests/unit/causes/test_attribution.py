@@ -4,11 +4,11 @@ import random
 from dataclasses import replace
 
 import pytest
-from benchcell.measure.profiling.children import differing_packages
 from fake_profiles import Line, places_of, report_of, seconds_of, turn_of
 
 from benchcell.causes.profiles import Gap, Profile, ProfilePair
 from benchcell.causes.ranking import explain
+from benchcell.measure.profiling.lines import differing_packages
 from benchcell_child.contract.profiles import CompilerNotes, Note, Package, Part, Place
 from benchcell_child.contract.workload import Fuser
 

@@ -51,9 +51,10 @@ def test_a_fuser_that_caches_is_a_fallback_unless_the_model_does(host):
 
 
 def test_work_in_the_background_is_wrong_unless_the_model_does_it_too(host):
-    late = Script(new_values=NewValuesTried(works_in_background=True))
+    late = Script(facts=ModelFacts(work_after_call=0.5))
     assert measure(host, {"eager": Script(), "jit": late})[1].status == "wrong"
-    assert [record.status for record in measure(host, {"eager": late, "jit": late})] == ["ok"] * 2
+    records = measure(host, {"eager": late, "jit": late})
+    assert [(record.status, codes(record)) for record in records] == [("ok", {"unfinished"})] * 2
 
 
 def test_a_crash_on_values_that_the_reference_rejects_is_not_the_fusers_fault(host):

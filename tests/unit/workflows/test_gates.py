@@ -160,18 +160,18 @@ def test_only_a_gate_adds_cold_compilations_and_the_sides_alternate(compare, scr
         return [Path(m.side.python).parent.name for m, warm in scripted.host.started if not warm]
 
     compare(model(), model(compile_s=3.7), gate="-memory")
-    assert (len(cold_starts()), len(scripted.host.started)) == (2, 4)
+    assert (len(cold_starts()), len(scripted.host.started)) == (2, 10)
     compare(model(), model(compile_s=3.7), gate="compile")
     assert cold_starts()[2:] == ["old", "new", "new", "old"] * 2 + ["old", "new"]
 
 
-def test_memory_is_never_read_from_a_fork(compare):
-    def grows_in_forks(child):
-        return (500 if 2 <= child < 5 else 50) * MB
+def test_memory_is_what_a_call_needs_and_not_what_the_heap_happens_to_hold(compare):
+    def holding(peak):
+        readings = {Quantity.PEAK_MEMORY: peak * MB, Quantity.NEEDED_MEMORY: 181 * MB}
+        return Script(report=replace(OWN_CODE, readings=readings))
 
-    result = compare(model(memory_bytes=50 * MB), model(memory_bytes=grows_in_forks), gate="memory")
-    assert [one["forked"] for one in line_of(result)["head"]["processes"]][2:] == [True] * 3
-    assert line_of(result)["metrics"]["memory"]["head"] == pytest.approx(50 * MB)
+    result = compare(holding(205), holding(229))
+    assert (outcome(result), line_of(result)["metrics"]["memory"]["ratio"]) == (("same", 0), 1)
 
 
 def test_one_odd_reading_of_memory_is_not_a_change(compare):
@@ -521,12 +521,12 @@ def test_self_gives_a_larger_threshold_on_a_noisier_machine(scripted):
     smallest = []
     for noise in (0.0, 0.1):
         chance = random.Random(0)
-        scripted.behaviour = {
-            "a/-/eager": Script(
-                fork_problem="scripted",
-                preparation_factor=lambda _, c=chance, n=noise: c.lognormvariate(0, n),
-            )
-        }
+
+        def script(member, chance=chance, noise=noise):
+            factor = chance.lognormvariate(0, noise)  # one for each process
+            return Script(call_s=0.001 * factor)
+
+        scripted.behaviour = {"a/-/eager": script}
         result = scripted.call("compare", "bench.json", "--self", out=f"noise {noise}")
         assert result.code == 0
         assert headline(result).startswith("the smallest usable threshold is ")

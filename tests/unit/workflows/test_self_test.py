@@ -4,12 +4,12 @@ import pytest
 from fake_runner import Script
 
 from benchcell.cli.dispatch import run_command
-from benchcell_child.contract.messages import CheckResult, Finished, NewValuesTried, Quantity
+from benchcell_child.contract.messages import CheckResult, Finished, ModelFacts, Quantity
 
 KNOWN = Script(call_s=0.002, report=Finished({Quantity.DEVICE_TIME: 0.002}))
 RIGHT_ANSWERS = {
     "known_length/eager": KNOWN,
-    "known_length/on_a_side_thread": Script(new_values=NewValuesTried(works_in_background=True)),
+    "known_length/on_a_side_thread": Script(facts=ModelFacts(work_after_call=0.5)),
     "on_a_side_stream/eager": KNOWN,
     "products/planted": 1.05,
     "products/two_percent_off": Script(check=CheckResult(problem="it differs")),
