@@ -19,8 +19,8 @@ from unittest import mock
 from harness import NET, Row, write_manifest
 
 import benchcell
+from benchcell.analysis import ratios
 from benchcell.measure import turns
-from benchcell.statistics import ratios
 from benchcell_child.contract.messages import TakeTurn
 
 _SHAPES = [

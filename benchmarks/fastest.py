@@ -11,8 +11,8 @@ from typing import Any
 
 from harness import BENCHCELL, HERE, Row, read_lines, write_manifest
 
-from benchcell.ways import choices
-from benchcell.ways.table import WAYS
+from benchcell.search.ways import choices
+from benchcell.search.ways.table import WAYS
 from benchcell_child.contract.workload import Workload
 
 MINILM = {"model": "hf:sentence-transformers/all-MiniLM-L6-v2", "shapes": {"batch": 1, "seq": 32}}

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from harness import Row
 
-from benchcell.history.analysis import histories
-from benchcell.history.changes import Kind
+from benchcell.analysis.history.analysis import histories
+from benchcell.analysis.history.changes import Kind
 from benchcell.results.comparisons import Comparison, Verdict
 from benchcell.results.records import Record, Status
 from benchcell.results.run_info import RunInfo

@@ -11,8 +11,8 @@ from scripted_project import ScriptedProject
 from warm_processes import WarmProcesses
 
 from benchcell.manifest.overrides import Overrides
+from benchcell.manifest.plan.expansion import expand
 from benchcell.manifest.targets import load_targets
-from benchcell.plan.expansion import expand
 
 settings.register_profile(
     "seeded",

@@ -10,18 +10,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from .commands.requests import REGRESSIONS, Jobs, Selection, parse_jobs
+from .commands.session import WINDOWS_IS_UNSUPPORTED, Session
 from .errors import InputError, nearest
-from .machine.launch_context import DEFAULT_LAUNCH, Launch
 from .manifest.overrides import Overrides
 from .manifest.settings import settings_with_flags
+from .processes.machine.launch_context import DEFAULT_LAUNCH, Launch
 from .reports.console import Console
 from .results.bisects import Bisect
 from .results.comparisons import Comparison
 from .results.fastest import Fastest
 from .results.reading import read_comparisons, read_records
 from .results.records import Record
-from .workflows.requests import REGRESSIONS, Jobs, Selection, parse_jobs
-from .workflows.session import WINDOWS_IS_UNSUPPORTED, Session
 
 StrPath = str | os.PathLike[str]
 
@@ -60,8 +60,8 @@ def run(
     anything runs. Progress goes to stderr.
     """
     _require_supported_platform()
-    from .workflows import run as workflow
-    from .workflows.saved_request import with_saved_target
+    from .commands import run as workflow
+    from .commands.saved_request import with_saved_target
 
     request = workflow.RunRequest(
         selection=_selection(target, settings, k, x, cell, no_skip, comparing=False),
@@ -130,8 +130,8 @@ def compare(
     not build, raises ValueError. Progress goes to stderr.
     """
     _require_supported_platform()
-    from .workflows import compare as workflow
-    from .workflows.saved_request import with_saved_target
+    from .commands import compare as workflow
+    from .commands.saved_request import with_saved_target
 
     request = workflow.CompareRequest(
         selection=_selection(target, settings, k, x, cell, no_skip, comparing=True),
@@ -203,7 +203,7 @@ def bisect(
     not an exception. Bad input, or an end that does not build, raises ValueError.
     """
     _require_supported_platform()
-    from .workflows import bisect as workflow
+    from .commands import bisect as workflow
 
     regression = _text("for_", for_) or "slower"
     if regression not in REGRESSIONS:
@@ -249,7 +249,7 @@ def fastest(
     answer's `fuser` is None. Bad input raises ValueError before anything runs.
     """
     _require_supported_platform()
-    from .workflows import fastest as workflow
+    from .commands import fastest as workflow
 
     request = workflow.FastestRequest(
         selection=_selection(target, settings, k, x, cell, no_skip, comparing=False),

@@ -6,8 +6,8 @@ import psutil
 import pytest
 from project import read_lines, wait_until
 
-from benchcell.jobs.schedule import Schedule
-from benchcell.machine import cpus
+from benchcell.execute.jobs.schedule import Schedule
+from benchcell.processes.machine import cpus
 
 pytestmark = [
     pytest.mark.slow,

@@ -2,13 +2,13 @@
 
 import contextlib
 
-from benchcell.bisecting.history import Interpreters
-from benchcell.bisecting.journal import Journal, Task
-from benchcell.bisecting.readings import judged
-from benchcell.bisecting.search import Search
+from benchcell.analysis.verdicts import by_ratio
 from benchcell.results.bisects import Reading
 from benchcell.results.folder import Folder
-from benchcell.statistics.verdicts import by_ratio
+from benchcell.search.bisecting.history import Interpreters
+from benchcell.search.bisecting.journal import Journal, Task
+from benchcell.search.bisecting.readings import judged
+from benchcell.search.bisecting.search import Search
 
 
 class _Commits(Interpreters):

@@ -8,8 +8,8 @@ the test session ends. Each cell still gets real, fresh children.
 import contextlib
 from unittest import mock
 
-from benchcell.machine.launch_context import LaunchContext
 from benchcell.measure.process_host import ProcessHost
+from benchcell.processes.machine.launch_context import LaunchContext
 
 _REAL_INIT, _REAL_ENTER, _REAL_EXIT = (
     ProcessHost.__init__,

@@ -1,1 +1,1 @@
-"""Prepares a cell for any role: builds, quantises and compiles its model."""
+"""Builds a cell's model and inputs, and makes the call that is timed."""

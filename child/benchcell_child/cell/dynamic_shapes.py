@@ -5,12 +5,12 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable
 
-from ..building import build
-from ..building.model import BuiltModel
 from ..compilers import dynamo_internals
 from ..devices import Device
 from ..failures import BadModel, describe, is_out_of_memory
 from ..state import layouts, nested
+from . import build
+from .model import BuiltModel
 
 Dims = dict[str, list[int]]
 

@@ -10,14 +10,14 @@ import dataclasses
 
 import torch
 
-from ..building.build import build
-from ..building.model import BuiltModel, torch_dtype
-from ..calls.lazy_modules import initialise_lazy_modules
 from ..contract.workload import Workload
 from ..devices import Device
 from ..failures import BadModel
 from ..state import layouts
 from ..state.contents import digest
+from .build import build
+from .lazy_modules import initialise_lazy_modules
+from .model import BuiltModel, torch_dtype
 
 
 @dataclasses.dataclass(frozen=True)

@@ -9,7 +9,7 @@ from time import perf_counter
 
 import torch
 
-from ..calls.inputs import Inputs, Values
+from ..cell.inputs import Inputs, Values
 from ..state.contents import digest
 from ..timing.timer import Timer
 

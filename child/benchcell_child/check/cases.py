@@ -7,12 +7,12 @@ from collections.abc import Callable
 
 import torch
 
-from ..building.build import seed_everything
-from ..building.conversion import convert_inputs
-from ..building.model import BuiltModel
-from ..calls.inputs import Inputs, Values
-from ..calls.step import Step
-from ..cell.preparation import PreparedCell
+from ..cell.build import seed_everything
+from ..cell.conversion import convert_inputs
+from ..cell.inputs import Inputs, Values
+from ..cell.model import BuiltModel
+from ..cell.step import Step
+from ..preparation import PreparedCell
 from ..state import layouts, nested
 from ..state.contents import dense, sample
 from ..state.snapshot import Snapshot

@@ -14,9 +14,9 @@ from collections.abc import Callable
 import torch
 from torch import Generator, Tensor
 
-from ..building.build import build
-from ..calls.inputs import Inputs, Values
-from ..cell.preparation import PreparedCell
+from ..cell.build import build
+from ..cell.inputs import Inputs, Values
+from ..preparation import PreparedCell
 from ..state.contents import digest
 
 Variation = Callable[[Tensor, Generator], Tensor]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 import torch
 
-from ..cell.preparation import PreparedCell
+from ..preparation import PreparedCell
 from ..state import layouts
 from ..state.snapshot import Snapshot
 from ..state.walk import fixed

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ..building.model import BuiltModel
+from ..cell.model import BuiltModel
 from ..state import layouts
 
 _MASK_NAME, _LENGTHS_NAME = re.compile("mask|pad", re.I), re.compile("len", re.I)

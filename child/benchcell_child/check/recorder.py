@@ -7,12 +7,12 @@ from collections.abc import Iterator
 
 import torch
 
-from ..calls.growing_state import StateSizes, refuse_growth
-from ..calls.inputs import Values
-from ..calls.unfinished import ENDLESS_ITEMS
-from ..cell.preparation import PreparedCell
+from ..cell.growing_state import StateSizes, refuse_growth
+from ..cell.inputs import Values
+from ..cell.unfinished import ENDLESS_ITEMS
 from ..contract.messages import ModelFacts, NewValuesTried, Recording
 from ..failures import describe, is_out_of_memory
+from ..preparation import PreparedCell
 from ..state.contents import digest, has_denormals
 from ..state.snapshot import save
 from ..timing.background_work import BackgroundWork

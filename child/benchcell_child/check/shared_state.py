@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from ..building.model import BuiltModel
+from ..cell.model import BuiltModel
 from ..failures import BadModel
 from ..state import layouts
 from ..state.snapshot import load, save

@@ -11,7 +11,7 @@ import itertools
 from collections.abc import Callable
 from time import monotonic
 
-from ..cell.preparation import PreparedCell
+from ..preparation import PreparedCell
 from ..state.snapshot import load
 from . import measures
 from .cases import CaseRunner

@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from ..building.model import BuiltModel
+from ..cell.model import BuiltModel
 from ..state import layouts, nested
 from ..state.contents import dense, sample
 from ..state.snapshot import Snapshot, is_plain_tensor

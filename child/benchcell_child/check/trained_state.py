@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-from ..cell.preparation import PreparedCell
+from ..preparation import PreparedCell
 from ..state import layouts
 from ..state.contents import digest
 from ..state.snapshot import Snapshot, is_plain_tensor, load, save

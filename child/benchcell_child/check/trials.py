@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..calls.inputs import Values
+from ..cell.inputs import Values
 from ..state.contents import digest
 from ..state.snapshot import load
 

@@ -11,8 +11,8 @@ import importlib
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..building.model import BuiltModel
-from ..calls.step import Fused, Step
+from ..cell.model import BuiltModel
+from ..cell.step import Fused, Step
 from ..compilers import dynamo_internals, inductor_internals
 from ..contract.catalogue import FUSERS, PLAIN_FUNCTION, USER_FUSER, FuserEntry, fuser_entry
 from ..contract.workload import Fuser, Workload

@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 
-from ..building.model import BuiltModel
-from ..calls.flat import flat_inputs, flattened
-from ..calls.step import Fused, Step
+from ..cell.flat import flat_inputs, flattened
+from ..cell.model import BuiltModel
+from ..cell.step import Fused, Step
 from ..compilers import dynamo_internals, inductor_internals
 from ..contract.workload import Fuser, Workload
 from ..failures import UnsupportedHere

@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from ..building.model import BuiltModel
-from ..calls.step import Fused, Step
+from ..cell.model import BuiltModel
+from ..cell.step import Fused, Step
 from ..compilers import dynamo_internals, inductor_internals
 from ..contract.suggestions import closest_match
 from ..contract.workload import Fuser, Workload

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..building.model import BuiltModel
-from ..calls.step import Fused, Step
+from ..cell.model import BuiltModel
+from ..cell.step import Fused, Step
 from ..compilers import dynamo_internals, torchscript_internals
 from . import BaseAdapter, Proof, torch_compile_evidence
 

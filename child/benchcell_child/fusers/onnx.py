@@ -16,9 +16,9 @@ from typing import Any
 import torch
 from torch.utils.dlpack import from_dlpack
 
-from ..building.model import BuiltModel
-from ..calls.flat import flat_inputs, flattened
-from ..calls.step import Fused, Step
+from ..cell.flat import flat_inputs, flattened
+from ..cell.model import BuiltModel
+from ..cell.step import Fused, Step
 from ..compilers import dynamo_internals
 from ..contract.catalogue import (
     EXPORT_CACHE_VARIABLE,

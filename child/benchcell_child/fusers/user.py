@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ..building.model import BuiltModel
-from ..building.replacement import why_not_callable_with
-from ..calls.step import Fused, Step
+from ..cell.model import BuiltModel
+from ..cell.replacement import why_not_callable_with
+from ..cell.step import Fused, Step
 from ..compilers import dynamo_internals
 from ..contract.catalogue import FUNCTION_PREFIX
 from ..failures import BadModel, describe

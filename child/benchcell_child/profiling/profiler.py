@@ -7,8 +7,7 @@ import inspect
 import os
 from collections.abc import Iterable, Sequence
 
-from ..building.model import BuiltModel
-from ..cell.preparation import PreparedCell
+from ..cell.model import BuiltModel
 from ..compilers import dynamo_frames, dynamo_internals
 from ..compilers.dynamo_frames import Remark
 from ..contract.messages import (
@@ -20,6 +19,7 @@ from ..contract.messages import (
 from ..contract.model_catalogue import model_entry
 from ..contract.profiles import CompilerNotes, Note, Part, Place
 from ..contract.workload import Tree
+from ..preparation import PreparedCell
 from ..timing.timer import COLD_CACHE_MATTERS_S, Timer
 from ..user_code import loading
 from .line_tracer import WRAPPER, LineTracer

@@ -6,9 +6,9 @@ import os
 import shutil
 from pathlib import Path
 
-from ..cell.preparation import PreparedCell
 from ..compilers import inductor_internals
 from ..contract.messages import Assign, SaveCode, Saved
+from ..preparation import PreparedCell
 from .conversation import Conversation
 
 

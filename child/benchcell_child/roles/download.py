@@ -6,7 +6,7 @@ import socket
 
 import torch
 
-from ..building.build import full_shape
+from ..cell.build import full_shape
 from ..contract.downloads import FindModel, ModelFound
 from ..contract.modes import EVAL
 from ..contract.workload import Workload

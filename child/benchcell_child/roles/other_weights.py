@@ -6,12 +6,12 @@ into the timed child's model.
 
 from __future__ import annotations
 
-from ..building.model import BuiltModel
-from ..cell.preparation import PreparedCell
+from ..cell.model import BuiltModel
 from ..check import shared_state
 from ..check.cases import CaseRunner, write_weights
 from ..check.trials import Case, Trial, recorded_trials
 from ..contract.messages import Assign, RecordOtherWeights, Saved
+from ..preparation import PreparedCell
 from ..state.snapshot import save
 from .conversation import Conversation
 

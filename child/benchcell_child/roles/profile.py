@@ -8,10 +8,10 @@ from typing import Any
 
 import torch
 
-from ..cell.preparation import PreparedCell
 from ..compilers import inductor_internals
 from ..contract.messages import Assign, Saved, SaveProfile
 from ..contract.profiles import HOST_PREFIX
+from ..preparation import PreparedCell
 from ..profiling.operators import events_of, new_profile
 from .conversation import Conversation
 

@@ -18,10 +18,9 @@ from typing import Any
 import torch
 
 from .. import devices
-from ..building import conversion
-from ..building.build import seed_everything
-from ..building.model import BuiltModel
-from ..cell.preparation import PreparedCell
+from ..cell import conversion
+from ..cell.build import seed_everything
+from ..cell.model import BuiltModel
 from ..check import ignored_outputs, results, shared_state
 from ..check.cases import CaseRunner
 from ..check.judge import Judge
@@ -38,6 +37,7 @@ from ..contract.messages import (
     ReferenceFacts,
 )
 from ..failures import describe
+from ..preparation import PreparedCell
 from ..state import snapshot
 from ..state.contents import digest
 from ..user_code import loading

@@ -9,9 +9,8 @@ from pathlib import Path
 import torch
 
 from .. import devices
-from ..building import conversion
-from ..building.model import BuiltModel
-from ..cell.preparation import PreparedCell
+from ..cell import conversion
+from ..cell.model import BuiltModel
 from ..check.cases import CaseRunner
 from ..check.judge import Judge
 from ..check.nudges import nudged_results
@@ -31,6 +30,7 @@ from ..contract.side_outputs import (
     Rerun,
 )
 from ..contract.workload import Fuser
+from ..preparation import PreparedCell
 from ..sides import alignment, processes, weights
 from ..sides.judging import HeadJudge, first_look
 from ..state.contents import digest

@@ -7,9 +7,8 @@ import gc
 
 import torch
 
-from ..calls.inputs import USE_RESET
 from ..cell import dynamic_shapes
-from ..cell.preparation import PROFILING_CALLS, PreparedCell
+from ..cell.inputs import USE_RESET
 from ..check.recorder import Recorder
 from ..compilers import inductor_internals
 from ..contract import system
@@ -33,6 +32,7 @@ from ..contract.messages import (
 from ..contract.outcomes import Phase
 from ..failures import BadModel
 from ..fusers import Proof
+from ..preparation import PROFILING_CALLS, PreparedCell
 from ..profiling.own_code import list_packages
 from ..profiling.profiler import Profiler
 from ..timing import accelerators, heap

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import torch
 
-from ..building.model import BuiltModel
+from ..cell.model import BuiltModel
 from ..state import layouts, nested
 from ..state.contents import digest
 from .pairing import pair_names

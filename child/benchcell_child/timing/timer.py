@@ -10,7 +10,7 @@ from statistics import median
 from time import perf_counter  # bound now, so that a model cannot replace it
 from typing import Any
 
-from ..calls.inputs import Inputs
+from ..cell.inputs import Inputs
 from ..contract import system
 from ..contract.messages import Calls, Quantity, SingleCallsTimed, Turn
 from ..devices import Device

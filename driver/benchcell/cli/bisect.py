@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
+from ..commands.session import Session
 from ..errors import ExitCode
 from ..reports.console import Console, write_result
-from ..workflows.session import Session
 from . import hints, options
 
 USAGE = "[TARGET...] ([--package NAME] --good REV --bad REV | --pythons EXE...) [options]"
@@ -29,9 +29,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(args: Namespace, console: Console, session: Session) -> int:
+    from ..commands.bisect import BisectRequest, bisect
     from ..reports.findings import render
     from ..results.folder import BISECT
-    from ..workflows.bisect import BisectRequest, bisect
 
     request = BisectRequest(
         **options.two_sided_fields(args),

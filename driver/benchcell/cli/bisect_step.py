@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
+from ..commands.session import Session
 from ..errors import ExitCode
 from ..reports.console import Console, write_result
-from ..workflows.session import Session
 from . import options
 
 USAGE = "[TARGET...] --good REV [options]"
@@ -28,8 +28,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(args: Namespace, console: Console, session: Session) -> int:
+    from ..commands.bisect_step import BisectStepRequest, bisect_step
     from ..reports.comparison import render
-    from ..workflows.bisect_step import BisectStepRequest, bisect_step
 
     request = BisectStepRequest(
         **options.two_sided_fields(args), good=args.good, regression=args.regression

@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 from argparse import ArgumentParser, Namespace
 
+from ..commands.requests import parse_jobs
+from ..commands.session import Session
 from ..errors import ExitCode, MachineError
 from ..reports.console import Console
-from ..workflows.requests import parse_jobs
-from ..workflows.session import Session
 from . import comparisons, hints, options
 
 USAGE = "[TARGET...] --base REV [options]"
@@ -58,11 +58,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(args: Namespace, console: Console, session: Session) -> int:
+    from ..analysis.verdicts import exit_code
+    from ..commands.compare import CompareRequest, compare
+    from ..commands.saved_request import with_saved_target
+    from ..commands.saving import ComparisonResult
     from ..reports.causes import command_for_comparisons
-    from ..statistics.verdicts import exit_code
-    from ..workflows.compare import CompareRequest, compare
-    from ..workflows.saved_request import with_saved_target
-    from ..workflows.saving import ComparisonResult
 
     request = CompareRequest(
         **options.two_sided_fields(args),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ..reports.console import Console, write_result
 
 if TYPE_CHECKING:
-    from ..workflows.saving import ComparisonResult
+    from ..commands.saving import ComparisonResult
 
 
 def show(result: ComparisonResult, console: Console) -> None:

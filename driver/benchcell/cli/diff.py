@@ -5,9 +5,9 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ..commands.session import Session
 from ..errors import ExitCode
 from ..reports.console import Console
-from ..workflows.session import Session
 from . import comparisons, options
 
 USAGE = "OLD NEW [options]"
@@ -22,8 +22,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(args: Namespace, console: Console, session: Session) -> int:
-    from ..statistics.verdicts import exit_code
-    from ..workflows.diff import DiffRequest, diff
+    from ..analysis.verdicts import exit_code
+    from ..commands.diff import DiffRequest, diff
 
     request = DiffRequest(old=args.old, new=args.new, out=args.out, typed_command=tuple(args.argv))
     result = diff(request, session)

@@ -16,10 +16,10 @@ from types import ModuleType
 from typing import NoReturn
 
 from .. import signals
+from ..commands.session import WINDOWS_IS_UNSUPPORTED, HostFactory, Session, process_host
 from ..errors import ExitCode, InputError, Interrupted, MachineError, nearest
 from ..reports.console import Console, write_result
 from ..version import __version__
-from ..workflows.session import WINDOWS_IS_UNSUPPORTED, HostFactory, Session, process_host
 
 # Each command is a module of this package with USAGE, EXAMPLES, add_arguments and execute.
 COMMANDS = {

@@ -5,17 +5,17 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
+from ..commands.session import Session
 from ..errors import ExitCode, InputError
-from ..machine.launch_context import Launch
+from ..processes.machine.launch_context import Launch
 from ..reports.console import Console, write_result
 from ..reports.text import escape_controls, wrapped
 from ..version import __version__
-from ..workflows.session import Session
 from . import options
 
 if TYPE_CHECKING:
+    from ..commands.doctor import DoctorRequest
     from ..results.records import Record
-    from ..workflows.doctor import DoctorRequest
 
 USAGE = "[options]"
 EXAMPLES = """\
@@ -36,7 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(args: Namespace, console: Console, session: Session) -> int:
-    from ..workflows.doctor import DoctorRequest, doctor
+    from ..commands.doctor import DoctorRequest, doctor
 
     request = DoctorRequest(
         fusers=tuple(args.fusers or ()),
@@ -62,9 +62,9 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
 
 
 def _self_test(request: DoctorRequest, console: Console, session: Session) -> int:
+    from ..commands.self_test import Outcome, self_test
     from ..reports.grids import aligned
     from ..results.records import Status
-    from ..workflows.self_test import Outcome, self_test
 
     if request.fusers:
         raise InputError("--self-test has fusers of its own; leave --fusers out")
@@ -101,7 +101,7 @@ def _machine_lines(records: list[Record]) -> list[str]:
 
 def _precision_lines(records: list[Record]) -> list[str]:
     """Lists the machine's settings that hurt precision, and what these records say of its GPUs."""
-    from ..machine.precision import problems
+    from ..processes.machine.precision import problems
     from ..results.warning_codes import WarningCode
 
     of_the_gpu = (WarningCode.THROTTLED, WarningCode.DEVICE_SHARED, WarningCode.DEVICE_FULL)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ..commands.session import Session
 from ..errors import ExitCode
 from ..reports.console import Console, write_result
-from ..workflows.session import Session
 from . import options
 
 USAGE = "TARGET... [options]"
@@ -40,8 +40,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(args: Namespace, console: Console, session: Session) -> int:
+    from ..commands.fastest import FastestRequest, fastest
     from ..reports.fastest import render
-    from ..workflows.fastest import FastestRequest, fastest
 
     request = FastestRequest(
         **options.measure_fields(args),

@@ -9,12 +9,12 @@ from argparse import ArgumentParser, Namespace
 from benchcell_child.contract.model_catalogue import FAMILIES, MODELS
 
 from ..cells import Member
+from ..commands.session import Session
 from ..errors import ExitCode
 from ..ids import written
 from ..reports.console import Console, StdoutClosed, write_result
 from ..reports.text import escape_controls, terminal_width, wrapped
 from ..units import count_text
-from ..workflows.session import Session
 from . import options
 
 USAGE = "[TARGET...] [options]"
@@ -43,7 +43,7 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
 
 
 def _list_cells(args: Namespace, console: Console) -> None:
-    from ..workflows.planning import make_plan
+    from ..commands.planning import make_plan
 
     plan = make_plan(options.selection(args), console.notice, python=args.python, shard=args.shard)
     members = plan.members

@@ -5,9 +5,9 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ..commands.session import Session
 from ..errors import ExitCode
 from ..reports.console import Console, write_result
-from ..workflows.session import Session
 from . import comparisons, options
 
 USAGE = "DIR... [options]"
@@ -20,9 +20,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(args: Namespace, console: Console, session: Session) -> int:
+    from ..analysis.verdicts import exit_code
+    from ..commands.merge import MergeRequest, merge
     from ..reports.formats.table import render
-    from ..statistics.verdicts import exit_code
-    from ..workflows.merge import MergeRequest, merge
 
     result = merge(MergeRequest(folders=tuple(args.folders), out=args.out), session)
     code = ExitCode.OK

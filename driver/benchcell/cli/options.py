@@ -6,10 +6,10 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from ..machine.launch_context import DEFAULT_LAUNCH, Launch
+from ..commands.requests import DEFAULT_BUILD_TIMEOUT, REGRESSIONS, Selection
 from ..manifest.overrides import Overrides
 from ..manifest.settings import settings_with_flags
-from ..workflows.requests import DEFAULT_BUILD_TIMEOUT, REGRESSIONS, Selection
+from ..processes.machine.launch_context import DEFAULT_LAUNCH, Launch
 
 
 def add_targets(parser: ArgumentParser) -> None:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ..commands.session import Session
 from ..errors import ExitCode
 from ..reports import formats
 from ..reports.console import Console, write_result
-from ..workflows.session import Session
 
 USAGE = "DIR... [options]"
 EXAMPLES = """\

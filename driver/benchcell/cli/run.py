@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 
 from benchcell_child.contract.outcomes import SkippedBy, Status
 
+from ..commands.requests import parse_jobs
+from ..commands.session import Session
 from ..errors import ExitCode, MachineError
 from ..reports.console import Console, write_result
-from ..workflows.requests import parse_jobs
-from ..workflows.session import Session
 from . import hints, options
 
 if TYPE_CHECKING:
-    from ..workflows.run import RunRequest, RunResult
+    from ..commands.run import RunRequest, RunResult
 
 USAGE = "[TARGET...] [options]"
 EXAMPLES = """\
@@ -48,8 +48,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(args: Namespace, console: Console, session: Session) -> int:
-    from ..workflows.run import RunRequest, run
-    from ..workflows.saved_request import with_saved_target
+    from ..commands.run import RunRequest, run
+    from ..commands.saved_request import with_saved_target
 
     request = RunRequest(
         **options.measure_fields(args),
@@ -121,7 +121,7 @@ def _exit_code(result: RunResult, strict: bool) -> ExitCode:
 def _fails_strict(result: RunResult) -> bool:
     """Whether a cell fell back, is fragile, cannot run here, or is unchecked and not eager."""
     from ..reports.summary import is_unchecked
-    from ..ways.choices import is_fragile
+    from ..search.ways.choices import is_fragile
 
     cells = (member.cell for member in result.plan.members)
     plain_eager_ids = {cell.id for cell in cells if cell.is_plain_eager}

@@ -15,7 +15,7 @@ from benchcell_child.contract.modes import MODES
 from benchcell_child.contract.suggestions import closest_match
 
 from ..errors import nearest
-from ..machine.environment import RESERVED
+from ..processes.machine.environment import RESERVED
 from .reading import quantities, text
 from .reading.values import Schema, Value
 

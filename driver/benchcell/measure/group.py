@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from benchcell_child.contract.outcomes import Phase, Status
 
+from ..analysis import stopping
 from ..cells import PROFILE, Group
 from ..metrics import TIME
 from ..processes.faults import Fault
 from ..processes.scratch import remove_tree
 from ..results.records import Measured
-from ..statistics import stopping
 from .batches import Batches
 from .extra_passes import run_extra_passes
 from .gates.changes import metric_changes

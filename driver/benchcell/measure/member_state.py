@@ -19,14 +19,14 @@ from benchcell_child.contract.messages import (
     Turn,
 )
 
+from ..analysis import effort, means, ratios
+from ..analysis.stopping import FEWEST_REPLICATES
 from ..cells import Member
 from ..processes.faults import Fault
 from ..processes.log import Log
 from ..results.file_versions import digests_as_read
 from ..results.metric_changes import MetricChange
 from ..results.warning_codes import WarningCode
-from ..statistics import effort, means, ratios
-from ..statistics.stopping import FEWEST_REPLICATES
 
 
 @dataclass(frozen=True, eq=False)

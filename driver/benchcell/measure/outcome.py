@@ -9,16 +9,16 @@ from typing import Any
 from benchcell_child.contract.messages import Finished
 from benchcell_child.contract.outcomes import Allocator, Phase, Status
 
+from ..analysis.means import usual_call_s
+from ..analysis.percentiles import latency_of
 from ..cells import Member, Stopping
 from ..ids import AXIS_DEFAULTS
-from ..machine import description
 from ..metrics import METRICS, Metric, Sampling
 from ..processes.faults import Fault
+from ..processes.machine import description
 from ..results.fingerprint import fingerprint
 from ..results.records import CellWarning, Measured, ProcessSamples, Record
 from ..results.warning_codes import WarningCode
-from ..statistics.means import usual_call_s
-from ..statistics.percentiles import latency_of
 from . import allocator
 from .member_state import MemberState
 from .runner import Host

@@ -13,12 +13,12 @@ from benchcell_child.contract.messages import Build
 from benchcell_child.contract.outcomes import Phase, Status
 
 from ..cells import Member, Side
-from ..machine import memory
-from ..machine.cpus import Cpus
-from ..machine.launch_context import LaunchContext
 from ..processes.faults import Fault, KeeperLost
 from ..processes.launcher import Launcher
 from ..processes.log import Log
+from ..processes.machine import memory
+from ..processes.machine.cpus import Cpus
+from ..processes.machine.launch_context import LaunchContext
 from ..processes.shell_command import ShellCommand
 from .memory_budget import MemoryBudget
 from .priming import CompilerPrimer

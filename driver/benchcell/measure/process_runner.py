@@ -10,9 +10,9 @@ from benchcell_child.contract.codec import Message
 from benchcell_child.contract.outcomes import Phase
 
 from ..cells import Member
-from ..machine import environment, memory, process_tree
 from ..processes.launcher import Launcher
 from ..processes.log import Log
+from ..processes.machine import environment, memory, process_tree
 from ..processes.scratch import remove_tree
 from .memory_budget import MemoryBudget
 from .runner import Progress, Reply

@@ -13,11 +13,11 @@ from statistics import fmean, median
 
 from benchcell_child.contract.outcomes import Allocator
 
+from ..analysis import ratios
+from ..analysis.stopping import rule_for
+from ..analysis.verdicts import by_ratio
 from ..cells import Stopping
 from ..results.comparisons import Verdict
-from ..statistics import ratios
-from ..statistics.stopping import rule_for
-from ..statistics.verdicts import by_ratio
 from . import allocator
 from .member_state import MemberState, Pairing
 

@@ -15,7 +15,7 @@ from typing import Generic, TypeVar
 
 from benchcell_child.contract.messages import Turn
 
-from ..statistics import effort, ratios
+from ..analysis import effort, ratios
 
 Child = TypeVar("Child")
 

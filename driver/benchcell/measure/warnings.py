@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from statistics import median
 
-from ..machine import cpus
+from ..analysis import means, ratios
+from ..processes.machine import cpus
 from ..results.records import Record
 from ..results.warning_codes import WarningCode
-from ..statistics import means, ratios
 from ..units import time_text
 from .device_warnings import find_device_warnings
 from .member_state import MemberState

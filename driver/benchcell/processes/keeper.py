@@ -23,7 +23,6 @@ from benchcell_child.contract import system
 from benchcell_child.contract.channel import CHANNEL_FD, Channel
 from benchcell_child.contract.codec import Message
 
-from ..machine import process_tree
 from .keeper_messages import (
     Adopt,
     Adopted,
@@ -36,6 +35,7 @@ from .keeper_messages import (
     Spawned,
     Thaw,
 )
+from .machine import process_tree
 from .scratch import remove_tree
 
 _STOP_WAIT_S = 1.0  # the longest wait for a process to stop

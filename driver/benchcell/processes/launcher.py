@@ -24,13 +24,13 @@ from benchcell_child.contract.paths import SCRATCH_VARIABLE
 
 from .. import signals
 from ..cells import Side
-from ..machine import environment
-from ..machine.launch_context import LaunchContext
 from . import shortages
 from .faults import Fault, KeeperLost
 from .keeper_link import KeeperLink
 from .keeper_messages import Adopt, Adopted, End, Ended, Spawn, Spawned
 from .log import Log
+from .machine import environment
+from .machine.launch_context import LaunchContext
 from .process import Process
 from .scratch import Scratch
 from .shell_command import ShellCommand

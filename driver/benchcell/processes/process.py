@@ -16,11 +16,11 @@ from benchcell_child.contract.codec import Message
 from benchcell_child.contract.messages import Failed, MemoryUsed, PhaseStarted
 from benchcell_child.contract.outcomes import Phase, Status
 
-from ..machine import memory
 from .faults import Fault
 from .keeper_link import KeeperLink, Reply
 from .keeper_messages import DumpStack, Freeze, Thaw
 from .log import Log
+from .machine import memory
 
 POLL_S = 0.05  # longer than a usual turn, so that the driver sleeps through it
 _LONGEST_GAP_S = 0.25  # a longer gap between polls means that the driver was stopped

@@ -11,7 +11,7 @@ from benchcell_child.contract.workload import REDUCED_DTYPES
 
 from ..cells import FuserKind
 from ..results.records import Record
-from ..ways.choices import has_random_weights
+from ..search.ways.choices import has_random_weights
 
 _SHAPES_ONLY = "structure"  # a method that only the first release wrote
 

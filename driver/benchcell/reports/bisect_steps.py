@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .. import units
-from ..bisecting.outcomes import Outcome, goal_of, outcome_of
 from ..metrics import GATE_METRICS, GRAPH_BREAKS_GATE, OUTPUT_GATE
 from ..results.bisects import Bisect, Purpose, Reading, Step
 from ..results.comparisons import Verdict
 from ..results.metric_changes import MetricVerdict
+from ..search.bisecting.outcomes import Outcome, goal_of, outcome_of
 
 _OUTPUT_TEXTS = {MetricVerdict.WORSE.value: "the outputs changed", "same": "the outputs agree"}
 _CONFIRMATIONS = {Outcome.BAD: "confirmed", Outcome.GOOD: "not confirmed"}

@@ -6,10 +6,10 @@ import shlex
 from collections.abc import Sequence
 
 from .. import units
+from ..analysis.verdicts import loses
 from ..results.causes import Cause, CauseKind, explained_share
 from ..results.comparisons import Comparison, Verdict
 from ..results.records import Record
-from ..statistics.verdicts import loses
 from .text import escape_controls, escape_markdown, wrapped
 
 _NAMES = {

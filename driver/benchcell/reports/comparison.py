@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .. import metrics
+from ..analysis.verdicts import graph_break_counts, notable_changes
 from ..results.comparisons import REGRESSIONS, Comparison, Verdict
 from ..results.metric_changes import MetricVerdict
 from ..results.records import Record
-from ..statistics.verdicts import graph_break_counts, notable_changes
 from . import causes
 from .grids import aligned, markdown_table
 from .headline import headline, is_far_slower_by_advice, totals, warnings_of

@@ -12,8 +12,8 @@ from ..cells import Member
 from ..metrics import THROUGHPUT
 from ..results.fastest import Fastest
 from ..results.records import Record, Status
-from ..ways import choices
-from ..ways.code import runs_as_given
+from ..search.ways import choices
+from ..search.ways.code import runs_as_given
 from . import accuracy, summary, table
 from .columns import LATENCY, number_columns
 from .grids import aligned

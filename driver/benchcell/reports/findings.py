@@ -5,13 +5,13 @@ from __future__ import annotations
 import itertools
 
 from .. import units
-from ..bisecting.journal import MOST_SUSPECTS_SHOWN
-from ..bisecting.outcomes import Outcome, goal_of, outcome_of
 from ..metrics import GATE_METRICS, MEAN_GATE, OUTPUT_GATE
 from ..results.bisects import Bisect, Effect, Finding, Reading
 from ..results.causes import Cause
 from ..results.comparisons import Verdict
 from ..results.folder import BISECT
+from ..search.bisecting.journal import MOST_SUSPECTS_SHOWN
+from ..search.bisecting.outcomes import Outcome, goal_of, outcome_of
 from . import bisect_steps, causes
 from .bisect_steps import reading_text
 from .grids import markdown_table

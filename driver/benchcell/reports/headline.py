@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from statistics import geometric_mean
 from typing import Literal
 
+from ..analysis.verdicts import is_new_and_failing, is_time_open, notable_changes
 from ..metrics import GATE_METRICS, MEAN_GATE, OUTPUT_GATE
 from ..results.comparisons import REGRESSIONS, Comparison, Verdict
 from ..results.metric_changes import MetricVerdict
 from ..results.records import Record
 from ..results.saved import gap_text
 from ..results.warning_codes import WarningCode
-from ..statistics.verdicts import is_new_and_failing, is_time_open, notable_changes
 from ..units import count_text
 from .accuracy import with_random_weights
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..history.analysis import gaps_of, histories, nights_by_kind
-from ..history.gaps import listed
-from ..history.nights import absent_shards
+from ..analysis.history.analysis import gaps_of, histories, nights_by_kind
+from ..analysis.history.gaps import listed
+from ..analysis.history.nights import absent_shards
 from ..results.saved import Saved
 from . import history_data, history_text
 

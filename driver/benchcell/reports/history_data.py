@@ -6,12 +6,12 @@ import math
 from pathlib import Path
 from typing import Any
 
-from ..history import overall
-from ..history.analysis import History
-from ..history.changes import Change
-from ..history.gaps import state_of
-from ..history.series import Series
-from ..history.tracks import OUTPUTS
+from ..analysis.history import overall
+from ..analysis.history.analysis import History
+from ..analysis.history.changes import Change
+from ..analysis.history.gaps import state_of
+from ..analysis.history.series import Series
+from ..analysis.history.tracks import OUTPUTS
 from . import history_wording as wording
 
 

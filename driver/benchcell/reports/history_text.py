@@ -7,10 +7,10 @@ import re
 from collections.abc import Collection, Sequence
 
 from .. import units
-from ..history import overall
-from ..history.analysis import History
-from ..history.gaps import MISSING, NOT_RUN, state_of
-from ..history.series import Series
+from ..analysis.history import overall
+from ..analysis.history.analysis import History
+from ..analysis.history.gaps import MISSING, NOT_RUN, state_of
+from ..analysis.history.series import Series
 from . import history_wording as wording
 from .grids import Row, aligned, markdown_table, without_empty_columns
 from .text import WIDTH, escape_controls, escape_markdown, shortened, terminal_width, wrapped

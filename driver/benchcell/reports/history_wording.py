@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import median
 
-from ..history import commands, tracks
-from ..history.analysis import History
-from ..history.changes import Change, Kind
-from ..history.gaps import NOT_RUN, listed, state_of
-from ..history.series import Series
+from ..analysis.history import commands, tracks
+from ..analysis.history.analysis import History
+from ..analysis.history.changes import Change, Kind
+from ..analysis.history.gaps import NOT_RUN, listed, state_of
+from ..analysis.history.series import Series
 from ..units import count_text, ratio_text
 from .summary import kinds_of_machine
 

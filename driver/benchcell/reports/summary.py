@@ -10,7 +10,7 @@ from statistics import geometric_mean
 from ..ids import AXIS_DEFAULTS, written
 from ..results.records import Record, Status
 from ..results.warning_codes import WarningCode
-from ..ways.choices import may_win
+from ..search.ways.choices import may_win
 
 
 def axis_labels(record: Record) -> list[str]:

@@ -13,8 +13,8 @@ from benchcell_child.contract.catalogue import split_file_reference
 from benchcell_child.contract.paths import file_digest
 
 from ..cells import Cell, Member, Stopping
-from ..machine.environment import torch_variables
-from ..plan.hashing import HashedFields
+from ..manifest.plan.hashing import HashedFields
+from ..processes.machine.environment import torch_variables
 from ..version import __version__
 
 # A fingerprint is several hashes joined by "-", so that a message can say which one changed.

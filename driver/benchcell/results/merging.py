@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from ..errors import InputError
-from ..plan.shards import Shard
+from ..manifest.plan.shards import Shard
 from ..units import count_text
 from .comparisons import Comparison
 from .records import Record

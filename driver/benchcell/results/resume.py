@@ -10,8 +10,8 @@ from benchcell_child.contract.messages import Build
 from benchcell_child.contract.outcomes import SkippedBy
 
 from ..cells import Group, Member
-from ..machine.description import build_facts
-from ..plan.filters import narrowed
+from ..manifest.plan.filters import narrowed
+from ..processes.machine.description import build_facts
 from .file_versions import current_digests
 from .fingerprint import fingerprint, what_changed
 from .records import Record

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..machine import description
-from ..machine.environment import is_recordable, torch_variables
-from ..plan.shards import Shard
+from ..manifest.plan.shards import Shard
+from ..processes.machine import description
+from ..processes.machine.environment import is_recordable, torch_variables
 from ..version import __version__
 from .folder import RUN
 from .records import FORMAT

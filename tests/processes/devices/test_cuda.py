@@ -8,7 +8,7 @@ import pytest
 import torch
 from project import codes
 
-from benchcell.machine import gpus
+from benchcell.processes.machine import gpus
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 

@@ -6,12 +6,11 @@ import pytest
 import torch
 from torch.utils import cpp_extension
 
-from benchcell_child.building import build, conversion
-from benchcell_child.cell import quantization
+from benchcell_child.cell import build, conversion
 from benchcell_child.contract.messages import Assign, CheckOutputs, CheckScope, CheckStage
 from benchcell_child.contract.workload import Fuser, Workload
 from benchcell_child.failures import BadModel, UnsupportedHere
-from benchcell_child.fusers import open_adapter
+from benchcell_child.fusers import open_adapter, quantization
 from benchcell_child.models import basic
 from benchcell_child.models.factory import FactoryResult
 from benchcell_child.roles import reference

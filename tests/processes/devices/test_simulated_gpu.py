@@ -8,8 +8,7 @@ import torch
 from project import ROOT
 
 from benchcell_child import devices
-from benchcell_child.building import build
-from benchcell_child.cell import dynamic_shapes
+from benchcell_child.cell import build, dynamic_shapes
 from benchcell_child.compilers import dynamo_internals, inductor_internals
 from benchcell_child.contract.messages import DeviceReport
 from benchcell_child.contract.outcomes import Status

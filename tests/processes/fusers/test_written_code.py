@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from benchcell.ways.code import source_of
-from benchcell.ways.table import WAY_BY_NAME
+from benchcell.search.ways.code import source_of
+from benchcell.search.ways.table import WAY_BY_NAME
 from benchcell_child.failures import failure_message
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit", "ignore:Using len")

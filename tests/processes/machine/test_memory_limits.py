@@ -3,7 +3,7 @@
 import pytest
 from project import codes, variant
 
-from benchcell.machine import memory
+from benchcell.processes.machine import memory
 
 
 def test_only_the_cell_over_the_limit_is_oom(project, launch):

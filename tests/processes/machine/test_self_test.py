@@ -5,7 +5,7 @@ import mmap
 
 import pytest
 
-from benchcell.workflows import self_test
+from benchcell.commands import self_test
 from benchcell_child.timing import heap
 
 

@@ -5,8 +5,8 @@ import torch
 from project import codes
 
 from benchcell_child import devices
-from benchcell_child.building.build import build
-from benchcell_child.calls.inputs import Inputs
+from benchcell_child.cell.build import build
+from benchcell_child.cell.inputs import Inputs
 from benchcell_child.contract.workload import Workload
 from benchcell_child.failures import BadModel
 

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from benchcell_child import devices
-from benchcell_child.building.build import build
+from benchcell_child.cell.build import build
 from benchcell_child.contract.downloads import FindModel, ModelFound
 from benchcell_child.contract.workload import Workload
 from benchcell_child.roles.download import find_model

@@ -14,9 +14,9 @@ from packaging.version import Version
 from wheels import Wheels
 
 from benchcell.errors import InputError
-from benchcell.releases.commands import IndexUnreachable, NotInstallable
-from benchcell.releases.listing import releases_between
-from benchcell.releases.overlays import Overlays
+from benchcell.sides.releases.commands import IndexUnreachable, NotInstallable
+from benchcell.sides.releases.listing import releases_between
+from benchcell.sides.releases.overlays import Overlays
 
 
 @pytest.fixture(scope="module")

@@ -12,8 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from benchcell.analysis.means import mean_call_s
 from benchcell.measure.turns import turn_seconds
-from benchcell.statistics.means import mean_call_s
 from benchcell_child.devices import Device
 from benchcell_child.timing.lost_time import Stopwatch
 from benchcell_child.timing.timer import Timer

@@ -9,7 +9,7 @@ import os
 import pytest
 from project import codes, variant
 
-from benchcell.machine.cpus import usable_count
+from benchcell.processes.machine.cpus import usable_count
 
 WATCHER = """
 import os, time, psutil, torch

@@ -2,9 +2,9 @@
 
 import pytest
 
-from benchcell.bisecting.readings import outcome_of_cell
 from benchcell.results.comparisons import Comparison, Verdict
 from benchcell.results.metric_changes import MetricChange, MetricVerdict
+from benchcell.search.bisecting.readings import outcome_of_cell
 
 
 @pytest.mark.parametrize(

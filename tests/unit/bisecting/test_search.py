@@ -5,11 +5,11 @@ import random
 
 import pytest
 
-from benchcell.bisecting.history import Commits, Interpreters
-from benchcell.bisecting.search import Search
+from benchcell.analysis import verdicts
 from benchcell.results.bisects import Reading
-from benchcell.revisions.git import Repository
-from benchcell.statistics import verdicts
+from benchcell.search.bisecting.history import Commits, Interpreters
+from benchcell.search.bisecting.search import Search
+from benchcell.sides.revisions.git import Repository
 
 
 def exactly(question, ratio):

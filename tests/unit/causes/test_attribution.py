@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 from fake_profiles import Line, places_of, report_of, seconds_of, turn_of
 
-from benchcell.causes.profiles import Gap, Profile, ProfilePair
-from benchcell.causes.ranking import explain
+from benchcell.analysis.causes.profiles import Gap, Profile, ProfilePair
+from benchcell.analysis.causes.ranking import explain
 from benchcell.measure.profiling.lines import differing_packages
 from benchcell_child.contract.profiles import CompilerNotes, Note, Package, Part, Place
 from benchcell_child.contract.workload import Fuser

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from benchcell.cluster import file_bundle
+from benchcell.execute.cluster import file_bundle
 
 
 def packed(planner, files, manifest):

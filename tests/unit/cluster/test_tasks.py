@@ -3,8 +3,8 @@
 import asyncio
 from types import SimpleNamespace
 
-from benchcell.cluster import events, tasks
-from benchcell.cluster.connection import Connection
+from benchcell.execute.cluster import events, tasks
+from benchcell.execute.cluster.connection import Connection
 from benchcell.timesheet import Activity, Stage
 
 

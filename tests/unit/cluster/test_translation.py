@@ -2,9 +2,9 @@
 
 from saved_runs import record
 
-from benchcell.cluster import translation
-from benchcell.cluster.job import job_for
-from benchcell.machine.launch_context import Launch
+from benchcell.execute.cluster import translation
+from benchcell.execute.cluster.job import job_for
+from benchcell.processes.machine.launch_context import Launch
 from benchcell.results.records import CellWarning, Measured, ProcessSamples
 
 ROOT = "/scratch/job-1"

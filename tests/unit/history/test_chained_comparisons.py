@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from saved_nights import commit, compared, night, noisy_nights
 
-from benchcell.history.analysis import histories
-from benchcell.plan.shards import Shard
+from benchcell.analysis.history.analysis import histories
+from benchcell.manifest.plan.shards import Shard
 from benchcell.reports import history_wording as wording
 from benchcell.results.metric_changes import MetricChange, MetricVerdict
 from benchcell.results.sides import SavedSide

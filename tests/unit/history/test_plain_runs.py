@@ -5,9 +5,9 @@ import pytest
 from saved_nights import commit, run
 from saved_runs import record
 
-from benchcell.history import overall
-from benchcell.history.analysis import histories
-from benchcell.history.nights import nights_of
+from benchcell.analysis.history import overall
+from benchcell.analysis.history.analysis import histories
+from benchcell.analysis.history.nights import nights_of
 from benchcell.reports import history_wording as wording
 
 DRIFT = (1.0, 1.25, 0.9, 1.0, 1.4, 1.05)  # the machine's speed, which peaks on the fifth night

@@ -4,8 +4,8 @@ import uuid
 
 import pytest
 
-from benchcell.machine import cpus, gpus
-from benchcell.machine.launch_context import LaunchContext
+from benchcell.processes.machine import cpus, gpus
+from benchcell.processes.machine.launch_context import LaunchContext
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from benchcell.machine import cgroups, cpus, description, locks, precision
+from benchcell.processes.machine import cgroups, cpus, description, locks, precision
 from benchcell_child.contract import system
 from benchcell_child.contract.messages import Build
 

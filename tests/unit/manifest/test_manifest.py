@@ -12,8 +12,8 @@ from project import ROOT
 
 from benchcell.errors import InputError
 from benchcell.manifest import schema
+from benchcell.manifest.plan.filters import select
 from benchcell.manifest.schema import MANIFEST
-from benchcell.plan.filters import select
 
 ONE = "fusers: eager\nbenchmarks:\n  - model: m.py:free\n    "
 

@@ -7,10 +7,10 @@ import pytest
 
 from benchcell.errors import InputError, InterpreterNeedsTree
 from benchcell.manifest.overrides import Overrides
+from benchcell.manifest.plan.expansion import expand
+from benchcell.manifest.plan.filters import select
 from benchcell.manifest.settings import settings_with_flags
 from benchcell.manifest.targets import load_targets
-from benchcell.plan.expansion import expand
-from benchcell.plan.filters import select
 
 
 def cells(overrides):

@@ -8,9 +8,9 @@ import pytest
 from benchcell.cells import Side
 from benchcell.manifest import kinds, settings
 from benchcell.manifest.overrides import Overrides
+from benchcell.manifest.plan import shards
+from benchcell.manifest.plan.expansion import expand
 from benchcell.manifest.targets import load_targets
-from benchcell.plan import shards
-from benchcell.plan.expansion import expand
 from benchcell.results import fingerprint as fingerprint_module
 
 PLAIN = "benchmarks: {model: mlp}\n"

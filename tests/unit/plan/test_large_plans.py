@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchcell.commands.planning import make_plan
+from benchcell.commands.requests import Selection
 from benchcell.errors import InputError
 from benchcell.manifest.kinds import SkipRule
 from benchcell.manifest.models import Model
-from benchcell.plan.rule_index import RuleIndex
+from benchcell.manifest.plan.rule_index import RuleIndex
 from benchcell.results.records import to_json
 from benchcell.results.run_info import RunInfo
-from benchcell.workflows.planning import make_plan
-from benchcell.workflows.requests import Selection
 
 
 def calls_and_bytes(folder, size):

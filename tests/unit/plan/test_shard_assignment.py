@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from benchcell.cells import Cell, Group, Member, Side
 from benchcell.errors import InputError
-from benchcell.plan import shards
+from benchcell.manifest.plan import shards
 from benchcell_child.contract.workload import Fuser, Workload
 
 

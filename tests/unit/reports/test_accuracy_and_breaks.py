@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from saved_runs import record
 
+from benchcell.analysis.verdicts import compare_saved
 from benchcell.measure.outcome import lost
 from benchcell.reports import accuracy
 from benchcell.reports.comparison import other_changes
@@ -14,7 +15,6 @@ from benchcell.reports.formats import FORMATS
 from benchcell.results.records import CellWarning
 from benchcell.results.run_info import RunInfo
 from benchcell.results.saved import Saved
-from benchcell.statistics.verdicts import compare_saved
 
 BREAK = "net.py:7: Data-dependent branching"
 ONE_BREAK = {"graph_breaks": 1, "graph_break_counter": 0, "graph_break_reasons": [BREAK]}

@@ -8,7 +8,7 @@ import pytest
 from saved_nights import night, run, save
 from saved_runs import record
 
-from benchcell.plan.shards import Shard
+from benchcell.manifest.plan.shards import Shard
 from benchcell.reports.formats import FORMATS
 
 

@@ -8,8 +8,8 @@ import pytest
 from project import ROOT
 
 from benchcell.manifest.overrides import Overrides
+from benchcell.manifest.plan.shards import Shard
 from benchcell.manifest.targets import load_targets
-from benchcell.plan.shards import Shard
 from benchcell.results.folder import Folder
 from benchcell.results.records import to_json
 from benchcell.results.run_info import RunInfo, WorkerFacts, read_info

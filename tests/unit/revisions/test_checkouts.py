@@ -8,9 +8,9 @@ from fake_runner import FakeHost
 from project import wait_until
 from repository import Repository
 
-from benchcell.revisions import git
-from benchcell.revisions.building import BuildCommand
-from benchcell.revisions.checkouts import Checkouts
+from benchcell.sides.revisions import git
+from benchcell.sides.revisions.building import BuildCommand
+from benchcell.sides.revisions.checkouts import Checkouts
 
 
 @pytest.fixture

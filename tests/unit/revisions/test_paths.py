@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchcell.revisions.paths import SidePathResolver
+from benchcell.sides.revisions.paths import SidePathResolver
 from benchcell_child.contract.workload import Tree
 
 

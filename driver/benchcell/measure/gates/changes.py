@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ...analysis.verdicts import by_count
 from ...cells import Stopping
 from ...metrics import GATE_METRICS, GRAPH_BREAKS_GATE, OUTPUT_GATE
 from ...results.metric_changes import MetricChange
-from ...statistics.verdicts import by_count
 from ..member_state import MemberState
 from ..runner import Host, Progress
 from ..sampler import Sampler

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 from benchcell_child.contract.messages import Finish, Prepare, Quantity, Readings
 
+from ...analysis.metric_rules import MetricRule, Sample
 from ...cells import Stopping
 from ...metrics import COMPILE_GATE, MEMORY_GATE, GateMetric
 from ...processes.faults import Fault, KeeperLost
 from ...processes.scratch import remove_tree
 from ...results.metric_changes import MetricChange, MetricVerdict
-from ...statistics.metric_rules import MetricRule, Sample
 from ..member_state import MemberState
 from ..sampler import Children, Sampler
 

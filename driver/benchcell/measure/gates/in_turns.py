@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 
+from ...analysis.metric_rules import MetricRule, Sample
+from ...analysis.percentiles import percentile
+from ...analysis.stopping import layout_spread
 from ...cells import Stopping
 from ...metrics import MEAN_GATE, P99_GATE, GateMetric
 from ...results.metric_changes import MetricChange, MetricVerdict
 from ...results.warning_codes import WarningCode
-from ...statistics.metric_rules import MetricRule, Sample
-from ...statistics.percentiles import percentile
-from ...statistics.stopping import layout_spread
 from .. import single_calls
 from ..member_state import MemberState
 from ..speedups import Speedup

@@ -5,8 +5,8 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Sequence
 
-from ...causes.profiles import Gap, ProfilePair
-from ...causes.ranking import explain
+from ...analysis.causes.profiles import Gap, ProfilePair
+from ...analysis.causes.ranking import explain
 from ...cells import Group
 from ...processes.faults import Fault, KeeperLost
 from ...results.causes import Cause, explained_share

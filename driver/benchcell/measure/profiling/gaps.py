@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...causes.profiles import Gap
+from ...analysis import verdicts
+from ...analysis.causes.profiles import Gap
 from ...cells import Group
 from ...metrics import MEAN_GATE
 from ...results.comparisons import Verdict
 from ...results.metric_changes import MetricVerdict
 from ...results.records import Record
-from ...statistics import verdicts
 from ..member_state import MemberState
 
 _MOSTLY_RARE_CALLS = 2  # the mean's gap, as a multiple of the median's

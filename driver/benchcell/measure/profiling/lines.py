@@ -8,7 +8,7 @@ from benchcell_child.contract.messages import LinesTraced, Prepare, ProfileOpera
 from benchcell_child.contract.paths import is_installed
 from benchcell_child.contract.profiles import Package
 
-from ...causes.profiles import Gap, Profile, ProfilePair
+from ...analysis.causes.profiles import Gap, Profile, ProfilePair
 from ...processes.faults import Fault
 from ..member_state import MemberState
 from ..sampler import Children

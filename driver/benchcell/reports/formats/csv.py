@@ -8,12 +8,12 @@ import io
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ...bisecting.outcomes import goal_of
 from ...ids import written
 from ...results.bisects import Bisect
 from ...results.comparisons import Comparison
 from ...results.records import Record
 from ...results.saved import Saved
+from ...search.bisecting.outcomes import goal_of
 from .. import history
 from ..bisect_steps import readings_of, result_word
 from ..text import escape_controls

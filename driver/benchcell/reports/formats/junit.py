@@ -13,13 +13,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
-from ...history.analysis import History, histories
-from ...history.changes import Change
-from ...history.gaps import MISSING, state_of
+from ...analysis.history.analysis import History, histories
+from ...analysis.history.changes import Change
+from ...analysis.history.gaps import MISSING, state_of
+from ...analysis.verdicts import is_new_and_failing
 from ...results.comparisons import REGRESSIONS, Verdict
 from ...results.records import Record, Status
 from ...results.saved import Saved
-from ...statistics.verdicts import is_new_and_failing
 from .. import causes, history_wording
 from ..comparison import remarks
 from ..headline import headline

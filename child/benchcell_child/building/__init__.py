@@ -1,1 +1,0 @@
-"""Builds a workload's model and inputs, on its device and in its dtype."""

@@ -1,1 +1,0 @@
-"""Turns a built model into the call that is timed, and keeps its inputs unchanged."""

@@ -1,0 +1,1 @@
+"""Turns samples and saved results into ratios, verdicts, causes and trends, as pure functions."""

@@ -1,0 +1,241 @@
+"""Says what a history lacks, and what else a reader must know about its nights."""
+
+from __future__ import annotations
+
+import calendar
+import datetime
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import median_low
+
+from ...results.comparisons import Verdict
+from ...results.records import Status
+from ...results.saved import Saved
+from ...results.warning_codes import WarningCode
+from ...units import count_text
+from . import commands
+from .nights import Night, Version
+
+MISSING, NOT_RUN = "missing", "not run"
+_MOST_NAMED = 4
+_SAME_NIGHT_S = 6 * 3600  # jobs that start closer together say nothing about the schedule
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Something that was not measured, or that limits what the measurements show."""
+
+    text: str
+    command: str | None = None  # that looks into it, or fills it
+    cells: tuple[str, ...] = ()
+
+
+def state_of(night: Night, cell: str) -> str | None:
+    """Says why a cell has no time on a night, or returns None if it has one."""
+    line, record = night.comparisons.get(cell), night.records.get(cell)
+    if line is None and record is None:
+        return MISSING if cell in night.missing else NOT_RUN
+    if record is None or (line and line.verdict is Verdict.REMOVED):
+        return "removed from the head"
+    if record.status is not Status.OK:
+        return str(record.status)
+    if line and not line.time_ratio:
+        if line.verdict is Verdict.ADDED or line.base is None:
+            return "not in the base"
+        return f"{line.base.status} on the base"
+    if not line and any(warning.code == WarningCode.UNCHECKED for warning in record.warnings):
+        return "unchecked"
+    return None
+
+
+def listed(names: Sequence[str]) -> str:
+    """Names the first few, and counts the rest."""
+    if len(names) <= _MOST_NAMED + 1:
+        return ", ".join(names)
+    return f"{', '.join(names[:_MOST_NAMED])} and {len(names) - _MOST_NAMED:,} more"
+
+
+def _pauses(nights: Sequence[Night]) -> dict[tuple[int, int], list[datetime.datetime]]:
+    """Returns when jobs were due, at the usual pace, between two nights that are far apart."""
+    dated = sorted((night.started, i) for i, night in enumerate(nights) if night.started)
+    waits = [((b - a).total_seconds(), a, i, j) for (a, i), (b, j) in itertools.pairwise(dated)]
+    usual_s = median_low([wait for wait, *_ in waits if wait > _SAME_NIGHT_S] or [math.inf])
+    pauses = {}
+    for wait_s, start, i, j in waits:
+        if wait_s > 1.6 * usual_s:
+            steps = round(wait_s / usual_s)
+            step = datetime.timedelta(seconds=wait_s / steps)
+            pauses[i, j] = [start + n * step for n in range(1, steps)]
+    return pauses
+
+
+def _days_off(nights: Sequence[Night]) -> list[int]:
+    """Returns the days of the week on which no job ever ran, and that several pauses cover."""
+    paused = Counter(day for due in _pauses(nights).values() for day in {t.weekday() for t in due})
+    on_time = set(range(len(nights))).difference(_measured_later(nights))
+    worked = {start.weekday() for i in on_time if (start := nights[i].started)}
+    return sorted(day for day, pauses in paused.items() if pauses > 1 and day not in worked)
+
+
+def _measured_later(nights: Sequence[Night]) -> list[int]:
+    """Returns the nights that started after one that follows them in the order of the commits."""
+    late, earliest = [], math.inf
+    for i, night in reversed(list(enumerate(nights))):
+        if night.started and night.head.committed:
+            late += [i] if night.started.timestamp() > earliest + _SAME_NIGHT_S else []
+            earliest = min(earliest, night.started.timestamp())
+    return late[::-1]
+
+
+def lost_nights(nights: Sequence[Night]) -> list[tuple[int, int, int]]:
+    """Returns how many jobs the usual schedule lacks between two nights, and those two nights.
+
+    Each commit between the two that was measured later makes up for one job.
+    """
+    days_off, late, lost = _days_off(nights), _measured_later(nights), []
+    for (i, j), due in _pauses(nights).items():
+        filled = {nights[k].head for k in late if i < k < j} - {nights[i].head, nights[j].head}
+        if (count := sum(time.weekday() not in days_off for time in due) - len(filled)) > 0:
+            lost.append((count, i, j))
+    return lost
+
+
+class Gaps:
+    """Finds the gaps of some nights. `dates` names each night."""
+
+    def __init__(self, nights: Sequence[Night], dates: Sequence[str]) -> None:
+        self._nights, self._dates = nights, dates
+
+    def _stretches(self, indices: Iterable[int]) -> str:
+        """Writes nights as `A to C, E`."""
+        texts = []
+        for _, run in itertools.groupby(enumerate(indices), key=lambda pair: pair[1] - pair[0]):
+            first, *rest = (self._dates[i] for _, i in run)
+            texts.append(f"{first} to {rest[-1]}" if rest else first)
+        return ", ".join(texts)
+
+    def of_nights(self, empty: Sequence[Saved]) -> Iterator[Gap]:
+        """Yields the nights that the schedule lacks, folders without results, and lost shards."""
+        if lost := lost_nights(self._nights):
+            total = count_text(sum(count for count, *_ in lost), "night")
+            places = (f"between {self._dates[i]} and {self._dates[j]}" for _, i, j in lost)
+            yield Gap(f"{total} missing, {'; '.join(places)}")
+        for saved in empty:
+            yield Gap(f"{saved.folder} holds no results")
+        for night, date in zip(self._nights, self._dates):
+            shard = night.folders[0].info.shard
+            if shard and len(night.folders) < shard.count:
+                yield Gap(f"{date} has only {len(night.folders)} of its {shard.count} shards")
+            yield from (
+                Gap(f"{s.folder} is {s.gap}") for s in night.folders if s.gap and not s.missing
+            )
+            if not night.records and not night.comparisons and not night.missing:
+                yield Gap(f"{night.name} holds no results")
+            if not night.started:
+                yield Gap(f"{night.name} has no date, so the nights are in the order given")
+
+    def of_cells(self, cells: Sequence[str]) -> Iterator[Gap]:
+        """Yields a gap for the cells that lack a time for the same reason on the same nights."""
+        same_head: dict[Version, list[Night]] = {}
+        for night in self._nights:
+            same_head.setdefault(night.head, []).append(night)
+        alike: dict[tuple[str, tuple[int, ...]], list[str]] = {}
+        for cell in cells:
+            nights_in: dict[str, list[int]] = {}
+            for i, night in enumerate(self._nights):
+                state = state_of(night, cell)
+                if state == NOT_RUN and _is_partial_rerun(night, same_head[night.head], cell):
+                    continue
+                if state:
+                    nights_in.setdefault(state, []).append(i)
+            for state, indices in nights_in.items():
+                alike.setdefault((state, tuple(indices)), []).append(cell)
+        # What lasts until the last night comes first, and what was meant to be skipped last.
+        for state, nights in sorted(alike, key=lambda key: (key[0] == "skipped", -key[1][-1])):
+            yield self._of_alike_cells(alike[state, nights], state, nights)
+
+    def _of_alike_cells(self, cells: Sequence[str], state: str, indices: Sequence[int]) -> Gap:
+        when = "every night" if len(indices) == len(self._nights) else self._stretches(indices)
+        who = cells[0] if len(cells) == 1 else f"{count_text(len(cells), 'cell')} ({listed(cells)})"
+        text, command = f"{who}: {state} on {when}", None
+        record = self._nights[indices[-1]].records.get(cells[0])
+        if state == MISSING:
+            text += "; the job did not finish"
+        elif state == "not in the base" or state.endswith(" on the base"):
+            text += "; it can be followed once the base is a commit where it works"
+        elif record and record.status is not Status.OK:
+            if len(cells) == 1 and record.reason:
+                text += f" ({record.reason.splitlines()[0][:200]})"
+            if record.status is not Status.SKIPPED:
+                command = self._bisect_for_failure(cells[0], indices)
+        return Gap(text, command, tuple(cells))
+
+    def _bisect_for_failure(self, cell: str, indices: Sequence[int]) -> str | None:
+        """Returns the search for where the cell's latest stretch of failures began."""
+        good = next(
+            (i for i in range(indices[-1], -1, -1) if not state_of(self._nights[i], cell)), None
+        )
+        if good is None:
+            night = self._nights[indices[0]]
+            line = night.comparisons.get(cell)
+            if night.base and line and line.verdict is Verdict.BROKEN:
+                return commands.bisect(night, night.base, night.head, cell, "broken")
+            return None
+        night = self._nights[next(i for i in indices if i > good)]
+        return commands.bisect(night, self._nights[good].head, night.head, cell, "broken")
+
+    def of_links(self, chain_starts: Mapping[str, Sequence[int]]) -> Iterator[Gap]:
+        """Yields each place where a change would not show, since nothing links the two sides."""
+        cells_at: dict[int, list[str]] = {}
+        for cell, starts in chain_starts.items():
+            for start in starts[1:]:
+                cells_at.setdefault(start, []).append(cell)
+        for i, cells in sorted(cells_at.items()):
+            night, old_base, command = self._nights[i], self._nights[i - 1].base, None
+            why = "it ran on another kind of machine, or with another baseline"
+            if night.base and any(other.head == night.base for other in self._nights):
+                why = f"the night that measured its base, {night.base}, has no time to chain"
+            elif night.base and old_base:
+                why = f"its base, {night.base}, is no other night's base or head"
+                command = commands.link(night, old_base, night.base)
+            whose = "" if len(cells) == len(chain_starts) else f" for {listed(cells)}"
+            text = f"{self._dates[i]} is not linked to the nights before{whose}: {why}"
+            yield Gap(f"{text}. A change just before it would not show", command, tuple(cells))
+
+    def notes(self) -> Iterator[str]:
+        """Yields what is unusual about the schedule, the base and the nights' heads."""
+        if days := [calendar.day_name[day] for day in _days_off(self._nights)]:
+            yield f"No job ever ran on a {' or '.join(days)}, so none counts as missing then."
+        if late := [self._dates[i] for i in _measured_later(self._nights)]:
+            yield f"Measured after newer commits, and placed by the commit's date: {listed(late)}."
+        nights_of: dict[tuple[Version | None, Version], list[int]] = {}
+        for i, night in enumerate(self._nights):
+            nights_of.setdefault((night.base, night.head), []).append(i)
+        for (_, head), indices in nights_of.items():
+            if len(indices) > 1 and head != Version():
+                when = self._stretches(indices)
+                yield f"{head} was measured {len(indices)} times ({when}), and each counts."
+        pairs = list(enumerate(itertools.pairwise(self._nights), 1))
+        moves = [(i, before, after) for i, (before, after) in pairs if after.base != before.base]
+        if len(moves) > 1 and all(after.base == before.head for _, before, after in moves):
+            yield f"The base moved {len(moves)} times, each time to the night before's head."
+        elif moves:
+            places = [f"{after.base} on {self._dates[i]}" for i, _, after in moves]
+            yield f"The base moved to {listed(places)}."
+        if dirty := [i for i, night in enumerate(self._nights) if night.head.uncommitted]:
+            yield f"The working tree had uncommitted changes on {self._stretches(dirty)}."
+
+
+def _is_partial_rerun(night: Night, same_head: Sequence[Night], cell: str) -> bool:
+    """Whether another job for the same commit and day has the cell that this one left out."""
+    return any(
+        cell in other.records
+        and night.head.commit
+        and night.started
+        and other.started
+        and abs((other.started - night.started).total_seconds()) < 2 * _SAME_NIGHT_S
+        for other in same_head
+    )

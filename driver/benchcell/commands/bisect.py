@@ -1,0 +1,147 @@
+"""Finds the commit, the release or the interpreter that caused a change in some cells."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchcell_child.contract.catalogue import split_file_reference
+from benchcell_child.contract.outcomes import Phase
+from benchcell_child.contract.paths import file_digest
+
+from ..errors import InputError, Interrupted
+from ..manifest.reading.text import PathResolver
+from ..manifest.requirements import name_of, read_package
+from ..manifest.targets import manifest_path
+from ..results.bisects import Bisect
+from ..results.folder import BISECT, Folder
+from ..search.bisecting.history import Commits, History, Interpreters, Releases
+from ..search.bisecting.journal import Journal, Task
+from ..search.bisecting.outcomes import goal_of
+from ..search.bisecting.search import Search
+from ..sides.releases.listing import read_version, releases_between
+from ..sides.revisions.git import Repository
+from . import two_sides
+from .bisect_causes import add_causes
+from .bisect_questions import Measurer
+from .listener import Listener
+from .planning import find_interpreter
+from .requests import TwoSidedRequest
+from .session import Session
+
+
+@dataclass(frozen=True, kw_only=True)
+class BisectRequest(TwoSidedRequest):
+    """A range to search: the commits or releases from `good` to `bad`, or some interpreters."""
+
+    good: str | None = None
+    bad: str | None = None
+    pythons: tuple[str, ...] = ()  # oldest first
+    package: str | None = None  # with it, `good` and `bad` are its releases
+    regression: str = "slower"  # one of `REGRESSIONS`
+    resume: bool = False
+    profile: bool = False
+
+
+@dataclass(frozen=True)
+class _Range:
+    """The history to search, and the versions at its good and its bad end."""
+
+    repository: Repository | None
+    history: History
+    good: str
+    bad: str
+
+
+def bisect(
+    request: BisectRequest,
+    session: Session,
+    on_interrupt: Callable[[Path], None] = lambda folder: None,
+) -> Bisect:
+    """Searches the range. If it is interrupted, `on_interrupt` gets the folder to resume from."""
+    searched = _find_range(request) if request.package is None else _find_releases(request, session)
+    task = _describe_task(request, searched, session.listener)
+    fault, metric = goal_of(request.regression)
+    with Folder(request.out, BISECT if request.resume else None) as folder:
+        journal = Journal(folder, task, searched.history, session.listener.notice)
+        try:
+            with two_sides.open_two_sides(request, session, searched.repository, folder) as sides:
+                measurer = Measurer(searched.history, sides, journal, fault)
+                measurer.require_same_torch()
+                search = Search(
+                    searched.history, measurer.ask, fault, metric, session.listener.expect_later
+                )
+                journal.finish(search.run(searched.good, searched.bad))
+                if request.profile:
+                    add_causes(journal, searched.history, sides)
+        except Interrupted:
+            on_interrupt(folder.path)
+            raise
+        return journal.record
+
+
+def _find_range(request: BisectRequest) -> _Range:
+    if request.pythons and not (request.good or request.bad or request.python):
+        pythons = [find_interpreter(name, "--pythons") for name in request.pythons]
+        if len(pythons) < 2 or len(set(pythons)) != len(pythons):
+            raise InputError("--pythons needs two or more different interpreters, oldest first")
+        history = Interpreters(pythons)
+        return _Range(two_sides.find_repository(request), history, pythons[0], pythons[-1])
+    if request.pythons or not request.good or not request.bad:
+        raise InputError("name either --good REV and --bad REV, or only --pythons EXE EXE...")
+    repository = two_sides.require_repository(request)
+    good, bad = repository.commit(request.good, "--good"), repository.commit(request.bad, "--bad")
+    repository.require_history(good, bad)
+    python = two_sides.side_interpreter(request.python)
+    return _Range(repository, Commits(repository, python), good, bad)
+
+
+def _find_releases(request: BisectRequest, session: Session) -> _Range:
+    """Asks the package index for the releases to search."""
+    if request.pythons or not request.good or not request.bad:
+        raise InputError("--package needs --good VERSION and --bad VERSION, and no --pythons")
+    package = read_package(request.package or "", "--package")
+    ends = read_version(request.good, "--good"), read_version(request.bad, "--bad")
+    if "{tree}" in (request.python or ""):
+        raise InputError("--package times only the working tree; leave {tree} out of --python")
+    python = find_interpreter(request.python)
+    with session.on_this_machine(request.launch, install_limit_s=request.build_limit_s()):
+        session.progress(package, Phase.BUILD)
+        installer = session.overlays.installer(python)
+        versions = releases_between(installer, name_of(package), *ends)
+    session.listener.notice(f"{package} has {len(versions):,} releases in this range")
+    history = Releases(package, versions, python)
+    return _Range(two_sides.find_repository(request), history, versions[0], versions[-1])
+
+
+def _describe_task(request: BisectRequest, searched: _Range, listener: Listener) -> Task:
+    """Collects everything that the steps depend on, which must not change before a resume."""
+    selection = request.selection
+    targets = selection.targets or ("default",)
+    manifests = [manifest_path(target, PathResolver()) for target in targets]
+    benchmarks = two_sides.read_working_tree_benchmarks(request, listener)
+    references = [split_file_reference(benchmark.model.reference) for benchmark in benchmarks]
+    return Task(
+        good=searched.good,
+        bad=searched.bad,
+        regression=request.regression,
+        manifest_digests=[file_digest(str(path)) if path else None for path in manifests],
+        model_digests=[file_digest(path) for path, _ in filter(None, references)],
+        shapes=[json.loads(json.dumps(benchmark.shapes)) for benchmark in benchmarks],
+        # In bisect.json, an option that was not given is null and not an empty list.
+        options={
+            **selection.overrides.words,
+            **selection.overrides.data,
+            "targets": selection.targets,
+            "keep": selection.keep or None,
+            "drop": selection.drop or None,
+            "cells": selection.cells or None,
+            "no_skip": selection.no_skip,
+            "build": request.build,
+            "python": request.python,
+            "pythons": request.pythons or None,
+            "package": request.package,
+        },
+    )

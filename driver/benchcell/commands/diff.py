@@ -1,0 +1,110 @@
+"""Compares the statuses and graph breaks of two saved runs."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..analysis.verdicts import compare_saved, is_new_and_failing
+from ..results.comparisons import Comparison
+from ..results.folder import COMPARISON, Folder
+from ..results.records import Record, to_line
+from ..results.run_info import RunInfo
+from ..results.saved import read_run
+from .saving import SUMMARY, ComparisonResult
+from .session import Session
+
+_MACHINE_KEYS = (
+    "host",
+    "system",
+    "cpu",
+    "cpus",
+    "accelerator",
+    "accelerator_driver",
+    "python",
+    "torch",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiffRequest:
+    """The folders of the two runs, and the folder to save their comparison in."""
+
+    old: Path
+    new: Path
+    out: Path | None = None
+    typed_command: tuple[str, ...] = ()  # the user's own words, if it came from the command line
+
+
+def diff(request: DiffRequest, session: Session) -> ComparisonResult:
+    """Gives a verdict to each cell that is in either run. Nothing is measured."""
+    runs = {
+        "base": read_run(request.old, session.listener.notice),
+        "head": read_run(request.new, session.listener.notice),
+    }
+    old, new = ({record.id: record for record in run.records} for run in runs.values())
+    planned = list(dict.fromkeys([*old, *new, *runs["base"].missing, *runs["head"].missing]))
+    comparisons = list(_compare(planned, old, new, *(set(run.missing) for run in runs.values())))
+    header = [f"base: {request.old}", f"head: {request.new}"]
+    header += [f"The {side} run is {run.gap}" for side, run in runs.items() if run.gap]
+    if differences := _machine_differences(old.values(), new.values()):
+        header.append(f"The runs come from different machines or builds: {differences}")
+    for key in ("cache", "optimizer"):
+        if ids := [i for i in old if i in new and getattr(old[i], key) != getattr(new[i], key)]:
+            header.append(f"The runs differ in `{key}`, so their times do too: {', '.join(ids)}")
+    # bench-results/latest is not pointed at the new folder, since it is often one of the two runs.
+    with Folder(request.out, latest=False) as folder:
+        result = ComparisonResult(
+            folder.path,
+            tuple(header),
+            comparisons,
+            in_turns=False,
+            missing=len(planned) - len(comparisons),
+            head_is_incomplete=bool(runs["head"].gap),
+        )
+        info = RunInfo(
+            command=request.typed_command,
+            header=result.header,
+            rerun=runs["head"].info.rerun or runs["base"].info.rerun,
+            planned=tuple(planned),
+            in_turns=False,
+        )
+        folder.write_info(info)
+        folder.replace(COMPARISON, map(to_line, comparisons))
+        folder.replace(SUMMARY, [result.summary()])
+    return result
+
+
+def _compare(
+    ids: Iterable[str],
+    old: Mapping[str, Record],
+    new: Mapping[str, Record],
+    old_missing: Collection[str],
+    new_missing: Collection[str],
+) -> Iterator[Comparison]:
+    """Yields the verdicts. A cell that the base run never reached is not new, so it has none."""
+    for cell_id in ids:
+        if cell_id not in old and cell_id not in new:
+            continue
+        line = compare_saved(cell_id, old.get(cell_id), new.get(cell_id))
+        if cell_id in new_missing:
+            yield dataclasses.replace(line, reason="the head run planned it, but has no result")
+        elif cell_id not in old_missing or is_new_and_failing(line):
+            yield line
+
+
+def _machine_differences(old: Collection[Record], new: Collection[Record]) -> str:
+    differences = []
+    for key in _MACHINE_KEYS:
+        before, after = _machine_values(old, key), _machine_values(new, key)
+        if before and after and before != after:
+            differences.append(f"{key} {', '.join(before)} -> {', '.join(after)}")
+    return "; ".join(differences)
+
+
+def _machine_values(records: Collection[Record], key: str) -> list[str]:
+    """Returns the values of one fact about the machine. A run on a cluster can have several."""
+    values = (record.machine.get(key) for record in records if record.machine)
+    return sorted({str(value) for value in values if value})

@@ -1,0 +1,48 @@
+"""Writes the parts of an output folder that several workflows have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..manifest.benchmarks import Benchmark
+from ..reports.comparison import markdown
+from ..reports.operators import with_operator_table
+from ..results.comparisons import Comparison
+from ..results.folder import Folder
+from ..results.records import Measured, Record
+from ..results.run_info import RunInfo
+from ..sides.revisions.git import head_commit
+
+SUMMARY = "summary.md"
+
+
+@dataclass(frozen=True)
+class ComparisonResult:
+    """The result of compare or diff."""
+
+    folder: Path
+    header: tuple[str, ...]  # the lines that name the two sides
+    comparisons: list[Comparison]
+    in_turns: bool  # whether the sides were timed in turns; two saved runs were not
+    other_shards_can_answer: bool = False  # whether this is a shard, and others have cells to time
+    missing: int = 0  # how many planned cells have no verdict, because it was interrupted
+    rerun: tuple[str, ...] = ()  # the command that repeats it, if the sides took turns
+    head_is_incomplete: bool = False  # in a `diff`, whether the newer run lacks planned cells
+
+    def summary(self) -> str:
+        """Returns the Markdown summary for a pull request."""
+        return markdown(
+            self.comparisons, self.header, self.in_turns, missing=self.missing, rerun=self.rerun
+        )
+
+
+def describe_start(command: Sequence[str], benchmarks: Sequence[Benchmark] = ()) -> RunInfo:
+    """Returns what run.json says about a command that starts now, in the current folder."""
+    return RunInfo.starting_now(command, head_commit(Path.cwd()), benchmarks)
+
+
+def save_files(folder: Folder, name: str, result: Measured) -> Record:
+    """Saves a cell's log, profile and code. Returns its record, which now points at the log."""
+    return folder.save_files(name, with_operator_table(result))

@@ -1,0 +1,254 @@
+"""Searches one group for its fastest way: a first look at each, and then a final of the leaders."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from benchcell_child.contract.catalogue import fuser_entry
+
+from .. import units
+from ..cells import CODE, Group, Member, Stopping
+from ..metrics import MEAN_TIME, METRICS, TIME, Sampling
+from ..processes.scratch import remove_tree
+from ..reports.summary import is_unchecked
+from ..results.fastest import Fastest
+from ..results.records import Measured, Record, Status
+from ..results.warning_codes import WarningCode
+from ..search.ways import choices
+from ..search.ways.code import runs_as_given, source_of
+from ..search.ways.table import WAY_BY_NAME
+from .session import Session
+
+OPTIMIZE_FILE = "optimize.py"
+OUT_OF_TIME = "--time-limit left no time for it"
+_STOPPED = "--time-limit stopped it"
+_SHORTEST_TRY_S = 2.0
+_COMPILER_SET_UP_S = 20.0  # about what inductor takes before its first model; it cannot be stopped
+
+
+class WaySearch:
+    """The search in one group. Each way is measured as the code that --output would write."""
+
+    def __init__(
+        self,
+        group: Group,
+        session: Session,
+        min_snr_db: float | None,
+        deadline: float,
+        from_table: bool,
+    ) -> None:
+        """`deadline` is on the host's clock. Only ways `from_table` may be left out as hopeless."""
+        self._session, self._stopping = session, group.stopping
+        self._min_snr_db, self._deadline, self._from_table = min_snr_db, deadline, from_table
+        self._members = {member.cell.fuser.name: self._as_way(member) for member in group.members}
+        self._results: dict[str, Measured] = {}
+        self._cost_s: dict[str, float] = {}  # of each way's first look
+        self._not_tried: dict[str, str] = {}
+        self._baseline: str | None = None  # the first way that works
+
+    def _as_way(self, member: Member) -> Member:
+        cell = replace(member.cell, check=True)
+        if self._min_snr_db is not None:
+            cell = replace(cell, min_snr_db=self._min_snr_db)
+        # The user's own fuser is already code, which the written file only imports.
+        if cell.workload.baseline_dtype or not runs_as_given(cell.fuser):
+            cell = replace(cell, fuser=replace(cell.fuser, code=source_of(cell)))
+        return replace(member, cell=cell)
+
+    def run(self) -> None:
+        self._caches = self._session.host.new_folder()
+        try:
+            for name in self._members:
+                if reason := self._why_not_try(name) or self._take_first_look(name):
+                    self._not_tried[name] = reason
+                    self._session.listener.advance(1)
+            if self._baseline:
+                self._hold_final(self._baseline)
+        finally:
+            remove_tree(self._caches)
+
+    @property
+    def _records(self) -> dict[str, Record]:
+        return {name: result.record for name, result in self._results.items()}
+
+    @property
+    def _admits_loss(self) -> bool:
+        return self._min_snr_db is not None
+
+    def _left_s(self) -> float:
+        return self._deadline - self._session.host.now()
+
+    def _why_not_try(self, name: str) -> str | None:
+        if self._baseline is None:
+            failed = (one for one in self._results if self._members[one].cell.is_plain_eager)
+            return "the model does not run in eager" if any(failed) else None
+        if self._from_table:
+            hopeless = [
+                one for one, why in self._not_tried.items() if why not in (OUT_OF_TIME, _STOPPED)
+            ]
+            way, floor = WAY_BY_NAME[name], self._admits_loss
+            if reason := choices.why_not_try(way, self._records, hopeless, self._baseline, floor):
+                return reason
+        is_first_to_compile = self._needs_set_up(name) and not any(
+            map(self._needs_set_up, self._results)
+        )
+        needed_s = _SHORTEST_TRY_S + (_COMPILER_SET_UP_S if is_first_to_compile else 0.0)
+        return OUT_OF_TIME if self._time_for_a_look() < needed_s else None
+
+    def _needs_set_up(self, name: str) -> bool:
+        entry = fuser_entry(self._members[name].cell.fuser.use)
+        return entry is not None and entry.priming is not None
+
+    def _time_for_a_look(self) -> float:
+        """Returns how long the next way may take, so that the final can still be held."""
+        leaders = self._finalists()[:1]
+        return min(
+            self._left_s() * 2 / 3, self._left_s() - sum(map(self._cost_s.__getitem__, leaders))
+        )
+
+    def _take_first_look(self, name: str) -> str | None:
+        """Times one process of a way against the baseline. Returns a reason if it was cut short."""
+        member, started = self._members[name], self._session.host.now()
+        limit_s = self._time_for_a_look() if self._baseline else math.inf
+        is_limited = limit_s < member.cell.timeout_s
+        result = self._look_at(member, limit_s)
+        if is_limited and result.record.status is Status.TIMEOUT:
+            return _STOPPED
+        if self._may_pass_by_snr(result.record):
+            member = self._members[name] = replace(member, cell=replace(member.cell, by_snr=True))
+            result = self._look_at(member, limit_s)
+        record, self._results[name] = result.record, result
+        self._cost_s[name] = self._session.host.now() - started
+        is_proven = member.cell.is_plain_eager or not is_unchecked(record)
+        is_sound = record.status is Status.OK and is_proven and not choices.is_fragile(record)
+        if self._baseline is None and is_sound:
+            self._baseline = name
+        figure = units.ratio_text(record.speedup) or units.time_text(record.time_s)
+        self._session.listener.finished([(record.id, f"{record.status} {figure}".rstrip())])
+        return None
+
+    def _look_at(self, member: Member, limit_s: float) -> Measured:
+        cell = replace(member.cell, timeout_s=min(member.cell.timeout_s, limit_s))
+        members = [self._members[self._baseline]] if self._baseline else []
+        stopping = replace(self._stopping, quick=True)
+        return self._measure([*members, replace(member, cell=cell)], stopping)[-1]
+
+    def _may_pass_by_snr(self, record: Record) -> bool:
+        """Whether a way that failed the ordinary check is one that --min-snr-db may admit."""
+        if self._min_snr_db is None or record.status is not Status.WRONG:
+            return False
+        snr_db = (record.accuracy or {}).get("snr_db")  # there is none if a dtype differs
+        is_close = snr_db is None or snr_db >= self._min_snr_db
+        return is_close and not choices.loses_precision(record)
+
+    def _measure(self, members: list[Member], stopping: Stopping) -> list[Measured]:
+        group = Group(tuple(members), stopping, kept_caches=str(self._caches))
+        (results,) = self._session.measure([group])
+        return results
+
+    def _finalists(self) -> list[str]:
+        """Returns the leaders that have not been in a final."""
+        assert self._baseline is not None
+        leaders = choices.finalists(list(self._records.values()), self._baseline, self._admits_loss)
+        return [record.fuser for record in leaders if record.speedup_interval is None]
+
+    def _hold_final(self, baseline: str) -> None:
+        """Measures the leaders in new processes, so that no figure is the luckiest of many.
+
+        If a leader fails there or was only lucky, the ways behind it get a final too.
+        """
+        had_final: set[str] = set()
+        while names := [name for name in self._finalists() if name not in had_final]:
+            if had_final and self._left_s() <= 0:
+                return
+            while len(names) > 1 and sum(self._cost_s[name] for name in names) > self._left_s():
+                names.pop()
+            had_final.update(names)
+            self._session.listener.line(f"measuring the leaders again: {', '.join(names)}")
+            budget_s = min(self._stopping.budget_s, max(self._left_s(), 0.0) / (2 * len(names)))
+            members = [self._members[name] for name in (baseline, *names)]
+            base, *results = self._measure(members, replace(self._stopping, budget_s=budget_s))
+            if base.record.status is not Status.OK:
+                self._results[baseline], self._baseline = base, None
+                return
+            for name, result in zip((baseline, *names), (base, *results)):
+                first = self._results[name]  # only the first look compiled from an empty cache
+                compile_s = first.record.compile_s if result.record.time_s else None
+                record = replace(result.record, compile_s=compile_s)
+                self._results[name] = replace(result, record=record, log=first.log + result.log)
+
+    def source_of(self, name: str) -> str:
+        return source_of(self._members[name].cell)
+
+    def member(self, name: str) -> Member:
+        return self._members[name]
+
+    def results(self) -> list[Measured]:
+        """Returns the latest result of each way that was tried, with its code."""
+        baseline_s = self._records[self._baseline].time_s if self._baseline else None
+        return [
+            replace(
+                result,
+                record=_beside(result.record, baseline_s),
+                files={CODE: {OPTIMIZE_FILE: self.source_of(name)}} if result.record.time_s else {},
+            )
+            for name, result in self._results.items()
+        ]
+
+    def answer(self) -> Fastest:
+        cell = next(iter(self._members.values())).cell
+        answer = Fastest(
+            benchmark=cell.benchmark,
+            shape=cell.workload.shape,
+            group=cell.group,
+            baseline_fuser=self._baseline,
+            min_snr_db=self._min_snr_db,
+            not_tried=self._not_tried,
+            tolerances={
+                name: tolerance
+                for name, record in self._records.items()
+                if (tolerance := self._members[name].cell.tolerance) is not None
+                and not (choices.loses_precision(record) or self._members[name].cell.is_plain_eager)
+            },
+        )
+        if (baseline := self._baseline) is None:
+            return answer
+        records = self._records.values()
+        winner, ties = choices.winner_and_ties(records, baseline, self._admits_loss)
+        if winner is None:
+            return answer
+        lossless: Record | None = winner
+        if choices.loses_precision(winner):
+            lossless = choices.winner_and_ties(records, baseline, admit_loss=False)[0]
+            if lossless and self._left_s() <= 0:  # the leader may have had no final
+                lossless = choices.ranked(records, baseline, admit_loss=False)[0]
+        return replace(
+            answer,
+            fuser=winner.fuser,
+            speedup=choices.speedup_of(winner, baseline),
+            speedup_interval=choices.interval_of(winner, baseline),
+            ties=[record.fuser for record in ties],
+            lossless_fuser=lossless.fuser if lossless else None,
+        )
+
+
+def _beside(record: Record, baseline_s: float | None) -> Record:
+    """Scales a way's times to the baseline's last one, since the machine's speed drifts."""
+    if not (baseline_s and record.speedup and record.time_s):
+        return record
+    factor, scaled = baseline_s / record.speedup / record.time_s, {}
+    for metric in METRICS:
+        if (value := metric.value_of(record)) is not None:
+            if metric in (TIME, MEAN_TIME):
+                scaled[metric.field] = value * factor
+            elif metric.sampling is Sampling.PER_SECOND:
+                scaled[metric.field] = value / factor
+    old_mean, new_mean = map(units.time_text, (record.mean_s, scaled.get(MEAN_TIME.field)))
+    warnings = tuple(
+        replace(warning, message=warning.message.replace(old_mean, new_mean))
+        if warning.code == WarningCode.UNEVEN
+        else warning
+        for warning in record.warnings
+    )
+    return replace(record, warnings=warnings, **scaled)  # type: ignore[arg-type]

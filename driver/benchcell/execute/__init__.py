@@ -1,0 +1,1 @@
+"""Measures groups: in this process, in several jobs on this machine, or on a cluster."""

@@ -1,0 +1,128 @@
+"""Runs a schedule's groups in jobs, and collects their results and their progress."""
+
+from __future__ import annotations
+
+import dataclasses
+import select
+from collections.abc import Callable, Iterator
+
+from ... import signals
+from ...notices import without_repeats
+from ...processes.machine import description, memory
+from ...processes.machine.launch_context import Launch
+from ...results.records import Measured
+from ...timesheet import Activity, Stage
+from ..cluster.delegated import GroupDone, ShowWork
+from ..cluster.translation import with_driver_fingerprints
+from .disturbance import possible_disturbance
+from .job import Job
+from .schedule import Placement, Schedule
+
+
+@dataclasses.dataclass
+class _Work:
+    """What a busy job is doing."""
+
+    placement: Placement
+    activity: Activity
+    oom_kills_before: int
+
+
+class Pool:
+    """The jobs of one sweep. They start when they are needed, and `close` ends them all."""
+
+    def __init__(
+        self, schedule: Schedule, launch: Launch, notice: Callable[[str], None], show: ShowWork
+    ) -> None:
+        self._schedule, self._launch = schedule, launch
+        self._notice, self._show = without_repeats(notice), show
+        self._busy: dict[Job, _Work] = {}
+        self._idle: list[Job] = []  # the one that finished last is last
+
+    def measure(self) -> Iterator[GroupDone]:
+        """Yields each group as it finishes. One that is set aside comes without its results."""
+        self._start_what_fits()
+        while self._busy:
+            finished = [done for job in self._with_news() if (done := self._handle_news(job))]
+            self._start_what_fits()
+            yield from finished
+            self._show([work.activity for work in self._busy.values()])
+
+    def close(self) -> None:
+        """Ends every job, and waits until their processes and temp folders have gone."""
+        with signals.deferred():
+            jobs, self._busy, self._idle = [*self._busy, *self._idle], {}, []
+            for job in jobs:
+                job.hang_up()
+            for job in jobs:
+                job.close()
+
+    def _start_what_fits(self) -> None:
+        while placement := self._schedule.start_next():
+            activity = Activity(placement.group.members[0].cell.id, Stage.STARTING)
+            with signals.deferred():  # so that `close` knows of every job
+                job = self._job_for(placement)
+                self._busy[job] = _Work(placement, activity, memory.kernel_oom_kills())
+            job.measure(placement)
+            self._show([work.activity for work in self._busy.values()])
+
+    def _job_for(self, placement: Placement) -> Job:
+        """Takes an idle job that suits the group, or else replaces one that does not."""
+        for job in reversed(self._idle):
+            if job.can_take(placement):
+                self._idle.remove(job)
+                return job
+        if self._idle:
+            unsuitable = self._idle.pop(0)
+            unsuitable.move_to(placement)  # another job may be timing on its former cores
+            unsuitable.close()
+        return Job(self._launch, placement, self._schedule.memory_share)
+
+    def _with_news(self) -> list[Job]:
+        poll = select.poll()
+        for job in self._busy:
+            poll.register(job, select.POLLIN)
+        ready = dict(poll.poll())
+        return [job for job in self._busy if job.fileno() in ready]
+
+    def _handle_news(self, job: Job) -> GroupDone | None:
+        match event := job.receive():
+            case str():
+                self._notice(event)
+            case Activity():
+                self._busy[job].activity = event
+            case GroupDone():
+                return self._finish(job, event)
+            case None:
+                job.close()
+                work = self._busy.pop(job)
+                self._set_aside(work, f"the job that measured {work.activity.subject} has ended")
+        return None
+
+    def _finish(self, job: Job, done: GroupDone) -> GroupDone:
+        work = self._busy[job]
+        placement = work.placement
+        # A compiler that was killed looks like one that cannot work here, and a job remembers that.
+        ran_out = memory.kernel_oom_kills() > work.oom_kills_before
+        if ran_out:
+            job.close()
+        else:
+            self._idle.append(job)
+        del self._busy[job]
+        distrust_skips = ran_out or placement.visible_gpu is not None
+        if outcome := possible_disturbance(done.results, distrust_skips):
+            self._set_aside(work, f"{outcome} beside other jobs")
+            return GroupDone([], done.seconds)
+        self._schedule.finish(placement)
+        results = with_driver_fingerprints(placement.group, done.results)
+        return GroupDone([_with_whole_machine(result) for result in results], done.seconds)
+
+    def _set_aside(self, work: _Work, reason: str) -> None:
+        self._schedule.set_aside(work.placement)
+        self._notice(f"{reason}; its group will be measured again alone, after the others")
+
+
+def _with_whole_machine(result: Measured) -> Measured:
+    """Describes the machine as the driver sees it. A job sees only its own CPUs."""
+    machine = {**(result.record.machine or {}), **description.hardware()}
+    return dataclasses.replace(result, record=dataclasses.replace(result.record, machine=machine))

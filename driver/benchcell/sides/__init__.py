@@ -1,0 +1,1 @@
+"""Makes the sides of a comparison: git revisions, and releases of packages."""

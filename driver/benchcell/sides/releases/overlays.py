@@ -1,0 +1,165 @@
+"""Installs requirements into overlays: folders that come before an interpreter's own packages."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from benchcell_child.contract.outcomes import Phase
+from benchcell_child.contract.paths import bytes_digest
+from benchcell_child.contract.workload import Overlay
+
+from ...cells import Group, Member
+from ...errors import InputError
+from ...manifest.requirements import is_pinned, name_of, names_of
+from ...measure.runner import Host, Progress
+from ...processes.scratch import remove_tree
+from .commands import Commands, NotInstallable
+from .installer import Installer, installer_for
+from .interpreter import Interpreter, inspect_interpreter
+
+_DEFAULT_LIMIT_S = 3 * 3600.0
+# torch is published only as wheels. So this stops both installers from fetching one, even into the
+# environment in which they build another package, while the installed torch still counts.
+_NO_TORCH = ("--no-binary", "torch")
+_NEEDS_TORCH = re.compile(r"(?<![\w-])torch(?![\w-])")
+_RETIRED_KEPT = 4
+
+
+class Overlays:
+    """The overlays of one command. Only those of pinned requirements are kept in a `work_dir`."""
+
+    def __init__(
+        self,
+        host: Host,
+        progress: Progress,
+        work_dir: Path | None = None,
+        limit_s: float | None = None,
+        cwd: Path | None = None,
+        variables: Mapping[str, str] = os.environ,
+    ) -> None:
+        self._host, self._progress, self._work_dir = host, progress, work_dir
+        self._commands = Commands(host, cwd or Path.cwd(), variables, limit_s or _DEFAULT_LIMIT_S)
+        self._temp_dir = host.new_folder()
+        self._interpreters: dict[str, Interpreter] = {}
+        self._failures: dict[Path, NotInstallable] = {}
+        self._retired: list[Path] = []
+
+    def installer(self, python: str) -> Installer:
+        return installer_for(self._interpreter(python), self._commands)
+
+    def for_group(self, group: Group) -> Group:
+        """Returns the group as it can be run, with an overlay for each member that needs one."""
+        return replace(group, members=tuple(map(self.for_member, group.members)))
+
+    def for_member(self, member: Member) -> Member:
+        """Does what `for_group` does, for one member."""
+        side = member.side
+        if member.skip or not side.requirements:
+            return member
+        overlay = self.install(side.python, side.requirements)
+        return replace(member, side=replace(side, overlay=overlay))
+
+    def install(self, python: str, requirements: Sequence[str]) -> Overlay:
+        """Returns the overlay of some requirements, and installs it if that has not been done."""
+        folder = self._folder(python, requirements)
+        if folder in self._failures:
+            raise self._failures[folder]
+        # The name tells a child that this holds libraries, and not the user's code.
+        packages = folder / "site-packages"
+        if not packages.is_dir():
+            try:
+                self._once_among_jobs(
+                    packages, lambda empty: self._fill(empty, python, requirements)
+                )
+            except NotInstallable as error:
+                self._failures[folder] = self._explained(error, python, requirements)
+                raise self._failures[folder] from None
+        return Overlay(str(packages), names_of(requirements))
+
+    def retire(self, python: str, requirements: Sequence[str]) -> None:
+        """Notes that a bisect has tried a release, and removes older temporary overlays."""
+        self._retired.append(self._folder(python, requirements))
+        if len(self._retired) > _RETIRED_KEPT and not self._work_dir:
+            remove_tree(self._retired.pop(0))
+
+    def _interpreter(self, python: str) -> Interpreter:
+        if python not in self._interpreters:
+            self._interpreters[python] = inspect_interpreter(python, self._commands)
+        return self._interpreters[python]
+
+    def _folder(self, python: str, requirements: Sequence[str]) -> Path:
+        """An overlay holds what its interpreter lacks, so its name covers the interpreter too."""
+        interpreter = self._interpreter(python)
+        facts = [
+            list(requirements),
+            interpreter.version,
+            interpreter.packages,
+            sorted(interpreter.not_releases),
+        ]
+        digest = bytes_digest(json.dumps(facts, sort_keys=True).encode())
+        name = re.sub(r"[^\w.]+", "-", requirements[0])[:40]
+        is_kept = self._work_dir and all(map(is_pinned, requirements))
+        parent = self._work_dir.resolve() / "packages" if self._work_dir and is_kept else None
+        return (parent or self._temp_dir) / f"{name}-{digest}"
+
+    def _once_among_jobs(self, packages: Path, fill: Callable[[Path], None]) -> None:
+        """Makes a folder that appears only when it is complete, even if jobs share --work-dir."""
+        try:
+            packages.parent.mkdir(parents=True, exist_ok=True)
+            (packages.parents[1] / ".gitignore").write_text("*\n")
+            lock = (packages.parent / "lock").open("w")
+        except OSError as error:
+            raise InputError(f"cannot write to {packages.parent}: {error.strerror}") from None
+        with lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not packages.is_dir():
+                unfinished = packages.with_name("unfinished")
+                remove_tree(unfinished)
+                unfinished.mkdir()
+                fill(unfinished)
+                unfinished.rename(packages)
+
+    def _fill(self, folder: Path, python: str, requirements: Sequence[str]) -> None:
+        subject, names = " and ".join(requirements), names_of(requirements)
+        self._progress(subject, Phase.BUILD)
+        interpreter, installer = self._interpreter(python), self.installer(python)
+        options = () if "torch" in names else _NO_TORCH
+        exact = {name_of(text): text for text in installer.resolve(requirements, options)}
+        if "torch" in exact and "torch" not in names:
+            raise NotInstallable(requirements, f"it needs {exact['torch']}")
+        for text in requirements:
+            name = name_of(text)
+            # An editable install keeps the version of its last release, whatever its code is now.
+            if name not in exact and name in interpreter.not_releases and name != "torch":
+                by_version = f"{name}=={interpreter.packages[name]}"
+                exact[name] = text if Requirement(text).url else by_version
+        if not exact:
+            self._host.notice(f"{subject}: the interpreter has that already")
+            return
+        listed = ", ".join(exact[name] for name in sorted(exact, key=lambda n: (n not in names, n)))
+        self._host.notice(f"installing {listed}")
+        installer.install(list(exact.values()), options, folder)
+
+    def _explained(
+        self, error: NotInstallable, python: str, requirements: Sequence[str]
+    ) -> NotInstallable:
+        """Words an error in terms of what the user asked for."""
+        needs_torch = "torch" not in names_of(requirements) and _NEEDS_TORCH.search(error.reason)
+        if not needs_torch:
+            return NotInstallable(requirements, error.reason)
+        wanted = re.search(r"torch *[<>=!~@][^\s;]*(?: \S+://\S+)?", error.reason)
+        has = self._interpreter(python).packages.get("torch", "none")
+        other = wanted[0].rstrip(",") if wanted else "torch"
+        return NotInstallable(
+            requirements,
+            f"it needs to fetch {other} (the interpreter has {has}), and torch is fetched only if "
+            "it is itself among the requirements",
+        )

@@ -1,1 +1,0 @@
-"""Pure functions that turn samples into ratios, stopping decisions and verdicts."""
