@@ -34,7 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def execute(args: Namespace, console: Console, session: Session) -> int:
     from ..reports import history
     from ..results.discovery import read_folders
-    from ..results.folder import write_file
+    from ..results.outputs import REPORT, write_output
 
     format_of_suffix = formats.SUFFIXES.get(args.output.suffix.lower()) if args.output else None
     report_format = formats.FORMATS[args.format or format_of_suffix or "table"]
@@ -44,7 +44,7 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
         for gap in history.gap_texts(saved):
             console.notice(gap)
     if args.output:
-        write_file(args.output, text)
+        write_output(args.output, text, REPORT)
     else:
         write_result(text, verbatim=report_format.name != "table")
     return ExitCode.OK

@@ -19,7 +19,8 @@ from ..manifest.reading import quantities
 from ..manifest.reading.values import CommandLine, Node, Value
 from ..reports.fastest import file_header
 from ..results.fastest import FASTEST, Fastest
-from ..results.folder import RESULTS, Folder, write_file
+from ..results.folder import RESULTS, Folder
+from ..results.outputs import CODE, check_output, write_output
 from ..results.records import Record, to_line
 from ..search.ways import choices
 from ..search.ways.table import WAY_BY_NAME, WAYS
@@ -114,7 +115,7 @@ def fastest(request: FastestRequest, session: Session) -> FastestResult:
             folder.write_json(FASTEST, answers)
     if request.output and (winner := answers[0].fuser):
         header = file_header(answers[0], records, search.member(winner))
-        write_file(request.output, header + search.source_of(winner))
+        write_output(request.output, header + search.source_of(winner), CODE)
     return FastestResult(folder.path, answers, records)
 
 
@@ -183,3 +184,4 @@ def _check_output(output: Path, groups: list[Group]) -> None:
         for in_file in map(split_file_reference, (cell.workload.model, *cell.fuser.references)):
             if in_file and Path(in_file[0]).resolve() == output.resolve():
                 raise InputError(f"--output: {output} is being measured; choose another name")
+    check_output(output, CODE)

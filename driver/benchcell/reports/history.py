@@ -9,7 +9,7 @@ from typing import Any
 
 from ..analysis.history.analysis import gaps_of, histories, nights_by_kind
 from ..analysis.history.gaps import listed
-from ..analysis.history.nights import absent_shards
+from ..analysis.history.nights import absent_shards, is_lost
 from ..results.saved import Saved
 from . import history_data, history_text
 
@@ -58,7 +58,7 @@ def latest(saved: Sequence[Saved]) -> list[Saved]:
 
 def gap_texts(saved: Sequence[Saved]) -> list[str]:
     """Says what each history lacks."""
-    empty = [folder for folder in saved if folder.is_empty]
+    empty = list(filter(is_lost, saved))
     return [gap.text for nights in nights_by_kind(saved) for gap in gaps_of(nights, empty)]
 
 

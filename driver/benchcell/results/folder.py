@@ -269,18 +269,6 @@ class Folder:
                     shutil.copyfile(path, copy)
 
 
-def write_file(path: Path, text: str) -> None:
-    """Writes a report to the file that --output names."""
-    if path.name in (*_OUTPUTS, RUN, DROPPED):
-        raise InputError(f"--output: {path.name} is the name of saved results; choose another")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8", errors="replace")
-    except OSError as error:
-        kind = MachineError if error.errno in _DISK_FULL else InputError
-        raise kind(f"--output: cannot write to {path}: {error.strerror}") from None
-
-
 def _file_name(cell_id: str) -> str:
     """Makes a short, safe file name from an id. The hash keeps similar ids apart."""
     readable = re.sub(r"[^A-Za-z0-9.=]+", "-", cell_id).strip("-.")[:100]

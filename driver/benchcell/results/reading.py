@@ -18,20 +18,35 @@ _Line = TypeVar("_Line", Record, Comparison)
 _PADDING = " \t\n\0\x1a"  # a power cut can leave NULs at the end of a file
 
 
-def read_records(path: Path, notice: Callable[[str], None]) -> list[Record]:
+def _refuse(problem: str) -> None:
+    raise InputError(problem) from None
+
+
+def read_records(
+    path: Path, notice: Callable[[str], None], on_damage: Callable[[str], None] = _refuse
+) -> list[Record]:
     """Reads a run's records. `path` is its output folder, or the results file itself."""
-    return _read_lines(path / RESULTS if path.is_dir() else path, record_from_json, notice)
+    file = path / RESULTS if path.is_dir() else path
+    return _read_lines(file, record_from_json, notice, on_damage)
 
 
-def read_comparisons(folder: Path, notice: Callable[[str], None]) -> list[Comparison]:
+def read_comparisons(
+    folder: Path, notice: Callable[[str], None], on_damage: Callable[[str], None] = _refuse
+) -> list[Comparison]:
     """Reads the comparisons that `compare` or `diff` saved in a folder."""
-    return _read_lines(folder / COMPARISON, comparison_from_json, notice)
+    return _read_lines(folder / COMPARISON, comparison_from_json, notice, on_damage)
 
 
 def _read_lines(
-    file: Path, decode: Callable[[object], _Line], notice: Callable[[str], None]
+    file: Path,
+    decode: Callable[[object], _Line],
+    notice: Callable[[str], None],
+    on_damage: Callable[[str], None],
 ) -> list[_Line]:
-    """Decodes each line. A last line that was cut off, as by a killed run, is left out."""
+    """Decodes each line. A last line that was cut off, as by a killed run, is left out.
+
+    So is any other damaged line, unless `on_damage` raises.
+    """
     values, line_of = [], dict[str, int]()
     for number, line in enumerate(_lines(file), 1):
         if not line.strip(_PADDING):
@@ -40,17 +55,20 @@ def _read_lines(
             value = decode(json.loads(line.encode(), parse_constant=_refuse_constant))
         except (json.JSONDecodeError, UnicodeError) as error:
             if line.endswith("\n") or not line.lstrip().startswith("{"):
-                raise InputError(f"{file}:{number}: {_why_not_json(line, error)}") from None
-            notice(f"{file}:{number}: the last line is incomplete, and is left out")
+                on_damage(f"{file}:{number}: {_why_not_json(line, error)}")
+            else:
+                notice(f"{file}:{number}: the last line is incomplete, and is left out")
             continue
         except (ValueError, RecursionError) as error:
-            raise InputError(f"{file}:{number}: {error}; fix the line") from None
-        if (first := line_of.setdefault(value.id, number)) != number:
-            raise InputError(
+            on_damage(f"{file}:{number}: {error}; fix the line")
+            continue
+        if (first := line_of.setdefault(value.id, number)) == number:
+            values.append(value)
+        else:
+            on_damage(
                 f"{file}:{number}: {value.id} is there twice, first on line {first}; "
                 "remove one of the lines"
             )
-        values.append(value)
     return values
 
 

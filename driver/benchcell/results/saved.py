@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
 import functools
 import shlex
 from collections.abc import Callable, Sequence
@@ -35,6 +37,7 @@ class Saved:
     parent: Path | None = None  # the folder of runs in which it was found, if it was not named
     is_empty: bool = False  # it lies among runs, and holds no results
     lost_shards: str | None = None  # says which are absent, if it was read with its job's others
+    damage: tuple[str, ...] = ()  # what could not be read, if it was read among other folders
 
     @property
     def header(self) -> list[str]:
@@ -74,6 +77,9 @@ class Saved:
         """Says how the folder is incomplete, or returns None if it is complete."""
         if self.bisect:
             return None if self.bisect.finished else "incomplete: the bisect has not finished"
+        if self.damage:
+            more = f" (and {len(self.damage) - 1:,} more lines)" if self.damage[1:] else ""
+            return f"damaged: {self.damage[0]}{more}"
         if self.missing:
             return gap_text(len(self.records) + len(self.comparisons or ()), len(self.missing))
         if (answered := len(self.fastest or ())) < (cases := self.info.planned_cases or 0):
@@ -122,6 +128,23 @@ def read_saved(folder: Path, notice: Callable[[str], None]) -> Saved:
     return _with_notice(read_folder(folder, notice), notice)
 
 
+def read_among_others(folder: Path, notice: Callable[[str], None]) -> Saved:
+    """Does what `read_saved` does, but notes damage as a gap, so that the rest is reported."""
+    try:
+        return read_saved(folder, notice)
+    except InputError as error:
+        damage, info = [str(error)], read_info(folder)
+    lines: list[str] = []
+    saved = Saved(folder, info, [], is_empty=True)
+    with contextlib.suppress(InputError):
+        if (folder / RESULTS).exists():
+            records = read_records(folder, notice, lines.append)
+            saved = Saved(folder, info, records, fastest=read_fastest(folder, notice))
+        elif (folder / COMPARISON).exists():
+            saved = Saved(folder, info, [], read_comparisons(folder, notice, lines.append))
+    return _with_notice(dataclasses.replace(saved, damage=tuple(lines or damage)), notice)
+
+
 def read_run(path: Path, notice: Callable[[str], None]) -> Saved:
     """Does what `read_saved` does, and accepts only a run: its folder, or a file of records."""
     records = read_records(path, notice)
@@ -149,6 +172,6 @@ def read_folder(folder: Path, notice: Callable[[str], None]) -> Saved:
 
 def _with_notice(saved: Saved, notice: Callable[[str], None]) -> Saved:
     if saved.gap:
-        example = f", such as {saved.missing[0]}" if saved.missing else ""
+        example = f", such as {saved.missing[0]}" if saved.missing and not saved.damage else ""
         notice(f"{saved.folder} is {saved.gap}{example}")
     return saved

@@ -81,3 +81,21 @@ def test_a_folder_with_no_results_below_it_is_refused(project):
     (project.path / "nights/01").mkdir(parents=True)
     result = project.call("report", "nights")
     assert (result.code, "nights holds no results.jsonl" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "gap", "nights"),
+    [
+        ("comparison.jsonl", lambda data: b"#" + data, "comparison.jsonl:1: it is not JSON", 4),
+        ("comparison.jsonl", lambda data: b"\xff\xfe\x00", "nights/01 is damaged", 3),
+        ("run.json", None, "nights/01 has no readable run.json", 3),
+    ],
+)
+def test_a_damaged_night_is_a_gap_and_the_rest_is_reported(project, name, damage, gap, nights):
+    save(project.path, [night(day, {"a": 1, "b": 1.2 if day else 1}) for day in range(4)])
+    file = project.path / "nights/01" / name
+    file.write_bytes(damage(file.read_bytes())) if damage else file.unlink()
+    result = project.call("report", "nights")
+    assert (result.code, gap in " ".join(result.stdout.split())) == (0, True)
+    assert f"1 step (1 worse) in {nights} nights" in result.stdout
+    assert gap in project.call("report", "nights", "--format", "csv").stderr

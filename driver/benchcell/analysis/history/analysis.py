@@ -10,7 +10,7 @@ from ...results.saved import Saved
 from . import changes, series, tracks
 from .changes import Change, Kind
 from .gaps import Gap, Gaps, lost_nights
-from .nights import Night, dates_of, is_paired, is_run, nights_of
+from .nights import Night, dates_of, is_lost, is_paired, is_run, nights_of
 from .series import Series
 
 _MOST_EMPTY_SLOTS = 7  # in a row
@@ -67,14 +67,14 @@ def nights_by_kind(saved: Sequence[Saved]) -> list[list[Night]]:
 
     That takes two nights, or one beside a job that saved nothing.
     """
-    fewest = 1 if any(folder.is_empty for folder in saved) else 2
+    fewest = 1 if any(map(is_lost, saved)) else 2
     both = (nights_of(list(filter(is_kind, saved))) for is_kind in (is_paired, is_run))
     return [nights for nights in both if len(nights) >= fewest]
 
 
 def histories(saved: Sequence[Saved]) -> list[History]:
     """Returns the history of the comparisons and that of the runs, where there is one."""
-    empty = [folder for folder in saved if folder.is_empty]
+    empty = list(filter(is_lost, saved))
     return [_history(nights, empty) for nights in nights_by_kind(saved)]
 
 

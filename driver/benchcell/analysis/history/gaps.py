@@ -124,13 +124,20 @@ class Gaps:
             places = (f"between {self._dates[i]} and {self._dates[j]}" for _, i, j in lost)
             yield Gap(f"{total} missing, {'; '.join(places)}")
         for saved in empty:
-            yield Gap(f"{saved.folder} holds no results")
+            if saved.damage:
+                yield Gap(f"{saved.folder} is {saved.gap}")
+            elif saved.comparisons is not None:
+                yield Gap(f"{saved.folder} has no readable run.json, so its sides are not known")
+            else:
+                yield Gap(f"{saved.folder} holds no results")
         for night, date in zip(self._nights, self._dates):
             shard = night.folders[0].info.shard
             if shard and len(night.folders) < shard.count:
                 yield Gap(f"{date} has only {len(night.folders)} of its {shard.count} shards")
             yield from (
-                Gap(f"{s.folder} is {s.gap}") for s in night.folders if s.gap and not s.missing
+                Gap(f"{s.folder} is {s.gap}")
+                for s in night.folders
+                if s.damage or (s.gap and not s.missing)
             )
             if not night.records and not night.comparisons and not night.missing:
                 yield Gap(f"{night.name} holds no results")
@@ -163,7 +170,8 @@ class Gaps:
         text, command = f"{who}: {state} on {when}", None
         record = self._nights[indices[-1]].records.get(cells[0])
         if state == MISSING:
-            text += "; the job did not finish"
+            if not any(s.damage for i in indices for s in self._nights[i].folders):
+                text += "; the job did not finish"
         elif state == "not in the base" or state.endswith(" on the base"):
             text += "; it can be followed once the base is a commit where it works"
         elif record and record.status is not Status.OK:

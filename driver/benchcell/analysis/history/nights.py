@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from ...results.comparisons import Comparison
 from ...results.first_release import sides_in_header
 from ...results.records import Record
+from ...results.run_info import RunInfo
 from ...results.saved import Saved
 from ...results.sides import SavedSide
 
@@ -111,6 +112,11 @@ def is_paired(saved: Saved) -> bool:
     if lines is None or any(line.smallest_threshold is not None for line in lines):
         return False
     return saved.in_turns
+
+
+def is_lost(saved: Saved) -> bool:
+    """Whether a folder stands for a night that cannot be used: it has no results, or no sides."""
+    return saved.is_empty or (saved.comparisons is not None and saved.info == RunInfo())
 
 
 def nights_of(saved: Sequence[Saved]) -> list[Night]:

@@ -1,0 +1,113 @@
+"""Writes the file that --output names. It replaces only what benchcell wrote for that purpose."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from .. import signals
+from ..errors import InputError, MachineError
+from .fastest import FASTEST
+from .folder import BISECT, COMPARISON, DROPPED, RESULTS, RUN
+
+_SAVED_NAMES = (RESULTS, COMPARISON, BISECT, RUN, DROPPED, FASTEST)
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_MOST_BYTES_READ = 16 * 2**20
+
+
+@dataclass(frozen=True)
+class Purpose:
+    """What an output file is for, and how to recognise one that any release wrote."""
+
+    noun: str
+    signatures: tuple[bytes, ...]  # regular expressions, one of which matches at the file's start
+
+
+REPORT = Purpose(
+    "a report",
+    (
+        rb"<!doctype html>(?s:.{0,1000})<title>benchcell report</title>",
+        rb"### (benchcell\b|History, over the cells)",
+        rb"run,id,",
+        rb'\[\n(\n\]\n\Z|\{"format": \d.*, "run": ")',
+        rb'\[\n \{\n  "name": .*\n  "unit": "us",\n  "value": .*\n  "range": "\\u00b1 ',
+        rb"<\?xml version='1.0' encoding='us-ascii'\?>\n<testsuites",
+        # Plain text: a table above the name of its folder, a bisect, a history, or an empty folder.
+        rb"(?ms)(?=.*?^ *-{3,}(  -{3,})+$).*?^Results: \S",
+        rb"good: .*\nbad:  ",
+        rb"(.*\s)?in\s[\d,]+\s(night|run)s?\sof\s[\d,]+\scells?[.;]",
+        rb"(.*\n){0,20}No cell has finished(, of [\d,]+ planned)?\.\n",
+    ),
+)
+CODE = Purpose("code", (rb'"""The fastest way that benchcell found to run\s',))
+
+
+def check_output(path: Path, purpose: Purpose) -> None:
+    """Raises if writing to `path` would destroy saved results, or a file of the user's."""
+    with _writing(path):
+        target = Path(os.path.realpath(path))
+        is_summary = target.name == "summary.md" and target.with_name(COMPARISON).exists()
+        if is_summary or target.name in _SAVED_NAMES:
+            raise InputError(
+                f"--output: {target.name} is the name of saved results; choose another"
+            )
+        if _is_stream(path) or not path.exists():
+            return
+        with path.open("rb") as file:
+            content = file.read(_MOST_BYTES_READ).replace(b"\r\n", b"\n")
+    if content.strip() and not any(re.match(sign, content) for sign in purpose.signatures):
+        raise InputError(
+            f"--output: {path} exists, and is not {purpose.noun} that benchcell wrote; "
+            "choose another name, or remove the file"
+        )
+
+
+def write_output(path: Path, text: str, purpose: Purpose) -> None:
+    """Writes the file atomically: if that fails, the earlier one stays as it was."""
+    check_output(path, purpose)
+    data = text.encode(errors="replace")
+    with _writing(path):
+        if _is_stream(path):
+            with path.open("ab") as stream:
+                stream.write(data)
+        else:
+            with signals.deferred():
+                _replace(Path(os.path.realpath(path)), data)
+
+
+def _is_stream(path: Path) -> bool:
+    """Whether it is a pipe, a device or an open file such as /dev/stdout, which holds nothing."""
+    is_open_file = re.fullmatch(r"/dev/std(out|err)|/(dev|proc/self)/fd/\d+", str(path))
+    return bool(is_open_file) or path.is_fifo() or path.is_char_device()
+
+
+def _replace(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.exists() and not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+    draft = path.with_name(f".benchcell-{os.getpid()}.draft")
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        with contextlib.suppress(OSError):  # there may be no earlier file, or no permissions here
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        kind = MachineError if error.errno in _DISK_FULL else InputError
+        raise kind(f"--output: cannot write to {path}: {error.strerror}") from None
