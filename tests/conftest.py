@@ -10,6 +10,7 @@ from repository import Repository
 from scripted_project import ScriptedProject
 from warm_processes import WarmProcesses
 
+from benchcell import masking
 from benchcell.manifest.overrides import Overrides
 from benchcell.manifest.plan.expansion import expand
 from benchcell.manifest.targets import load_targets
@@ -32,6 +33,11 @@ os.environ["GIT_CONFIG_GLOBAL"] = os.devnull
 for role in ("AUTHOR", "COMMITTER"):
     os.environ[f"GIT_{role}_NAME"] = "test"
     os.environ[f"GIT_{role}_EMAIL"] = "test@example.invalid"
+
+
+@pytest.fixture(autouse=True)
+def _no_secrets_of_other_tests(monkeypatch):
+    monkeypatch.setattr(masking, "_secrets", {})
 
 
 @pytest.fixture(scope="session")

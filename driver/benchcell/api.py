@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from . import masking
 from .commands.requests import REGRESSIONS, Jobs, Selection, parse_jobs
 from .commands.session import WINDOWS_IS_UNSUPPORTED, Session
 from .errors import InputError, nearest
@@ -33,6 +34,7 @@ class _Unnamed(str):
 _DEFAULT = _Unnamed("default")
 
 
+@masking.entry_point
 def run(
     target: StrPath | Sequence[StrPath] = _DEFAULT,
     *,
@@ -86,6 +88,7 @@ def run(
     return [saved[record.id] for record in result.records]
 
 
+@masking.entry_point
 def load(directory: StrPath) -> list[Record]:
     """Returns the records of a saved run. Raises ValueError if the folder holds none.
 
@@ -96,6 +99,7 @@ def load(directory: StrPath) -> list[Record]:
     return read_run(Path(directory), Console().notice).records
 
 
+@masking.entry_point
 def compare(
     target: StrPath | Sequence[StrPath] = _DEFAULT,
     *,
@@ -162,6 +166,7 @@ def compare(
     return read_comparisons(result.folder, Console().notice)
 
 
+@masking.entry_point
 def load_comparison(directory: StrPath) -> list[Comparison]:
     """Returns what `compare`, `diff` or `merge` saved. Raises ValueError if there is none.
 
@@ -175,6 +180,7 @@ def load_comparison(directory: StrPath) -> list[Comparison]:
     return comparisons
 
 
+@masking.entry_point
 def bisect(
     target: StrPath | Sequence[StrPath] = _DEFAULT,
     *,
@@ -228,6 +234,7 @@ def bisect(
         return workflow.bisect(request, session)
 
 
+@masking.entry_point
 def fastest(
     target: StrPath | Sequence[StrPath],
     *,

@@ -9,6 +9,8 @@ from typing import Any
 
 from benchcell_child.contract.workload import Workload
 
+from . import masking
+
 # The axes in the order in which an id lists them. An id leaves out an axis at its default.
 AXIS_DEFAULTS = {
     "mode": Workload.mode,
@@ -40,7 +42,8 @@ def _encoded(value: Any) -> str:
 
 def shape_id(shape: Mapping[str, Any]) -> str:
     """The shape's part of an id: `batch=8,width=64`, or `-` for the model's default shape."""
-    return ",".join(f"{_encoded(key)}={_encoded(shape[key])}" for key in sorted(shape)) or "-"
+    values = {key: masking.masked_name(written(shape[key])) for key in sorted(shape)}
+    return ",".join(f"{_encoded(key)}={_encoded(text)}" for key, text in values.items()) or "-"
 
 
 class GroupIds:
@@ -54,12 +57,14 @@ class GroupIds:
             self._every_axis += f"/{axis}={value}"
             if value != default:
                 self._changed_axes += f"/{axis}={value}"
+        masking.note_name(self._start + self._every_axis)
 
     @property
     def group(self) -> str:
         return self._start + self._changed_axes
 
     def cell(self, fuser: str) -> str:
+        masking.note_name(fuser)
         return f"{self._start}/{_encoded(fuser)}{self._changed_axes}"
 
     def cell_in_full(self, fuser: str) -> str:

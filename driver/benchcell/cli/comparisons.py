@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
+from ..masking import masked_output
 from ..reports.console import Console, write_result
 
 if TYPE_CHECKING:
@@ -28,6 +29,6 @@ def add_to_github_summary(result: ComparisonResult, console: Console) -> None:
         return
     try:
         with open(path, "a", encoding="utf-8") as file:
-            file.write(result.summary())
+            file.write(masked_output(result.summary()))
     except OSError as error:
         console.notice(f"cannot append to GITHUB_STEP_SUMMARY ({path}): {error.strerror}")

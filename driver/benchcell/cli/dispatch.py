@@ -15,7 +15,7 @@ import textwrap
 from types import ModuleType
 from typing import NoReturn
 
-from .. import signals
+from .. import masking, signals
 from ..commands.session import WINDOWS_IS_UNSUPPORTED, HostFactory, Session, process_host
 from ..errors import ExitCode, InputError, Interrupted, MachineError, nearest
 from ..reports.console import Console, write_result
@@ -144,6 +144,7 @@ def _outcome(argv: list[str], make_host: HostFactory = process_host) -> tuple[in
 
 def run_command(argv: list[str], make_host: HostFactory = process_host) -> int:
     """Runs a command line, prints any error, and returns the exit code without exiting."""
+    masking.note_command(argv)
     code, message = _outcome(argv, make_host)
     if message:
         Console().notice(message.rstrip())

@@ -15,6 +15,7 @@ from benchcell_child.contract.modes import MODES
 from benchcell_child.contract.suggestions import closest_match
 
 from ..errors import nearest
+from ..masking import note_variables
 from ..processes.machine.environment import RESERVED
 from .reading import quantities, text
 from .reading.values import Schema, Value
@@ -117,6 +118,7 @@ def _parse_folder(value: Value) -> str:
 
 
 def _parse_env(env: Value) -> dict[str, str]:
+    note_variables(env.data.items())
     for name, value in env.data.items():
         if not name or "=" in name or "\0" in name + value:
             raise env[name].error("this cannot be an environment variable")

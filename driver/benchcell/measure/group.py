@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from benchcell_child.contract.outcomes import Phase, Status
 
+from .. import masking
 from ..analysis import stopping
 from ..cells import PROFILE, Group
 from ..metrics import TIME
@@ -31,8 +33,22 @@ _ATTEMPTS = 2  # for a group whose source files change while it is measured
 
 def measure_group(group: Group, host: Host, progress: Progress = lambda *_: None) -> list[Measured]:
     """Returns one result for each member, in order, whatever its children do."""
+    # A job or a cluster's worker has read no manifest, and has an environment of its own.
+    for member in group.members:
+        masking.note_command(member.side.requirements)
+        masking.note_variables(member.side.env)
+        masking.note_name(member.cell.full_id)
     with host.reserve_devices([member for member in group.members if not member.skip]):
-        return _measure_until_unedited(group, host, progress)
+        return list(map(_without_secrets, _measure_until_unedited(group, host, progress)))
+
+
+def _without_secrets(result: Measured) -> Measured:
+    files = {
+        kind: {name: masking.masked_file(name, text) for name, text in texts.items()}
+        for kind, texts in result.files.items()
+    }
+    record, changes, causes = masking.masked_data((result.record, result.changes, result.causes))
+    return replace(result, record=record, changes=changes, causes=causes, files=files)
 
 
 def _measure_until_unedited(group: Group, host: Host, progress: Progress) -> list[Measured]:

@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
+from ..masking import masked
+
 KEPT_BYTES = 256 << 10  # at each end
+_LONGEST_SECRET = 8 << 10
 
 
 class Log:
@@ -25,10 +30,16 @@ class Log:
         separator = "" if last in (b"", b"\n") else "\n"
         self.write(f"{separator}[benchcell] {text}\n".encode(errors="replace"))
 
-    def text(self) -> str:
+    def text(self, mask: Callable[[str], str] = masked) -> str:
+        """Returns the log without secrets. Pass `str` for a text that is parsed and not shown."""
         dropped = self._total - len(self._head) - len(self._tail)
-        gap = f"\n[benchcell] {dropped:,} bytes left out\n".encode() if dropped else b""
-        return (self._head + gap + self._tail).decode(errors="replace")
+        if not dropped:
+            return mask((self._head + self._tail).decode(errors="replace"))
+        # Part of a secret cannot be recognised, so the text on both sides of the cut goes too.
+        head, tail = (mask(end.decode(errors="replace")) for end in (self._head, self._tail))
+        dropped += len((head[-_LONGEST_SECRET:] + tail[:_LONGEST_SECRET]).encode())
+        gap = f"\n[benchcell] {dropped:,} bytes left out\n"
+        return head[:-_LONGEST_SECRET] + gap + tail[_LONGEST_SECRET:]
 
     def last_line(self) -> str:
         """Returns the last line that the last child printed, ignoring Python's crash report."""

@@ -15,6 +15,7 @@ from collections.abc import Callable, Sequence
 
 from .. import units
 from ..errors import MachineError
+from ..masking import masked, masked_output
 from ..timesheet import Activity
 from .text import escape_ci_commands, escape_controls, shortened
 from .time_left import TimeLeft
@@ -35,6 +36,7 @@ def write_result(text: str, verbatim: bool = False) -> None:
 
     `verbatim` is for data formats, whose syntax the escapes for a CI job's log would break.
     """
+    text = masked_output(text)
     text = text if verbatim else escape_ci_commands(text)
     try:
         if sys.stdout is None:
@@ -84,7 +86,7 @@ class Console:
         """Prints text as it is, apart from control characters."""
         with self._writing:
             self._erase_status()
-            lines = "".join(f"{escape_controls(line)}\n" for line in text.split("\n"))
+            lines = "".join(f"{escape_controls(line)}\n" for line in masked(text).split("\n"))
             self._write(escape_ci_commands(lines))
 
     def notice(self, text: str) -> None:
@@ -174,7 +176,9 @@ class Console:
 
 def _work_text(activities: Sequence[Activity], named: int, name_width: int) -> str:
     """Describes the first `named` activities, and counts the others."""
-    texts = [f"{one.stage} {shortened(one.subject, name_width)}" for one in activities[:named]]
+    texts = [
+        f"{one.stage} {shortened(masked(one.subject), name_width)}" for one in activities[:named]
+    ]
     if len(activities) > named:
         texts.append(f"+{len(activities) - named} more")
     return ", ".join(texts)

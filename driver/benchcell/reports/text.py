@@ -6,6 +6,8 @@ import re
 import shutil
 import textwrap
 
+from ..masking import masked_output
+
 WIDTH = 100  # of a wide terminal, a pipe or a file
 _NARROWEST = 40
 
@@ -35,8 +37,11 @@ def escape_ci_commands(text: str) -> str:
 
 
 def escape_controls(text: str) -> str:
-    """Writes control characters as Python escapes, so that they cannot act on a terminal."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+    """Writes control characters as Python escapes, so that they cannot act on a terminal.
+
+    Secrets are masked first, because they cannot be found in a text that is wrapped or cut.
+    """
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], masked_output(text))
 
 
 def escape_markdown(text: str) -> str:

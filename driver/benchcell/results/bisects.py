@@ -10,6 +10,7 @@ from typing import Any
 from benchcell_child.contract.outcomes import Word
 
 from ..errors import InputError
+from ..masking import masked_data
 from ..metrics import MEAN_TIME, TIME
 from .causes import Cause
 from .folder import BISECT
@@ -143,7 +144,7 @@ def read_bisect(folder: Path) -> tuple[Bisect, dict[str, Any]]:
 
     path = folder / BISECT
     try:
-        data = msgspec.convert(json.loads(path.read_bytes()), dict[str, Any])
+        data = msgspec.convert(masked_data(json.loads(path.read_bytes())), dict[str, Any])
         if msgspec.convert(data.get("format", FORMAT), int) > FORMAT:
             raise InputError(f"{path} has format {data['format']}; upgrade benchcell to read it")
         fields = {**data, "folder": folder, "for_": data.get("for")}

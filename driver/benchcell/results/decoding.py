@@ -11,6 +11,7 @@ import math
 from dataclasses import dataclass
 from typing import TypedDict, TypeVar
 
+from ..masking import masked_data
 from .comparisons import Comparison
 from .first_release import missing_fields
 from .records import FORMAT, Record
@@ -51,12 +52,12 @@ class _Versioned:
 
 def record_from_json(data: object) -> Record:
     """Returns the record in a line of results.jsonl. Raises ValueError if there is none."""
-    return _upgraded(_checked(_converted(data, Record)))
+    return _upgraded(_checked(_converted(masked_data(data), Record)))
 
 
 def comparison_from_json(data: object) -> Comparison:
     """Returns the comparison in a line of comparison.jsonl. Raises ValueError if there is none."""
-    comparison = _converted(data, Comparison)
+    comparison = _converted(masked_data(data), Comparison)
     _require_possible_numbers(comparison)
     for change in comparison.metrics.values():
         _require_possible_numbers(change)

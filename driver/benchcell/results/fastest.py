@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..masking import masked_data
+
 FASTEST = "fastest.json"
 
 
@@ -38,7 +40,7 @@ def read_fastest(folder: Path, notice: Callable[[str], None]) -> list[Fastest] |
     if not path.exists():
         return None
     try:
-        return msgspec.convert(json.loads(path.read_bytes()), list[Fastest])
+        return msgspec.convert(masked_data(json.loads(path.read_bytes())), list[Fastest])
     except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
         notice(f"{path} is left out, because it cannot be read ({error})")
         return None

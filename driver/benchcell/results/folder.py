@@ -16,7 +16,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .. import signals
+from .. import masking, signals
 from ..cells import CODE, PROFILE
 from ..errors import InputError, MachineError
 from .records import Measured, Record
@@ -106,6 +106,7 @@ class Folder:
         self._holds_results = False
         with _writing(out or DEFAULT_PARENT, opening=True):
             self.path = out or _new_default()
+            masking.note_name(str(self.path))
             self.path.mkdir(parents=True, exist_ok=True)
             self._lock = os.open(self.path, os.O_RDONLY)
             try:
@@ -180,13 +181,16 @@ class Folder:
         os.close(self._lock)
 
     def replace(self, name: str, lines: Iterable[str]) -> None:
-        """Replaces a file atomically: a crash leaves either the old content or the new."""
+        """Replaces a file atomically: a crash leaves either the old content or the new.
+
+        Secrets are masked in each of `lines` on its own, so a .json file must come as one.
+        """
         self.require_intact()
         draft = self.path / f".{name}.draft"
         with _writing(self.path / name):
             try:
                 with draft.open("w", encoding="utf-8") as file:
-                    file.writelines(lines)
+                    file.writelines(masking.masked_file(name, text) for text in lines)
                     file.flush()
                     os.fsync(file.fileno())
                 draft.replace(self.path / name)
@@ -206,7 +210,7 @@ class Folder:
             os.fsync(self._lock)
 
     def write_json(self, name: str, data: Any) -> None:
-        self.replace(name, [json.dumps(data, indent=1, default=vars, allow_nan=False), "\n"])
+        self.replace(name, [json.dumps(data, indent=1, default=vars, allow_nan=False) + "\n"])
 
     def write_info(self, info: RunInfo) -> None:
         """Writes run.json."""
@@ -215,7 +219,7 @@ class Folder:
     def append(self, name: str, lines: Iterable[str]) -> None:
         """Appends lines to a file. If the write fails, none of them stays in the file."""
         self.require_intact()
-        data = "".join(lines).encode()
+        data = masking.masked_file(name, "".join(lines)).encode()
         with _writing(self.path / name), (self.path / name).open("ab", buffering=0) as file:
             before = file.tell()
             try:
@@ -244,7 +248,7 @@ class Folder:
         path = self.path / name
         with _writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text, encoding="utf-8", errors="replace")
+            path.write_text(masking.masked_file(name, text), encoding="utf-8", errors="replace")
 
     def has_files(self, kind: str, record: Record) -> bool:
         """Whether an extra pass of this kind has saved files for the cell."""
@@ -263,13 +267,11 @@ class Folder:
     def _copy(self, paths: Iterable[Path], source: Path) -> None:
         for path in paths:
             if path.is_file() and path.resolve().is_relative_to(source.resolve()):
-                copy = self.path / path.resolve().relative_to(source.resolve())
-                with _writing(copy):
-                    copy.parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(path, copy)
+                name = str(path.resolve().relative_to(source.resolve()))
+                self._write_text(name, path.read_bytes().decode(errors="replace"))
 
 
 def _file_name(cell_id: str) -> str:
     """Makes a short, safe file name from an id. The hash keeps similar ids apart."""
-    readable = re.sub(r"[^A-Za-z0-9.=]+", "-", cell_id).strip("-.")[:100]
+    readable = re.sub(r"[^A-Za-z0-9.=]+", "-", masking.masked(cell_id)).strip("-.")[:100]
     return f"{readable}-{hashlib.sha256(ascii(cell_id).encode()).hexdigest()[:8]}"

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from .. import signals
 from ..errors import InputError, MachineError
+from ..masking import masked_output
 from .fastest import FASTEST
 from .folder import BISECT, COMPARISON, DROPPED, RESULTS, RUN
 
@@ -71,7 +72,7 @@ def check_output(path: Path, purpose: Purpose) -> None:
 def write_output(path: Path, text: str, purpose: Purpose) -> None:
     """Writes the file atomically: if that fails, the earlier one stays as it was."""
     check_output(path, purpose)
-    data = text.encode(errors="replace")
+    data = masked_output(text).encode(errors="replace")
     with _writing(path):
         if _is_stream(path):
             with path.open("ab") as stream:

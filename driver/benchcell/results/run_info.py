@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..manifest.plan.shards import Shard
+from ..masking import masked_data
 from ..processes.machine import description
 from ..processes.machine.environment import is_recordable, torch_variables
 from ..version import __version__
@@ -119,6 +120,7 @@ def info_from_json(data: object) -> RunInfo:
 
     if not isinstance(data, dict):
         return RunInfo()
+    data = masked_data(data)
     fields: dict[str, Any] = {}
     if "thresholds" in data:
         fields["in_turns"] = True  # benchcell 0.1.0 had no other way to say so

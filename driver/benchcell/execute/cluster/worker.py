@@ -21,6 +21,7 @@ from distributed.utils import sync
 from benchcell_child.contract.messages import Build
 from benchcell_child.contract.outcomes import Phase
 
+from ... import masking
 from ...cells import Group, Member
 from ...errors import InputError
 from ...measure.process_host import ProcessHost
@@ -68,6 +69,7 @@ class WorkerSession:
         self.root = os.path.realpath(tempfile.mkdtemp(prefix="job-", dir=worker.local_directory))
         job.bundle.unpack(self.root)
         self.variables = {**_worker_variables(), **job.variables}
+        masking.note_variables(self.variables.items())
         self.ended = threading.Event()
         self._progress: events.Progress | None = None
         self._host: ProcessHost | None = None
@@ -104,7 +106,7 @@ class WorkerSession:
         return self._worker.status.name not in ("running", "paused")
 
     def _send_notice(self, text: str) -> None:
-        _send(self._worker, events.Notice(self.job.key, text))
+        _send(self._worker, events.Notice(self.job.key, masking.masked(text)))
 
     def _driver_has_gone(self) -> bool:
         """Whether the scheduler has forgotten the task that the driver holds."""
@@ -146,7 +148,7 @@ def receive(job: Job, dask_worker: Any) -> WorkerFacts:
             _sessions[job.key] = WorkerSession(job, dask_worker)
         _job_arrived.notify_all()
         variables = environment.torch_variables(_sessions[job.key].variables)
-    return WorkerFacts(description.hardware(), variables)
+    return masking.masked_data(WorkerFacts(description.hardware(), variables))
 
 
 @contextlib.contextmanager
@@ -160,7 +162,7 @@ def _exclusive_session(key: str) -> Iterator[WorkerSession]:
         _send(worker, events.JobNeeded(key, worker.address))
     with _job_arrived:
         session = _job_arrived.wait_for(lambda: _sessions.get(key), _WAIT_FOR_JOB_S)
-    with _measuring:
+    with _measuring, masking.masked_errors():
         if session is None or session.ended.is_set():
             raise Reschedule
         try:

@@ -15,7 +15,7 @@ import threading
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 
-from ... import signals
+from ... import masking, signals
 from ...cells import Group
 from ...errors import InputError, Interrupted, MachineError
 from ...measure.process_host import ProcessHost
@@ -88,5 +88,9 @@ def main(pipe: str, launch: str, memory_share: str) -> None:
     The driver then measures the group itself, and reports the error if it meets it too.
     """
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # in case the driver was started ignoring it
-    with contextlib.suppress(Interrupted, InputError, MachineError, OSError), signals.raising():
+    with (
+        masking.masked_errors(),  # a bug's traceback goes straight to stderr
+        contextlib.suppress(Interrupted, InputError, MachineError, OSError),
+        signals.raising(),
+    ):
         _Worker(Connection(int(pipe))).serve(Launch(launch), int(memory_share))

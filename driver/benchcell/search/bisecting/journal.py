@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from ...errors import InputError
+from ...masking import masked_data
 from ...results.bisects import Bisect, Finding, Step, Version, read_bisect
 from ...results.causes import Cause
 from ...results.file_versions import current_digest
@@ -70,7 +71,7 @@ class Journal:
         """Says why the saved steps are out of date. Raises if they are those of another task."""
         if saved.get("benchcell") != __version__ or not isinstance(saved.get("files"), dict):
             return "another version of benchcell took the saved steps"
-        for key, value in self._task.items():
+        for key, value in masked_data(self._task).items():
             if saved.get(key) != value:
                 raise self._refusal(f"with another {key!r}", "repeat that bisect's command")
         changed = (path for path, was in saved["files"].items() if current_digest(path) != was)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ...errors import InputError, MachineError
 from ...manifest.reading.quantities import duration_text
+from ...masking import masked
 from ...measure.runner import Host
 from ...processes.log import Log
 from ...processes.shell_command import ShellCommand
@@ -37,7 +38,7 @@ class IndexUnreachable(InputError):
 
 def one_line(text: str) -> str:
     """Shortens an installer's explanation to one line."""
-    line = " ".join(text.split()).rstrip(".")
+    line = " ".join(masked(text).split()).rstrip(".")
     return line if len(line) <= _LONGEST_REASON else f"{line[:_LONGEST_REASON]}..."
 
 
@@ -66,4 +67,4 @@ class Commands:
             )
         if code and "No space left on device" in log.text():
             raise MachineError("cannot install packages: No space left on device")
-        return code == 0, log.text()
+        return code == 0, log.text(mask=str)

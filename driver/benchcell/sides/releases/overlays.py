@@ -19,6 +19,7 @@ from benchcell_child.contract.workload import Overlay
 from ...cells import Group, Member
 from ...errors import InputError
 from ...manifest.requirements import is_pinned, name_of, names_of
+from ...masking import masked
 from ...measure.runner import Host, Progress
 from ...processes.scratch import remove_tree
 from .commands import Commands, NotInstallable
@@ -105,7 +106,7 @@ class Overlays:
             sorted(interpreter.not_releases),
         ]
         digest = bytes_digest(json.dumps(facts, sort_keys=True).encode())
-        name = re.sub(r"[^\w.]+", "-", requirements[0])[:40]
+        name = re.sub(r"[^\w.]+", "-", masked(requirements[0]))[:40]
         is_kept = self._work_dir and all(map(is_pinned, requirements))
         parent = self._work_dir.resolve() / "packages" if self._work_dir and is_kept else None
         return (parent or self._temp_dir) / f"{name}-{digest}"

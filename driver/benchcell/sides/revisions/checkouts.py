@@ -80,7 +80,8 @@ class Checkouts:
     def _checkout(self, commit: str, name: str, build: BuildCommand | None) -> Path:
         """Checks out and builds a commit, unless that was already done with the same command."""
         assert self._repository is not None
-        root, stamp = self._checkout_dir / name, f"built with: {build.text if build else None}\n"
+        root = self._checkout_dir / name
+        stamp = f"built with: {_digest(build.text) if build else None}\n"  # it may hold a secret
         with self._locked(f"{name}.ready", commit[:10]) as ready:
             finished_stamp = ready.read() if root.is_dir() else ""
             if not finished_stamp:

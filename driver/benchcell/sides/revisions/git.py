@@ -24,6 +24,7 @@ _SETTINGS_TURNED_OFF = (
     "submodule.recurse",
 )
 _ACCESS_SETTINGS = r"^(http|url|credential)\.|^core\.sshcommand$"
+_LOGIN = re.compile(r"^(https?://)[^/]*@")  # is never written to a checkout, which CI may cache
 _SUBMODULE_MODE = "160000"  # the file mode that marks a submodule in git's index
 
 
@@ -210,7 +211,8 @@ def _check_out(git_dir: Path, working_tree: Path, commit: str, target: Path) -> 
     if tags:  # many builds get their version from `git describe`
         (target / ".git/packed-refs").write_bytes(os.fsencode(tags + "\n"))
     if url := _git_or_none(*source, "config", "remote.origin.url"):
-        git(target, "config", "remote.origin.url", url)  # a submodule's URL may be relative to it
+        # A submodule's URL may be relative to it.
+        git(target, "config", "remote.origin.url", _LOGIN.sub(r"\1", url))
     _check_out_submodules(common, working_tree, target)
 
 
@@ -259,7 +261,12 @@ def _clone_submodule(git_dir: Path, target: Path, path: str) -> None:
     )
     # They may hold a token, so they go in the environment and not on the command line.
     count, settings = int(os.environ.get("GIT_CONFIG_COUNT") or 0), {}
-    for entry in filter(None, (listed or "").split("\0")):
+    entries = (listed or "").split("\0")
+    origin = _git_or_none(target, "config", f"--file={git_dir / 'config'}", "remote.origin.url")
+    if login := _LOGIN.match(origin or ""):
+        host = login.string[login.end() :].partition("/")[0]
+        entries.append(f"url.{login[0]}{host}/.insteadOf\n{login[1]}{host}/")
+    for entry in filter(None, entries):
         key, has_value, value = entry.partition("\n")
         settings[f"GIT_CONFIG_KEY_{count}"] = key
         settings[f"GIT_CONFIG_VALUE_{count}"] = value if has_value else "true"
