@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterable
+from functools import partial
 
 import torch
 
 from . import devices, fusers
 from .cell import build
-from .cell.holdings import Holdings
+from .cell.flat import Layout
 from .cell.inputs import Inputs
 from .cell.model import BuiltModel, torch_dtype
 from .cell.narrowing import build_cell
 from .cell.replacement import with_function
-from .cell.step import Step, trainable
+from .cell.step import Fused, Step, trainable
+from .cell.unfinished import finished_call
 from .contract import system
 from .contract.outcomes import Phase
+from .contract.recipe_options import Options, options_of
 from .contract.workload import Fuser, Workload
 from .fusers.quantization import Quantizer
 from .import_log import library_imports
+from .recipes import cast
+from .recipes.serving import Recipe, serve
+from .state.holdings import Holdings
 from .timing.threads import Threads
 from .user_code import loading
 
@@ -58,7 +63,7 @@ class PreparedCell:
         build.seed_everything(workload.seed)
         self.adapter.load()
         self._function = loading.load_function(fuser.function) if fuser.function else None
-        built, self.wider_digest = build_cell(workload, self.device, is_checked, bool(fuser.code))
+        built, self.wider_digest = build_cell(workload, self.device, is_checked, fuser.as_written)
         self.built = adjust(built)
         self.threads.restore_count()
         torch.set_grad_enabled(workload.step.grad)
@@ -73,22 +78,25 @@ class PreparedCell:
         The time of importing torch's own modules is left out, because it depends on what the
         template has imported for other cells. So is the time that other processes had the CPU.
         """
-        if self.quantizer and not self.adapter.fuser.code:
-            self.inputs.restore()
-            self.quantizer.apply(self.built)
-            self.inputs.find_changes()
+        fuser, built = self.adapter.fuser, self.built
+        options = options_of(fuser, self.workload, built.varying_dims())
         self.inputs.restore()
-        fused_model = self.built
+        if self.quantizer and not fuser.as_written:
+            self.quantizer.apply(built.model, built.samples, options)
         if self._function:
-            fused_model = with_function(self.built, self._function, self.adapter.fuser, self.device)
+            built = with_function(built, self._function, fuser, self.device)
         imports_s = library_imports.total().seconds
         start = system.own_clock()
-        fuse = self.adapter.fuse_by_code if self.adapter.fuser.code else self.adapter.fuse
-        with self._watching_code_quantise():
-            with self.built.autocast(cache=False):
-                fused = fuse(fused_model)
+        with built.autocast(cache=False):
+            fused = (
+                self._as_written(built, options) if fuser.as_written else self._bare(built, options)
+            )
             seconds = system.own_clock() - start
-        self.inputs.find_changes()
+            self.inputs.find_changes()
+            if self.quantizer:
+                self.inputs.restore()
+                self.quantizer.count_used_layers()
+                self.inputs.find_changes()
         for hook in self.after_fusing:
             hook()
         self.step = Step(self.built, fused)
@@ -114,12 +122,17 @@ class PreparedCell:
                 self.after_first_call.pop()()
         return seconds
 
-    def _watching_code_quantise(self) -> contextlib.AbstractContextManager[None]:
-        if not self.quantizer or not self.adapter.fuser.code:
-            return contextlib.nullcontext()
-        dtype = self.workload.dtype
-        converts = dtype != self.built.workload.dtype and not self.workload.autocasts
-        return self.quantizer.watching(self.built, torch_dtype(dtype) if converts else None)
+    def _bare(self, built: BuiltModel, options: Options) -> Fused:
+        model = partial(finished_call, built.model) if self.adapter.takes_graph else built.model
+        applied = self.adapter.apply(model, built.samples, options)
+        if applied.graph:
+            return Fused(applied.call, applied.graph.args, {}, Layout(applied.graph, built.inputs))
+        return Fused(applied.call, built.args, built.kwargs)
+
+    def _as_written(self, built: BuiltModel, options: Options) -> Fused:
+        recipes: list[Recipe] = [cast.apply] if options.cast else []
+        recipes += [one.apply for one in (self.quantizer, self.adapter) if one]
+        return Fused(serve(built.model, built.samples, options, recipes), built.args, built.kwargs)
 
     def call_once(self) -> None:
         """Makes one untimed call on the first sample."""
@@ -151,5 +164,5 @@ class PreparedCell:
         layout = self.step.fused.layout
         paths = set(self.inputs.mutated)
         if layout:
-            paths.update(layout.replaced_paths)
+            paths.update(layout.replaced)
         return tuple(sorted(path for path in paths if not self.built.is_computed(path)))

@@ -22,9 +22,9 @@ from ..devices import Device, cpu_cache
 from ..failures import BadModel
 from ..models.factory import BuildContext, FactoryResult
 from ..state import nested
+from ..state.holdings import Holdings
 from ..user_code import loading
 from . import conversion
-from .holdings import Holdings
 from .model import BuiltModel, cast_dtype
 
 _AMOUNTS = ("bytes", "flops", "items")  # what a factory may declare about one call

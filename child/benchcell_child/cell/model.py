@@ -12,9 +12,10 @@ import torch
 
 from ..contract.workload import Workload
 from ..failures import UnsupportedHere
+from ..recipes.serving import arguments_of
 from ..state import layouts, nested
+from ..state.holdings import Holdings
 from ..state.walk import Slot, distinct, fixed, walk
-from .holdings import Holdings
 
 
 @dataclass(frozen=True)
@@ -72,13 +73,11 @@ class BuiltModel:
 
     @property
     def args(self) -> tuple[Any, ...]:
-        if isinstance(self.inputs, Mapping):
-            return ()
-        return tuple(self.inputs) if type(self.inputs) in (tuple, list) else (self.inputs,)
+        return arguments_of(self.inputs)[0]
 
     @property
     def kwargs(self) -> dict[str, Any]:
-        return dict(self.inputs) if isinstance(self.inputs, Mapping) else {}
+        return arguments_of(self.inputs)[1]
 
     def slots(self) -> list[Slot]:
         """Returns every place in which the model holds something now."""

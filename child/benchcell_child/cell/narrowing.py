@@ -43,14 +43,14 @@ class _WiderValues:
 
 
 def build_cell(
-    workload: Workload, device: Device, is_checked: bool, converts_itself: bool
+    workload: Workload, device: Device, is_checked: bool, as_written: bool
 ) -> tuple[BuiltModel, int | None]:
     """Builds a cell's model. If its dtype is the narrower, it also returns the wider one's digest.
 
-    A fuser that `converts_itself` gets the wider model.
+    A fuser that runs `as_written` gets the wider model, and converts it.
     """
     wider = None
-    if workload.baseline_dtype and (is_checked or converts_itself):
+    if workload.baseline_dtype and (is_checked or as_written):
         built = initialise_lazy_modules(build(workload.in_baseline_dtype(), device))
         tensors = list(built.tensors().values())
         own, baseline = (
@@ -59,7 +59,7 @@ def build_cell(
         )
         if own and baseline and own > baseline:
             wider = _WiderValues(tensors, digest(tensors))
-            if converts_itself:
+            if as_written:
                 return built, wider.digest
     built = initialise_lazy_modules(build(workload, device))
     if wider:

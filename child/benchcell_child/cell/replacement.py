@@ -11,8 +11,8 @@ from typing import Any
 from ..contract.workload import Fuser
 from ..devices import Device
 from ..failures import BadModel
+from ..state.holdings import Holdings
 from . import conversion
-from .holdings import Holdings
 from .model import BuiltModel, cast_dtype
 
 

@@ -13,8 +13,9 @@ from typing import Any
 import torch
 
 from ..failures import BadModel
+from ..recipes.graph import flat_inputs
 from ..state import layouts, nested
-from .flat import Layout, flat_inputs
+from .flat import Layout
 from .model import BuiltModel
 from .unfinished import Finisher
 
@@ -39,12 +40,14 @@ class Fused:
     def on(self, built: BuiltModel) -> Fused:
         """Returns the same callable, with another model's inputs."""
         if self.layout:
-            return replace(self, args=flat_inputs(built))
+            return replace(self, args=flat_inputs(built.inputs))
         return replace(self, args=built.args, kwargs=built.kwargs)
 
     def outputs(self, returned: Any) -> dict[str, Any]:
         """Returns the values in what the callable returned, by their paths."""
-        return self.layout.outputs(returned) if self.layout else nested.leaves(returned, "output")
+        if self.layout:
+            return self.layout.outputs(returned, self.args)
+        return nested.leaves(returned, "output")
 
 
 def trainable(built: BuiltModel) -> dict[str, torch.Tensor]:
@@ -74,7 +77,9 @@ class Step:
     """Builds `call`, the function that is timed, with as little overhead as its mode allows."""
 
     def __init__(self, built: BuiltModel, fused: Fused) -> None:
-        self.finisher: Finisher | None = Finisher(built)  # None once nothing is left unfinished
+        self.finisher: Finisher | None = Finisher(
+            built.model, built.samples
+        )  # None once nothing is left unfinished
         self._optimizer = None
         if built.workload.step.adds_update and (weights := built.trainable_weights()):
             self._optimizer = _OPTIMIZERS[built.workload.optimizer](weights.values())

@@ -17,7 +17,6 @@ import torch
 
 from ..state import nested, objects
 from ..state.walk import walk
-from .model import BuiltModel
 
 ENDLESS_ITEMS = 1000  # how many items are taken of an iterator that does not end
 # An iterator counts as endless if it is still going after this many items, or this long.
@@ -34,8 +33,8 @@ _FINISHED = (torch.Tensor, io.IOBase, *objects.SCALARS, *nested.NOT_DATA)
 class Finisher:
     """Finishes what one model returns. Files and iterators that outlive a call are left alone."""
 
-    def __init__(self, built: BuiltModel) -> None:
-        self._built, self._outliving = built, dict[int, Any]()
+    def __init__(self, model: Any, inputs: Any) -> None:
+        self._roots, self._outliving = (model, inputs), dict[int, Any]()
         self._is_first_call = True
         self._loop: Any = None
         self.found_work = False
@@ -89,7 +88,7 @@ class Finisher:
 
     def _outlives(self, iterator: Iterator[Any]) -> bool:
         if self._is_first_call:
-            held = (slot.get() for slot in walk(self._built.model, self._built.samples))
+            held = (slot.get() for slot in walk(*self._roots))
             if any(value is iterator for value in held):
                 self._outliving[id(iterator)] = iterator
                 self.found_work = True  # the next call may return a new one
@@ -108,3 +107,8 @@ class Finisher:
                 self.is_endless = True
                 return kept[:ENDLESS_ITEMS]
         return kept
+
+
+def finished_call(model: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Calls a model, and returns its results with lists in place of generators."""
+    return Finisher(model, (args, kwargs)).finish(model(*args, **kwargs), keep=True)

@@ -8,11 +8,11 @@ from collections.abc import Callable
 import torch
 
 from ..cell.build import seed_everything
-from ..cell.conversion import convert_inputs
 from ..cell.inputs import Inputs, Values
 from ..cell.model import BuiltModel
 from ..cell.step import Step
 from ..preparation import PreparedCell
+from ..recipes.cast import convert_inputs
 from ..state import layouts, nested
 from ..state.contents import dense, sample
 from ..state.snapshot import Snapshot
@@ -144,7 +144,7 @@ def collect(returned: object, step: Step, inputs: Inputs, whole_gradients: bool)
     written = inputs.written_by_last_call()
     results.overwritten = {path for path in written if written[path] is given.get(path)}
     if layout:
-        written.update(layout.replaced_inputs(returned))
+        written.update(layout.replaced_inputs(returned, step.fused.args))
     else:
         results.custom_types = nested.custom_types(returned)
         named = nested.leaves(returned, "output", field_names=True)

@@ -66,7 +66,7 @@ def function_name(code: CodeType) -> str:
 
 def hidden(trace: Callable[[Any, str, Any], Any]) -> Callable[[Any, str, Any], Any]:
     """Wraps a trace function, so that dynamo does not compile it or anything that it calls."""
-    set_callback = lookup("torch._dynamo.eval_frame:set_eval_frame")
+    set_callback = lookup("torch._C._dynamo.eval_frame:set_eval_frame")
 
     def trace_unseen(frame: Any, event: str, arg: Any) -> Any:
         callback = set_callback(None)

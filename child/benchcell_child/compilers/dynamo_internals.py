@@ -278,13 +278,15 @@ class RecompileLimitWatch(logging.Filter):
 
 
 def keep_equal_dims_independent() -> None:
-    """Stops dynamo from treating two dimensions of equal size as one. Needs torch 2.2."""
-    assign("torch.fx.experimental._config:use_duck_shape", False)
+    """Stops dynamo from treating two dimensions of equal size as one, from torch 2.5."""
+    with contextlib.suppress(ImportError, AttributeError):
+        assign("torch.fx.experimental._config:use_duck_shape", False)
 
 
 def mark_dynamic(tensor: torch.Tensor, dims: list[int]) -> None:
     """Asks for these dimensions to be dynamic, but lets dynamo specialise. Needs torch 2.2."""
-    lookup("torch._dynamo:maybe_mark_dynamic")(tensor, dims)
+    for dim in dims:
+        lookup("torch._dynamo:maybe_mark_dynamic")(tensor, dim)
 
 
 def watch_specialised_dims(inputs: Mapping[str, torch.Tensor]) -> dict[str, list[int]]:
@@ -319,13 +321,13 @@ def _constant_dims(fake_tensor: Any) -> set[int]:
 def export(
     module: torch.nn.Module,
     args: tuple[torch.Tensor, ...],
-    dynamic_dims: Sequence[tuple[torch.Tensor, list[int]]],
+    dynamic_dims: Sequence[list[int]],
 ) -> Any:
     """Exports a module, with the given dimensions of its arguments dynamic. Needs torch 2.6."""
     shapes = None
-    if dynamic_dims:
+    if any(dynamic_dims):
         shapes = lookup("torch.export:ShapesCollection")()
-        for tensor, dims in dynamic_dims:
+        for tensor, dims in zip(args, dynamic_dims):
             shapes[tensor] = dict.fromkeys(dims, lookup("torch.export:Dim.AUTO"))
     return lookup("torch.export:export")(module, args, dynamic_shapes=shapes, strict=False)
 

@@ -159,12 +159,11 @@ def is_generated_code_event(name: str) -> bool:
 
 def compile_ahead_of_time(program: Any, options: Mapping[str, Any]) -> Callable[..., Any]:
     """Builds an exported program with AOTInductor, and loads the package. Needs torch 2.6."""
-    package = lookup("torch._inductor:aoti_compile_and_package")(
-        program,
-        package_path=os.path.join(tempfile.mkdtemp(), "model.pt2"),
-        inductor_configs=dict(options),
-    )
-    model: Callable[..., Any] = lookup("torch._inductor:aoti_load_package")(package)
+    with tempfile.TemporaryDirectory() as folder:
+        package = lookup("torch._inductor:aoti_compile_and_package")(
+            program, package_path=os.path.join(folder, "model.pt2"), inductor_configs=dict(options)
+        )
+        model: Callable[..., Any] = lookup("torch._inductor:aoti_load_package")(package)
     return model
 
 

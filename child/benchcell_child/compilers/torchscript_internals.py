@@ -8,8 +8,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -18,8 +17,7 @@ from ..versions import torch_is_at_least
 _C: Any = torch._C
 
 
-@dataclass(frozen=True)
-class _Setting:
+class _Setting(NamedTuple):
     """The names, in torch._C, of the functions that change and read one global setting."""
 
     setter: str

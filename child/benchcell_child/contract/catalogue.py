@@ -49,13 +49,6 @@ CACHE_VARIABLES = {
 # Caches that children do not inherit, because a first compile must start from an empty cache.
 DISABLED_CACHE_VARIABLES = ("XLA_PERSISTENT_CACHE_PATH",)
 NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1"}  # ONNX Runtime's is on by default
-ONNX_PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
-ONNX_QUANTIZE_OPTIONS = {  # for quantize_dynamic, in the fuser and in the code that fastest writes
-    "op_types_to_quantize": ["MatMul"],
-    "per_channel": True,
-    "reduce_range": True,  # 7-bit weights, because 8 bits overflow on x86 CPUs that lack VNNI
-    "use_external_data_format": True,
-}
 ONNX_LEVELS = {  # of graph optimisation
     "all": "ORT_ENABLE_ALL",
     "extended": "ORT_ENABLE_EXTENDED",
@@ -100,8 +93,6 @@ class FuserEntry:
     needs_on_cuda: tuple[SetupStep, ...] = ()
     priming: Priming | None = None
     proof_model: str = "pointwise"  # a built-in model that it can fuse, for `benchcell doctor`
-    # False for a fuser that came after the first release, whose name a user's variant may have.
-    owns_name: bool = True
     own_schemes: tuple[str, ...] | None = None  # if it quantises by itself, and not with torchao
 
 
@@ -141,12 +132,11 @@ FUSERS = {
         "onnx",
         {"optimization": tuple(ONNX_LEVELS)},
         needs=(SetupStep.DYNAMO,),
-        owns_name=False,
         own_schemes=("int8-dynamic",),
     ),
 }
 USER_FUSER = FuserEntry("user")
-PLAIN_FUNCTION = FuserEntry("function")  # stands for `eager` in a variant that has a `function`
+PLAIN_FUNCTION = FuserEntry("user")  # stands for `eager` in a variant that has a `function`
 FUNCTION_PREFIX = "fn:"  # before FILE.py:FUNCTION, for a function that replaces the model
 
 
@@ -157,12 +147,6 @@ def fuser_entry(use: str) -> FuserEntry | None:
     if use.startswith("dynamo:") and use != "dynamo:":
         return _INDUCTOR if use == "dynamo:inductor" else _DYNAMO
     return FUSERS.get(use)
-
-
-def is_reserved(name: str) -> bool:
-    """Whether a name stands for a built-in fuser, even where a variant has it too."""
-    entry = fuser_entry(name)
-    return entry is not None and entry.owns_name
 
 
 def setup_steps(use: str, workload: Workload) -> list[SetupStep]:

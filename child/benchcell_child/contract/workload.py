@@ -69,9 +69,9 @@ class Fuser:
     fullgraph: bool = False
     quantize: Optional[str] = None
     function: Optional[str] = None  # `FILE.py:NAME`; the fuser is given it in place of the model
-    # The source of a module whose `optimize(model, inputs)` does all of the above, and converts to
-    # the cell's dtype. If it is set, it is run in place of the adapter's own way of doing so.
-    code: Optional[str] = None
+    # Whether it runs as in the file that `fastest` writes: with the model's own arguments and
+    # outputs, and converting from the baseline's dtype.
+    as_written: bool = False
 
     @property
     def is_plain_eager(self) -> bool:

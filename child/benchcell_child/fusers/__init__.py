@@ -1,22 +1,25 @@
 """The interface that every fuser implements.
 
-A fuser is a module of this package with a class called `Adapter`, plus an entry in
-`contract.catalogue`.
+A fuser is a recipe, a module of this package with a class called `Adapter`, and an entry in
+`contract.catalogue`. The adapter says whether the recipe can run here, and proves that it did.
 """
 
 from __future__ import annotations
 
 import contextlib
 import importlib
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..cell.model import BuiltModel
-from ..cell.step import Fused, Step
+from ..cell.step import Step
 from ..compilers import dynamo_internals, inductor_internals
 from ..contract.catalogue import FUSERS, PLAIN_FUNCTION, USER_FUSER, FuserEntry, fuser_entry
+from ..contract.recipe_options import Options, options_of
 from ..contract.workload import Fuser, Workload
-from ..user_code import loading
+from ..recipes.graph import Graph
+from ..recipes.serving import Applied
+from ..state import nested
 
 
 @dataclass(frozen=True)
@@ -33,17 +36,19 @@ class Proof:
 class BaseAdapter:
     """Runs a model under one fuser.
 
-    An adapter is created before any of the model's code is imported. Its constructor sets the
-    fuser's global flags, or raises UnsupportedHere if the fuser cannot run on this machine.
+    An adapter is created before any of the model's code is imported. Its constructor raises
+    UnsupportedHere if the fuser cannot run on this machine.
     """
 
     compiles = True  # whether the cell has a compile time
     freezes = False  # whether it makes constants of the weights
+    takes_graph = False  # whether it traces or exports the model
     quantizes = False  # whether it applies the variant's `quantize` itself
 
     def __init__(self, fuser: Fuser, workload: Workload) -> None:
         self.fuser, self.workload = fuser, workload
         self.device_kind = workload.device_kind
+        self.options = options_of(fuser, workload, {})
 
     def load(self) -> None:
         """Imports the user's code for this fuser, if any. Runs just before the model's import."""
@@ -51,14 +56,9 @@ class BaseAdapter:
     def load_compiler(self) -> None:
         """Does the one-off work that needs the device, so that it is not counted as compiling."""
 
-    def fuse(self, built: BuiltModel) -> Fused:
-        """Returns the callable to time, with its arguments."""
-        raise NotImplementedError
-
-    def fuse_by_code(self, built: BuiltModel) -> Fused:
-        """Does what `fuse` does, through the fuser's `code`. The proof is still this adapter's."""
-        optimize = loading.load_source(self.fuser.code or "").optimize
-        return Fused(optimize(built.model, built.inputs), built.args, built.kwargs)
+    def apply(self, model: Any, samples: Sequence[Any], options: Options) -> Applied:
+        """Applies the fuser's recipe, and keeps what the proof needs."""
+        return Applied(model)
 
     def explained(self) -> contextlib.AbstractContextManager[None]:
         """Returns a context that re-raises "this machine cannot do it" as UnsupportedHere."""
@@ -80,6 +80,18 @@ class BaseAdapter:
         return {}
 
 
+def fixed_dims_of(
+    graph: Graph, example: Any, constant: Sequence[Collection[int]]
+) -> dict[str, list[int]]:
+    """Returns the dynamic dimensions that an export has made `constant`, by the input's path."""
+    paths = {id(tensor): path for path, tensor in nested.tensors(example, "input").items()}
+    return {
+        paths[id(tensor)]: [dim for dim in dims if dim in fixed]
+        for tensor, dims, fixed in zip(graph.args, graph.dynamic_dims, constant)
+        if dims
+    }
+
+
 def torch_compile_evidence() -> dict[str, Any]:
     """Returns what torch.compile has done in this process, whoever called it."""
     return {**dynamo_internals.evidence(), **inductor_internals.evidence()}
@@ -94,7 +106,7 @@ def open_adapter(fuser: Fuser, workload: Workload) -> BaseAdapter:
 
 def import_adapters() -> None:
     """Imports every adapter. A template does this once, so that its children need not."""
-    for entry in (*FUSERS.values(), USER_FUSER, PLAIN_FUNCTION):
+    for entry in (*FUSERS.values(), USER_FUSER):
         _adapter_class(entry)
 
 

@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 
-from ..cell.flat import flat_inputs, flattened
-from ..cell.model import BuiltModel
-from ..cell.step import Fused, Step
+from ..cell.step import Step
 from ..compilers import dynamo_internals, inductor_internals
+from ..contract.recipe_options import Options
 from ..contract.workload import Fuser, Workload
 from ..failures import UnsupportedHere
+from ..recipes import aoti as recipe
+from ..recipes.serving import Applied
 from ..state import nested
 from ..versions import torch_is_at_least
-from . import BaseAdapter, Proof
+from . import BaseAdapter, Proof, fixed_dims_of
 from .inductor_checks import require_cpp_compiler, require_cuda_toolkit, require_known_options
 
 
 class Adapter(BaseAdapter):
     """The fuser `aoti`."""
 
-    freezes = True
+    freezes = takes_graph = True
 
     def __init__(self, fuser: Fuser, workload: Workload) -> None:
         super().__init__(fuser, workload)
@@ -40,28 +42,15 @@ class Adapter(BaseAdapter):
         if self.device_kind == "cuda":
             inductor_internals.load_triton()
 
-    def fuse(self, built: BuiltModel) -> Fused:
-        module, layout = flattened(built)
-        args = flat_inputs(built)
-        inputs = nested.tensors(built.inputs, "input")
-        varying = built.varying_dims()
-        self._program = dynamo_internals.export(
-            module, args, [(inputs[path], dims) for path, dims in varying.items()]
-        )
-        dims_by_position = dynamo_internals.exported_constant_dims(self._program)
-        constant_dims = {id(arg): dims for arg, dims in zip(args, dims_by_position)}
-        for path, dims in varying.items():
-            tensor = inputs[path]
-            fixed = [dim for dim in dims if dim in constant_dims[id(tensor)]]
-            self._fixed_dims[path] = fixed
-            self._guards += [f"{path}.size({dim}) == {tensor.shape[dim]}" for dim in fixed]
-        call = inductor_internals.compile_ahead_of_time(self._program, self.fuser.options)
-        return Fused(call, args, {}, layout)
-
-    def fuse_by_code(self, built: BuiltModel) -> Fused:
-        if built.varying_dims():
-            raise UnsupportedHere("the code that `fastest` writes exports only static shapes")
-        return super().fuse_by_code(built)
+    def apply(self, model: Any, samples: Sequence[Any], options: Options) -> Applied:
+        applied = recipe.apply(model, samples, options)
+        self._program = applied.handle
+        constant = dynamo_internals.exported_constant_dims(self._program)
+        self._fixed_dims = fixed_dims_of(applied.graph, samples[0], constant)
+        inputs = nested.tensors(samples[0], "input")
+        for path, fixed in self._fixed_dims.items():
+            self._guards += [f"{path}.size({dim}) == {inputs[path].shape[dim]}" for dim in fixed]
+        return applied
 
     def proof(self, step: Step) -> Proof:
         evidence: dict[str, Any] = {

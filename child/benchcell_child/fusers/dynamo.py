@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
 
-from ..cell.model import BuiltModel
-from ..cell.step import Fused, Step
+from ..cell.step import Step
 from ..compilers import dynamo_internals, inductor_internals
+from ..contract.recipe_options import Options
 from ..contract.suggestions import closest_match
 from ..contract.workload import Fuser, Workload
 from ..devices.cuda import count_graph_replays
 from ..failures import UnsupportedHere, causes, describe
+from ..recipes import dynamo as recipe
+from ..recipes.serving import Applied
 from ..state import nested
 from ..versions import torch_is_at_least
 from . import BaseAdapter, Proof, torch_compile_evidence
@@ -41,56 +43,26 @@ class Adapter(BaseAdapter):
         self._fixed_dims: dict[str, list[int]] = {}
         self._graph_replays: int | None = None  # in one call; None unless graphs were asked for
         if self._backend == "inductor":
-            self._keywords = _inductor_keywords(fuser)
+            require_known_options(fuser.options)
+            _require_mode(self.options)
             self.freezes = bool(fuser.options.get("freezing"))
-            if self.freezes and not fuser.code:
-                inductor_internals.enable_freezing()
             if self.device_kind == "cpu":
                 require_cpp_compiler()
-        else:
-            self._keywords = _compile_keywords(fuser.options, fuser.compile_mode)
 
     def load_compiler(self) -> None:
         if self._backend == "inductor" and self.device_kind == "cuda":
             inductor_internals.load_triton()
 
-    def fuse(self, built: BuiltModel) -> Fused:
+    def apply(self, model: Any, samples: Sequence[Any], options: Options) -> Applied:
         self._require_backend()  # only now, because the model's file may register the backend
         self._graphs_before = dynamo_internals.graphs()
-        call = torch.compile(
-            built.model,
-            backend=self._backend,
-            fullgraph=self.fuser.fullgraph,
-            dynamic=self._set_up_dynamic_shapes(built),
-            **self._keywords,
-        )
-        return Fused(call, built.args, built.kwargs)
-
-    def fuse_by_code(self, built: BuiltModel) -> Fused:
-        self._require_backend()
-        self._graphs_before = dynamo_internals.graphs()
-        return super().fuse_by_code(built)
-
-    def _set_up_dynamic_shapes(self, built: BuiltModel) -> bool:
-        """Prepares dynamo for the dimensions that vary, and returns torch.compile's `dynamic`.
-
-        That argument makes every dimension dynamic, so it is False when only the batch is.
-        """
-        varying = built.varying_dims()
-        if not varying:
-            return False
-        if not torch_is_at_least(2, 2):
-            raise UnsupportedHere(
-                f"dynamic shapes need torch 2.2 or later, not {torch.__version__}"
-            )
-        dynamo_internals.keep_equal_dims_independent()
-        inputs = nested.tensors(built.inputs, "input")
-        if self.workload.dynamic != "batch":
+        if options.dynamic_dims and not torch_is_at_least(2, 2):
+            version = torch.__version__
+            raise UnsupportedHere(f"dynamic shapes need torch 2.2 or later, not {version}")
+        if options.dynamic_dims and options.dynamic != "batch":
+            inputs = nested.tensors(samples[0], "input")
             self._fixed_dims = dynamo_internals.watch_specialised_dims(inputs)
-            return True
-        for path, dims in varying.items():
-            dynamo_internals.mark_dynamic(inputs[path], dims)
-        return False
+        return recipe.apply(model, samples, options)
 
     def log_code(self) -> None:
         dynamo_internals.log_graphs()
@@ -118,7 +90,7 @@ class Adapter(BaseAdapter):
             raise
 
     def proof(self, step: Step) -> Proof:
-        flags = {"backend": self._backend, "fullgraph": self.fuser.fullgraph, **self._keywords}
+        flags = recipe.compile_keywords(self.options)
         evidence = {"executor": "dynamo", "flags": flags, **torch_compile_evidence()}
         if self._backend == "inductor":
             evidence["compile_threads"] = inductor_internals.compile_threads()
@@ -162,33 +134,14 @@ class Adapter(BaseAdapter):
         return None
 
 
-def _compile_keywords(options: dict[str, Any], mode: str | None = None) -> dict[str, Any]:
-    """Returns torch.compile's `options` and `mode` keywords, leaving out those that are not set."""
-    keywords: dict[str, Any] = {}
-    if options:
-        keywords["options"] = options
-    if mode:
-        keywords["mode"] = mode
-    return keywords
-
-
-def _inductor_keywords(fuser: Fuser) -> dict[str, Any]:
-    """Checks an inductor variant's mode and options, and returns them as torch.compile keywords.
-
-    torch.compile refuses a mode together with options. If the variant has both, the mode is
-    replaced by the options that it stands for.
-    """
-    mode, options = fuser.compile_mode, fuser.options
-    require_known_options(options)
-    if mode is None or mode == "default":
-        return _compile_keywords(options)
+def _require_mode(options: Options) -> None:
+    if options.compile_mode in (None, "default"):
+        return
     try:
-        torch.compile(lambda: None, mode=mode)  # raises if this torch lacks the mode
-        if not options:
-            return {"mode": mode}
-        return {"options": {**inductor_internals.options_of_mode(mode), **options}}
+        torch.compile(lambda: None, mode=options.compile_mode)  # raises if this torch lacks it
+        recipe.compile_keywords(options)
     except (RuntimeError, AttributeError):
-        problem = f"torch {torch.__version__} has no mode {mode}"
-        if options:
+        problem = f"torch {torch.__version__} has no mode {options.compile_mode}"
+        if options.options:
             problem += " that can be combined with options"
         raise UnsupportedHere(problem) from None

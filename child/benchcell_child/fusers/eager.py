@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from ..cell.model import BuiltModel
-from ..cell.step import Fused, Step
+from ..cell.step import Step
 from ..compilers import dynamo_internals, torchscript_internals
 from . import BaseAdapter, Proof, torch_compile_evidence
 
@@ -12,9 +11,6 @@ class Adapter(BaseAdapter):
     """The fuser `eager`. Its proof says whether the model brought compiled code of its own."""
 
     compiles = False
-
-    def fuse(self, built: BuiltModel) -> Fused:
-        return Fused(built.model, built.args, built.kwargs)
 
     def proof(self, step: Step) -> Proof:
         if dynamo_internals.graphs():

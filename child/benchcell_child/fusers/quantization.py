@@ -1,22 +1,21 @@
-"""Quantises a model's linear layers with torchao, and counts the quantised layers that run."""
+"""Says whether torchao can quantise a model here, and counts the quantised layers that run."""
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
-from ..cell.conversion import convert_inputs
-from ..cell.model import BuiltModel, torch_dtype
 from ..contract.modes import Mode
+from ..contract.recipe_options import Options
 from ..extras import require
 from ..failures import UnsupportedHere, describe, is_out_of_memory
+from ..recipes import torchao as recipe
+from ..recipes.serving import Applied, arguments_of
 
-_INT4_GROUP_SIZE = 32
 _INT4_CUDA_CAPABILITY = (8, 0)
 
 
@@ -41,77 +40,41 @@ class Quantizer:
 
     def __init__(self, scheme: str, mode: Mode) -> None:
         self._scheme = scheme
-        self._torchao = require("torchao.quantization", "torchao")
+        require("torchao.quantization", "torchao")
         if mode.grad:
             raise UnsupportedHere(
                 "quantised weights have no gradients, so they run only in mode eval"
             )
         self.evidence: dict[str, Any] = {}
 
-    def _config(self, device: str) -> Any:
-        """Returns torchao's config for the scheme on this device."""
-        torchao = self._torchao
-        # By default torchao changes inductor's global settings, which would mislabel the fuser.
-        keep_settings = {"set_inductor_config": False}
+    def apply(self, model: Any, samples: Sequence[Any], options: Options) -> Applied:
         try:
-            if self._scheme == "int8-dynamic":
-                return torchao.Int8DynamicActivationInt8WeightConfig(**keep_settings)
-            if self._scheme == "int8-weight-only":
-                return torchao.Int8WeightOnlyConfig(**keep_settings)
-            if device.startswith("cuda"):
-                return torchao.Int4WeightOnlyConfig(
-                    _INT4_GROUP_SIZE, int4_packing_format="tile_packed_to_4d", **keep_settings
-                )
-            return torchao.IntxWeightOnlyConfig(
-                torch_dtype("int4"), torchao.PerGroup(_INT4_GROUP_SIZE)
-            )
+            self._config = recipe.torchao_config(options)
         except (AttributeError, TypeError) as error:
-            raise UnsupportedHere(
-                f"this torchao lacks {self._scheme} ({error}); upgrade it"
-            ) from None
+            problem = f"this torchao lacks {self._scheme} ({error}); upgrade it"
+            raise UnsupportedHere(problem) from None
+        self._model, self._example, self._layers = model, samples[0], recipe.linear_layers(model)
+        for layer in self._layers if self._scheme == "int4-weight-only" else ():
+            if layer.weight.is_cuda:
+                _require_int4_on_cuda(layer.weight.dtype)
+        applied = recipe.apply(model, samples, options)
+        self._changed = [layer.weight for layer in applied.handle]
+        return applied
 
-    def _can_quantize(self, layer: nn.Module) -> bool:
-        """Returns whether the scheme can be applied to this layer."""
-        return (
-            isinstance(layer, nn.Linear)
-            # MultiheadAttention reads this layer's weight directly, without calling the layer.
-            and not isinstance(layer, nn.modules.linear.NonDynamicallyQuantizableLinear)
-            and (self._scheme != "int4-weight-only" or layer.in_features % _INT4_GROUP_SIZE == 0)
-        )
-
-    def apply(self, built: BuiltModel) -> None:
-        """Quantises the model in place, and calls it once to see which weights it uses."""
-        config = self._config(built.workload.device)
-        with self.watching(built):
-            for layer in filter(self._can_quantize, _linear_layers(built)):
-                if self._scheme == "int4-weight-only" and layer.weight.is_cuda:
-                    _require_int4_on_cuda(layer.weight.dtype)
-                self._torchao.quantize_(layer, config)
-
-    @contextlib.contextmanager
-    def watching(self, built: BuiltModel, dtype: torch.dtype | None = None) -> Iterator[None]:
-        """Keeps the evidence of what the block quantises. It may also cast to `dtype`."""
-        config, layers = self._config(built.workload.device), _linear_layers(built)
-        before = {layer: type(layer.weight) for layer in layers}
-        yield
-        changed = [layer.weight for layer in layers if type(layer.weight) is not before[layer]]
-        if changed and dtype:
-            inputs = convert_inputs(
-                built.inputs, lambda x: x.to(dtype) if x.is_floating_point() else x
-            )
-            built = built.with_inputs(inputs)
-        with _ArgumentRecorder() as recorder, built.autocast(cache=False):
+    def count_used_layers(self) -> None:
+        """Calls the quantised model once, to see which of its weights it uses."""
+        changed, (args, kwargs) = self._changed, arguments_of(self._example)
+        with _ArgumentRecorder() as recorder:
             if changed:
-                built.model(*built.args, **built.kwargs)
+                self._model(*args, **kwargs)
         if self._scheme == "int8-dynamic":
             for rows, weight in recorder.linear_calls:
                 if weight.is_cuda and any(weight is other for other in changed):
                     _require_int8_matmul(rows, weight)
-        self._changed_layers = len(changed)
         self.evidence = {
             "quantized": sum(id(weight) in recorder.argument_ids for weight in changed),
-            "linear_layers": len(layers),
-            "quantize_config": type(config).__name__,
+            "linear_layers": len(self._layers),
+            "quantize_config": type(self._config).__name__,
         }
 
     @property
@@ -119,17 +82,13 @@ class Quantizer:
         """The reason for a `fallback` if no quantised layer ran, and otherwise None."""
         if self.evidence["quantized"]:
             return None
-        if self._changed_layers:
+        if self._changed:
             return f"the model never calls a layer that {self._scheme} has quantised"
         why = "the model has no nn.Linear layer"
         if self.evidence["linear_layers"]:
-            why = f"no linear layer suits it; int4 needs inputs in multiples of {_INT4_GROUP_SIZE}"
+            size = recipe.INT4_GROUP_SIZE
+            why = f"no linear layer suits it; int4 needs inputs in multiples of {size}"
         return f"{self._scheme} left every weight as it was: {why}"
-
-
-def _linear_layers(built: BuiltModel) -> set[nn.Linear]:
-    parts = (part for module in built.modules for part in module.modules())
-    return {part for part in parts if isinstance(part, nn.Linear)}
 
 
 def _require_int4_on_cuda(dtype: torch.dtype) -> None:

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import os
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 
-from ..cell.flat import flat_inputs, flattened
-from ..cell.model import BuiltModel
-from ..cell.step import Fused, Step
+from ..cell.step import Step
 from ..compilers import torchscript_internals
+from ..contract.recipe_options import Options
 from ..contract.workload import Fuser, Workload
 from ..failures import UnsupportedHere
-from ..state.snapshot import Snapshot
-from ..state.walk import fixed
+from ..recipes import torchscript as recipe
+from ..recipes.serving import Applied
 from . import BaseAdapter, Proof
 
 
@@ -25,8 +25,8 @@ class Adapter(BaseAdapter):
     def __init__(self, fuser: Fuser, workload: Workload) -> None:
         super().__init__(fuser, workload)
         _require_support(fuser.use, self.device_kind)
-        self._script = fuser.options.get("capture") == "script"
-        self.freezes = fuser.options.get("freeze", fuser.use == "onednn")
+        self.takes_graph = fuser.options.get("capture") != "script"
+        self.freezes = recipe.freezes(fuser.use, fuser.options)
         if self.freezes and workload.step.grad:
             raise UnsupportedHere(f"{fuser.use} freezes the weights, so it runs only in mode eval")
         if workload.step.is_users_step:
@@ -37,34 +37,24 @@ class Adapter(BaseAdapter):
             raise UnsupportedHere(
                 "TorchScript has no setting for dynamic shapes, and cannot show that it used them"
             )
-        torchscript_internals.set_nnc_options(fuser.options)
-        # A scripted model needs the pass that adds autocast's casts. A trace already holds them,
-        # and the pass would turn some of its outputs back to float32.
-        self._flags = torchscript_internals.select_fuser(fuser.use, autocast_pass=self._script)
         warnings.filterwarnings("ignore", r".*torch\.jit\.\w+.* is deprecated")
 
-    def fuse(self, built: BuiltModel) -> Fused:
-        if self._script:
-            scripted = self._freeze_if_asked(torch.jit.script(built.model))
-            return Fused(scripted, built.args, built.kwargs)
-        module, layout = flattened(built)
-        args = flat_inputs(built)
-        # Tracing calls the model once more than the eager reference does. Undo what that call does
-        # to buffers, such as batch norm's running statistics, or the outputs would differ.
-        buffers = Snapshot(fixed("", x) for x in module.buffers() if not x.requires_grad)
-        traced = torch.jit.trace(module, args, check_trace=False)
-        buffers.restore()
-        return Fused(self._freeze_if_asked(traced), args, {}, layout)
+    def apply(self, model: Any, samples: Sequence[Any], options: Options) -> Applied:
+        applied = recipe.apply(model, samples, options)
+        self._flags = applied.handle
+        self._is_on = isinstance(applied.call, (torch.jit.ScriptModule, torch.jit.ScriptFunction))
+        return applied
 
-    def _freeze_if_asked(self, module: Any) -> Any:
-        if self.freezes and isinstance(module, torch.jit.ScriptModule):
-            return torch.jit.freeze(module)
-        return module
+    def _forward_graph(self, step: Step) -> Any:
+        """Returns the optimised graph of the forward pass, or None if TorchScript is turned off."""
+        if step.trainable:
+            step.forward()  # otherwise the last graph is the backward pass, or part of it
+        return torchscript_internals.last_graph() if self._is_on else None
 
     def proof(self, step: Step) -> Proof:
         use = self.fuser.use
         flags = torchscript_internals.read_flags()
-        graph = _forward_graph(step, wrapped=self.fuser.code is not None)
+        graph = self._forward_graph(step)
         graph_text = str(graph or "")
         groups = torchscript_internals.count_fusion_groups(graph_text)
         kernel_prefix = torchscript_internals.KERNEL_PREFIXES.get(use)
@@ -75,13 +65,13 @@ class Adapter(BaseAdapter):
             "flags": {**flags, **torchscript_internals.read_nnc_options(self.fuser.options)},
             "fusion_groups": groups.get(use, sum(groups.values())),
         }
-        return Proof(evidence, self._fallback(step, graph, flags, groups))
+        return Proof(evidence, self._fallback(graph, flags, groups))
 
     def log_code(self) -> None:
         torchscript_internals.print_kernels()
 
     def code(self, step: Step) -> dict[str, str]:
-        graph = _forward_graph(step)
+        graph = self._forward_graph(step)
         if graph is None:
             return {}
         files = {"graph.txt": str(graph)}
@@ -89,9 +79,7 @@ class Adapter(BaseAdapter):
             files[f"kernel-{index}.txt"] = kernel
         return files
 
-    def _fallback(
-        self, step: Step, graph: Any, flags: dict[str, bool], groups: dict[str, int]
-    ) -> str | None:
+    def _fallback(self, graph: Any, flags: dict[str, bool], groups: dict[str, int]) -> str | None:
         """Returns why the named fuser did not do the work, or None if it did."""
         use = self.fuser.use
         if graph is None:
@@ -128,24 +116,8 @@ def _require_support(use: str, device: str) -> None:
         )
 
 
-def _forward_graph(step: Step, wrapped: bool = False) -> Any:
-    """Returns the optimised graph of the forward pass, or None if TorchScript is turned off.
-
-    With `wrapped`, the timed callable is a Python function that calls the TorchScript code.
-    """
-    if not wrapped and not _is_torchscript(step):
-        return None
-    if step.trainable:
-        step.forward()  # otherwise the last graph is the backward pass, or part of it
-    return torchscript_internals.last_graph()
-
-
 def _count_kernel_calls(step: Step, prefix: str) -> int:
     """Profiles one call, and counts the kernels whose names start with `prefix`."""
     with torch.autograd.profiler.profile() as profile:
         step.without_update()
     return sum(event.name.startswith(prefix) for event in profile.function_events)
-
-
-def _is_torchscript(step: Step) -> bool:
-    return isinstance(step.fused.call, (torch.jit.ScriptModule, torch.jit.ScriptFunction))

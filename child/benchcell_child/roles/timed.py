@@ -125,12 +125,13 @@ def _proof(cell: PreparedCell, first: bool) -> Proof:
     if cell.quantizer:
         evidence.update(cell.quantizer.evidence)
         fallback = fallback or cell.quantizer.fallback
-    if first and built.dynamic_dims:
+    if first and (varying := built.varying_dims()):
         free = {
             path: [dim for dim in dims if dim not in proof.fixed_dims.get(path, ())]
-            for path, dims in built.dynamic_dims.items()
+            for path, dims in varying.items()
         }
         evidence["dynamic_dims"] = {path: dims for path, dims in free.items() if dims}
+    if first and built.dynamic_dims:
         if not fallback and (others := dynamic_shapes.other_batches(built)):
             fallback = dynamic_shapes.prove(built, cell.device, lambda x: cell.step.on(x).call())
             evidence["batch_sizes"] = [dynamic_shapes.batch_of(built), *others]

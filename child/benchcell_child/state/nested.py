@@ -12,7 +12,6 @@ import functools
 import logging
 import types
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -28,11 +27,14 @@ NOT_DATA = (
 )  # fmt: skip
 
 
-@dataclass(frozen=True)
 class Opaque:
     """Stands for an object whose contents cannot be read, such as a function."""
 
-    type_name: str
+    def __init__(self, type_name: str) -> None:
+        self.type_name = type_name
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Opaque) and other.type_name == self.type_name
 
 
 def leaves(value: Any, path: str, field_names: bool = False) -> dict[str, Any]:

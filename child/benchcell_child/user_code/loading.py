@@ -15,8 +15,6 @@ from ..failures import NotFound
 from ..import_log import sources
 from . import files
 
-_WRITTEN_MODULE = "benchcell_written_way"
-
 
 def load_function(reference: str, folder: str = "") -> Callable[..., Any]:
     """Returns the function that `FILE.py:FUNCTION` or `py:package.module:function` names.
@@ -41,13 +39,6 @@ def load_function(reference: str, folder: str = "") -> Callable[..., Any]:
         problem = f"{module.__file__} has no function {name!r}"
         raise NotFound(with_suggestion(problem, closest_match(name, functions)))
     return function  # type: ignore[no-any-return]
-
-
-def load_source(source: str) -> ModuleType:
-    """Imports a module from its text. It is not one of the user's files."""
-    module = sys.modules[_WRITTEN_MODULE] = ModuleType(_WRITTEN_MODULE)
-    exec(compile(source, "<optimize.py>", "exec", dont_inherit=True), vars(module))
-    return module
 
 
 def user_files() -> dict[str, str]:

@@ -53,7 +53,7 @@ class WaySearch:
             cell = replace(cell, min_snr_db=self._min_snr_db)
         # The user's own fuser is already code, which the written file only imports.
         if cell.workload.baseline_dtype or not runs_as_given(cell.fuser):
-            cell = replace(cell, fuser=replace(cell.fuser, code=source_of(cell)))
+            cell = replace(cell, fuser=replace(cell.fuser, as_written=True))
         return replace(member, cell=cell)
 
     def run(self) -> None:
@@ -179,7 +179,8 @@ class WaySearch:
                 self._results[name] = replace(result, record=record, log=first.log + result.log)
 
     def source_of(self, name: str) -> str:
-        return source_of(self._members[name].cell)
+        evidence = self._results[name].record.evidence or {}
+        return source_of(self._members[name].cell, evidence.get("dynamic_dims"))
 
     def member(self, name: str) -> Member:
         return self._members[name]

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from benchcell_child.contract.catalogue import FUSERS, is_reserved
+from benchcell_child.contract.catalogue import FUSERS
 from benchcell_child.contract.workload import Workload
 
 from ..cells import Cell, Gate, Side, Stopping
@@ -78,7 +78,7 @@ def read_benchmarks(
             # A variant may have a built-in fuser's name. That bare name means the built-in fuser
             # in the manifest, but the variant in --fusers.
             if "fusers" not in options.data:
-                for name in filter(is_reserved, FUSERS):
+                for name in FUSERS:
                     declared.pop(name, None)
             try:
                 benchmarks.append(reader.benchmark(entry, (options, entry, manifest), declared))

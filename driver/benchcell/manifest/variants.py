@@ -15,7 +15,6 @@ from benchcell_child.contract.catalogue import (
     PLAIN_FUNCTION,
     FuserEntry,
     fuser_entry,
-    is_reserved,
     split_file_reference,
 )
 from benchcell_child.contract.workload import Fuser
@@ -116,11 +115,11 @@ def _read_variant(entry: Value) -> Variant:
     use = named.use
     known = PLAIN_FUNCTION if named.function and use == "eager" else fuser_entry(use)
     assert known is not None
-    if is_reserved(name.lower()) and named.function:
+    if fuser_entry(name.lower()) and named.function:
         raise entry["name"].error(f"results would credit {name} with a function's time; rename it")
-    if is_reserved(name.lower()) and name.lower() != entry.data["use"].lower():
+    if fuser_entry(name.lower()) and name.lower() != entry.data["use"].lower():
         raise entry["name"].error(f"results would credit {name} with {use}'s time; rename it")
-    if is_reserved(name.lower()) and "quantize" in entry.data:
+    if fuser_entry(name.lower()) and "quantize" in entry.data:
         raise entry["name"].error(f"results would credit {name} with a quantised time; rename it")
     if named.function and "quantize" in entry.data:
         raise entry["quantize"].error("this changes the model, which the function replaces")

@@ -13,7 +13,6 @@ from ..metrics import THROUGHPUT
 from ..results.fastest import Fastest
 from ..results.records import Record, Status
 from ..search.ways import choices
-from ..search.ways.code import runs_as_given
 from . import accuracy, summary, table
 from .columns import LATENCY, number_columns
 from .grids import aligned
@@ -230,8 +229,6 @@ def _left_to_the_caller(member: Member) -> list[str]:
         lines.append(f"Move the model and inputs to {workload.device} first.")
     if "threads" not in dict(cell.replaced_axes):
         lines.append(f"To run as measured, first call `torch.set_num_threads({workload.threads})`.")
-    if not workload.step.grad and runs_as_given(cell.fuser) and not cell.fuser.code:
-        lines.append("Call it under `torch.no_grad()`.")
     return lines
 
 

@@ -204,7 +204,8 @@ def test_cuda_graphs_need_a_replay_and_no_skip(
     gpu, device, monkeypatch, use, mode, options, asks_for_graphs, replays, skipped
 ):
     adapter = open_adapter(Fuser(use, use, options, mode), Workload("mlp", device="cuda"))
-    adapter.fuse(build.build(Workload("mlp"), device))
+    built = build.build(Workload("mlp"), device)
+    adapter.apply(built.model, built.samples, adapter.options)
     monkeypatch.setattr(dynamo_internals, "graphs", lambda: 10**6)
     monkeypatch.setattr(inductor_internals, "skipped_cuda_graphs", lambda: skipped)
     graph = gpu.CUDAGraph(gpu.launch)

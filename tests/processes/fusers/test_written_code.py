@@ -9,23 +9,26 @@ import torch
 
 from benchcell.search.ways.code import source_of
 from benchcell.search.ways.table import WAY_BY_NAME
+from benchcell_child.compilers import torchscript_internals
 from benchcell_child.failures import failure_message
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit", "ignore:Using len")
 
 
 @pytest.fixture
-def optimize(planner, monkeypatch):
-    monkeypatch.setattr(torch._C, "_jit_set_texpr_fuser_enabled", lambda _: None)  # it is global
+def optimize(planner):
+    flags = torchscript_internals.read_flags()
 
     def call(way, model, inputs):
         fusers = [{"name": "first", "use": "eager"}, WAY_BY_NAME[way].manifest_entry]
         members = planner.members(json.dumps({"fusers": fusers, "benchmarks": [{"model": "mlp"}]}))
-        names = {}
+        names = {"__name__": "not_in_sys_modules"}
         exec(source_of(members[1].cell), names)
         return names["optimize"](model, inputs)
 
-    return call
+    yield call
+    for name, value in flags.items():
+        torchscript_internals._FLAGS[name].set(value)
 
 
 def test_a_graph_refuses_inputs_that_it_would_get_wrong(optimize):
@@ -55,6 +58,15 @@ def test_a_graph_of_plain_tensors_refuses_them_too(optimize):
             fast(*args)
 
 
+def test_a_tensor_that_the_example_passes_twice_must_always_be_passed_twice(optimize):
+    a, b = torch.randn(2, 4)
+    fast = optimize("jit", lambda x, y: x - 2 * y, (a, a))
+    assert torch.equal(fast(b, b), -b)
+    with pytest.raises(ValueError, match="passed twice"):
+        fast(a, b)
+    assert torch.equal(optimize("jit", lambda x, y: x - 2 * y, (a, b))(b, b), -b)
+
+
 class Pipeline:
     def __init__(self):
         self.parts = [torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Dropout())]
@@ -65,7 +77,7 @@ class Pipeline:
 
 
 @pytest.mark.parametrize("way", ["eager", "jit", "bf16"])
-@pytest.mark.parametrize("wrap", [lambda p: p, lambda p: lambda x: p(x), partial])
+@pytest.mark.parametrize("wrap", [lambda p: p, lambda p: lambda x, p=p: p(x), partial])
 def test_weights_are_found_wherever_the_model_keeps_them(optimize, way, wrap):
     x = torch.randn(64, 8)
     fast = optimize(way, wrap(Pipeline()), x)
@@ -105,6 +117,13 @@ def test_a_graph_updates_the_callers_cache_and_leaves_other_objects_alone(optimi
     assert options.scale is scale
     with pytest.raises(ValueError, match="like the example's"):
         fast(x, cache, options)  # the cache has grown
+
+
+def test_a_graph_fills_an_empty_cache_and_not_the_examples(optimize):
+    example, cache = [], []
+    fast = optimize("jit", lambda x, cache: cache.append(x * 2) or x + 1, (torch.ones(2), example))
+    assert fast(torch.full((2,), 3.0), cache).tolist() == [4.0, 4.0]
+    assert (example, [x.tolist() for x in cache]) == ([], [[6.0, 6.0]])
 
 
 def test_a_graph_returns_a_new_object_from_each_call(optimize):

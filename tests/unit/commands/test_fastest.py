@@ -99,7 +99,10 @@ def test_without_a_winner_it_exits_3_and_writes_no_file(scripted, fastest):
 
 def test_the_written_file_is_the_code_that_was_measured(scripted, fastest):
     fastest({"eager": 10, "frozen": 2}, "--output", "fast.py")
-    (code,) = {member.cell.fuser.code for member, _ in scripted.host.started} - {None}
+    (cell,) = {
+        m.cell.id: m.cell for m, _ in scripted.host.started if m.cell.fuser.as_written
+    }.values()
+    code = source_of(cell)
     text = (scripted.path / "fast.py").read_text()
     assert text.endswith(code) and "5.00x" in ast.get_docstring(ast.parse(text))
 
@@ -172,5 +175,5 @@ def test_the_file_says_what_is_left_to_its_caller(scripted):
     flags = ["--fusers", "eager", "--dtypes", "bfloat16", "--output", "fast.py"]
     scripted.call("fastest", "nets.py:a", *flags)
     text = " ".join((scripted.path / "fast.py").read_text().split())
-    assert "inputs to bfloat16 first" in text and "under `torch.no_grad()`" in text
+    assert "inputs to bfloat16 first" in text
     assert "torch.set_num_threads(1)" in text

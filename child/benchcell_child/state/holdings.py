@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.nn.parameter import is_lazy
 
-from ..state.walk import distinct, walk
+from .walk import distinct, walk
 
 
-@dataclass(frozen=True)
-class Holdings:
+class Holdings(NamedTuple):
     """What a model is made of. Each part is under the name by which the model's code reaches it."""
 
-    modules: dict[str, torch.nn.Module] = field(default_factory=dict)  # without their submodules
-    tensors: dict[str, torch.Tensor] = field(default_factory=dict)  # those outside any module
+    modules: dict[str, torch.nn.Module]  # without their submodules
+    tensors: dict[str, torch.Tensor]  # those outside any module
     optimizers: tuple[torch.optim.Optimizer, ...] = ()
 
     @classmethod
