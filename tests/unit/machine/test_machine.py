@@ -25,6 +25,12 @@ def test_the_tightest_version_2_limit_above_the_process_holds(tmp_path):
     assert (cgroups.cpu_quota(*cgroup), cgroups.memory_room(*cgroup)) == (1.5, 350)
 
 
+@pytest.mark.parametrize(("high", "room"), [("800", 100), ("max", 300), ("600", 0)])
+def test_the_limit_above_which_processes_are_throttled_counts(tmp_path, high, room):
+    files = {"a/memory.max": "1000", "a/memory.high": high, "a/memory.current": "700"}
+    assert cgroups.memory_room(*fake_cgroup(tmp_path, "0::/a\n", files)) == room
+
+
 def test_version_1_limits_are_read(tmp_path):
     files = {"cpu,cpuacct/cpu.cfs_quota_us": "200000", "cpu,cpuacct/cpu.cfs_period_us": "100000"}
     files |= {"memory/memory.limit_in_bytes": str(2**63 - 4096)}

@@ -58,6 +58,7 @@ def memory_room(root: Path = _ROOT, membership: Path = _MEMBERSHIP) -> int | Non
     for folder in _folders("memory", root, membership):
         for limit_file, usage_file, prefix in (
             ("memory.max", "memory.current", ""),
+            ("memory.high", "memory.current", ""),  # above it, processes are slowed down
             ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
         ):
             limit = _words(folder / limit_file)
@@ -65,5 +66,5 @@ def memory_room(root: Path = _ROOT, membership: Path = _MEMBERSHIP) -> int | Non
                 stat = counters(folder / "memory.stat")
                 cached = sum(stat.get(f"{prefix}{age}_file", 0) for age in ("active", "inactive"))
                 used = sum(map(int, _words(folder / usage_file)))  # 0 if the file is missing
-                free_bytes.append(int(limit[0]) - used + cached)
+                free_bytes.append(max(0, int(limit[0]) - used + cached))
     return min(free_bytes, default=None)
