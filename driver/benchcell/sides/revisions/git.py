@@ -25,6 +25,7 @@ _SETTINGS_TURNED_OFF = (
 )
 _ACCESS_SETTINGS = r"^(http|url|credential)\.|^core\.sshcommand$"
 _LOGIN = re.compile(r"^(https?://)[^/]*@")  # is never written to a checkout, which CI may cache
+_OLDEST_GIT = (2, 18)  # for `status --no-renames`
 _SUBMODULE_MODE = "160000"  # the file mode that marks a submodule in git's index
 
 
@@ -41,9 +42,9 @@ def git(folder: Path, *words: str | Path, **env: str) -> str:
     """Runs git in a folder and returns its output. Raises GitError if it fails."""
     try:
         done = subprocess.run(
-            ["git", "--no-optional-locks", *words],
+            ["git", *words],
             cwd=folder,
-            env={**environment(), "GIT_TERMINAL_PROMPT": "0", **env},
+            env={**environment(), "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", **env},
             stdin=subprocess.DEVNULL,
             capture_output=True,
         )
@@ -59,6 +60,12 @@ def _git_or_none(folder: Path, *words: str | Path) -> str | None:
         return git(folder, *words)
     except GitError:
         return None
+
+
+def _require_recent_git() -> None:
+    version = re.search(r"(\d+)\.(\d+)", git(Path.cwd(), "--version"))
+    if version and (int(version[1]), int(version[2])) < _OLDEST_GIT:
+        raise InputError(f"git {version[0]} is too old; install git 2.18 or later")
 
 
 def head_commit(folder: Path) -> str | None:
@@ -78,6 +85,7 @@ class Repository:
     @staticmethod
     def around(folders: Sequence[Path]) -> Repository | None:
         """Returns the repository of the first of these folders that is inside one."""
+        _require_recent_git()
         for folder in filter(Path.is_dir, folders):
             try:
                 return Repository(Path(git(folder, "rev-parse", "--show-toplevel")).resolve())
@@ -93,8 +101,9 @@ class Repository:
 
     def find(self, revision: str) -> str | None:
         """Returns the hash of the commit that a revision names, or None if there is none."""
-        words = ("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
-        return _git_or_none(self.root, *words)
+        if revision.startswith("-"):  # git would read it as an option
+            return None
+        return _git_or_none(self.root, "rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}")
 
     def commit(self, revision: str, option: str) -> str:
         """Does what `find` does, but raises an error that names `option` if there is none."""
@@ -185,14 +194,18 @@ class Repository:
         _check_out(git_dir, self.root, commit, target)
 
 
+def _reading(git_dir: Path, folder: Path) -> tuple[str, str]:
+    """Returns the options that make git read a repository, with `folder` as its working tree."""
+    return f"--git-dir={git_dir}", f"--work-tree={folder}"
+
+
 def _check_out(git_dir: Path, working_tree: Path, commit: str, target: Path) -> None:
     """Checks out a commit as a new repository that shares the objects of the user's.
 
     `git worktree` is not used, because it would leave files behind in the user's .git folder.
     """
     target.mkdir(parents=True, exist_ok=True)
-    # These arguments make git read the user's repository, with `target` as its working tree.
-    source = (target, f"--git-dir={git_dir}", f"--work-tree={target}")
+    source = (target, *_reading(git_dir, target))
     common = target / git(*source, "rev-parse", "--git-common-dir")
     hashes = "sha256" if len(commit) == 64 else "sha1"
     # The tags are written to `packed-refs` below, which only the format `files` reads.
@@ -213,10 +226,10 @@ def _check_out(git_dir: Path, working_tree: Path, commit: str, target: Path) -> 
     if url := _git_or_none(*source, "config", "remote.origin.url"):
         # A submodule's URL may be relative to it.
         git(target, "config", "remote.origin.url", _LOGIN.sub(r"\1", url))
-    _check_out_submodules(common, working_tree, target)
+    _check_out_submodules(git_dir, common, working_tree, target)
 
 
-def _check_out_submodules(git_dir: Path, working_tree: Path, target: Path) -> None:
+def _check_out_submodules(git_dir: Path, common: Path, working_tree: Path, target: Path) -> None:
     """Checks out each submodule from the user's own copy if that has its commit, or clones it.
 
     One that the user has not initialised is left empty, as it is in their working tree.
@@ -232,12 +245,11 @@ def _check_out_submodules(git_dir: Path, working_tree: Path, target: Path) -> No
         commit = index_entry[1]
         if _is_uninitialised(git_dir, working_tree / path, key.removesuffix(".path")):
             continue
-        stores = [git_dir / "modules" / key.removeprefix("submodule.").removesuffix(".path")]
+        stores = [common / "modules" / key.removeprefix("submodule.").removesuffix(".path")]
         if (working_tree / path / ".git").exists():
             stores += [Path(git(working_tree / path, "rev-parse", "--absolute-git-dir"))]
         for store in stores:
-            where = (f"--git-dir={store}", f"--work-tree={target}")
-            if _git_or_none(target, *where, "cat-file", "-e", commit) is not None:
+            if _git_or_none(target, *_reading(store, target), "cat-file", "-e", commit) is not None:
                 _check_out(store, working_tree / path, commit, target / path)
                 break
         else:
@@ -251,25 +263,31 @@ def _is_uninitialised(git_dir: Path, folder: Path, section: str) -> bool:
     """
     if not folder.is_dir() or any(folder.iterdir()):
         return False
-    return _git_or_none(folder, "config", f"--file={git_dir / 'config'}", f"{section}.url") is None
+    return _git_or_none(folder, *_reading(git_dir, folder), "config", f"{section}.url") is None
 
 
 def _clone_submodule(git_dir: Path, target: Path, path: str) -> None:
     """Clones a submodule, with the settings by which the user's repository reaches its remotes."""
-    listed = _git_or_none(
-        target, "config", "-z", f"--file={git_dir / 'config'}", "--get-regexp", _ACCESS_SETTINGS
-    )
-    # They may hold a token, so they go in the environment and not on the command line.
-    count, settings = int(os.environ.get("GIT_CONFIG_COUNT") or 0), {}
-    entries = (listed or "").split("\0")
-    origin = _git_or_none(target, "config", f"--file={git_dir / 'config'}", "remote.origin.url")
+    # Those that the checkout has too, from the user's global file, must not be given twice.
+    entries = _access_settings(target, *_reading(git_dir, target))
+    for shared in _access_settings(target):
+        if shared in entries:
+            entries.remove(shared)
+    origin = _git_or_none(target, *_reading(git_dir, target), "config", "remote.origin.url")
     if login := _LOGIN.match(origin or ""):
         host = login.string[login.end() :].partition("/")[0]
         entries.append(f"url.{login[0]}{host}/.insteadOf\n{login[1]}{host}/")
-    for entry in filter(None, entries):
-        key, has_value, value = entry.partition("\n")
-        settings[f"GIT_CONFIG_KEY_{count}"] = key
-        settings[f"GIT_CONFIG_VALUE_{count}"] = value if has_value else "true"
-        count += 1
-    settings["GIT_CONFIG_COUNT"] = str(count)
-    git(target, "submodule", "update", "--init", "--recursive", "--", path, **settings)
+    # They may hold a token, so they go in the variable behind `git -c`, not on the command line.
+    words = [os.environ.get("GIT_CONFIG_PARAMETERS", "")]
+    for entry in entries:
+        key, has_value, value = entry.replace("'", "'\\''").partition("\n")
+        equals = "'='" if "=" in key else "="  # the first form needs git 2.31
+        words.append(f"'{key}{equals}{value if has_value else 'true'}'")
+    update = ("submodule", "update", "--init", "--recursive", "--", path)
+    git(target, *update, GIT_CONFIG_PARAMETERS=" ".join(filter(None, words)))
+
+
+def _access_settings(folder: Path, *options: str) -> list[str]:
+    """Returns each setting as its key, a newline and its value. Included files count."""
+    listed = _git_or_none(folder, *options, "config", "-z", "--get-regexp", _ACCESS_SETTINGS)
+    return list(filter(None, (listed or "").split("\0")))
