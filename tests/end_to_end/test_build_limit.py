@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from benchcell.measure.process_host import ProcessHost
-from benchcell.sides.revisions.building import BuildCommand
+from benchcell.sides.revisions.checkouts import BuildCommand
 
 
 def test_a_build_that_hangs_is_stopped_and_the_comparison_exits_2(repo):

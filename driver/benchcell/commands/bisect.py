@@ -21,7 +21,7 @@ from ..search.bisecting.history import Commits, History, Interpreters, Releases
 from ..search.bisecting.journal import Journal, Task
 from ..search.bisecting.outcomes import goal_of
 from ..search.bisecting.search import Search
-from ..sides.releases.listing import read_version, releases_between
+from ..sides.releases.installer import read_version, releases_between
 from ..sides.revisions.git import Repository
 from . import two_sides
 from .bisect_causes import add_causes

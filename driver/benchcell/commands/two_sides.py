@@ -16,8 +16,7 @@ from ..manifest.targets import read_targets
 from ..results.comparisons import Comparison
 from ..results.folder import COMPARISON, Folder
 from ..results.records import Measured, to_line
-from ..sides.revisions.building import BuildCommand
-from ..sides.revisions.checkouts import Checkouts
+from ..sides.revisions.checkouts import BuildCommand, Checkouts
 from ..sides.revisions.git import Repository
 from .judging import judge
 from .listener import Listener

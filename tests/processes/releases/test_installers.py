@@ -15,7 +15,7 @@ from wheels import Wheels
 
 from benchcell.errors import InputError
 from benchcell.sides.releases.commands import IndexUnreachable, NotInstallable
-from benchcell.sides.releases.listing import releases_between
+from benchcell.sides.releases.installer import releases_between
 from benchcell.sides.releases.overlays import Overlays
 
 
@@ -46,7 +46,12 @@ class Site:
             zipfile.ZipFile(wheel).extractall(self.packages)
         for info in self.packages.glob("*.dist-info"):
             (info / "INSTALLER").write_text("pip\n")
-        self.overlays = Overlays(FakeHost(path / "temp", None), lambda *_: None)
+        self._host = FakeHost(path / "temp", None)
+        self.start_command()
+
+    def start_command(self, work_dir=None):
+        """The installers' settings are read once for each command."""
+        self.overlays = Overlays(self._host, lambda *_: None, work_dir)
 
     def install(self, *requirements):
         folder = Path(self.overlays.install(self.python, requirements).folder)
@@ -103,6 +108,7 @@ def test_an_unknown_package_is_told_apart_from_an_index_that_does_not_answer(
     with socket.socket() as closed:  # ours, and not listening
         closed.bind(("127.0.0.1", 0))
         wheels.use(monkeypatch, f"http://127.0.0.1:{closed.getsockname()[1]}/simple")
+        site.start_command()
         for attempt in (lambda: site.releases("lib", "1", "2"), lambda: site.install("lib==1.0")):
             with pytest.raises(IndexUnreachable, match=r"^[^\n]*127.0.0.1.*refused[^\n]*$"):
                 attempt()
@@ -115,3 +121,75 @@ def test_an_unknown_version_is_told_apart_from_an_unknown_package(site):
         site.install("lib==9")
     with pytest.raises(NotInstallable, match="it has none of that name"):
         site.install("nothing==1")
+
+
+UV_SETTINGS = """
+override-dependencies = ["lib==1.10"]
+constraint-dependencies = ["helper>=2"]
+[{table}pip]
+output-file = "requirements.txt"
+prefix = "elsewhere"
+no-deps = true
+no-emit-package = ["lib"]
+"""
+
+
+@pytest.mark.parametrize("site", ["uv"], indirect=True)
+@pytest.mark.parametrize(
+    "file", ["pyproject.toml", "member/uv.toml", "config/uv/uv.toml", "named.toml"]
+)
+def test_uv_takes_only_the_index_from_the_users_settings(site, wheels, tmp_path, monkeypatch, file):
+    member, path = tmp_path / "member", tmp_path / file
+    path.parent.mkdir(parents=True, exist_ok=True)
+    member.mkdir(exist_ok=True)
+    (member / "pyproject.toml").write_text('[project]\nname = "member"\nversion = "1"\n')
+    (member / "requirements.txt").write_text("lib==1.10\n")
+    index = os.path.relpath(wheels.index, path.parent)
+    settings = f'index = [{{url = "{index}", default = true}}]\n{UV_SETTINGS}'
+    if file == "pyproject.toml":
+        workspace = '[tool.uv]\nworkspace = {members = ["mem*"]}\n'
+        path.write_text(workspace + settings.replace("{table}", "tool.uv."))
+    else:
+        path.write_text(settings.replace("{table}", ""))
+    monkeypatch.chdir(member)
+    monkeypatch.setenv("UV_CONFIG_FILE", str(path))
+    if file != "named.toml":
+        monkeypatch.delenv("UV_CONFIG_FILE")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setenv("XDG_CONFIG_DIRS", str(tmp_path / "system"))
+    (tmp_path / "system/uv").mkdir(parents=True)
+    (tmp_path / "system/uv/uv.toml").write_text("offline = true\n")  # hides the machine's file
+    monkeypatch.setenv("UV_OVERRIDE", "requirements.txt")
+    site.start_command()
+    before = sorted(member.rglob("*"))
+    assert site.releases("lib", "1.0", "1.10") == ["1.0", "1.2", "1.3", "1.4", "1.10"]
+    assert site.install("lib==1.0") == ["helper-1.0", "lib-1.0"]
+    assert (member / "requirements.txt").read_text() == "lib==1.10\n"
+    assert sorted(member.rglob("*")) == before
+
+
+@pytest.mark.parametrize("site", ["pip"], indirect=True)
+def test_pip_takes_only_the_index_from_the_users_settings(site, wheels, tmp_path, monkeypatch):
+    (tmp_path / "pins.txt").write_text("lib==1.10\n")
+    (tmp_path / "pip.conf").write_text(
+        f"[global]\nindex-url = {wheels.index.as_uri()}\nquiet = 2\n"
+        "[install]\nreport = pins.txt\nroot = elsewhere\nno-deps = true\n"
+    )
+    monkeypatch.delenv("PIP_INDEX_URL")
+    monkeypatch.setenv("PIP_CONFIG_FILE", "pip.conf")
+    monkeypatch.setenv("PIP_CONSTRAINT", "pins.txt")
+    assert site.install("lib==1.0") == ["helper-1.0", "lib-1.0"]
+    assert (tmp_path / "pins.txt").read_text() == "lib==1.10\n"
+    assert not (tmp_path / "elsewhere").exists()
+
+
+@pytest.mark.parametrize("site", ["uv"], indirect=True)
+def test_a_kept_overlay_with_another_release_is_installed_again(site, tmp_path):
+    site.start_command(tmp_path / "work")
+    site.install("lib==1.0")
+    (metadata,) = tmp_path.glob("work/packages/*/site-packages/lib-*/METADATA")
+    metadata.unlink()  # it is linked to the cache
+    metadata.write_text("Name: lib\nVersion: 1.10\n")
+    site.start_command(tmp_path / "work")
+    site.install("lib==1.0")
+    assert "Version: 1.0\n" in metadata.read_text()

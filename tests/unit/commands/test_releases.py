@@ -9,8 +9,7 @@ from fake_runner import Script
 from packaging.version import Version
 
 from benchcell.sides.releases import overlays
-from benchcell.sides.releases.commands import IndexUnreachable, NotInstallable
-from benchcell.sides.releases.interpreter import Interpreter
+from benchcell.sides.releases.commands import IndexUnreachable, Interpreter, NotInstallable
 from benchcell_child.contract.messages import Finished
 
 
@@ -21,6 +20,7 @@ class Index:
         self.behaviour = {"1.0": 1, "1.1": 1, "1.2rc1": 2, "1.2": 1, "1.10": 2, "2.0": 2}
         self.interpreter = Interpreter("python", "3", {"torch": "2"}, frozenset(), False)
         self.installed = []
+        self.instead = None  # the release that is installed, whichever is asked for
 
     def releases(self, name, oldest, newest):
         return list(map(Version, self.behaviour)) if name == "lib" else []
@@ -37,7 +37,10 @@ class Index:
 
     def install(self, exact, options, folder):
         self.installed += exact
-        (folder / "version").write_text(exact[0].partition("==")[2])
+        version = self.instead or exact[0].partition("==")[2]
+        (folder / "version").write_text(version)
+        (folder / "lib.dist-info").mkdir()
+        (folder / "lib.dist-info/METADATA").write_text(f"Name: lib\nVersion: {version}\n")
 
     def cell(self, member):
         file = member.side.overlay and Path(member.side.overlay.folder, "version")
@@ -175,3 +178,10 @@ def test_a_variants_bad_requirement_stops_a_run_at_once(scripted, index, wanted,
     scripted.write_manifest("a", fusers=["eager", {"name": "v", "use": "eager", "with": wanted}])
     result = scripted.call("run", "bench.json")
     assert result.code == 2 and message in result.stderr and not result.out.exists()
+
+
+def test_another_release_than_was_asked_for_is_never_timed(scripted, index):
+    index.instead = "2.0"
+    result = bisect(scripted)
+    assert result.code == 2
+    assert "cannot install lib==1.0: the installer gave lib 2.0 instead" in result.stderr

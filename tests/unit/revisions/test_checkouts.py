@@ -1,5 +1,7 @@
 """Checkouts in a shared --work-dir, and their submodules."""
 
+import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -8,9 +10,9 @@ from fake_runner import FakeHost
 from project import wait_until
 from repository import Repository
 
+from benchcell.errors import InputError
 from benchcell.sides.revisions import git
-from benchcell.sides.revisions.building import BuildCommand
-from benchcell.sides.revisions.checkouts import Checkouts
+from benchcell.sides.revisions.checkouts import BuildCommand, Checkouts
 
 
 @pytest.fixture
@@ -61,8 +63,9 @@ def test_only_the_submodules_that_the_user_has_initialised_are_checked_out(repo,
     assert list((tmp_path / "tree/private").iterdir()) == []
 
 
+@pytest.mark.parametrize("is_included", [False, True])
 def test_a_submodule_is_cloned_with_the_repositorys_own_access_settings(
-    repo, tmp_path, monkeypatch
+    repo, tmp_path, monkeypatch, is_included
 ):
     """Only an older commit has the submodule, and its URL works only through `insteadOf`."""
     (tmp_path / "library").mkdir()
@@ -72,7 +75,11 @@ def test_a_submodule_is_cloned_with_the_repositorys_own_access_settings(
     repo.git("add", ".gitmodules")
     repo.git("update-index", "--add", "--cacheinfo", f"160000,{pinned},lib")
     repo.git("commit", "-q", "-m", "Add a submodule")
-    repo.git("config", f"url.{library.path}.insteadOf", f"file://{tmp_path}/nowhere")
+    file = tmp_path / "access" if is_included else repo.path / ".git/config"
+    repo.git("config", "-f", file, f"url.{library.path}.insteadOf", f"file://{tmp_path}/nowhere")
+    repo.git("config", "-f", file, "http.extraHeader", "X-Name: it's = quoted")
+    if is_included:  # as actions/checkout does from version 6
+        repo.git("config", f"includeIf.gitdir:{repo.path}/.git.path", file)
     monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file")
     git.Repository(repo.path).check_out(repo.git("rev-parse", "HEAD"), tmp_path / "tree")
     assert (tmp_path / "tree/lib/file.txt").exists()
@@ -84,3 +91,21 @@ def test_tags_reach_a_checkout_where_git_defaults_to_reftable(repo, tmp_path, mo
     monkeypatch.setenv("GIT_DEFAULT_REF_FORMAT", "reftable")  # git reads it from 2.45
     git.Repository(repo.path).check_out(commit, tmp_path / "tree")
     assert repo.git("-C", tmp_path / "tree", "describe", "--tags") == "v1.2"
+
+
+@pytest.mark.parametrize("version", ["2.25.1", "1.8.3.1"])
+def test_an_old_git_finds_revisions_or_is_called_too_old(repo, tmp_path, monkeypatch, version):
+    commit, old = repo.commit(), tmp_path / "bin/git"
+    old.parent.mkdir()
+    old.write_text(
+        f'#!/bin/sh\ncase "$*" in --version) echo git version {version};;\n'
+        f'*--end-of-options*) exit 1;; *) exec {shutil.which("git")} "$@";; esac\n'
+    )
+    old.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{old.parent}:{os.environ['PATH']}")
+    if version < "2":
+        with pytest.raises(InputError, match=r"git 1\.8 is too old; install git 2\.18"):
+            git.Repository.around([repo.path])
+    else:
+        repository = git.Repository.around([repo.path])
+        assert (repository.find("main"), repository.find("--all")) == (commit, None)

@@ -1,11 +1,14 @@
-"""Runs an installer's commands under the keeper, and names the ways in which they fail."""
+"""Runs installers and interpreters under the keeper, and names the ways in which they fail."""
 
 from __future__ import annotations
 
+import json
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+from packaging.utils import canonicalize_name
 
 from ...errors import InputError, MachineError
 from ...manifest.reading.quantities import duration_text
@@ -14,8 +17,21 @@ from ...measure.runner import Host
 from ...processes.log import Log
 from ...processes.shell_command import ShellCommand
 from ..revisions.checkouts import Untestable
+from .settings import kept_variables
 
 _LONGEST_REASON = 300
+# It runs on the side's Python, which may be 3.9.
+_INSPECT = """
+import importlib.metadata, json, pathlib, sys
+config = pathlib.Path(sys.prefix, "pyvenv.cfg")
+packages = [
+    [found.metadata["Name"], found.version, found.read_text("direct_url.json") is None
+     and found.read_text("INSTALLER") is not None]
+    for found in importlib.metadata.distributions() if found.metadata["Name"]
+]
+made_by_uv = config.is_file() and "\\nuv = " in config.read_text(errors="replace")
+pathlib.Path(sys.argv[1]).write_text(json.dumps([sys.version, packages, made_by_uv]))
+"""
 
 
 class NotInstallable(Untestable):
@@ -44,7 +60,7 @@ def one_line(text: str) -> str:
 
 @dataclass(frozen=True)
 class Commands:
-    """Runs programs with the user's folder and variables, which hold their index settings."""
+    """Runs programs with the user's folder and variables, less the settings that are not kept."""
 
     host: Host
     cwd: Path
@@ -55,10 +71,18 @@ class Commands:
         """Returns a path for a temp file."""
         return self.host.new_folder() / name
 
-    def run(self, words: Sequence[str | Path], cwd: Path | None = None) -> tuple[bool, str]:
+    def run(
+        self,
+        words: Sequence[str | Path],
+        cwd: Path | None = None,
+        stdout: Path | None = None,
+        variables: Mapping[str, str] | None = None,
+    ) -> tuple[bool, str]:
         """Returns whether the program succeeded, and what it printed."""
-        log, env = Log(), {**self.variables, "TMPDIR": str(self.host.new_folder())}
-        command = ShellCommand(shlex.join(map(str, words)), cwd or self.cwd, env, self.limit_s)
+        env = {**kept_variables(self.variables), **(variables or {})}
+        env["TMPDIR"] = str(self.host.new_folder())
+        line = shlex.join(map(str, words)) + (f" > {shlex.quote(str(stdout))}" if stdout else "")
+        log, command = Log(), ShellCommand(line, cwd or self.cwd, env, self.limit_s)
         code = self.host.run_command(command, log, lambda: None)
         if code is None:
             raise Untestable(
@@ -68,3 +92,34 @@ class Commands:
         if code and "No space left on device" in log.text():
             raise MachineError("cannot install packages: No space left on device")
         return code == 0, log.text(mask=str)
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    """What the installers need to know about an interpreter."""
+
+    path: str
+    version: str
+    packages: dict[str, str]  # each one's version, by its canonical name
+    # These were installed from a folder or a URL, so their code need not be that of their version.
+    not_releases: frozenset[str]
+    made_by_uv: bool
+
+
+def inspect_interpreter(python: str, commands: Commands) -> Interpreter:
+    """Starts the interpreter, and returns what it reports."""
+    answer = commands.new_file("packages.json")
+    worked, output = commands.run([python, "-B", "-c", _INSPECT, answer], cwd=answer.parent)
+    if not worked or not answer.exists():
+        raise Untestable(f"cannot list the packages of {python}: {one_line(output[-300:])}")
+    version, rows, made_by_uv = json.loads(answer.read_text())
+    first_on_path = {canonicalize_name(name): facts for name, *facts in reversed(rows)}
+    return Interpreter(
+        path=python,
+        version=version,
+        packages={name: release for name, (release, _) in first_on_path.items()},
+        not_releases=frozenset(
+            name for name, (_, is_release) in first_on_path.items() if not is_release
+        ),
+        made_by_uv=made_by_uv,
+    )

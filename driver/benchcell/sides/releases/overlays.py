@@ -2,29 +2,29 @@
 
 from __future__ import annotations
 
-import fcntl
+import importlib.metadata
 import json
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from benchcell_child.contract.outcomes import Phase
 from benchcell_child.contract.paths import bytes_digest
 from benchcell_child.contract.workload import Overlay
 
 from ...cells import Group, Member
-from ...errors import InputError
 from ...manifest.requirements import is_pinned, name_of, names_of
 from ...masking import masked
 from ...measure.runner import Host, Progress
 from ...processes.scratch import remove_tree
-from .commands import Commands, NotInstallable
+from ..revisions.checkouts import ignored_folder, locked
+from .commands import Commands, Interpreter, NotInstallable, inspect_interpreter
 from .installer import Installer, installer_for
-from .interpreter import Interpreter, inspect_interpreter
 
 _DEFAULT_LIMIT_S = 3 * 3600.0
 # torch is published only as wheels. So this stops both installers from fetching one, even into the
@@ -50,11 +50,14 @@ class Overlays:
         self._commands = Commands(host, cwd or Path.cwd(), variables, limit_s or _DEFAULT_LIMIT_S)
         self._temp_dir = host.new_folder()
         self._interpreters: dict[str, Interpreter] = {}
+        self._installers: dict[str, Installer] = {}
         self._failures: dict[Path, NotInstallable] = {}
         self._retired: list[Path] = []
 
     def installer(self, python: str) -> Installer:
-        return installer_for(self._interpreter(python), self._commands)
+        if python not in self._installers:
+            self._installers[python] = installer_for(self._interpreter(python), self._commands)
+        return self._installers[python]
 
     def for_group(self, group: Group) -> Group:
         """Returns the group as it can be run, with an overlay for each member that needs one."""
@@ -75,11 +78,9 @@ class Overlays:
             raise self._failures[folder]
         # The name tells a child that this holds libraries, and not the user's code.
         packages = folder / "site-packages"
-        if not packages.is_dir():
+        if self._unmet(packages, python, requirements):
             try:
-                self._once_among_jobs(
-                    packages, lambda empty: self._fill(empty, python, requirements)
-                )
+                self._make(packages, python, requirements)
             except NotInstallable as error:
                 self._failures[folder] = self._explained(error, python, requirements)
                 raise self._failures[folder] from None
@@ -111,22 +112,37 @@ class Overlays:
         parent = self._work_dir.resolve() / "packages" if self._work_dir and is_kept else None
         return (parent or self._temp_dir) / f"{name}-{digest}"
 
-    def _once_among_jobs(self, packages: Path, fill: Callable[[Path], None]) -> None:
+    def _make(self, packages: Path, python: str, requirements: Sequence[str]) -> None:
         """Makes a folder that appears only when it is complete, even if jobs share --work-dir."""
-        try:
-            packages.parent.mkdir(parents=True, exist_ok=True)
-            (packages.parents[1] / ".gitignore").write_text("*\n")
-            lock = (packages.parent / "lock").open("w")
-        except OSError as error:
-            raise InputError(f"cannot write to {packages.parent}: {error.strerror}") from None
-        with lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not packages.is_dir():
-                unfinished = packages.with_name("unfinished")
-                remove_tree(unfinished)
-                unfinished.mkdir()
-                fill(unfinished)
-                unfinished.rename(packages)
+        ignored_folder(packages.parents[1])
+        with locked(packages.with_name("lock"), " and ".join(requirements), self._host.notice):
+            if not self._unmet(packages, python, requirements):
+                return
+            unfinished = packages.with_name("unfinished")
+            remove_tree(unfinished)
+            unfinished.mkdir()
+            self._fill(unfinished, python, requirements)
+            if problem := self._unmet(unfinished, python, requirements):
+                raise NotInstallable(requirements, problem)
+            remove_tree(packages)
+            unfinished.rename(packages)
+
+    def _unmet(self, folder: Path, python: str, requirements: Sequence[str]) -> str | None:
+        """Says why a child with this overlay would not get the releases that were asked for."""
+        if not folder.is_dir():
+            return "nothing was installed"
+        installed = importlib.metadata.distributions(path=[str(folder)])
+        own = {canonicalize_name(found.name): found.version for found in installed}
+        for wanted in map(Requirement, requirements):
+            name = canonicalize_name(wanted.name)
+            if wanted.marker and name not in own:
+                continue  # only the side's interpreter can say whether it applies
+            version = own.get(name) or self._interpreter(python).packages.get(name)
+            if version is None:
+                return f"the installer left out {name}"
+            if wanted.specifier and not wanted.specifier.contains(version, prereleases=True):
+                return f"the installer gave {name} {version} instead"
+        return None
 
     def _fill(self, folder: Path, python: str, requirements: Sequence[str]) -> None:
         subject, names = " and ".join(requirements), names_of(requirements)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import json
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +12,9 @@ from typing import Any
 
 from packaging.version import VERSION_PATTERN, Version
 
-from .commands import Commands, IndexUnreachable, NotInstallable
+from ...errors import InputError
+from .commands import Commands, IndexUnreachable, NotInstallable, one_line
+from .settings import is_kept
 
 # pip goes on without an index that does not answer, and says so only in its log file.
 _NOT_FETCHED = re.compile(r"Could not fetch URL (\S+): (.*) - skipping")
@@ -25,6 +29,23 @@ class Pip:
 
     def __init__(self, program: Sequence[str], commands: Commands) -> None:
         self._program, self._commands = program, commands
+        self._settings = self._kept_settings()
+
+    def _kept_settings(self) -> dict[str, str]:
+        """Returns variables that turn pip's files off, and give the settings that are kept."""
+        listing, file = self._commands.new_file("pip.conf"), "PIP_CONFIG_FILE"
+        variables = {file: self._commands.variables.get(file, ""), "PIP_QUIET": "0"}
+        words = [*self._program, "config", "list", "--log", os.devnull]
+        worked, output = self._commands.run(words, stdout=listing, variables=variables)
+        if not worked:
+            raise InputError(f"pip cannot read its settings: {one_line(output)}")
+        kept, text = {file: os.devnull}, os.fsdecode(listing.read_bytes())
+        listing.unlink()  # it may hold a password
+        for section in ("global", "index", "install", ":env:"):  # a later one wins
+            for name, value in re.findall(rf"^{section}\.([\w-]+)=(.+)", text, re.M):
+                if is_kept(name):
+                    kept[f"PIP_{name.upper().replace('-', '_')}"] = ast.literal_eval(value)
+        return kept
 
     def releases(self, name: str, oldest: Version, newest: Version) -> list[Version]:
         _, _, log = self._run(["index", "versions", name])
@@ -55,7 +76,8 @@ class Pip:
         log = self._commands.new_file("pip.log")
         log.touch()
         general = ["--no-input", "--no-color", "--disable-pip-version-check", "--log", str(log)]
-        worked, output = self._commands.run([*self._program, *words, *general])
+        command = [*self._program, *words, *general]
+        worked, output = self._commands.run(command, variables=self._settings)
         text = _TIMESTAMP.sub("", log.read_text(errors="replace"))
         log.unlink()
         return worked, output, text

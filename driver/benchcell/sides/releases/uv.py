@@ -6,9 +6,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from ...errors import InputError
 from .commands import Commands, IndexUnreachable, NotInstallable
+from .settings import write_uv_settings
 
 _NOT_FETCHED = re.compile(r"Failed to fetch: `?([^`\s]+)|error sending request for url")
 _TO_INSTALL = re.compile(r"^ \+ (\S+?)(?:(==\S+)|(?:==\S+ \(from | @ )(\S+?)\)?)$", re.M)
@@ -19,6 +22,8 @@ class Uv:
 
     def __init__(self, program: str, python: str, commands: Commands) -> None:
         self._program, self._python, self._commands = program, python, commands
+        self._settings = commands.new_file("uv.toml")
+        write_uv_settings(self._settings, commands.cwd, commands.variables)
 
     def releases(self, name: str, oldest: Version, newest: Version) -> list[Version]:
         """uv cannot list releases, so it is asked again and again for the newest below the last."""
@@ -31,6 +36,8 @@ class Uv:
             pinned = re.search(r"^[\w.-]+==(\S+)", output, re.M)
             if pinned is None:
                 break
+            if not SpecifierSet(bound).contains(pinned[1], prereleases=True):
+                raise InputError(f"uv gives {pinned[0]} for {name}{bound}; check uv's settings")
             found.append(Version(pinned[1]))
             bound = f"<{found[-1].public}"
         return found
@@ -52,6 +59,7 @@ class Uv:
 
     def _run(self, words: Sequence[str | Path]) -> tuple[bool, str]:
         general = ["--python", self._python, "--color", "never", "--no-progress"]
+        general += ["--config-file", str(self._settings)]
         worked, output = self._commands.run([self._program, "pip", *words, *general])
         if not worked and (failure := _NOT_FETCHED.search(output)):
             cause = output.strip().splitlines()[-1].strip().partition(": ")[2]
