@@ -186,10 +186,9 @@ def test_profile_names_the_operator_behind_a_slow_down(repo):
     repo.commit(library.format("weight"))
     repo.commit(library.format("weight.lgamma()"))
     result = repo.benchcell("compare", "--base", "HEAD~1", "--profile")
-    operators = {operator["name"]: operator for operator in result.comparisons[CELL]["operators"]}
-    lgamma = operators["aten::lgamma"]
-    assert (lgamma["base_calls"], lgamma["head_calls"], lgamma["base_s"]) == (0, 1, 0)
-    assert "aten::lgamma +" in result.stdout
+    cause = result.comparisons[CELL]["causes"][0]
+    assert (cause["name"], cause["base_calls"], cause["head_calls"]) == ("aten::lgamma", 0, 1)
+    assert "aten::lgamma" in result.stdout
     assert repo.call("report", result.out).stdout == result.stdout
 
 

@@ -158,17 +158,14 @@ def _summary(message: str) -> str:
 
 def evidence() -> dict[str, Any]:
     """Returns what dynamo has done in this process, for a record's `evidence` field."""
-    counted = counter("graph_break")
     if _graph_breaks is None:
-        reasons = sorted({_summary(reason) for reason in counted})
+        reasons = sorted({_summary(reason) for reason in counter("graph_break")})
     else:
         reasons = _graph_breaks.descriptions()
     return {
         "graphs": graphs(),
         "graph_breaks": len(reasons),
         "graph_break_reasons": reasons[:_MOST_REASONS],
-        # The first release saved this as `graph_breaks`, so `diff` needs it for older runs.
-        "graph_break_counter": sum(counted.values()),
         "recompiles": recompiles(),
     }
 

@@ -219,20 +219,10 @@ def by_count(base: int, head: int, gated: bool, allowed: float = 0) -> MetricCha
     return MetricChange(verdict=verdict, gated=gated, base=base, head=head)
 
 
-def graph_break_counts(base: Record, head: Record) -> tuple[int, int]:
-    """Returns the graph breaks of both records, counted in the same way.
-
-    The first release saved dynamo's own counter as `graph_breaks`, and that counter misses many.
-    Later records hold it as `graph_break_counter`, to be compared with such a record.
-    """
-    old, new = base.evidence or {}, head.evidence or {}
-    key = "graph_breaks"
-    if any(key in evidence and "graph_break_counter" not in evidence for evidence in (old, new)):
-        key = "graph_break_counter"
-    return (
-        old.get(key, old.get("graph_breaks")) or 0,
-        new.get(key, new.get("graph_breaks")) or 0,
-    )
+def are_breaks_comparable(base: Record, head: Record) -> bool:
+    """Whether two records counted their graph breaks in the same way, or one has no graphs."""
+    counted = [one for one in (base.evidence, head.evidence) if one and "graph_breaks" in one]
+    return len({one.get("graph_breaks_counted_by") for one in counted}) < 2
 
 
 def compare_saved(cell_id: str, base: Record | None, head: Record | None) -> Comparison:
@@ -245,18 +235,16 @@ def compare_saved(cell_id: str, base: Record | None, head: Record | None) -> Com
         return Comparison(id=cell_id, verdict=verdict, reason=reason, base=base, head=head)
     assert base is not None and head is not None
     time_ratio = head.time_s / base.time_s if head.time_s and base.time_s else None
-    base_breaks, head_breaks = graph_break_counts(base, head)
-    metrics = {}
-    if any("graph_breaks" in (record.evidence or {}) for record in (base, head)):
-        metrics[GRAPH_BREAKS_GATE.name] = by_count(base_breaks, head_breaks, gated=True)
-    same = Comparison(
-        id=cell_id,
-        verdict=Verdict.SAME,
-        time_ratio=time_ratio,
-        base=base,
-        head=head,
-        metrics=metrics,
-    )
+    same = Comparison(id=cell_id, verdict=Verdict.SAME, time_ratio=time_ratio, base=base, head=head)
+    counts = [(record.evidence or {}).get("graph_breaks") for record in (base, head)]
+    if counts == [None, None]:
+        return same
+    if not are_breaks_comparable(base, head):
+        reason = "its graph breaks are not compared, because two releases counted them differently"
+        return dataclasses.replace(same, reason=reason)
+    base_breaks, head_breaks = (count or 0 for count in counts)
+    change = by_count(base_breaks, head_breaks, gated=True)
+    same = dataclasses.replace(same, metrics={GRAPH_BREAKS_GATE.name: change})
     if base_breaks == head_breaks:
         return same
     return dataclasses.replace(

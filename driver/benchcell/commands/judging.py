@@ -6,8 +6,6 @@ import dataclasses
 from collections.abc import Sequence
 
 from ..analysis import verdicts
-from ..cells import PROFILE
-from ..results import operators
 from ..results.causes import explained_share
 from ..results.comparisons import Comparison, Verdict
 from ..results.records import Measured, Record
@@ -36,7 +34,7 @@ def judge(pair: Pair, results: Sequence[Measured]) -> Comparison:
     named = [gate.metric for gate in pair.stopping.gates if gate.is_named]
     comparison = verdicts.with_metrics(comparison, results[-1].changes, named)
     if comparison.verdict is Verdict.SLOWER:
-        return _with_causes(_with_operator_changes(comparison, results[0], results[1]), results[1])
+        return _with_causes(comparison, results[1])
     return comparison
 
 
@@ -47,15 +45,6 @@ def _with_modules(result: Measured) -> Record:
         return record
     evidence = {**record.evidence, "modules": result.provenance.modules}
     return dataclasses.replace(record, evidence=evidence)
-
-
-def _with_operator_changes(comparison: Comparison, base: Measured, head: Measured) -> Comparison:
-    """Adds the operators whose time changed most. There are none unless both were profiled."""
-    base_s = base.record.time_s or 0.0
-    head_s = base_s * (comparison.time_ratio or 1)
-    base_profile, head_profile = base.files.get(PROFILE, {}), head.files.get(PROFILE, {})
-    changes = operators.changes(base_profile, base_s, head_profile, head_s)
-    return dataclasses.replace(comparison, operators=changes)
 
 
 def _with_causes(comparison: Comparison, head: Measured) -> Comparison:

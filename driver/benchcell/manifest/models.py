@@ -69,7 +69,7 @@ def _built_in_value(entry: ModelEntry, key: str, given: Value) -> Any:
     """Checks that a built-in model's shape value has the same type as its default."""
     value, default = given.data, entry.shape[key]
     if key in entry.choices:
-        value = value.strip().lower() if isinstance(value, str) else value
+        value = str(value).strip().lower() if isinstance(value, str | None) else value
         if value not in entry.choices[key]:
             hint = nearest(str(value), map(str, entry.choices[key]))
             raise given.error(f"{key} cannot be {value!r}; {hint}")

@@ -8,7 +8,6 @@ from typing import Any
 
 from ..errors import InputError
 from .reading import text
-from .reading.scalars import with_nulls
 from .reading.values import Value
 
 LIST_KEYS = ("tables", "bags")  # the shape keys whose values are lists, which `check` checks
@@ -40,7 +39,7 @@ def check(given: Mapping[str, Any], defaults: Mapping[str, Any], shape: Value) -
             f"tables must be a list of [rows, dim] pairs, not {str(tables)[:60]}. A mapping of "
             f"shapes splits every list, so use the list form, {_EXAMPLE}"
         )
-    bags = with_nulls(values["bags"])
+    bags = values["bags"]
     if bags is not None:
         if "bag" in given:
             raise shape.error("give `bag` (one number for every table) or `bags`, not both")

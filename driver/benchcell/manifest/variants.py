@@ -23,7 +23,6 @@ from ..errors import InputError, InterpreterNeedsTree, nearest
 from . import kinds
 from .functions import inspect_function
 from .reading import text
-from .reading.scalars import with_nulls
 from .reading.values import Value
 from .requirements import read_requirements
 
@@ -196,7 +195,7 @@ def _named_fuser(use: Value, declared_names: tuple[str, ...]) -> Fuser:
 def _read_options(options: Value, known: FuserEntry, use: str) -> dict[str, Any]:
     """Checks a variant's options, unless the catalogue leaves that to torch or to the user."""
     if known.options is None:
-        return dict(with_nulls(options.data))
+        return dict(options.data)
     checked = {}
     for written, value in options.data.items():
         key = written.lower()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .. import metrics
-from ..analysis.verdicts import graph_break_counts, notable_changes
+from ..analysis.verdicts import are_breaks_comparable, notable_changes
 from ..results.comparisons import REGRESSIONS, Comparison, Verdict
 from ..results.metric_changes import MetricVerdict
 from ..results.records import Record
@@ -70,9 +70,7 @@ def other_changes(base: Record | None, head: Record | None, judged: Collection[s
         old, new = (base.evidence or {}).get(key), (head.evidence or {}).get(key)
         if old is None or new is None or key.replace("_", "-") in judged:
             continue
-        if key == "graph_breaks":
-            old, new = graph_break_counts(base, head)
-        if old != new:
+        if old != new and (key != "graph_breaks" or are_breaks_comparable(base, head)):
             changes.append(f"{key.replace('_', ' ')} {old} -> {new}")
     for metric in metrics.METRICS:
         old, new = metric.value_of(base), metric.value_of(head)

@@ -51,7 +51,7 @@ class Comparison:
     reason: str | None = None
     time_ratio: float | None = None  # head over base
     time_ratio_interval: tuple[float, float] | None = None
-    operators: tuple[OperatorChange, ...] = ()  # with --profile, for a cell that is slower
+    operators: tuple[OperatorChange, ...] = ()  # only saved results have these; see `causes`
     base: Record | None = None
     head: Record | None = None
     # By the name in `GATE_METRICS`. A metric that does not apply or was not measured is absent.

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from typing import TypedDict, TypeVar
 
 from ..masking import masked_data
+from . import upgrade
 from .comparisons import Comparison
-from .first_release import missing_fields
 from .records import FORMAT, Record
 
 _Line = TypeVar("_Line", Record, Comparison)
@@ -38,7 +38,6 @@ class _Details(TypedDict, total=False):
     max_abs_error: float | None
     graphs: int | None
     graph_breaks: int | None
-    graph_break_counter: int | None
     graph_break_reasons: list[str] | None
     fusion_groups: int | None
 
@@ -52,20 +51,17 @@ class _Versioned:
 
 def record_from_json(data: object) -> Record:
     """Returns the record in a line of results.jsonl. Raises ValueError if there is none."""
-    return _upgraded(_checked(_converted(masked_data(data), Record)))
+    return _checked(_converted(masked_data(upgrade.record(data)), Record))
 
 
 def comparison_from_json(data: object) -> Comparison:
     """Returns the comparison in a line of comparison.jsonl. Raises ValueError if there is none."""
-    comparison = _converted(masked_data(data), Comparison)
+    comparison = _converted(masked_data(upgrade.comparison(data)), Comparison)
     _require_possible_numbers(comparison)
     for change in comparison.metrics.values():
         _require_possible_numbers(change)
-    return dataclasses.replace(
-        comparison,
-        base=_upgraded(_checked(comparison.base)) if comparison.base else None,
-        head=_upgraded(_checked(comparison.head)) if comparison.head else None,
-    )
+    base, head = (side and _checked(side) for side in (comparison.base, comparison.head))
+    return dataclasses.replace(comparison, base=base, head=head)
 
 
 def _converted(data: object, kind: type[_Line]) -> _Line:
@@ -112,7 +108,7 @@ def _checked(record: Record) -> Record:
             msgspec.convert(getattr(record, name), _Details | None)
         except msgspec.ValidationError as error:
             raise ValueError(f"its {name} is damaged ({error})") from None
-    return record
+    return dataclasses.replace(record)  # msgspec leaves defaults out of `vars`, which is saved
 
 
 def _require_possible_numbers(holder: object) -> None:
@@ -122,8 +118,3 @@ def _require_possible_numbers(holder: object) -> None:
                 continue
             if not math.isfinite(number) or (name in _ABOVE_ZERO and number <= 0):
                 raise ValueError(f"{name} cannot be {number:g}")
-
-
-def _upgraded(record: Record) -> Record:
-    """Fills in the fields that benchcell 0.1.0 did not write."""
-    return dataclasses.replace(record, **missing_fields(vars(record)))

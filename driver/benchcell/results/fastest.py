@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..masking import masked_data
+from . import upgrade
 
 FASTEST = "fastest.json"
 
@@ -40,7 +41,8 @@ def read_fastest(folder: Path, notice: Callable[[str], None]) -> list[Fastest] |
     if not path.exists():
         return None
     try:
-        return msgspec.convert(masked_data(json.loads(path.read_bytes())), list[Fastest])
+        answers = upgrade.fastest(json.loads(path.read_bytes()))
+        return msgspec.convert(masked_data(answers), list[Fastest])
     except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
         notice(f"{path} is left out, because it cannot be read ({error})")
         return None

@@ -1,6 +1,6 @@
 """The record of a cell, which is one line of results.jsonl.
 
-A new field needs a default, so that older files still open, and goes last.
+A new field needs a default, so that older files still open.
 """
 
 from __future__ import annotations
@@ -13,7 +13,6 @@ from benchcell_child.contract.messages import Build, Provenance
 from benchcell_child.contract.outcomes import Status as Status
 
 from .causes import Cause
-from .first_release import missing_fields
 from .metric_changes import MetricChange
 
 FORMAT = 1
@@ -37,7 +36,7 @@ class ProcessSamples:
     page_faults_per_call: float | None = None
     cpus: tuple[int, ...] = ()
     sources: tuple[str, ...] = ()  # the user's files that the first child imported
-    forked: bool = False  # only benchcell 0.1.0 forked a child that had built its model
+    forked: bool = False  # from an earlier child; only saved results have that
 
 
 @dataclass(frozen=True)
@@ -106,10 +105,6 @@ class Record:
     group_times_s: tuple[float, float] | None = None  # of its fast and its slow processes
     speedup_allocator: str | None = None  # set if the speed-up was not taken under `allocator`
     wall_latency: Latency | None = None  # with the time that other processes had the CPU
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """Restores a pickled record. One from an earlier release gets the fields added since."""
-        vars(self).update(vars(Record(**state | missing_fields(state))))
 
 
 @dataclass(frozen=True)

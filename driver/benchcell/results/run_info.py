@@ -17,6 +17,7 @@ from ..masking import masked_data
 from ..processes.machine import description
 from ..processes.machine.environment import is_recordable, torch_variables
 from ..version import __version__
+from . import upgrade
 from .folder import RUN
 from .records import FORMAT
 from .sides import SavedSide
@@ -106,7 +107,7 @@ class RunInfo:
 def read_info(folder: Path, notice: Callable[[str], None] = lambda text: None) -> RunInfo:
     """Reads a folder's run.json. It never fails, because the results are valid without it."""
     try:
-        return info_from_json(json.loads((folder / RUN).read_bytes()))
+        return info_from_json(upgrade.run_info(json.loads((folder / RUN).read_bytes()), folder))
     except (FileNotFoundError, NotADirectoryError):
         return RunInfo()
     except (OSError, ValueError, RecursionError) as error:
@@ -122,8 +123,6 @@ def info_from_json(data: object) -> RunInfo:
         return RunInfo()
     data = masked_data(data)
     fields: dict[str, Any] = {}
-    if "thresholds" in data:
-        fields["in_turns"] = True  # benchcell 0.1.0 had no other way to say so
     for key, kind in typing.get_type_hints(RunInfo).items():
         with contextlib.suppress(KeyError, msgspec.ValidationError):
             fields[key] = msgspec.convert(data[key], kind)

@@ -59,7 +59,7 @@ class Saved:
         """The ids of the cells that were planned, and have no record or verdict."""
         finished = {record.id for record in self.records}
         finished |= {line.id for line in self.comparisons or ()}
-        return [cell_id for cell_id in planned_ids(self.info, finished) if cell_id not in finished]
+        return [cell_id for cell_id in planned_ids(self.info) if cell_id not in finished]
 
     @property
     def answers(self) -> list[Fastest]:

@@ -10,7 +10,9 @@ from saved_nights import commit, compared, night, noisy_nights
 from benchcell.analysis.history.analysis import histories
 from benchcell.manifest.plan.shards import Shard
 from benchcell.reports import history_wording as wording
+from benchcell.results import upgrade
 from benchcell.results.metric_changes import MetricChange, MetricVerdict
+from benchcell.results.run_info import info_from_json
 from benchcell.results.sides import SavedSide
 
 BASES = {
@@ -238,7 +240,11 @@ def test_the_first_releases_comparisons_are_chained_by_their_headers():
     def old(day, ratio):
         header = (f"base: HEAD~1 ({commit(day - 1)[:7]} Fix (it))", "head: the working tree")
         saved = night(day, {"a": ratio}, header=header)
-        return dataclasses.replace(saved, info=dataclasses.replace(saved.info, base=None))
+        info = {"thresholds": {}, "header": header, "git_commit": commit(day)}
+        info = info_from_json(upgrade.run_info(info, saved.folder))
+        return dataclasses.replace(
+            saved, info=dataclasses.replace(info, started=saved.info.started)
+        )
 
     history = history_of([old(1, 1), old(2, 1.2), old(3, 1)])
     assert (found(history), history.gaps) == ([("a", "step", "time", 1)], [])

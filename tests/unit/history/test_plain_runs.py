@@ -63,7 +63,7 @@ def test_speed_ups_memory_and_graph_breaks_are_followed_through_drift():
     def records(day, drift):
         speedup = 2 if day < 2 else 1.7
         fields = {"peak_memory_bytes": 40_000_000 * (1 + (day >= 3)), "time_s": drift / speedup}
-        fields["evidence"] = {"graph_breaks": 2 * (day >= 4), "graph_break_counter": 0}
+        fields["evidence"] = {"graph_breaks": 2 * (day >= 4)}
         compiled = record("inductor", (speedup * 0.99, speedup * 1.01), **fields)
         return [record("eager", time_s=drift), compiled]
 

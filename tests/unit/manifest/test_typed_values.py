@@ -23,10 +23,10 @@ def table(planner, saved, model="free"):
 
 
 def test_only_the_unquoted_word_none_is_null_and_the_id_keeps_it(planner):
-    members = planner.members(FREE, shapes=["bias=None,True,none,null,'NONE',[None]"])
+    members = planner.members(FREE, shapes=["bias=None,True,none,'NONE',[None]"])
     values = [member.cell.workload.shape["bias"] for member in members]
-    assert values == [None, True, "none", None, "NONE", [None]]
-    assert members[0].cell.id == "free/bias=None/eager"
+    assert values == [None, True, "none", "NONE", [None]]
+    assert members[0].cell.id == "free/bias=null/eager"
     assert shapes(planner, FREE + "    shapes: [{a: None, b: 'None'}]") == [
         {"a": None, "b": "None"}
     ]

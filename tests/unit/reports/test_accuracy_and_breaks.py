@@ -17,8 +17,9 @@ from benchcell.results.run_info import RunInfo
 from benchcell.results.saved import Saved
 
 BREAK = "net.py:7: Data-dependent branching"
-ONE_BREAK = {"graph_breaks": 1, "graph_break_counter": 0, "graph_break_reasons": [BREAK]}
-NO_BREAK = {"graph_breaks": 0, "graph_break_counter": 0}
+ONE_BREAK = {"graph_breaks": 1, "graph_break_reasons": [BREAK]}
+NO_BREAK = {"graph_breaks": 0}
+DYNAMOS_COUNT = {"graph_breaks_counted_by": "dynamo"}
 
 
 def report(name, *records):
@@ -100,11 +101,9 @@ def test_only_a_compiler_is_said_to_fail_in_phase_compile(planner, use, kind, wh
         (NO_BREAK, ONE_BREAK, "broken"),
         (ONE_BREAK, NO_BREAK, "fixed"),
         ({"executor": "eager"}, ONE_BREAK, "broken"),
-        # Evidence without `graph_break_counter` is from the first release.
-        ({"graph_breaks": 0}, ONE_BREAK, "same"),
-        (ONE_BREAK, {"graph_breaks": 0}, "same"),
-        ({"graph_breaks": 3}, {"graph_breaks": 1, "graph_break_counter": 3}, "same"),
-        ({"graph_breaks": 0}, {"graph_breaks": 1, "graph_break_counter": 1}, "broken"),
+        (NO_BREAK | DYNAMOS_COUNT, ONE_BREAK, "same"),
+        (ONE_BREAK, NO_BREAK | DYNAMOS_COUNT, "same"),
+        (NO_BREAK | DYNAMOS_COUNT, ONE_BREAK | DYNAMOS_COUNT, "broken"),
     ],
 )
 def test_diff_counts_both_sides_graph_breaks_in_the_same_way(old, new, verdict):

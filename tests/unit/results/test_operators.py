@@ -1,4 +1,4 @@
-"""The operators behind a change in time, and their table in the output folder."""
+"""The table of a profile's operators, in the output folder."""
 
 import contextlib
 import json
@@ -7,8 +7,6 @@ from saved_runs import record
 
 from benchcell.cells import PROFILE
 from benchcell.reports.operators import with_operator_table
-from benchcell.results import operators
-from benchcell.results.comparisons import OperatorChange
 from benchcell.results.folder import Folder
 from benchcell.results.records import Measured
 
@@ -16,15 +14,6 @@ from benchcell.results.records import Measured
 def profile(**shares):
     rows = [{"name": name, "share": share, "calls": 1} for name, share in shares.items()]
     return {"operators.json": json.dumps(rows)}
-
-
-def test_changes_are_listed_largest_first_without_the_operators_that_stayed_the_same():
-    base, head = profile(mm=0.5, relu=0.5), profile(mm=0.25, relu=0.125, erf=0.625)
-    assert operators.changes(base, 2.0, head, 8.0) == (
-        OperatorChange("erf", 0.0, 5.0, 0, 1),
-        OperatorChange("mm", 1.0, 2.0, 1, 1),
-    )
-    assert operators.changes({}, 2.0, head, 8.0) == ()
 
 
 def test_the_table_is_saved_beside_the_profile(tmp_path):

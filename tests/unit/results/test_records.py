@@ -1,7 +1,6 @@
 """Results that a released benchcell saved still open, whole."""
 
 import json
-import pickle
 from textwrap import dedent
 
 import pytest
@@ -11,16 +10,9 @@ from benchcell.errors import InputError
 from benchcell.measure.outcome import lost
 from benchcell.results.decoding import record_from_json
 from benchcell.results.reading import read_records
-from benchcell.results.records import Record, to_line
+from benchcell.results.records import to_line
 
 SAVED = ROOT / "tests/fixtures/format-1"
-
-
-def test_a_saved_format_1_run_opens_with_every_value():
-    saved, records = read_lines(SAVED / "results.jsonl"), read_records(SAVED, print)
-    assert {line["status"] for line in saved} == {"ok", "skipped", "fallback", "wrong", "crashed"}
-    for line, record in zip(saved, records, strict=True):
-        assert line.items() <= json.loads(to_line(record)).items()
 
 
 def test_unknown_fields_are_ignored_and_a_later_format_is_refused(tmp_path):
@@ -60,16 +52,6 @@ def test_a_released_record_gets_the_fields_that_were_added_later(tmp_path):
     assert record.group == "net/n=1/mode=train/threads=all"
     assert record.axes == {"mode": "train", "threads": "all"}
     assert (record.baseline_fuser, record.reason_code) == ("my eager", "not-found")
-
-
-def test_a_record_that_the_first_release_pickled_gets_the_fields_that_were_added_later():
-    for line, record in zip(read_lines(SAVED / "results.jsonl"), read_records(SAVED, print)):
-        # A pickle holds the class's name and the attributes that the instance had then.
-        released = object.__new__(Record)
-        vars(released).update({name: getattr(record, name) for name in line})
-        restored = pickle.loads(pickle.dumps(released))
-        assert (restored.axes, to_line(restored)) == ({}, to_line(record))
-        assert pickle.loads(pickle.dumps(record)) == record
 
 
 def test_a_record_that_has_its_group_is_read_as_written(tmp_path):

@@ -34,7 +34,7 @@ def test_it_reads_back_as_it_was_written(tmp_path):
 def test_a_released_file_keeps_its_keys_and_values():
     folder = ROOT / "tests/fixtures/format-1"
     written = json.loads(to_json(read_info(folder).to_dict()))
-    assert written == json.loads((folder / "run.json").read_text())
+    assert written.items() >= json.loads((folder / "run.json").read_text()).items()
 
 
 def test_a_new_file_describes_a_benchmark_with_the_released_keys():

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ...results.comparisons import Comparison
-from ...results.first_release import sides_in_header
 from ...results.records import Record
 from ...results.run_info import RunInfo
 from ...results.saved import Saved
@@ -161,9 +160,7 @@ def _night(folders: Sequence[Saved]) -> Night:
     info = folders[0].info
     if folders[0].comparisons is None:
         return Night(folders, Version(commit=info.git_commit), None)
-    base, head = info.base, info.head
-    if base is None or head is None:
-        base, head = sides_in_header(info.header or (), info.git_commit)
+    base, head = info.base or SavedSide(), info.head or SavedSide(commit=info.git_commit)
     lines = [line for saved in folders for line in saved.comparisons or ()]
     return Night(
         folders,

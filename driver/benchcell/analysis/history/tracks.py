@@ -15,7 +15,6 @@ from ...results.metric_changes import MetricVerdict
 from ...results.records import Record, Status
 from ...results.warning_codes import WarningCode
 from ..stopping import FALSE_ALARM_RISK, TREE_SPREAD
-from ..verdicts import graph_break_counts
 from .nights import Night
 
 # Standard errors, as log ratios, of readings that have no interval or a misleading one.
@@ -136,7 +135,7 @@ def _more_graph_breaks(night: Night, cell: str) -> Reading | None:
     line = _timed(night, cell)
     if not (line and line.base and line.head and _has_graphs(line.head)):
         return None
-    base, head = graph_break_counts(line.base, line.head)
+    base, head = ((one.evidence or {}).get("graph_breaks") or 0 for one in (line.base, line.head))
     return Reading(head - base, _EXACT, head)
 
 
@@ -170,9 +169,9 @@ def _memory(night: Night, cell: str) -> Reading | None:
 def _graph_breaks(night: Night, cell: str) -> Reading | None:
     if not (record := _ok(night, cell)) or not _has_graphs(record):
         return None
-    count, _ = graph_break_counts(record, record)
-    # The first release counted in another way.
-    return Reading(count, _EXACT, count, "graph_break_counter" in (record.evidence or {}))
+    evidence = record.evidence or {}
+    count = evidence.get("graph_breaks") or 0
+    return Reading(count, _EXACT, count, evidence.get("graph_breaks_counted_by"))
 
 
 def _time(night: Night, cell: str) -> Reading | None:

@@ -14,7 +14,6 @@ from ...cells import Cell, Group, Member, Side
 from ...errors import InputError
 from ...ids import GroupIds
 from ..benchmarks import Benchmark
-from ..reading.scalars import with_nulls
 from ..requirements import names_of
 from ..variants import Variant
 from . import skips
@@ -128,7 +127,7 @@ def _cells(
             model=benchmark.model.reference,
             folder=benchmark.model.folder,
             files=benchmark.model.files,
-            shape=with_nulls(shape),
+            shape=shape,
             **{**own, "threads": cpu_count if all_threads else own["threads"]},
             baseline_dtype=None if own["dtype"] == baseline_dtype else baseline_dtype,
             **benchmark.workload_fields,

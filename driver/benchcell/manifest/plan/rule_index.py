@@ -11,7 +11,6 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ..kinds import SkipRule
-from ..reading.scalars import with_nulls
 
 
 class _Field:
@@ -47,7 +46,7 @@ class RuleIndex:
             for axis, values in rule.axes.items():
                 lower_case = [value.lower() for value in values if isinstance(value, str)]
                 self._axes[axis].add(bit, [*values, *lower_case])
-            for key, wanted in with_nulls(rule.shape).items():
+            for key, wanted in rule.shape.items():
                 # A list matches that same list, and also each of its items.
                 items = wanted if isinstance(wanted, list) else []
                 self._shape_keys[key].add(bit, [wanted, *items])

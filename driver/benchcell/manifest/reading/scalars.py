@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
-from typing import Any
 
 Scalar = str | int | float | bool | None
 
@@ -34,19 +33,6 @@ _DOUBTS = (
 )
 _DOUBT_PATTERNS = [(re.compile(pattern, re.IGNORECASE), fix) for pattern, fix in _DOUBTS]
 _LONGEST_DOUBTED = 200
-
-
-class NoneWord(str):
-    """The unquoted word `None`. An id spells it as it was written, and the model gets null."""
-
-
-def with_nulls(data: Any) -> Any:
-    """Returns plain data in which each `NoneWord` has become None."""
-    if isinstance(data, dict):
-        return {key: with_nulls(item) for key, item in data.items()}
-    if isinstance(data, list):
-        return [with_nulls(item) for item in data]
-    return None if isinstance(data, NoneWord) else data
 
 
 def is_number(text: str) -> bool:
@@ -86,7 +72,7 @@ class Ambiguous(ValueError):
 def read_scalar(text: str) -> Scalar:
     """Reads a word as a boolean, None, a number or text."""
     if text == "None":
-        return NoneWord(text)
+        return None
     word = text.lower()
     if word in _WORDS:
         return _WORDS[word]
