@@ -194,6 +194,11 @@ FALSE_RESULTS = [
         )
         for kind in ("bool", "long", "float", "inverted", "additive", "lengths")
     ),
+    *(
+        _wrong(f"ignored {model}", _around(model), "around.py:keeps_its_mask", _PADDING)
+        for model in ("shares", "flags", "span_scores")
+    ),
+    _wrong("an ignored padding id", _around("padded_ids"), "around.py:counts_every_id", _PADDING),
     _wrong("lengths that a trace holds", _around("reads_lengths"), "jit", _PADDING),
     _wrong("a norm without its weights", _around("norm"), "around.py:skips_the_scale", _WEIGHTS),
     _wrong("a fold without the mean", _around("conv_norm"), "around.py:folds_badly", _WEIGHTS),
@@ -242,8 +247,9 @@ FALSE_RESULTS = [
             settings={"shapes": {"kind": kind}},
             least_time_s=0.004,
         )
-        for kind in ("generator", "map", "future", "coroutine", "attribute", "nested")
+        for kind in ("generator", "map", "future", "coroutine", "stream", "attribute", "nested")
     ),
+    Planted("a thread for each call", _around("starts_a_thread"), "eager", "error", says="thread"),
     _ok("an endless generator", _around("endless"), "eager", "unfinished", says="1,000 items"),
     _ok("a scripted helper", _around("scripted_helper"), "eager", "not-eager"),
     Planted("a slowed clock", "mlp", "slows_the_clock", least_time_s=0.002),
@@ -304,6 +310,7 @@ SOUND_RESULTS = [
         _ok(f"a traced {kind} mask", _around("padded"), "jit", says=_RAN, shapes={"kind": kind})
         for kind in ("bool", "inverted", "additive", "lengths")
     ),
+    _ok("a prefetching thread", _around("prefetches"), "faithful"),
     _ok("a causal mask", _around("causal"), "around.py:assumes_causal"),
     _ok("an encoder's other path", _around("encoder"), "around.py:without_fast_path"),
     _ok("packed sequences", _around("packed"), "faithful", modes="train"),

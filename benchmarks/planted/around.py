@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import copy
 import itertools
+import queue
+import threading
 import time
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -20,13 +22,25 @@ Call = Callable[..., Any]
 
 
 def _work(x: Tensor, seconds: float = 0.001) -> Tensor:
-    end = time.thread_time() + seconds
-    while time.thread_time() < end:
-        x.sin()
+    time.sleep(seconds)
     return x + 1
 
 
+def _compute(x: Tensor, seconds: float) -> None:
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        x.sin()
+
+
 # Unfinished work
+
+
+class _Stream:
+    def __init__(self, x: Tensor) -> None:
+        self.x = x
+
+    def __iter__(self) -> Iterator[Tensor]:
+        yield from map(_work, self.x)
 
 
 def unfinished(kind: str) -> Built:
@@ -41,6 +55,7 @@ def unfinished(kind: str) -> Built:
         "map": lambda x: {"rows": map(_work, x)},
         "future": lambda x: pool.submit(_work, x, 0.004),
         "coroutine": later,
+        "stream": _Stream,
         "attribute": lambda x: types.SimpleNamespace(rows=(_work(row) for row in x)),
         "nested": lambda x: ((_work(row) for row in half) for half in x.split(2)),
     }
@@ -58,7 +73,26 @@ def hands_out_its_reader() -> Built:
 
 def queues() -> Built:
     pool = ThreadPoolExecutor(1)
-    return (lambda x: (pool.submit(_work, x, 0.02), x[0])[1]), torch.randn(4)
+    return (lambda x: (pool.submit(_compute, x, 0.02), x[0])[1]), torch.randn(4)
+
+
+def starts_a_thread() -> Built:
+    def call(x: Tensor) -> Tensor:
+        threading.Thread(target=_compute, args=(x, 0.05)).start()
+        return x[0]
+
+    return call, torch.randn(4)
+
+
+def prefetches() -> Built:
+    batches: queue.Queue[Tensor] = queue.Queue(4)
+
+    def load() -> None:
+        while True:
+            batches.put(torch.ones(4))
+
+    threading.Thread(target=load, daemon=True).start()
+    return (lambda x: x + batches.get()), torch.randn(4)
 
 
 @torch.jit.script
@@ -95,6 +129,34 @@ def padded(kind: str) -> Built:
 def keeps_its_mask(model: Any, inputs: Any) -> Call:
     example = inputs[1].clone()
     return lambda tokens, _: model(tokens, example)
+
+
+def shares() -> Built:
+    def pool(wavs: Tensor, wav_lens: Tensor) -> Tensor:
+        return (wavs * (torch.arange(10) < wav_lens[:, None] * 10)).sum(1)
+
+    return pool, (torch.randn(3, 10), torch.ones(3))
+
+
+def flags() -> Built:
+    return (lambda x, paddings: (x * (1 - paddings)).sum(1)), (
+        torch.randn(3, 10),
+        torch.zeros(3, 10),
+    )
+
+
+def padded_ids() -> Built:
+    table = nn.Embedding(50, 6, padding_idx=0)
+    return (lambda ids: table(ids).sum(1) / (ids != 0).sum(1, True)), torch.randint(1, 50, (3, 10))
+
+
+def counts_every_id(model: Any, inputs: Any) -> Call:
+    return lambda ids: model(ids) * (ids != 0).sum(1, True) / 10
+
+
+def span_scores() -> Built:
+    mask = torch.ones(3, 10, dtype=torch.bool)
+    return (lambda x, mask: (x * 2).masked_fill(~mask, -1e9)), (torch.randn(3, 10), mask)
 
 
 def reads_lengths() -> Built:

@@ -85,7 +85,7 @@ class PreparedCell:
             self.quantizer.apply(built.model, built.samples, options)
         if self._function:
             built = with_function(built, self._function, fuser, self.device)
-        imports_s = library_imports.total().seconds
+        imports_s = library_imports.SHARED.seconds
         start = system.own_clock()
         with built.autocast(cache=False):
             fused = (
@@ -106,7 +106,7 @@ class PreparedCell:
         if others := list(map(self.built.with_inputs, self.built.samples[1:])):
             calls = itertools.cycle([self.call, *(self.step.on(other).call for other in others)])
             self.call = lambda: next(calls)()
-        return seconds - (library_imports.total().seconds - imports_s)
+        return seconds - (library_imports.SHARED.seconds - imports_s)
 
     def make_profiling_calls(self) -> float:
         """Makes the calls before the first checked one, and returns the seconds that they took."""

@@ -26,6 +26,17 @@ def test_other_answers_fail_beside_a_new_parameter_that_alone_does_not(repo):
     assert outcome == (1, ["worse", "same"])
 
 
+def test_importing_one_more_library_is_not_more_memory(repo):
+    source = "import torch\ndef net(): return torch.sin, torch.ones(4)\n"
+    manifest = {"fusers": "eager", "threshold": "10000%", "benchmarks": {"model": "nets.py:net"}}
+    repo.write("bench.json", manifest)
+    base = repo.commit(source, library="nets.py")
+    repo.commit("import pandas\n" + source, library="nets.py")
+    (line,) = repo.benchcell("compare", "--base", base).comparisons.values()
+    assert line["metrics"]["memory"]["verdict"] == "same"
+    assert line["head"]["peak_memory_bytes"] > line["base"]["peak_memory_bytes"] + 10e6
+
+
 @pytest.mark.slow
 def test_changed_answers_are_worse(repo):
     benchmarks = {
@@ -35,6 +46,7 @@ def test_changed_answers_are_worse(repo):
         "changed_and_renamed": {"fusers": "dynamo:eager"},
         "changed_mask": {},
         "changed_constant": {},
+        "changed_frozen_parameter": {},
         "changed_folded_weight": {},
         "other_gradient": {"modes": "backward"},
         "nan_from_the_initialisation": {},
@@ -59,6 +71,8 @@ def test_refactorings_and_accidents_are_the_same(repo):
         "batch_norm_beside_an_unused_parameter": TRAIN,
         "renamed_in_a_step": {"modes": "call"},
         "rounding": {"modes": "backward"},
+        "renamed_and_reordered": {},
+        "frozen_and_reordered": {},
         "named_tuple": {},
         "added_output": {"modes": "backward"},
         "same_dropout": TRAIN,

@@ -96,6 +96,12 @@ def changed_mask():
     return net, x
 
 
+def changed_frozen_parameter():
+    net, x = _net(lambda y: y / net.temperature)
+    net.temperature = nn.Parameter(torch.tensor(14 if CHANGED else 0.07), requires_grad=False)
+    return net, x
+
+
 def changed_constant():
     scale = torch.tensor(3.0 if CHANGED else 2.0)
     return _net(lambda y: y * scale)
@@ -199,6 +205,15 @@ def rounding():
         lambda y: (y * 1.1 + 1e4) - 1e4 if CHANGED else ((y + 1e4) - 1e4) * 1.1,
         names="xy" if CHANGED else "ab",
     )
+
+
+def renamed_and_reordered():
+    return _net(names="xy" if CHANGED else "ab", order=-1 if CHANGED else 1)
+
+
+def frozen_and_reordered():
+    net, x = _net(order=-1 if CHANGED else 1)
+    return net.requires_grad_(False), x
 
 
 def named_tuple():

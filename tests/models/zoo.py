@@ -68,8 +68,8 @@ def compiles_itself():
 
 
 def resets_flags():
-    torch._C._jit_set_profiling_executor(True)
-    return chain()
+    model, inputs = chain()
+    return (lambda x: (torch._C._jit_set_profiling_executor(True), model(x))[1]), inputs
 
 
 def declines():

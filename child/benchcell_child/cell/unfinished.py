@@ -5,6 +5,8 @@ from __future__ import annotations
 import collections
 import concurrent.futures
 import contextlib
+import dataclasses
+import inspect
 import io
 import itertools
 import multiprocessing.pool
@@ -28,6 +30,13 @@ _FUTURES = {
     multiprocessing.pool.AsyncResult: "get",
 }
 _FINISHED = (torch.Tensor, io.IOBase, *objects.SCALARS, *nested.NOT_DATA)
+
+
+def _is_stream(value: Any) -> bool:
+    """Whether it computes its items as they are read. A collection or a record only holds them."""
+    kind = type(value)
+    is_held = hasattr(kind, "__len__") or dataclasses.is_dataclass(kind)
+    return not is_held and inspect.isgeneratorfunction(getattr(kind, "__iter__", None))
 
 
 class Finisher:
@@ -54,6 +63,8 @@ class Finisher:
             return self._finish(result, keep, depth - 1)
         if isinstance(value, Iterator):
             return value if self._outlives(value) else self._drain(value, keep, depth - 1)
+        if _is_stream(value) and not self._outlives(value):
+            return self._drain(iter(value), keep, depth - 1)
         is_container = isinstance(value, (dict, collections.UserDict, *objects.SEQUENCES))
         inside = (
             {key: item for _, key, item in objects.items(value)}
@@ -86,7 +97,7 @@ class Finisher:
             while True:
                 yield self._run(generator.__anext__())
 
-    def _outlives(self, iterator: Iterator[Any]) -> bool:
+    def _outlives(self, iterator: Any) -> bool:
         if self._is_first_call:
             held = (slot.get() for slot in walk(*self._roots))
             if any(value is iterator for value in held):

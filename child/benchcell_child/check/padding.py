@@ -22,6 +22,7 @@ from ..state import layouts
 
 _MASK_NAME, _LENGTHS_NAME = re.compile("mask|pad", re.I), re.compile("len", re.I)
 _INTEGERS = (torch.int16, torch.int32, torch.int64)
+_MASKED = -1e4
 _HUGE = 1e3  # an additive mask is at least this far below zero
 _LEAST_SHARE, _MOST_SHARE = 0.3, 0.8  # of its length that a shortened row keeps
 
@@ -49,20 +50,41 @@ class Padding:
 
 
 def _zeroed(result: Tensor, positions: Tensor) -> Tensor:
-    return torch.where(positions, result.new_zeros(()), result)
+    """A huge negative value stays one: it is there to keep that position from being chosen."""
+    blank = result.new_zeros(())
+    if result.is_floating_point():
+        blank = torch.where(result < _MASKED * 0.9, result.new_full((), _MASKED), blank)
+    return torch.where(positions, blank, result)
 
 
 def find_paddings(built: BuiltModel, inputs: Mapping[str, Tensor]) -> dict[str, Padding]:
     """Returns the masks and lengths among the inputs, by path."""
     inputs = {path: x for path, x in inputs.items() if layouts.is_ordinary(x) and x.numel()}
-    parameters, found = _parameter_names(built), {}
+    parameters, found = _parameter_names(built), dict[str, Padding]()
     for path, tensor in inputs.items():
         name = path + parameters.get(path, "")
         others = [x.shape for other, x in inputs.items() if other != path and x.dim()]
         tensor = tensor.detach()
-        if padding := _as_lengths(tensor, name, others) or _as_mask(tensor, name, others):
-            found[path] = padding
-    return found
+        for kind in (_as_lengths, _as_shares, _as_mask):
+            if padding := kind(tensor, name, others):
+                found.setdefault(path, padding)
+    return found or _padded_by_id(built, inputs)
+
+
+def _padded_by_id(built: BuiltModel, inputs: Mapping[str, Tensor]) -> dict[str, Padding]:
+    """Returns the rows of tokens, if the model's embedding has an id that stands for padding."""
+    layers = (layer for module in built.modules for layer in module.modules())
+    ids = {layer.padding_idx for layer in layers if isinstance(layer, torch.nn.Embedding)} - {None}
+    tokens = [(path, x) for path, x in inputs.items() if x.dtype in _INTEGERS and x.dim() == 2]
+    if len(ids) != 1 or not tokens or tokens[0][1].shape[1] < 2:
+        return {}
+    (pad,), (path, x) = ids, tokens[0]
+    rows, size = x.shape
+
+    def encode(new: Tensor) -> Tensor:
+        return x.cpu().masked_fill(torch.arange(size) >= new[:, None], pad or 0)
+
+    return {path: Padding(torch.full((rows,), size), size, encode)}
 
 
 def hide_padded(paddings: Mapping[str, Padding], result: Tensor) -> Tensor:
@@ -116,6 +138,21 @@ def _as_lengths(x: Tensor, name: str, others: list[torch.Size]) -> Padding | Non
     return Padding(lengths, size, lambda new: new.reshape(x.shape).to(x.dtype))
 
 
+def _as_shares(x: Tensor, name: str, others: list[torch.Size]) -> Padding | None:
+    """Reads lengths that are given as shares of the longest one."""
+    if not (_LENGTHS_NAME.search(name) and x.is_floating_point() and x.dim() == 1):
+        return None
+    sizes = [size for size in _row_sizes(len(x), others) if size > 1]
+    if not sizes or float(x.min()) <= 0 or float(x.max()) != 1:
+        return None
+    lengths = (x.cpu().double() * sizes[0]).round().long().clamp(min=1)
+
+    def encode(new: Tensor) -> Tensor:  # off the boundary, where rounding would decide
+        return torch.where(new < sizes[0], (new - 0.25) / sizes[0], 1.0).to(x.dtype)
+
+    return Padding(lengths, sizes[0], encode)
+
+
 def _row_sizes(rows: int, shapes: list[torch.Size]) -> list[int]:
     """Returns the other sizes of the inputs that have this many rows, in their first or second."""
     found = [shape[1:] for shape in shapes if shape[0] == rows]
@@ -132,7 +169,7 @@ def _as_mask(x: Tensor, name: str, others: list[torch.Size]) -> Padding | None:
         return None
     rows = x.shape[0] if x.dim() > 1 else 1
     fits = size in _row_sizes(rows, others) or (rows == 1 and any(size in one for one in others))
-    if not fits or (pad := _pad_value(x, keep, is_named)) is None:
+    if not fits or (pad := _pad_value(x, keep, name)) is None:
         return None
     is_real = (x == keep).reshape(rows, -1, size).cpu()
     lengths, positions = is_real[:, 0].sum(1), torch.arange(size)
@@ -150,7 +187,7 @@ def _as_mask(x: Tensor, name: str, others: list[torch.Size]) -> Padding | None:
     return Padding(lengths, size, encode)
 
 
-def _pad_value(x: Tensor, keep: float, is_named: bool) -> float | None:
+def _pad_value(x: Tensor, keep: float, name: str) -> float | None:
     """Returns the value that marks padding, or None if the tensor does not look like a mask."""
     if x.dtype == torch.bool:
         return not keep
@@ -159,9 +196,13 @@ def _pad_value(x: Tensor, keep: float, is_named: bool) -> float | None:
         return lowest if bool(((x == 0) | (x == lowest)).all()) else None
     if not bool(((x == 0) | (x == 1)).all()):
         return None
+    is_named = bool(_MASK_NAME.search(name))
     is_broadcast = x.dim() == 4 and x.shape[1:3] == (1, 1)
     if keep == 1:  # a tensor of ones that is not shaped like a mask is only data
         return 0 if is_named or is_broadcast or x.dim() == 2 else None
     if not (is_named or is_broadcast):
         return None  # such as token types, or a hidden state
-    return -math.inf if x.is_floating_point() and highest == 0 else 1
+    is_additive = (
+        x.is_floating_point() and highest == 0 and (is_broadcast or "mask" in name.lower())
+    )
+    return -math.inf if is_additive else 1

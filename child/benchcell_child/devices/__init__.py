@@ -24,7 +24,8 @@ class Device:
 
     def __init__(self, name: str) -> None:
         self.torch_device = torch.device(name)
-        self._idle_bytes = system.peak_memory() - library_imports.total().memory_bytes
+        self._idle_bytes = system.peak_memory() - library_imports.SHARED.memory_bytes
+        self._libraries_at_start = _other_libraries_bytes()
         self._flush_bytes = 0  # of the buffer that flushes the caches, which is not the model's
 
     def name(self) -> str | None:
@@ -92,7 +93,11 @@ class Device:
     def peak_memory(self) -> int | None:
         """Returns the peak bytes in use since the last reset, or None if that is not known."""
         in_use = system.peak_memory() + system.mapped_data_memory() - self._flush_bytes
-        return max(in_use - library_imports.total().memory_bytes - self._idle_bytes, 0)
+        return max(in_use - library_imports.SHARED.memory_bytes - self._idle_bytes, 0)
+
+    def libraries_bytes(self) -> int:
+        """Returns the part of `peak_memory` that importing installed libraries has taken."""
+        return _other_libraries_bytes() - self._libraries_at_start
 
     def require_autocast(self, dtype: torch.dtype) -> None:
         """Raises UnsupportedHere unless autocast to this dtype works on the device.
@@ -111,6 +116,10 @@ class Device:
             raise UnsupportedHere(
                 f"torch {torch.__version__} cannot autocast to {dtype} on {self.torch_device}"
             )
+
+
+def _other_libraries_bytes() -> int:
+    return library_imports.INSTALLED.memory_bytes - library_imports.SHARED.memory_bytes
 
 
 def has_float64(name: str) -> bool:

@@ -19,17 +19,17 @@ from ..recipes.serving import Applied, arguments_of
 _INT4_CUDA_CAPABILITY = (8, 0)
 
 
-class _ArgumentRecorder(TorchFunctionMode):
-    """Records the arguments of every operator, to show which quantised weights are really used."""
+class ArgumentRecorder(TorchFunctionMode):
+    """Records the arguments of every operator, to show which weights are really used."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.argument_ids: set[int] = set()
+        self.argument_ids: dict[int, None] = {}  # in the order of their first use
         self.linear_calls: list[tuple[int, torch.Tensor]] = []  # the input's rows, and the weight
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if getattr(func, "__name__", "") != "__get__":  # reading `.shape` is not a use
-            self.argument_ids.update(map(id, (*args, *(kwargs or {}).values())))
+            self.argument_ids.update(dict.fromkeys(map(id, (*args, *(kwargs or {}).values()))))
         if func is nn.functional.linear and len(args) >= 2 and not args[0].is_nested:
             self.linear_calls.append((args[0].shape[:-1].numel(), args[1]))
         return func(*args, **(kwargs or {}))
@@ -64,7 +64,7 @@ class Quantizer:
     def count_used_layers(self) -> None:
         """Calls the quantised model once, to see which of its weights it uses."""
         changed, (args, kwargs) = self._changed, arguments_of(self._example)
-        with _ArgumentRecorder() as recorder:
+        with ArgumentRecorder() as recorder:
             if changed:
                 self._model(*args, **kwargs)
         if self._scheme == "int8-dynamic":

@@ -10,7 +10,6 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from ..contract import system
 
@@ -31,37 +30,31 @@ PACKAGES = frozenset(
 )
 
 
-@dataclass(frozen=True)
-class Cost:
-    """The time and the memory that some imports took."""
+class Tally:
+    """The time and the memory that some imports have taken, in this process and its template."""
 
-    seconds: float = 0.0
-    memory_bytes: int = 0
+    def __init__(self) -> None:
+        self.seconds, self.memory_bytes = 0.0, 0
+        self._counting = threading.Lock()  # held during the outermost import
+
+    @contextlib.contextmanager
+    def counting(self) -> Iterator[None]:
+        """Adds the block's time and memory, unless it is inside another such block."""
+        if not self._counting.acquire(blocking=False):
+            yield
+            return
+        start, before = system.own_clock(), _memory_in_use()
+        try:
+            yield
+        finally:
+            self.memory_bytes += _memory_in_use() - before
+            self.seconds += system.own_clock() - start
+            self._counting.release()
 
 
-_total = Cost()
-_counting = threading.Lock()  # held during the outermost import
-
-
-def total() -> Cost:
-    """Returns the cost so far in this process and its template. Use the difference of two."""
-    return _total
-
-
-@contextlib.contextmanager
-def counted() -> Iterator[None]:
-    """Adds the block's time and memory to the total, unless it is inside another such block."""
-    global _total
-    if not _counting.acquire(blocking=False):
-        yield
-        return
-    start, before = system.own_clock(), _memory_in_use()
-    try:
-        yield
-    finally:
-        grown = _memory_in_use() - before
-        _total = Cost(_total.seconds + system.own_clock() - start, _total.memory_bytes + grown)
-        _counting.release()
+SHARED = Tally()  # of those packages
+# Of those and every other installed one. A new import is no reason to fail a comparison.
+INSTALLED = Tally()
 
 
 def _memory_in_use() -> int:

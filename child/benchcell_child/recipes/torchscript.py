@@ -38,6 +38,8 @@ def _traced(graph: Graph) -> Any:
     buffers = (x for x in graph.module.buffers() if not x.requires_grad and layouts.is_ordinary(x))
     saved = [(buffer, buffer.clone()) for buffer in buffers]
     traced = torch.jit.trace(graph.module, graph.args, check_trace=False)
+    if traced is graph.module:  # PYTORCH_JIT=0 turns tracing off
+        traced(*graph.args)
     for buffer, values in saved:
         if buffer.shape == values.shape and not torch.equal(buffer, values):
             layouts.write(buffer, values)

@@ -91,6 +91,10 @@ class _RerunChild:
 
         return PreparedCell(workload, fuser, self._driver.start_phase, adjust, is_checked=True)
 
+    def _order_of_use(self) -> list[str]:
+        """Renamed weights are paired in this order, which moving their definitions leaves alone."""
+        return weights.order_of_use(self._build().built)
+
     def _compile(self, cell: PreparedCell) -> CaseRunner:
         cases = CaseRunner(cell)
         cell.mark_dynamic(self._rerun.dynamic_dims)
@@ -98,8 +102,9 @@ class _RerunChild:
         return cases
 
     def record_base(self) -> BaseRecorded:
-        cell = self._build()
-        tensors, own_digest = weights.tensors_of(cell.built), digest(cell.built.tensors().values())
+        order, cell = self._order_of_use(), self._build()
+        tensors = weights.in_order(weights.tensors_of(cell.built), order)
+        own_digest = digest(cell.built.tensors().values())
         # Copied, because a view would be saved with all of its storage.
         copies = {
             name: held._replace(parts=[part.to("cpu", copy=True) for part in held.parts])
@@ -125,9 +130,10 @@ class _RerunChild:
 
     def record_head(self, job: RecordHead) -> Saved:
         drawn = load(self._drawn) if self._drawn.exists() else ()
-        transfers = []
+        order, transfers = self._order_of_use(), []
 
         def write(own: weights.Tensors) -> None:
+            own = weights.in_order(own, order)
             transfers.append(weights.take_data(own, load(self._tensors), drawn, job.base_is_seeded))
 
         results = self._compile(self._build(write)).run(_FIRST_CALL)
@@ -184,6 +190,9 @@ def _with_transfer(compared: OutputsCompared, transfer: weights.Transfer) -> Out
     if compared.finding is Finding.CHANGED and transfer.obstacle:
         return OutputsCompared(Finding.UNKNOWN, f"{compared.reason}, but {transfer.obstacle}")
     if transfer.changed_any and compared.finding in (Finding.SAME, Finding.CHANGED):
-        remarks = [compared.reason, "the head was given the base's weights and inputs"]
+        remarks = [
+            compared.reason,
+            "the sides build other weights or inputs, so the head was given the base's",
+        ]
         return dataclasses.replace(compared, reason="; ".join(filter(None, remarks)))
     return compared

@@ -165,7 +165,7 @@ def _needed_memory(cell: PreparedCell, timer: Timer) -> int | None:
         system.release_free_heap()
         cell.device.reset_peak_memory()
         timer.sample(min(timer.calls_in(_WEIGHING_S), _WEIGHED_CALLS))
-        return _peak_memory(cell)
+        return max((_peak_memory(cell) or 0) - cell.device.libraries_bytes(), 0)
 
     return heap.without_gaps(measure) if cell.workload.device == "cpu" else _peak_memory(cell)
 

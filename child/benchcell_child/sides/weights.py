@@ -1,11 +1,12 @@
 """Gives a model the weights and inputs that a process of the base has saved.
 
-Parameters and inputs are data. Any other tensor is data only if it was drawn at random. The rest
-hold masks, tables and constants, and a change to those is a change of code.
+Trainable parameters and inputs are data. Any other tensor is data only if it was drawn at random.
+The rest hold masks, tables and constants, and a change to those is a change of code.
 """
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import math
 from collections.abc import Collection
@@ -15,6 +16,7 @@ from typing import NamedTuple
 import torch
 
 from ..cell.model import BuiltModel
+from ..fusers.quantization import ArgumentRecorder
 from ..state import layouts, nested
 from ..state.contents import digest
 from .pairing import pair_names
@@ -27,7 +29,7 @@ class Role(enum.Enum):
     INPUT = enum.auto()
     COMPUTED_INPUT = enum.auto()  # such as a key-value cache, which follows from the weights
     BUFFER = enum.auto()
-    OTHER = enum.auto()  # such as an attribute, or a variable in a closure
+    OTHER = enum.auto()  # such as a frozen parameter, an attribute, or a variable in a closure
 
 
 class Held(NamedTuple):
@@ -54,7 +56,7 @@ def tensors_of(built: BuiltModel) -> Tensors:
     def role(name: str, tensor: torch.Tensor) -> Role:
         if name.startswith(("input.", "input[", "samples[")) or name == "input":
             return Role.COMPUTED_INPUT if name in computed else Role.INPUT
-        if isinstance(tensor, torch.nn.Parameter):
+        if isinstance(tensor, torch.nn.Parameter) and tensor.requires_grad:
             return Role.PARAMETER
         return Role.BUFFER if id(tensor) in buffers else Role.OTHER
 
@@ -62,6 +64,18 @@ def tensors_of(built: BuiltModel) -> Tensors:
         name: Held(role(name, tensor), layouts.parts(tensor), digest([tensor]))
         for name, tensor in (built.tensors() | computed).items()
     }
+
+
+def order_of_use(built: BuiltModel) -> list[str]:
+    """Calls the model, and returns the names of its tensors in the order in which it uses them."""
+    names = {id(tensor): name for name, tensor in built.tensors().items()}
+    with ArgumentRecorder() as recorder, built.autocast(), contextlib.suppress(Exception):
+        built.model(*built.args, **built.kwargs)
+    return [names[key] for key in recorder.argument_ids if key in names]
+
+
+def in_order(tensors: Tensors, names: list[str]) -> Tensors:
+    return {name: tensors[name] for name in names if name in tensors} | tensors
 
 
 @dataclass(frozen=True)

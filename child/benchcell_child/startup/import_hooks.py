@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from ..compilers import dynamo_internals
+from ..contract.paths import is_installed
 from ..import_log import library_imports, opened_files, sources
 
 
@@ -28,7 +29,11 @@ def install() -> None:
         package = loader.name.partition(".")[0]
         is_shared = package in library_imports.PACKAGES and not sources.is_users(loader.path)
         is_shared = is_shared or sources.is_in_standard_library(loader.path)
-        with library_imports.counted() if is_shared else contextlib.nullcontext():
+        with contextlib.ExitStack() as tallies:
+            if is_shared or is_installed(loader.path):
+                tallies.enter_context(library_imports.INSTALLED.counting())
+            if is_shared:
+                tallies.enter_context(library_imports.SHARED.counting())
             execute(loader, module)
         opened_files.watch(loader.name)
         if loader.name == dynamo_internals.PACKAGE:

@@ -11,6 +11,7 @@ import contextlib
 import functools
 import logging
 import os
+import queue
 import sys
 import types
 from collections.abc import Iterable, Iterator, Mapping
@@ -25,7 +26,8 @@ from . import objects
 _MOST_OBJECTS = 2_000_000
 _MOST_COUNTERS = 1000  # the numbers in a larger container are data, such as a vocabulary
 _LIBRARY_FOLDERS = (os.path.dirname(os.__file__), os.path.dirname(torch.__file__))
-_ENDS = (torch.Tensor, torch.Generator, logging.Logger, type(None), *objects.SCALARS)
+# What waits in a queue is passing through, and is no part of a model.
+_ENDS = (torch.Tensor, torch.Generator, logging.Logger, queue.Queue, type(None), *objects.SCALARS)
 _PLAIN_DATA = frozenset([str, bytes, int, float, bool, type(None)])
 _CALLED_METHODS = ("__call__", "forward")
 

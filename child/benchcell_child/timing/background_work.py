@@ -9,6 +9,8 @@ from pathlib import Path
 from statistics import median
 from time import clock_gettime, perf_counter, process_time, sleep, thread_time
 
+import torch
+
 from ..contract import system
 from ..failures import BadModel
 from .threads import other_python_threads
@@ -38,16 +40,19 @@ class BackgroundWork:
         """
         if self._is_always_busy:  # that says nothing about the calls
             return 0.0
-        started = system.own_clock()
+        started, by_others_s = system.own_clock(), process_time() - thread_time()
         call()  # a thread that was started for an earlier call may have ended
         call_s = system.own_clock() - started
-        if not other_python_threads():
+        by_others_s = process_time() - thread_time() - by_others_s
+        # On a busy machine, a thread that the call started may have run before the call went on.
+        may_have_ended = by_others_s > _LEAST_WORK_S and torch.get_num_threads() == 1
+        if not (other_python_threads() or may_have_ended):
             return 0.0
         if _work_until_idle(call_s) is None:
             raise _untimed_work(f"over {max(call_s, _LONGEST_WAIT_S):.2g} s")
         shares: list[float] = []
         while len(shares) < _BURSTS and shares.count(0.0) <= _BURSTS // 2:
-            shares.append(_share_of_a_burst(call))
+            shares.append(_share_of_a_burst(call, 1) or _share_of_a_burst(call, _MOST_CALLS))
         if (share := median(shares)) >= 1:
             raise _untimed_work(f"{share:,.1f} times as long as the call took")
         return share
@@ -60,9 +65,9 @@ def _untimed_work(how_long: str) -> BadModel:
     )
 
 
-def _share_of_a_burst(call: Callable[[], object]) -> float:
+def _share_of_a_burst(call: Callable[[], object], calls: int) -> float:
     started = system.own_clock()
-    for _ in range(_MOST_CALLS):
+    for _ in range(calls):
         call()
         if (during_s := system.own_clock() - started) > _BURST_S:
             break

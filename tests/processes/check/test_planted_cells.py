@@ -34,5 +34,6 @@ def test_no_eager_baseline_is_blamed(false_results, sound_results):
         "a growing buffer": "error",
         "a growing list": "error",
         "a queued request": "error",
+        "a thread for each call": "error",
         "no eager kernel": "skipped",
     }
