@@ -10,11 +10,13 @@ import sys
 
 import psutil
 import pytest
+from leaks import leaks
 from loopback import Loopback
 from project import PATIENCE_S, ROOT, Project, read_lines, wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it looks into /proc")
 
+WORKER_TOKEN = "Qx7Lm2Vb9Zr4Tk8Wn3Yc"
 MODEL = """
 import json, os, pathlib, time, torch
 from shared import notes
@@ -25,8 +27,9 @@ def net(n, hold=None):
     print("trim", os.environ.get("MALLOC_TRIM_THRESHOLD_"), "flag", os.environ.get("TORCH_TRIAL"))
     print("secret", os.environ.get("DRIVER_SECRET"))
     print("template", notes.TEMPLATE, "worker", os.environ["WORKER"])
+    print("token", os.environ.get("WORKER_TOKEN"))
     if n == 0:
-        raise ValueError("no such size")
+        raise ValueError(f"no such size for {os.environ.get('WORKER_TOKEN')}")
     if hold:
         notes.hold(hold)
     return torch.relu, torch.randn(size)
@@ -51,6 +54,7 @@ class ClusterProject:
         self.remote = Project(factory.mktemp("remote"), models=False)
         self.marks = factory.mktemp("marks")
         env = {**self.remote.env, "MARKS": str(self.marks), "WORKER_FOLDER": str(self.remote.path)}
+        env["WORKER_TOKEN"] = WORKER_TOKEN
         self.dask = Loopback(self.remote.path, env, *flags)
         self.project.prefix = self.dask.inside
         self.project.write("bench/m.py", MODEL)
@@ -128,6 +132,12 @@ def test_records_come_back_in_order_with_a_local_runs_exit_code_and_progress(two
     assert sweep["net/n=1/jit"]["speedup"] > 0
     assert len(json.loads((sweep.out / "run.json").read_text())["workers"]) == 2
     two_workers.assert_workers_are_clean()
+
+
+def test_a_secret_that_only_the_workers_have_is_masked(sweep):
+    assert "token [masked]" in sweep.log("net/n=1/eager")
+    assert "no such size for [masked]" in sweep["net/n=0/eager"]["reason"]
+    assert not leaks([WORKER_TOKEN], [sweep.out], sweep)
 
 
 def test_files_are_sent_to_the_workers_and_logs_name_the_users_paths(two_workers, sweep):

@@ -19,6 +19,7 @@ from .settings import is_kept
 # pip goes on without an index that does not answer, and says so only in its log file.
 _NOT_FETCHED = re.compile(r"Could not fetch URL (\S+): (.*) - skipping")
 _TIMESTAMP = re.compile(r"^\d{4}-\d\d-\d\dT[\d:,]+ ", re.M)
+_LOGIN = re.compile(r"(https?://)([^/\s]+@)([^/\s]+/)")
 _MOST_OFFERED = 3
 _NOT_THERE = ("404 ", "403 ")  # PyTorch's index answers 403 for a package that it lacks
 _NETWORK_ERROR = re.compile(r"ERROR: (.*(?:HTTPS?ConnectionPool|HTTP error 5\d\d).*)")
@@ -57,7 +58,11 @@ class Pip:
     def resolve(self, requirements: Sequence[str], options: Sequence[str]) -> list[str]:
         report = self._commands.new_file("report.json")
         self._install(requirements, [*options, "--dry-run", "--report", report])
-        return [_exact(item) for item in json.loads(report.read_bytes())["install"]]
+        exact = [_exact(item) for item in json.loads(report.read_bytes())["install"]]
+        # The report leaves out a URL's login, which installing needs again.
+        for scheme, login, host in _LOGIN.findall(" ".join(requirements)):
+            exact = [text.replace(scheme + host, scheme + login + host) for text in exact]
+        return exact
 
     def install(self, exact: Sequence[str], options: Sequence[str], folder: Path) -> None:
         self._install(exact, [*options, "--no-deps", "--target", folder])
