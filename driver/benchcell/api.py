@@ -5,19 +5,17 @@ from __future__ import annotations
 import contextlib
 import inspect
 import os
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from . import masking
-from .commands.requests import REGRESSIONS, Jobs, Selection, parse_jobs
-from .commands.session import WINDOWS_IS_UNSUPPORTED, Session
-from .errors import InputError, nearest
-from .manifest.overrides import Overrides
-from .manifest.settings import settings_with_flags
-from .processes.machine.launch_context import DEFAULT_LAUNCH, Launch
+from .commands.starting import read_request, require_supported_platform, session_on
+from .errors import InputError
+from .execute.session import Session, process_host
 from .reports.console import Console
+from .requests.commands import BisectRequest, CompareRequest, FastestRequest, RunRequest
+from .requests.options import AnyRequest, Form, Request
 from .results.bisects import Bisect
 from .results.comparisons import Comparison
 from .results.fastest import Fastest
@@ -25,65 +23,52 @@ from .results.reading import read_comparisons, read_records
 from .results.records import Record
 
 StrPath = str | os.PathLike[str]
+Target = StrPath | Sequence[StrPath] | None
+_Function = TypeVar("_Function", bound=Callable[..., object])
 
 
-class _Unnamed(str):
-    """The type of the default target, so that `resume` can tell that none was given."""
+def _with_options_of(kind: type[Request]) -> Callable[[_Function], _Function]:
+    """Makes help() and a notebook's completion show each option in place of `**options`."""
+
+    def decorate(function: _Function) -> _Function:
+        signature = inspect.signature(function)
+        parameters = [signature.parameters["target"]]
+        for option in kind.options():
+            if option.flag:
+                default = False if option.form is Form.SWITCH else None
+                by_name = inspect.Parameter.KEYWORD_ONLY
+                parameters.append(inspect.Parameter(option.keyword, by_name, default=default))
+        vars(function)["__signature__"] = signature.replace(parameters=parameters)
+        return function
+
+    return decorate
 
 
-_DEFAULT = _Unnamed("default")
+@contextlib.contextmanager
+def _started(
+    kind: type[AnyRequest], target: Target, options: Mapping[str, Any]
+) -> Iterator[tuple[AnyRequest, Session]]:
+    """Gives the request, and a session whose progress goes to stderr."""
+    require_supported_platform(OSError)
+    console = Console()
+    with session_on(console, process_host) as session:
+        yield read_request(kind, dict(targets=target, **options), console.notice), session
 
 
 @masking.entry_point
-def run(
-    target: StrPath | Sequence[StrPath] = _DEFAULT,
-    *,
-    out: StrPath | None = None,
-    python: StrPath | None = None,
-    launch: str | None = None,
-    k: str | Sequence[str] | None = None,
-    x: str | Sequence[str] | None = None,
-    cell: str | Sequence[str] | None = None,
-    quick: bool = False,
-    resume: bool = False,
-    no_skip: bool = False,
-    profile: bool = False,
-    dump_code: bool = False,
-    shard: str | None = None,
-    cluster: str | None = None,
-    jobs: int | str = 1,
-    work_dir: StrPath | None = None,
-    **settings: Any,
-) -> list[Record]:
+@_with_options_of(RunRequest)
+def run(target: Target = None, **options: Any) -> list[Record]:
     """Does what `benchcell run` does, and returns a record for each planned cell.
 
     Each keyword is the command's option of that name, including the settings such as `shape` and
     `fusers`. A cell that fails is a record, not an exception. Bad input raises ValueError before
     anything runs. Progress goes to stderr.
     """
-    _require_supported_platform()
-    from .commands import run as workflow
-    from .commands.saved_request import with_saved_target
+    with _started(RunRequest, target, options) as (request, session):
+        from .commands import run as command
 
-    request = workflow.RunRequest(
-        selection=_selection(target, settings, k, x, cell, no_skip, comparing=False),
-        out=_path("out", out),
-        python=_text("python", python),
-        launch=_launch(_text("launch", launch)),
-        quick=_switch("quick", quick),
-        resume=_switch("resume", resume),
-        profile=_switch("profile", profile),
-        dump_code=_switch("dump_code", dump_code),
-        shard=_text("shard", shard),
-        cluster=_text("cluster", cluster),
-        jobs=_jobs(jobs),
-        work_dir=_path("work_dir", work_dir),
-    )
-    with _session() as session:
-        if request.resume:
-            request = with_saved_target(request, "run", session.listener.notice)
-        result = workflow.run(request, session)
-    # The workflow drops each record's samples once they are saved, so read them back.
+        result = command.run(request, session)
+    # The command drops each record's samples once they are saved, so read them back.
     saved = {record.id: record for record in read_records(result.folder, Console().notice)}
     return [saved[record.id] for record in result.records]
 
@@ -100,68 +85,18 @@ def load(directory: StrPath) -> list[Record]:
 
 
 @masking.entry_point
-def compare(
-    target: StrPath | Sequence[StrPath] = _DEFAULT,
-    *,
-    out: StrPath | None = None,
-    base: str | None = None,
-    head: str | None = None,
-    base_python: StrPath | None = None,
-    head_python: StrPath | None = None,
-    base_with: str | Sequence[str] | None = None,
-    head_with: str | Sequence[str] | None = None,
-    self_: bool = False,
-    build: str | None = None,
-    build_timeout: float | str | None = None,
-    work_dir: StrPath | None = None,
-    python: StrPath | None = None,
-    launch: str | None = None,
-    k: str | Sequence[str] | None = None,
-    x: str | Sequence[str] | None = None,
-    cell: str | Sequence[str] | None = None,
-    no_skip: bool = False,
-    profile: bool = False,
-    strict: bool = False,
-    resume: bool = False,
-    shard: str | None = None,
-    jobs: int | str = 1,
-    **settings: Any,
-) -> list[Comparison]:
+@_with_options_of(CompareRequest)
+def compare(target: Target = None, **options: Any) -> list[Comparison]:
     """Does what `benchcell compare` does, and returns a comparison for each planned cell.
 
     Each keyword is the command's option of that name, including the settings such as `threshold`.
     `self_` is `--self`. A regression is a verdict, not an exception. Bad input, or a side that does
     not build, raises ValueError. Progress goes to stderr.
     """
-    _require_supported_platform()
-    from .commands import compare as workflow
-    from .commands.saved_request import with_saved_target
+    with _started(CompareRequest, target, options) as (request, session):
+        from .commands import compare as command
 
-    request = workflow.CompareRequest(
-        selection=_selection(target, settings, k, x, cell, no_skip, comparing=True),
-        out=_path("out", out),
-        base=_text("base", base),
-        head=_text("head", head),
-        base_python=_text("base_python", base_python),
-        head_python=_text("head_python", head_python),
-        base_with=_texts("base_with", base_with),
-        head_with=_texts("head_with", head_with),
-        against_itself=_switch("self_", self_),
-        build=_text("build", build),
-        build_timeout=_text("build_timeout", build_timeout),
-        work_dir=_path("work_dir", work_dir),
-        python=_text("python", python),
-        launch=_launch(_text("launch", launch)),
-        profile=_switch("profile", profile),
-        strict=_switch("strict", strict),
-        resume=_switch("resume", resume),
-        shard=_text("shard", shard),
-        jobs=_jobs(jobs),
-    )
-    with _session() as session:
-        if request.resume:
-            request = with_saved_target(request, "compare", session.listener.notice)
-        result = workflow.compare(request, session)
+        result = command.compare(request, session)
     # They are read back, so that `load_comparison` gives values of the same types.
     return read_comparisons(result.folder, Console().notice)
 
@@ -181,196 +116,28 @@ def load_comparison(directory: StrPath) -> list[Comparison]:
 
 
 @masking.entry_point
-def bisect(
-    target: StrPath | Sequence[StrPath] = _DEFAULT,
-    *,
-    out: StrPath | None = None,
-    good: str | None = None,
-    bad: str | None = None,
-    pythons: Sequence[StrPath] | None = None,
-    package: str | None = None,
-    for_: str | None = "slower",
-    build: str | None = None,
-    build_timeout: float | str | None = None,
-    work_dir: StrPath | None = None,
-    python: StrPath | None = None,
-    launch: str | None = None,
-    k: str | Sequence[str] | None = None,
-    x: str | Sequence[str] | None = None,
-    cell: str | Sequence[str] | None = None,
-    no_skip: bool = False,
-    resume: bool = False,
-    profile: bool = False,
-    **settings: Any,
-) -> Bisect:
+@_with_options_of(BisectRequest)
+def bisect(target: Target = None, **options: Any) -> Bisect:
     """Does what `benchcell bisect` does, and returns what it saves in bisect.json.
 
     Each keyword is the command's option of that name, and `for_` is --for. Finding no culprit is
     not an exception. Bad input, or an end that does not build, raises ValueError.
     """
-    _require_supported_platform()
-    from .commands import bisect as workflow
+    with _started(BisectRequest, target, options) as (request, session):
+        from .commands import bisect as command
 
-    regression = _text("for_", for_) or "slower"
-    if regression not in REGRESSIONS:
-        raise InputError(f"for_ cannot be {regression!r}; {nearest(regression, REGRESSIONS)}")
-    request = workflow.BisectRequest(
-        selection=_selection(target, settings, k, x, cell, no_skip, comparing=True),
-        out=_path("out", out),
-        good=_text("good", good),
-        bad=_text("bad", bad),
-        pythons=_texts("pythons", pythons),
-        package=_text("package", package),
-        regression=regression,
-        build=_text("build", build),
-        build_timeout=_text("build_timeout", build_timeout),
-        work_dir=_path("work_dir", work_dir),
-        python=_text("python", python),
-        launch=_launch(_text("launch", launch)),
-        resume=_switch("resume", resume),
-        profile=_switch("profile", profile),
-    )
-    with _session() as session:
-        return workflow.bisect(request, session)
+        return command.bisect(request, session)
 
 
 @masking.entry_point
-def fastest(
-    target: StrPath | Sequence[StrPath],
-    *,
-    out: StrPath | None = None,
-    min_snr_db: float | None = None,
-    time_limit: float | str | None = None,
-    output: StrPath | None = None,
-    python: StrPath | None = None,
-    launch: str | None = None,
-    k: str | Sequence[str] | None = None,
-    x: str | Sequence[str] | None = None,
-    cell: str | Sequence[str] | None = None,
-    no_skip: bool = False,
-    **settings: Any,
-) -> list[Fastest]:
+@_with_options_of(FastestRequest)
+def fastest(target: Target = None, **options: Any) -> list[Fastest]:
     """Does what `benchcell fastest` does, and returns what it saves in fastest.json.
 
     Each keyword is the command's option of that name. Finding no winner is not an exception: that
     answer's `fuser` is None. Bad input raises ValueError before anything runs.
     """
-    _require_supported_platform()
-    from .commands import fastest as workflow
+    with _started(FastestRequest, target, options) as (request, session):
+        from .commands import fastest as command
 
-    request = workflow.FastestRequest(
-        selection=_selection(target, settings, k, x, cell, no_skip, comparing=False),
-        out=_path("out", out),
-        min_snr_db=_text("min_snr_db", min_snr_db),
-        time_limit=_text("time_limit", time_limit),
-        output=_path("output", output),
-        python=_text("python", python),
-        launch=_launch(_text("launch", launch)),
-    )
-    with _session() as session:
-        return workflow.fastest(request, session).answers
-
-
-def _require_supported_platform() -> None:
-    """Raises on Windows. Call it before importing a workflow, whose modules Windows lacks."""
-    if sys.platform == "win32":
-        raise OSError(WINDOWS_IS_UNSUPPORTED)
-
-
-@contextlib.contextmanager
-def _session() -> Iterator[Session]:
-    """Gives a session whose progress goes to stderr."""
-    console = Console()
-    session = Session(console)
-    try:
-        yield session
-    finally:
-        console.clear()
-    session.report_time()
-
-
-def _selection(
-    target: object,
-    settings: Mapping[str, Any],
-    k: object,
-    x: object,
-    cell: object,
-    no_skip: object,
-    *,
-    comparing: bool,
-) -> Selection:
-    # As for every other keyword, False means the same as leaving it out.
-    given = {name: None if value is False else value for name, value in settings.items()}
-    return Selection(
-        targets=() if target is _DEFAULT else _as_texts(target),
-        overrides=Overrides.from_keywords(given, comparing),
-        keep=_texts("k", k),
-        drop=_texts("x", x),
-        cells=_texts("cell", cell),
-        no_skip=_switch("no_skip", no_skip),
-    )
-
-
-def _as_texts(value: object) -> tuple[str, ...]:
-    if isinstance(value, Sequence) and not isinstance(value, str):
-        return tuple(str(item) for item in value)
-    return (str(value),)
-
-
-def _texts(keyword: str, value: object) -> tuple[str, ...]:
-    """Reads a keyword that takes one value or a list of them."""
-    if value is None or value is False:
-        return ()
-    if value is True:
-        raise InputError(f"{keyword} needs a value, not True")
-    texts = _as_texts(value)
-    if not texts:
-        raise InputError(f"{keyword} is empty; give it a value, or leave it out")
-    return texts
-
-
-def _text(keyword: str, value: object) -> str | None:
-    """Reads a keyword that takes one value. As with a repeated flag, the last of a list counts."""
-    texts = _texts(keyword, value)
-    return texts[-1] if texts else None
-
-
-def _path(keyword: str, value: object) -> Path | None:
-    text = _text(keyword, value)
-    return None if text is None else Path(text)
-
-
-def _switch(keyword: str, value: object) -> bool:
-    if value is not None and not isinstance(value, bool):
-        raise InputError(f"{keyword} must be True or False, not {value!r}")
-    return bool(value)
-
-
-def _jobs(value: object) -> Jobs:
-    text = _text("jobs", value)
-    return 1 if text is None else parse_jobs(text)
-
-
-def _launch(name: str | None) -> Launch:
-    try:
-        return DEFAULT_LAUNCH if name is None else Launch(name)
-    except ValueError:
-        raise InputError(f"launch must be {' or '.join(Launch)}, not {name!r}") from None
-
-
-def _show_settings_in_signature(function: Callable[..., object], comparing: bool) -> None:
-    """Makes help() and a notebook's completion show each setting in place of `**settings`."""
-    signature = inspect.signature(function)
-    target, out, *options, _ = signature.parameters.values()
-    settings = [
-        inspect.Parameter(setting.keyword, inspect.Parameter.KEYWORD_ONLY, default=None)
-        for setting, _ in settings_with_flags(comparing)
-    ]
-    parameters = [target, out, *settings, *options]
-    function.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-
-
-_show_settings_in_signature(run, comparing=False)
-_show_settings_in_signature(fastest, comparing=False)
-_show_settings_in_signature(compare, comparing=True)
-_show_settings_in_signature(bisect, comparing=True)
+        return command.fastest(request, session).answers

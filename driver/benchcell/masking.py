@@ -31,7 +31,7 @@ _LABELS = frozenset(
     {"id", "group", "benchmark", "fuser", "baseline", "baseline_fuser", "lossless_fuser", "ties"}
     | {"axes", "dtype", "device", "planned", "cell", "cells", "log", "machine", "torch", "started"}
     | {"git_commit", "commit", "good", "bad", "base", "head", "suspects", "culprits", "against"}
-    | {"fingerprint", "sources", "files", "uncommitted", "benchcell"}
+    | {"fingerprint", "sources", "files", "uncommitted", "benchcell", "code"}
 )
 # The keys under which all text, at any depth, comes from the user or from their code.
 _FREE_TEXT = frozenset(

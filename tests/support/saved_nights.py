@@ -53,12 +53,18 @@ def night(day, lines, base="v1", head=None, planned=(), **info):
         "head": SavedSide(commit=commit(day if head is None else head)),
         "thresholds": dict.fromkeys([*(line.id for line in lines), *planned], 0.05),
         "rerun": ("benchcell", "compare", "bench.yaml", "--base", str(base), "--precision", "1%"),
+        "request": {"command": "compare", "targets": "bench.yaml", "base": base, "precision": "1%"},
     }
     return Saved(Path(f"nights/{day:02}"), _info(day, **fields | info), [], lines)
 
 
 def run(day, records, folder=None, **info):
-    info = _info(day, rerun=("benchcell", "run", "bench.yaml", "--quick"), **info)
+    info = _info(
+        day,
+        rerun=("benchcell", "run", "bench.yaml", "--quick"),
+        request={"command": "run", "targets": "bench.yaml", "quick": True},
+        **info,
+    )
     return Saved(Path(folder or f"nights/{day:02}"), info, records)
 
 

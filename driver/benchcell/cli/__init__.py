@@ -1,6 +1,6 @@
-"""The command line: it parses options, calls a workflow, prints the result and exits.
+"""The command line: it parses options, calls a command, prints the result and exits.
 
-A command imports its workflow inside `execute`, so that `--help` does not wait for that import.
+A command imports its work inside `execute`, so that `--help` does not wait for that import.
 """
 
 from .dispatch import main

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
-
-from ..commands.session import Session
 from ..errors import ExitCode
+from ..execute.session import Session
 from ..reports.console import Console, write_result
-from . import options
+from ..requests.commands import BisectStepRequest
 
+REQUEST = BisectStepRequest
 USAGE = "[TARGET...] --good REV [options]"
 EXAMPLES = """\
 git bisect start main v1.2
@@ -21,19 +20,10 @@ _MEANING_TO_GIT = {
 }
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--good", metavar="REV", required=True, help="a commit known to be good")
-    options.add_regression(parser)
-    options.add_two_sided(parser)
-
-
-def execute(args: Namespace, console: Console, session: Session) -> int:
-    from ..commands.bisect_step import BisectStepRequest, bisect_step
+def execute(request: BisectStepRequest, console: Console, session: Session) -> int:
+    from ..commands.bisect_step import bisect_step
     from ..reports.comparison import render
 
-    request = BisectStepRequest(
-        **options.two_sided_fields(args), good=args.good, regression=args.regression
-    )
     result = bisect_step(request, session)
     if result.why_untestable is not None:
         console.notice(f"this commit cannot be judged: {result.why_untestable}")

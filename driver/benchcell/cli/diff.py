@@ -2,34 +2,25 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
-from pathlib import Path
-
-from ..commands.session import Session
 from ..errors import ExitCode
+from ..execute.session import Session
 from ..reports.console import Console
-from . import comparisons, options
+from ..requests.commands import DiffRequest
+from . import comparisons
 
+REQUEST = DiffRequest
 USAGE = "OLD NEW [options]"
 EXAMPLES = "benchcell diff expected bench-results/latest"
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    for name in ("old", "new"):
-        parser.add_argument(name, type=Path, metavar=name.upper(), help="a run's folder")
-    options.add_out(parser)
-    parser.add_argument("--strict", action="store_true", help="also fail on a failing cell")
-
-
-def execute(args: Namespace, console: Console, session: Session) -> int:
+def execute(request: DiffRequest, console: Console, session: Session) -> int:
     from ..analysis.verdicts import exit_code
-    from ..commands.diff import DiffRequest, diff
+    from ..commands.diff import diff
 
-    request = DiffRequest(old=args.old, new=args.new, out=args.out, typed_command=tuple(args.argv))
     result = diff(request, session)
     comparisons.add_to_github_summary(result, console)
     comparisons.show(result, console)
-    code = exit_code(result.comparisons, args.strict)
-    if code is ExitCode.OK and (result.head_is_incomplete or (args.strict and result.missing)):
+    code = exit_code(result.comparisons, request.strict)
+    if code is ExitCode.OK and (result.head_is_incomplete or (request.strict and result.missing)):
         return ExitCode.NO_ANSWER
     return code

@@ -7,21 +7,25 @@ from __future__ import annotations
 
 import argparse
 import errno
+import functools
 import importlib
 import os
 import signal
 import sys
 import textwrap
+from collections.abc import Sequence
 from types import ModuleType
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .. import masking, signals
-from ..commands.session import WINDOWS_IS_UNSUPPORTED, HostFactory, Session, process_host
+from ..commands.starting import read_request, require_supported_platform, session_on
 from ..errors import ExitCode, InputError, Interrupted, MachineError, nearest
+from ..execute.session import HostFactory, process_host
 from ..reports.console import Console, write_result
+from ..requests.options import Form, Option
 from ..version import __version__
 
-# Each command is a module of this package with USAGE, EXAMPLES, add_arguments and execute.
+# Each command is a module of this package with USAGE, EXAMPLES, REQUEST and execute.
 COMMANDS = {
     "run": "time the cells and print the table",
     "fastest": "find the fastest correct way to run a model, and write it to a file",
@@ -32,7 +36,7 @@ COMMANDS = {
     "bisect": "find the commit or interpreter that slowed, broke or changed cells",
     "bisect-step": "judge the working tree, for git bisect run",
     "report": "render saved runs and comparisons, as HTML, Markdown, CSV and more",
-    "merge": "join the folders of shards into one run or comparison",
+    "merge": "join the folders of shards into one result",
 }
 
 
@@ -41,6 +45,22 @@ class _Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see {self.prog} --help)")
+
+    def add_options(self, options: Sequence[Option]) -> None:
+        section = functools.cache(self.add_argument_group)
+        for option in options:
+            details: dict[str, Any] = {"metavar": option.metavar, "choices": option.choices or None}
+            if option.form is Form.SWITCH:
+                details = {"action": "store_true"}
+            elif option.form is Form.REPEATED:
+                details["action"] = "append"
+            elif option.form is Form.SEVERAL:
+                details["nargs"] = "+" if option.flag or option.is_required else "*"
+            if option.flag:
+                details |= {"dest": option.keyword, "required": option.is_required}
+            (section(option.section) if option.section else self).add_argument(
+                option.flag or option.keyword, help=option.help.replace("%", "%%"), **details
+            )
 
     def with_gates_joined(self, words: list[str]) -> list[str]:
         """Writes `--gate -memory` as one word, since argparse would take it for two options."""
@@ -81,8 +101,8 @@ def _overview() -> str:
     )
 
 
-def parse(argv: list[str]) -> tuple[ModuleType, argparse.Namespace]:
-    """Returns the command's module and its options. `argv` starts with the command's name."""
+def parse(argv: list[str]) -> tuple[ModuleType, dict[str, Any]]:
+    """Returns the command's module, and its options by keyword. `argv` starts with its name."""
     name, summary = argv[0], COMMANDS[argv[0]]
     command = importlib.import_module(f".{name.replace('-', '_')}", __package__)
     parser = _Parser(
@@ -93,17 +113,15 @@ def parse(argv: list[str]) -> tuple[ModuleType, argparse.Namespace]:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,  # an abbreviation would break when an option is added
     )
-    command.add_arguments(parser)
-    words = parser.with_gates_joined(argv[1:])
-    args, leftovers = parser.parse_known_intermixed_args(words, argparse.Namespace(argv=argv))
+    parser.add_options(command.REQUEST.options())
+    args, leftovers = parser.parse_known_intermixed_args(parser.with_gates_joined(argv[1:]))
     if leftovers:
         parser.reject(leftovers)
-    return command, args
+    return command, {keyword: value for keyword, value in vars(args).items() if value != []}
 
 
 def _execute(argv: list[str], make_host: HostFactory) -> int:
-    if sys.platform == "win32":
-        raise InputError(WINDOWS_IS_UNSUPPORTED)
+    require_supported_platform(InputError)
     if not argv:
         raise InputError(f"name a command\n\n{_overview()}")
     if argv[0] in ("-h", "--help", "--version"):
@@ -113,14 +131,10 @@ def _execute(argv: list[str], make_host: HostFactory) -> int:
         raise InputError(f"there is no command {argv[0]!r}; {nearest(argv[0], COMMANDS)}")
     console = Console()
     with signals.raising():
-        command, args = parse(argv)
-        session = Session(console, make_host)
-        try:
-            code = int(command.execute(args, console, session))
-        finally:
-            console.clear()
-        session.report_time()
-        return code
+        command, keywords = parse(argv)
+        with session_on(console, make_host) as session:
+            request = read_request(command.REQUEST, keywords, console.notice)
+            return int(command.execute(request, console, session))
 
 
 def _outcome(argv: list[str], make_host: HostFactory = process_host) -> tuple[int, str]:

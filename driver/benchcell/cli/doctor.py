@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
-from ..commands.session import Session
 from ..errors import ExitCode, InputError
-from ..processes.machine.launch_context import Launch
+from ..execute.session import Session
 from ..reports.console import Console, write_result
 from ..reports.text import escape_controls, wrapped
+from ..requests.commands import DoctorRequest
 from ..version import __version__
-from . import options
 
 if TYPE_CHECKING:
-    from ..commands.doctor import DoctorRequest
     from ..results.records import Record
 
+REQUEST = DoctorRequest
 USAGE = "[options]"
 EXAMPLES = """\
 benchcell doctor
@@ -24,27 +22,10 @@ benchcell doctor --self-test --devices cuda
 benchcell doctor --python ../old-torch/bin/python --fusers te,inductor"""
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    options.add_interpreter(parser)
-    for name in ("fusers", "devices"):
-        parser.add_argument(f"--{name}", action="append", metavar="LIST", help="try only these")
-    parser.add_argument(
-        "--self-test",
-        action="store_true",
-        help="measure models whose answers are known, to check the method on this machine",
-    )
+def execute(request: DoctorRequest, console: Console, session: Session) -> int:
+    from ..commands.doctor import doctor
 
-
-def execute(args: Namespace, console: Console, session: Session) -> int:
-    from ..commands.doctor import DoctorRequest, doctor
-
-    request = DoctorRequest(
-        fusers=tuple(args.fusers or ()),
-        devices=tuple(args.devices or ()),
-        python=args.python,
-        launch=Launch(args.launch),
-    )
-    if args.self_test:
+    if request.self_test:
         return _self_test(request, console, session)
     result = doctor(request, session)
     lines, records = [], []

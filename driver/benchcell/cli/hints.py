@@ -2,11 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
 import shlex
 import shutil
 import sys
-from argparse import Namespace
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ..errors import MachineError
+from ..reports.console import Console
+from ..requests.commands import LongRequest
+from ..requests.options import Request
+
+if TYPE_CHECKING:
+    from ..commands.fastest import FastestResult
+    from ..commands.run import RunResult
+    from ..commands.saving import ComparisonResult
+
+
+_Result = TypeVar("_Result", "RunResult", "ComparisonResult", "FastestResult")
 
 
 def program() -> list[str]:
@@ -20,22 +36,25 @@ def program() -> list[str]:
     return [sys.argv[0]]
 
 
-def how_to_resume(args: Namespace, folder: Path) -> str:
-    """Returns the notice that gives the command with which to resume in `folder`."""
-    return f"to resume: {shlex.join(_resuming_words(args, folder))}"
+def command(request: Request) -> str:
+    """Returns the shell command that makes a request."""
+    return shlex.join([*program(), *request.to_words()])
 
 
-def how_to_explain_culprits(args: Namespace, folder: Path) -> str:
-    """Returns the notice with the command that resumes a bisect to profile its culprits."""
-    return f"to see why: {shlex.join([*_resuming_words(args, folder), '--profile'])}"
+def resuming(request: LongRequest, folder: Path, **changes: Any) -> str:
+    """Returns the command that resumes a request, even if it stopped before saving anything."""
+    targets = request.targets or ("default",)
+    return command(replace(request, targets=targets, resume=True, out=folder, **changes))
 
 
-def _resuming_words(args: Namespace, folder: Path) -> list[str]:
-    words = [*program(), *args.argv]
-    if not args.resume:
-        if not args.targets and args.argv[0] != "bisect":  # it may have stopped before saving
-            words.insert(len(program()) + 1, "default")
-        words.append("--resume")
-    if not args.out:
-        words += ["--out", str(folder)]
-    return words
+def show_early_stop(
+    request: LongRequest, console: Console, show: Callable[[_Result], None]
+) -> Callable[[_Result], None]:
+    """Returns a function that shows the results so far, and says how to get the rest."""
+
+    def on_early_stop(partial: _Result) -> None:
+        with contextlib.suppress(MachineError):  # a closed stdout must not hide the first error
+            show(partial)
+        console.notice(f"to resume: {resuming(request, partial.folder)}")
+
+    return on_early_stop

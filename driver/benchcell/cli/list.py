@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import json
-from argparse import ArgumentParser, Namespace
+from dataclasses import dataclass
 
 from benchcell_child.contract.model_catalogue import FAMILIES, MODELS
 
 from ..cells import Member
-from ..commands.session import Session
 from ..errors import ExitCode
+from ..execute.session import Session
 from ..ids import written
 from ..reports.console import Console, StdoutClosed, write_result
 from ..reports.text import escape_controls, terminal_width, wrapped
+from ..requests.commands import Sharded, StartsChildren
+from ..requests.options import switch
 from ..units import count_text
-from . import options
 
 USAGE = "[TARGET...] [options]"
 EXAMPLES = """\
@@ -24,30 +25,31 @@ benchcell list bench.yaml -k inductor --json
 benchcell list --models"""
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    options.add_targets(parser)
-    parser.add_argument("--json", action="store_true", help="print a line of JSON for each cell")
-    parser.add_argument("--models", action="store_true", help="list the built-in models instead")
-    options.add_shard(parser)
-    options.add_interpreter(parser)
-    options.add_selection(parser)
+@dataclass(frozen=True, kw_only=True)
+class ListRequest(StartsChildren, Sharded):
+    command = "list"
+    json: bool = switch("print a line of JSON for each cell")
+    models: bool = switch("list the built-in models instead")
 
 
-def execute(args: Namespace, console: Console, session: Session) -> int:
+REQUEST = ListRequest
+
+
+def execute(request: ListRequest, console: Console, session: Session) -> int:
     with contextlib.suppress(StdoutClosed):  # as in `benchcell list | head`
-        if args.models:
-            write_result(_models(args.json))
+        if request.models:
+            write_result(_models(request.json))
         else:
-            _list_cells(args, console)
+            _list_cells(request, console)
     return ExitCode.OK
 
 
-def _list_cells(args: Namespace, console: Console) -> None:
+def _list_cells(request: ListRequest, console: Console) -> None:
     from ..commands.planning import make_plan
 
-    plan = make_plan(options.selection(args), console.notice, python=args.python, shard=args.shard)
+    plan = make_plan(request, console.notice, request.python).for_shard(request.shard)
     members = plan.members
-    if args.json:
+    if request.json:
         write_result("".join(map(_json_line, members)), verbatim=True)
         return
     write_result("".join(map(_text_line, members)))

@@ -1,34 +1,31 @@
-"""benchcell merge: joins shards into one run or comparison."""
+"""benchcell merge: joins shards into one run, comparison or search."""
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
-from pathlib import Path
-
-from ..commands.session import Session
 from ..errors import ExitCode
+from ..execute.session import Session
 from ..reports.console import Console, write_result
-from . import comparisons, options
+from ..requests.commands import MergeRequest
+from . import comparisons
 
+REQUEST = MergeRequest
 USAGE = "DIR... [options]"
 EXAMPLES = "benchcell merge shard-1 shard-2 shard-3 --out nightly"
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="each shard's --out")
-    options.add_out(parser)
-
-
-def execute(args: Namespace, console: Console, session: Session) -> int:
+def execute(request: MergeRequest, console: Console, session: Session) -> int:
     from ..analysis.verdicts import exit_code
-    from ..commands.merge import MergeRequest, merge
+    from ..commands.merge import merge
     from ..reports.formats.table import render
 
-    result = merge(MergeRequest(folders=tuple(args.folders), out=args.out), session)
+    result = merge(request, session)
     code = ExitCode.OK
     if result.comparison:
         comparisons.add_to_github_summary(result.comparison, console)
         code = exit_code(result.comparison.comparisons, bool(result.saved.info.strict))
+    elif (answers := result.saved.fastest) is not None:
+        if not (answers and all(answer.fuser for answer in answers)):
+            code = ExitCode.NO_ANSWER
     elif not any(record.time_s for record in result.saved.records):
         code = ExitCode.NO_ANSWER
     write_result(render([result.saved]))

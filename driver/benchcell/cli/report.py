@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+from dataclasses import dataclass
 from pathlib import Path
 
-from ..commands.session import Session
 from ..errors import ExitCode
+from ..execute.session import Session
 from ..reports import formats
 from ..reports.console import Console, write_result
+from ..requests.options import Form, Request, option
 
 USAGE = "DIR... [options]"
 EXAMPLES = """\
@@ -17,34 +18,44 @@ benchcell report monday tuesday --format markdown
 benchcell report nights/"""
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "folders",
-        nargs="+",
-        type=Path,
-        metavar="DIR",
-        help="runs, comparisons or bisects, or a folder of them",
+@dataclass(frozen=True, kw_only=True)
+class ReportRequest(Request):
+    command = "report"
+    folders: tuple[Path, ...] = option(
+        "DIR",
+        "runs, comparisons or bisects, or a folder of them",
+        Form.SEVERAL,
+        flag=None,
+        read=Path,
+        is_required=True,
     )
-    parser.add_argument(
-        "--format", choices=formats.FORMATS, help="default: by the suffix of --output, or table"
+    format: str | None = option(
+        "FORMAT",
+        f"{', '.join(formats.FORMATS)} (default: by the suffix of --output, or table)",
+        choices=list(formats.FORMATS),
     )
-    parser.add_argument("--output", type=Path, metavar="FILE", help="default: stdout")
+    output: Path | None = option("FILE", "default: stdout", read=Path)
 
 
-def execute(args: Namespace, console: Console, session: Session) -> int:
+REQUEST = ReportRequest
+
+
+def execute(request: ReportRequest, console: Console, session: Session) -> int:
     from ..reports import history
     from ..results.discovery import read_folders
     from ..results.outputs import REPORT, write_output
 
-    format_of_suffix = formats.SUFFIXES.get(args.output.suffix.lower()) if args.output else None
-    report_format = formats.FORMATS[args.format or format_of_suffix or "table"]
-    saved = history.with_lost_shards(read_folders(args.folders, console.notice), console.notice)
+    format_of_suffix = (
+        formats.SUFFIXES.get(request.output.suffix.lower()) if request.output else None
+    )
+    report_format = formats.FORMATS[request.format or format_of_suffix or "table"]
+    saved = history.with_lost_shards(read_folders(request.folders, console.notice), console.notice)
     text = report_format.render(saved)
     if not report_format.shows_gaps:
         for gap in history.gap_texts(saved):
             console.notice(gap)
-    if args.output:
-        write_output(args.output, text, REPORT)
+    if request.output:
+        write_output(request.output, text, REPORT)
     else:
         write_result(text, verbatim=report_format.name != "table")
     return ExitCode.OK

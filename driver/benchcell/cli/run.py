@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
-from argparse import ArgumentParser, Namespace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from benchcell_child.contract.outcomes import SkippedBy, Status
 
-from ..commands.requests import parse_jobs
-from ..commands.session import Session
 from ..errors import ExitCode, MachineError
+from ..execute.session import Session
 from ..reports.console import Console, write_result
-from . import hints, options
+from ..requests.commands import RunRequest
+from . import hints
 
 if TYPE_CHECKING:
-    from ..commands.run import RunRequest, RunResult
+    from ..commands.run import RunResult
 
+REQUEST = RunRequest
 USAGE = "[TARGET...] [options]"
 EXAMPLES = """\
 benchcell run
@@ -26,53 +24,13 @@ benchcell run models.py:net --shape batch=1,8 --fusers eager,jit,inductor
 benchcell run bench.yaml --shard 2/4 --out shard-2"""
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    options.add_targets(parser)
-    options.add_out(parser)
-    for flag, text in (
-        ("--quick", "time one replicate only, which gives no interval"),
-        ("--resume", "keep the groups in --out that are still valid, and run the others"),
-        ("--profile", "say why a fuser loses to its baseline, and save traces under profiles/"),
-        ("--dump-code", "save each cell's optimised graph and kernels under code/ in --out"),
-        ("--strict", "also fail if a cell falls back, is unchecked or fragile, or cannot run here"),
-    ):
-        parser.add_argument(flag, action="store_true", help=text)
-    options.add_jobs(parser)
-    options.add_shard(parser)
-    parser.add_argument("--cluster", metavar="ADDRESS", help="a Dask scheduler, as tcp://HOST:PORT")
-    parser.add_argument(
-        "--work-dir", type=Path, metavar="DIR", help="keep what a variant's `with` installs here"
-    )
-    options.add_interpreter(parser)
-    options.add_selection(parser)
+def execute(request: RunRequest, console: Console, session: Session) -> int:
+    from ..commands.run import run
 
+    def show(result: RunResult) -> None:
+        _show(request, result, console)
 
-def execute(args: Namespace, console: Console, session: Session) -> int:
-    from ..commands.run import RunRequest, run
-    from ..commands.saved_request import with_saved_target
-
-    request = RunRequest(
-        **options.measure_fields(args),
-        quick=args.quick,
-        resume=args.resume,
-        profile=args.profile,
-        dump_code=args.dump_code,
-        jobs=parse_jobs(args.jobs),
-        shard=args.shard,
-        cluster=args.cluster,
-        work_dir=args.work_dir,
-        strict=args.strict,
-        typed_command=tuple(args.argv),
-    )
-    if request.resume:
-        request = with_saved_target(request, "run", console.notice)
-
-    def show_partial_result(partial: RunResult) -> None:
-        with contextlib.suppress(MachineError):  # a closed stdout must not hide the first error
-            _show(request, partial, console)
-        console.notice(hints.how_to_resume(args, partial.folder))
-
-    result = run(request, session, on_early_stop=show_partial_result)
+    result = run(request, session, hints.show_early_stop(request, console, show))
     if result.plan.shard and not result.plan.groups:
         console.notice(f"shard {result.plan.shard} is empty: there are more shards than groups")
         return ExitCode.OK
@@ -86,15 +44,14 @@ def execute(args: Namespace, console: Console, session: Session) -> int:
 def _show(request: RunRequest, result: RunResult, console: Console) -> None:
     from ..reports.causes import command_for_records
     from ..reports.table import render
-    from ..results.saved import rerun_command
 
-    rerun = [*hints.program(), *request.rerun_words()]
+    rerun = [*hints.program(), *request.repeated().to_words()]
     console.clear()
     write_result(
         render(
             result.records,
             result.folder,
-            lambda record: rerun_command(rerun, record.id),
+            lambda record: hints.command(request.repeated(cells=(record.id,))),
             result.missing,
         )
     )

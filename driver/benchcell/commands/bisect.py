@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,37 +13,32 @@ from benchcell_child.contract.outcomes import Phase
 from benchcell_child.contract.paths import file_digest
 
 from ..errors import InputError, Interrupted
+from ..execute.listener import Listener
+from ..execute.session import Session
+from ..execute.two_sides import open_two_sides
 from ..manifest.reading.text import PathResolver
 from ..manifest.requirements import name_of, read_package
 from ..manifest.targets import manifest_path
-from ..results.bisects import Bisect
+from ..reports.bisect_steps import progress_lines
+from ..requests.commands import BisectRequest
+from ..results.bisects import Bisect, Step
 from ..results.folder import BISECT, Folder
+from ..search.bisecting.causes import add_causes
 from ..search.bisecting.history import Commits, History, Interpreters, Releases
 from ..search.bisecting.journal import Journal, Task
+from ..search.bisecting.measurer import Measurer
 from ..search.bisecting.outcomes import goal_of
 from ..search.bisecting.search import Search
 from ..sides.releases.installer import read_version, releases_between
 from ..sides.revisions.git import Repository
-from . import two_sides
-from .bisect_causes import add_causes
-from .bisect_questions import Measurer
-from .listener import Listener
-from .planning import find_interpreter
-from .requests import TwoSidedRequest
-from .session import Session
-
-
-@dataclass(frozen=True, kw_only=True)
-class BisectRequest(TwoSidedRequest):
-    """A range to search: the commits or releases from `good` to `bad`, or some interpreters."""
-
-    good: str | None = None
-    bad: str | None = None
-    pythons: tuple[str, ...] = ()  # oldest first
-    package: str | None = None  # with it, `good` and `bad` are its releases
-    regression: str = "slower"  # one of `REGRESSIONS`
-    resume: bool = False
-    profile: bool = False
+from .planning import (
+    find_interpreter,
+    find_repository,
+    read_working_tree_benchmarks,
+    require_repository,
+    side_interpreter,
+)
+from .saving import describe_start, save_files
 
 
 @dataclass(frozen=True)
@@ -64,11 +60,18 @@ def bisect(
     searched = _find_range(request) if request.package is None else _find_releases(request, session)
     task = _describe_task(request, searched, session.listener)
     fault, metric = goal_of(request.regression)
+
+    def show(step: Step, was_saved: bool) -> None:
+        for line in progress_lines(step, searched.history.title(step.head), fault, was_saved):
+            session.listener.line(line)
+
     with Folder(request.out, BISECT if request.resume else None) as folder:
         journal = Journal(folder, task, searched.history, session.listener.notice)
+        folder.write_info(describe_start(request))
         try:
-            with two_sides.open_two_sides(request, session, searched.repository, folder) as sides:
-                measurer = Measurer(searched.history, sides, journal, fault)
+            save = functools.partial(save_files, folder)
+            with open_two_sides(request, session, searched.repository, save) as sides:
+                measurer = Measurer(searched.history, sides, journal, fault, show)
                 measurer.require_same_torch()
                 search = Search(
                     searched.history, measurer.ask, fault, metric, session.listener.expect_later
@@ -88,13 +91,13 @@ def _find_range(request: BisectRequest) -> _Range:
         if len(pythons) < 2 or len(set(pythons)) != len(pythons):
             raise InputError("--pythons needs two or more different interpreters, oldest first")
         history = Interpreters(pythons)
-        return _Range(two_sides.find_repository(request), history, pythons[0], pythons[-1])
+        return _Range(find_repository(request), history, pythons[0], pythons[-1])
     if request.pythons or not request.good or not request.bad:
         raise InputError("name either --good REV and --bad REV, or only --pythons EXE EXE...")
-    repository = two_sides.require_repository(request)
+    repository = require_repository(request)
     good, bad = repository.commit(request.good, "--good"), repository.commit(request.bad, "--bad")
     repository.require_history(good, bad)
-    python = two_sides.side_interpreter(request.python)
+    python = side_interpreter(request.python)
     return _Range(repository, Commits(repository, python), good, bad)
 
 
@@ -107,21 +110,20 @@ def _find_releases(request: BisectRequest, session: Session) -> _Range:
     if "{tree}" in (request.python or ""):
         raise InputError("--package times only the working tree; leave {tree} out of --python")
     python = find_interpreter(request.python)
-    with session.on_this_machine(request.launch, install_limit_s=request.build_limit_s()):
+    with session.open(request.launch, install_limit_s=request.build_limit_s):
         session.progress(package, Phase.BUILD)
         installer = session.overlays.installer(python)
         versions = releases_between(installer, name_of(package), *ends)
     session.listener.notice(f"{package} has {len(versions):,} releases in this range")
     history = Releases(package, versions, python)
-    return _Range(two_sides.find_repository(request), history, versions[0], versions[-1])
+    return _Range(find_repository(request), history, versions[0], versions[-1])
 
 
 def _describe_task(request: BisectRequest, searched: _Range, listener: Listener) -> Task:
     """Collects everything that the steps depend on, which must not change before a resume."""
-    selection = request.selection
-    targets = selection.targets or ("default",)
+    targets = request.targets or ("default",)
     manifests = [manifest_path(target, PathResolver()) for target in targets]
-    benchmarks = two_sides.read_working_tree_benchmarks(request, listener)
+    benchmarks = read_working_tree_benchmarks(request, listener)
     references = [split_file_reference(benchmark.model.reference) for benchmark in benchmarks]
     return Task(
         good=searched.good,
@@ -132,13 +134,13 @@ def _describe_task(request: BisectRequest, searched: _Range, listener: Listener)
         shapes=[json.loads(json.dumps(benchmark.shapes)) for benchmark in benchmarks],
         # In bisect.json, an option that was not given is null and not an empty list.
         options={
-            **selection.overrides.words,
-            **selection.overrides.data,
-            "targets": selection.targets,
-            "keep": selection.keep or None,
-            "drop": selection.drop or None,
-            "cells": selection.cells or None,
-            "no_skip": selection.no_skip,
+            **request.overrides.words,
+            **request.overrides.data,
+            "targets": targets,
+            "keep": request.keep or None,
+            "drop": request.drop or None,
+            "cells": request.cells or None,
+            "no_skip": request.no_skip,
             "build": request.build,
             "python": request.python,
             "pythons": request.pythons or None,

@@ -8,26 +8,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import ExitCode, InputError
+from ..execute.session import Session
+from ..execute.two_sides import TwoSides, open_two_sides
+from ..requests.commands import BisectStepRequest
 from ..results.comparisons import Comparison
 from ..results.folder import COMPARISON, Folder, new_subfolder
-from ..results.records import Status, to_line
+from ..results.records import Measured, Record, Status, to_line
+from ..search.bisecting.measurer import pair_for_step
 from ..search.bisecting.outcomes import Outcome, goal_of
 from ..search.bisecting.readings import outcome_of_cell
+from ..sides.pairs import Pair
 from ..sides.revisions.checkouts import Untestable
 from ..sides.revisions.side_spec import SideSpec
-from . import two_sides
-from .bisect_questions import pair_for_step
-from .pairs import Pair
-from .requests import TwoSidedRequest
-from .session import Session
-
-
-@dataclass(frozen=True, kw_only=True)
-class BisectStepRequest(TwoSidedRequest):
-    """The commit to compare with, and what to look for. Without `out`, nothing is saved."""
-
-    good: str
-    regression: str = "slower"  # one of `REGRESSIONS`
+from .planning import require_repository, side_interpreter
+from .saving import save_files
 
 
 @dataclass(frozen=True)
@@ -60,12 +54,12 @@ class BisectStepResult:
 
 def bisect_step(request: BisectStepRequest, session: Session) -> BisectStepResult:
     """Times the working tree against the good commit. Raises if the good one cannot be built."""
-    repository = two_sides.require_repository(request)
+    repository = require_repository(request)
     start = repository.bisect_start()
     # git moves HEAD at every step. In `--good HEAD~10`, the user means the one they started from.
     revision = re.sub(r"^(HEAD|@)(?=$|[~^])", start or "HEAD", request.good)
     good, current = repository.commit(revision, "--good"), repository.commit("HEAD", "HEAD")
-    python = two_sides.side_interpreter(request.python)
+    python = side_interpreter(request.python)
     base, head = SideSpec(good, python), SideSpec(None, python)
     if repository.has_stale_submodules():  # git bisect does not update them
         session.listener.notice(
@@ -79,8 +73,12 @@ def bisect_step(request: BisectStepRequest, session: Session) -> BisectStepResul
         if request.out:  # git runs one command line many times, so each step gets a subfolder
             path = new_subfolder(request.out, current[:12])
             folder = stack.enter_context(Folder(path))
+
+        def save(name: str, result: Measured) -> Record:
+            return save_files(folder, name, result) if folder else result.record
+
         sides = stack.enter_context(
-            two_sides.open_two_sides(request, session, repository, folder, manifest_commit=start)
+            open_two_sides(request, session, repository, save, manifest_commit=start)
         )
         sides.planner.require_testable(base)
         try:
@@ -94,7 +92,7 @@ def bisect_step(request: BisectStepRequest, session: Session) -> BisectStepResul
 
 
 def _measure(
-    sides: two_sides.TwoSides, pairs: list[Pair], regression: str
+    sides: TwoSides, pairs: list[Pair], regression: str
 ) -> tuple[list[Comparison], frozenset[Outcome | None]]:
     """Measures every pair, and the inconclusive ones further if the answer depends on them."""
     fault, metric = goal_of(regression)
@@ -102,7 +100,7 @@ def _measure(
     for effort in (1, 2):
         listener.start(len(pairs))
         for pair in pairs:
-            comparison = sides.measure(pair_for_step(pair, fault, metric, effort))
+            ((_, comparison),) = sides.measure([pair_for_step(pair, fault, metric, effort)])
             comparisons[pair.id] = comparison
             outcomes[pair.id] = outcome_of_cell(comparison, regression, pair.threshold)
             listener.finished([(pair.id, comparison.verdict.value)])

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from pathlib import Path
 
 from ..analysis.verdicts import compare_saved, is_new_and_failing
+from ..execute.session import Session
+from ..requests.commands import DiffRequest
+from ..requests.saved import to_data
 from ..results.comparisons import Comparison
 from ..results.folder import COMPARISON, Folder
 from ..results.records import Record, to_line
 from ..results.run_info import RunInfo
 from ..results.saved import read_run
 from .saving import SUMMARY, ComparisonResult
-from .session import Session
 
 _MACHINE_KEYS = (
     "host",
@@ -26,16 +26,6 @@ _MACHINE_KEYS = (
     "python",
     "torch",
 )
-
-
-@dataclass(frozen=True, kw_only=True)
-class DiffRequest:
-    """The folders of the two runs, and the folder to save their comparison in."""
-
-    old: Path
-    new: Path
-    out: Path | None = None
-    typed_command: tuple[str, ...] = ()  # the user's own words, if it came from the command line
 
 
 def diff(request: DiffRequest, session: Session) -> ComparisonResult:
@@ -64,8 +54,10 @@ def diff(request: DiffRequest, session: Session) -> ComparisonResult:
             missing=len(planned) - len(comparisons),
             head_is_incomplete=bool(runs["head"].gap),
         )
+        measured = runs["head"].info.saved_request() or runs["base"].info.saved_request()
         info = RunInfo(
-            command=request.typed_command,
+            command=tuple(request.to_words()),
+            request=to_data(measured) if measured else None,
             header=result.header,
             rerun=runs["head"].info.rerun or runs["base"].info.rerun,
             planned=tuple(planned),

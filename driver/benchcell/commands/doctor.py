@@ -9,25 +9,15 @@ from benchcell_child.contract.workload import Fuser, Workload
 
 from ..cells import Cell, Group, Member, Side, Stopping
 from ..errors import InputError
+from ..execute.session import Session
 from ..manifest.benchmarks import Benchmark
 from ..manifest.overrides import Overrides
 from ..manifest.targets import load_targets
-from ..processes.machine.launch_context import DEFAULT_LAUNCH, Launch
+from ..requests.commands import DoctorRequest
 from ..results.records import Record, Status
 from .planning import find_interpreter
-from .session import Session
 
 _DEVICES = ("cpu", "cuda", "mps", "xpu", "xla")
-
-
-@dataclass(frozen=True, kw_only=True)
-class DoctorRequest:
-    """What to try. An empty list of fusers or devices means all that are built in."""
-
-    fusers: tuple[str, ...] = ()
-    devices: tuple[str, ...] = ()
-    python: str | None = None
-    launch: Launch = DEFAULT_LAUNCH
 
 
 @dataclass(frozen=True)
@@ -53,7 +43,7 @@ def doctor(request: DoctorRequest, session: Session) -> DoctorResult:
     benchmark = read_request(request, session, _DEVICES)
     side = Side(find_interpreter(request.python))
     checks = []
-    with session.on_this_machine(request.launch):
+    with session.open(request.launch):
         listener.start(len(benchmark.devices))
         for device in benchmark.devices:
             eager = try_eager(device, side, session)
@@ -90,5 +80,4 @@ def _try(fuser: Fuser, device: str, side: Side, session: Session) -> Record:
     name = f"{fuser.name} on {device}"
     workload = Workload(model, device=device)
     cell = Cell(id=name, full_id=name, benchmark=model, workload=workload, fuser=fuser)
-    (results,) = session.measure([Group((Member(cell, side),), Stopping(quick=True))])
-    return results[0].record
+    return session.measure(Group((Member(cell, side),), Stopping(quick=True)))[0].record

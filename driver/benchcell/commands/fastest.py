@@ -2,141 +2,231 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import os
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchcell_child.contract.catalogue import FUSERS, split_file_reference
 
-from .. import signals
+from .. import units
 from ..cells import Group
 from ..errors import InputError
-from ..manifest.overrides import Overrides
+from ..execute.executor import Executor, GroupDone, Method
+from ..execute.session import Session
 from ..manifest.plan.expansion import with_real_weights
-from ..manifest.reading import quantities
-from ..manifest.reading.values import CommandLine, Node, Value
 from ..reports.fastest import file_header
-from ..results.fastest import FASTEST, Fastest
+from ..requests.commands import FastestRequest
+from ..results.fastest import FASTEST, Fastest, read_fastest
+from ..results.file_versions import current_digests
 from ..results.folder import RESULTS, Folder
 from ..results.outputs import CODE, check_output, write_output
-from ..results.records import Record, to_line
+from ..results.records import Measured, Record, Status
+from ..results.resume import UNFINISHED, BuildOf, Resumption, cell_ids, resume, what_changed_in
+from ..results.run_info import RunInfo
 from ..search.ways import choices
+from ..search.ways.search import Search, as_way, code_of, was_cut_short
 from ..search.ways.table import WAY_BY_NAME, WAYS
 from .planning import Plan, make_plan
-from .requests import MeasureRequest, flag_words
-from .saving import describe_start, save_files
-from .session import Session
-from .way_search import WaySearch
+from .run import RecordSweep
 
 _IMPORTED_LIBRARIES = ("numpy", "onnx", "onnxruntime", "onnxscript", "torch", "torchao")
 
 
-@dataclass(frozen=True, kw_only=True)
-class FastestRequest(MeasureRequest):
-    """What `benchcell fastest` is asked to do. Each field is the option of that name."""
-
-    min_snr_db: str | None = None
-    time_limit: str | None = None  # as in "5m"
-    output: Path | None = None
-
-    @property
-    def names_fusers(self) -> bool:
-        overrides = self.selection.overrides
-        return "fusers" in overrides.words or "fusers" in overrides.data
-
-    def floor_db(self) -> float | None:
-        if self.min_snr_db is None:
-            return None
-        with contextlib.suppress(ValueError):
-            if math.isfinite(floor := float(self.min_snr_db.lower().removesuffix("db"))):
-                return floor
-        raise InputError(f"--min-snr-db must be a number such as 30, not {self.min_snr_db!r}")
-
-    def limit_s(self) -> float:
-        if (text := self.time_limit) is None:
-            return math.inf
-        return quantities.duration(Value(text, CommandLine("--time-limit", Path(), Node(text))))
-
-    def rerun_words(self) -> list[str]:
-        """Returns the arguments that try one way again, once `--cell ID` is added to them."""
-        floor = flag_words("--min-snr-db", self.min_snr_db)
-        return ["fastest", *self.selection.target_words(), *self.shared_flags(), *floor]
-
-    def command_words(self) -> list[str]:
-        return [
-            *self.rerun_words(),
-            *self.selection.pattern_flags(),
-            *flag_words("--cell", *self.selection.cells),
-            *flag_words("--time-limit", self.time_limit),
-            *flag_words("--output", self.output),
-            *flag_words("--out", self.out),
-        ]
-
-
 @dataclass(frozen=True)
 class FastestResult:
-    """The answer for each group, and the record of every way that was tried."""
+    """The answer for each group that has been searched. The folder has the record of each way."""
 
     folder: Path
     answers: list[Fastest]
-    records: list[Record]
+    has_all_winners: bool  # also true for a shard that has nothing to search
+    wrote_output: bool = False
 
 
-def fastest(request: FastestRequest, session: Session) -> FastestResult:
-    """Searches each group in turn. Each gets an equal share of the time that is left."""
-    floor_db, limit_s = request.floor_db(), request.limit_s()
-    plan, groups = _plan(request, session)
+def fastest(
+    request: FastestRequest,
+    session: Session,
+    on_early_stop: Callable[[FastestResult], None] = lambda partial: None,
+) -> FastestResult:
+    """Searches each group. If it stops in a way that can be resumed, `on_early_stop` is called."""
+    limit_s, plan = request.limit_s, _plan(request, session)
     if request.output:
-        _check_output(request.output, groups)
-    # A way that is picked by name is tried, whatever the others have shown.
-    from_table = not (request.names_fusers or request.selection.cells)
-    answers: list[Fastest] = []
-    records: list[Record] = []
-    with session.on_this_machine(request.launch), Folder(request.out) as folder:
-        deadline = session.host.now() + limit_s
-        info = describe_start(request.command_words(), plan.benchmarks)
-        rerun = ("benchcell", *request.rerun_words())
-        folder.write_info(replace(info, rerun=rerun, planned_cases=len(groups)))
-        session.listener.start(sum(len(group.members) for group in groups))
-        for done, group in enumerate(groups):
-            now = session.host.now()
-            own_deadline = now + (deadline - now) / (len(groups) - done)
-            search = WaySearch(group, session, floor_db, own_deadline, from_table)
-            try:
-                search.run()
-            finally:  # what an interrupted search has measured is kept, but is no answer
-                with signals.deferred():
-                    saved = [save_files(folder, one.record.id, one) for one in search.results()]
-                    folder.append(RESULTS, map(to_line, saved))
-            records += saved
-            answers.append(search.answer())
-            folder.write_json(FASTEST, answers)
-    if request.output and (winner := answers[0].fuser):
-        header = file_header(answers[0], records, search.member(winner))
-        write_output(request.output, header + search.source_of(winner), CODE)
-    return FastestResult(folder.path, answers, records)
+        _check_output(request.output, plan.selected)
+    with (
+        session.open(request.launch, request.work_dir),
+        session.executor(request, plan.groups) as executor,
+        Folder(request.out, RESULTS if request.resume else None) as folder,
+    ):
+        sweep = _FastestSweep(request, session, folder, plan, session.now() + limit_s)
+        with sweep.stopping_early(lambda: on_early_stop(sweep.result())):
+            sweep.measure(executor, plan.groups, cell_ids(plan.unfiltered), plan.shard)
+        result = sweep.result()
+    if not (request.output and plan.groups and result.has_all_winners):
+        return result
+    answer = sweep.answers[_name(plan.groups[0])]
+    ways = sweep.group_of[plan.groups[0].members[0].cell.id].members
+    winner = as_way(next(way for way in ways if way.cell.fuser.name == answer.fuser))
+    header = file_header(answer, list(sweep.lines.values()), winner)
+    write_output(request.output, header + code_of(winner, sweep.lines[winner.cell.id]), CODE)
+    return replace(result, wrote_output=True)
 
 
-def _plan(request: FastestRequest, session: Session) -> tuple[Plan, list[Group]]:
+class _FastestSweep(RecordSweep):
+    """The searches in progress. Each way is saved as soon as it has had its first look."""
+
+    def __init__(
+        self, request: FastestRequest, session: Session, folder: Folder, plan: Plan, deadline: float
+    ) -> None:
+        super().__init__(request, session, folder, plan)
+        self._request, self._deadline = request, deadline
+        self.answers: dict[str, Fastest] = {}  # by group
+        self._earlier: dict[str, list[Measured]] = {}  # the ways to go on from, by group
+        self._unfinished: dict[str, Group] = {}
+        self._counted: set[str] = set()  # the ids of the ways whose progress has been shown
+
+    def result(self) -> FastestResult:
+        own = [self.answers.get(_name(group)) for group in self.plan.groups]
+        has_all = bool(self.plan.selected) and all(answer and answer.fuser for answer in own)
+        return FastestResult(self.folder.path, self._answers_in_order(), has_all)
+
+    def _answers_in_order(self) -> list[Fastest]:
+        names = map(_name, self.plan.unfiltered)
+        return [self.answers[name] for name in names if name in self.answers]
+
+    def resume(self, saved: Mapping[str, Record], executor: Executor) -> Resumption[Record]:
+        answers = read_fastest(self.folder.path, self.session.listener.notice) or ()
+        self.answers = {answer.group: answer for answer in answers}
+        plan, build_of = self.plan, executor.build_of
+        found = resume(plan.groups, plan.unfiltered, saved, build_of, self._reason_to_search)
+        settled = {record.group for record in found.kept}
+        self.answers = {name: one for name, one in self.answers.items() if name in settled}
+        for group in found.to_run:
+            if not what_changed_in(group, saved, build_of):
+                ways = self._earlier[_name(group)] = self._finished_ways(group, saved, build_of)
+                found.kept.extend(way.record for way in ways)
+        return found
+
+    def _reason_to_search(
+        self, group: Group, saved: Mapping[str, Record], build_of: BuildOf
+    ) -> str | None:
+        answer = self.answers.get(_name(group))
+        if answer is None or any(
+            member.cell.id not in saved and member.cell.fuser.name not in answer.not_tried
+            for member in group.members
+        ):
+            return UNFINISHED
+        planned = {way.cell.fuser.name for way in self.group_of[group.members[0].cell.id].members}
+        if any(one.group == answer.group and one.fuser not in planned for one in saved.values()):
+            return "their search had other ways"
+        if answer.fuser is None:
+            return "their search had no winner"
+        if changed := what_changed_in(group, saved, build_of):
+            return changed
+        return "--time-limit had cut their search short" if was_cut_short(answer) else None
+
+    def _finished_ways(
+        self, group: Group, saved: Mapping[str, Record], build_of: BuildOf
+    ) -> list[Measured]:
+        """Returns the saved ways that were timed, or found wrong, beside the group's first way."""
+        first, ways = group.members[0], []
+        for member in group.members:
+            record = saved.get(member.cell.id)
+            is_timed = record and record.time_s and record.status is Status.OK
+            if member is first and not is_timed:
+                return []
+            if record and (
+                member is first
+                or (is_timed and record.baseline == first.cell.id)
+                or record.status is Status.WRONG
+            ):
+                log = self.folder.path / (record.log or "")
+                is_own = log.is_file() and log.resolve().is_relative_to(self.folder.path.resolve())
+                text = log.read_text(encoding="utf-8", errors="replace") if is_own else ""
+                sources = current_digests(record)
+                ways.append(Measured(record, text, build=build_of(member), sources=sources))
+        return ways
+
+    def start(self) -> None:
+        super().start()
+        self._counted.update(self.lines)
+        self.folder.write_json(FASTEST, self._answers_in_order())
+
+    def describe(self, groups: Sequence[Group]) -> RunInfo:
+        self._unfinished = {_name(group): group for group in groups}
+        # Resuming with a filter does not finish the searches that it leaves out.
+        cases = {*self._unfinished, *self.answers, *(one.group for one in self.lines.values())}
+        earlier = min(self.earlier.planned_cases or 0, len(self.plan.unfiltered))
+        return replace(self._start, planned_cases=max(len(cases), earlier))
+
+    def count_cells(self, group: Group) -> int:
+        return len(set(cell_ids([group])) - self._counted)
+
+    def method_now(self, group: Group, executor: Executor) -> Method:
+        """Gives the search an equal share of the time that is left."""
+        request, rounds = self._request, math.ceil(len(self._unfinished) / executor.at_once)
+        limit_s = (self._deadline - self.session.now()) / max(rounds, 1)
+        # A way that is picked by name is tried, whatever the others have shown.
+        from_table = not ("fusers" in request.overrides or request.cells)
+        return Search(request.floor_db, limit_s, from_table, self._earlier.get(_name(group), ()))
+
+    def save(self, done: GroupDone) -> list[tuple[str, str]]:
+        records = [result.record for result in done.results]
+        name, group = records[0].group, self.group_of[records[0].id]
+        self.put_results(done.results, replaced=() if done.is_partial else cell_ids([group]))
+        outcomes = [(one.id, _outcome(one)) for one in records if one.id not in self._counted]
+        self._counted.update(record.id for record in records)
+        if done.answer:
+            self.answers[name] = done.answer
+            self.folder.write_json(FASTEST, self._answers_in_order())
+        if not done.is_partial and (untried := self.count_cells(self._unfinished.pop(name))):
+            self.session.listener.advance(untried)
+        return outcomes
+
+
+def _name(group: Group) -> str:
+    return group.members[0].cell.group
+
+
+def _outcome(record: Record) -> str:
+    figure = units.ratio_text(record.speedup) or units.time_text(record.time_s)
+    return f"{record.status} {figure}".rstrip()
+
+
+def _plan(request: FastestRequest, session: Session) -> Plan:
     """Plans a cell for each way. Every way's precision is judged against plain eager's."""
-
-    def plan_with(overrides: Overrides) -> Plan:
-        selection = replace(request.selection, overrides=overrides)
-        return make_plan(selection, session.listener.notice, python=request.python)
-
-    overrides = request.selection.overrides
-    if not request.names_fusers:
-        ways = [way.manifest_entry for way in WAYS]
-        plan = plan_with(replace(overrides, data={**overrides.data, "fusers": ways}))
-        groups = list(map(_with_ways_that_apply, plan.groups))
+    if not request.targets:
+        raise InputError("name a TARGET: a model, a manifest, or a shipped manifest's name")
+    overrides, floor_db, arrange = request.overrides, request.floor_db, _with_eager_first
+    if "fusers" in overrides:
+        overrides = replace(overrides, known_variants=_ways_as_variants())
     else:
-        plan = plan_with(replace(overrides, known_variants=_ways_as_variants()))
-        groups = list(map(_with_eager_first, plan.groups))
+        ways, arrange = [way.manifest_entry for way in WAYS], _with_ways_that_apply
+        overrides = replace(overrides, data={**overrides.data, "fusers": ways})
+    plan = make_plan(replace(request, overrides=overrides), session.listener.notice, request.python)
+    plan = plan.with_each_group(lambda group: with_real_weights(_checked(arrange(group), floor_db)))
+    # A filter may have left out eager, which then is not the baseline.
+    selected = {_name(group): group for group in plan.selected}
+    unfiltered = [_led_like(group, selected.get(_name(group))) for group in plan.unfiltered]
     # A case that the manifest skips as a whole is not a case without a winner.
-    groups = [group for group in groups if not all(member.skip for member in group.members)]
-    return plan, list(map(with_real_weights, groups))
+    groups = [group for group in plan.groups if not all(member.skip for member in group.members)]
+    return replace(plan, groups=groups, selected=groups, unfiltered=unfiltered).for_shard(
+        request.shard
+    )
+
+
+def _led_like(group: Group, selected: Group | None) -> Group:
+    first = (selected or group).members[0].cell.id
+    return replace(group, members=tuple(sorted(group.members, key=lambda m: m.cell.id != first)))
+
+
+def _checked(group: Group, floor_db: float | None) -> Group:
+    """Turns on the output check, whatever the manifest says, with --min-snr-db as its floor."""
+    members = []
+    for member in group.members:
+        floor = member.cell.min_snr_db if floor_db is None else floor_db
+        members.append(replace(member, cell=replace(member.cell, check=True, min_snr_db=floor)))
+    return replace(group, members=tuple(members))
 
 
 def _ways_as_variants() -> tuple[dict[str, object], ...]:
@@ -163,7 +253,7 @@ def _with_eager_first(group: Group) -> Group:
     return replace(group, members=tuple(members))
 
 
-def _check_output(output: Path, groups: list[Group]) -> None:
+def _check_output(output: Path, groups: Sequence[Group]) -> None:
     """Raises now for an --output that could not be written after the search, or must not be."""
     if len(groups) != 1:
         raise InputError(

@@ -1,27 +1,20 @@
-"""Joins the folders of shards into the folder of one run or comparison."""
+"""Joins the folders of shards into the folder of one run, comparison or search."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from ..errors import InputError
+from ..execute.session import Session
+from ..requests.commands import MergeRequest
 from ..results import merging
 from ..results.comparisons import Comparison
+from ..results.fastest import FASTEST
 from ..results.folder import COMPARISON, RESULTS, Folder
 from ..results.records import Record, to_line
 from ..results.run_info import read_info
 from ..results.saved import Saved, read_folder
 from .saving import SUMMARY, ComparisonResult
-from .session import Session
-
-
-@dataclass(frozen=True, kw_only=True)
-class MergeRequest:
-    """The folder of each shard, and the folder to join them in."""
-
-    folders: tuple[Path, ...]
-    out: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -57,7 +50,9 @@ def _save_run(merger: merging.Merger, folder: Folder) -> MergeResult:
             records.append(line)
     folder.write_info(merger.info)
     folder.replace(RESULTS, map(to_line, records))
-    return MergeResult(Saved(folder.path, merger.info, records), merger.problems)
+    if (answers := merger.answers) is not None:
+        folder.write_json(FASTEST, answers)
+    return MergeResult(Saved(folder.path, merger.info, records, fastest=answers), merger.problems)
 
 
 def _save_comparison(merger: merging.Merger, folder: Folder) -> MergeResult:

@@ -1,19 +1,23 @@
-"""Turns a selection into the groups to measure, for `run` and `list`."""
+"""Turns a request into what it works on: its groups, its interpreters and its repository."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..cells import Group, Member
+from ..errors import InputError, InterpreterNeedsTree
+from ..execute.listener import Listener
 from ..manifest.benchmarks import Benchmark
 from ..manifest.plan import expansion, filters, shards
-from ..manifest.targets import load_targets
+from ..manifest.reading.text import PathResolver
+from ..manifest.targets import load_targets, read_targets
 from ..manifest.variants import find_python
 from ..processes.machine.cpus import usable_count
-from .requests import Selection
+from ..requests.commands import Selection, TwoSidedRequest
+from ..sides.revisions.git import Repository
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,19 @@ class Plan:
     def unfiltered_members(self) -> list[Member]:
         return [member for group in self.unfiltered for member in group.members]
 
+    def with_each_group(self, change: Callable[[Group], Group]) -> Plan:
+        """Returns the plan with every group changed. Call it before `for_shard`."""
+        selected = list(map(change, self.selected))
+        unfiltered = list(map(change, self.unfiltered))
+        return replace(self, groups=selected, selected=selected, unfiltered=unfiltered)
+
+    def for_shard(self, text: str | None) -> Plan:
+        """Returns the part of the plan that --shard names, or all of it."""
+        if text is None:
+            return self
+        shard, groups = shards.take(self.groups, *shards.parse(text))
+        return replace(self, groups=groups, shard=shard)
+
 
 def find_interpreter(name: str | None, option: str = "--python") -> str:
     """Returns the path of the interpreter that an option names, or by default of this one."""
@@ -44,13 +61,10 @@ def find_interpreter(name: str | None, option: str = "--python") -> str:
 def make_plan(
     selection: Selection,
     notice: Callable[[str], None],
-    *,
     python: str | None = None,
-    shard: str | None = None,
     quick: bool = False,
 ) -> Plan:
-    """Reads the targets, expands them into groups, applies the filters, and takes the shard."""
-    index_and_count = None if shard is None else shards.parse(shard)
+    """Reads the targets, expands them into groups, and applies the filters."""
     benchmarks = load_targets(selection.targets, selection.overrides, notice)
     interpreter = find_interpreter(python)
     unfiltered = expansion.expand(benchmarks, interpreter, usable_count(), notice, quick)
@@ -59,8 +73,41 @@ def make_plan(
         members = (member for group in unfiltered for member in group.members)
         lifted_skips = {member.cell.id: member.skip.reason for member in members if member.skip}
         unfiltered = filters.without_skips(unfiltered)
-    groups = selected = filters.select(unfiltered, selection.keep, selection.drop, selection.cells)
-    taken = None
-    if index_and_count:
-        taken, groups = shards.take(groups, *index_and_count)
-    return Plan(benchmarks, groups, unfiltered, lifted_skips, taken, selected)
+    groups = filters.select(unfiltered, selection.keep, selection.drop, selection.cells)
+    return Plan(benchmarks, groups, unfiltered, lifted_skips, None, groups)
+
+
+def find_repository(selection: Selection) -> Repository | None:
+    """Returns the repository that holds the current folder, or else one of the targets."""
+    target_folders = [Path(target).absolute().parent for target in selection.targets]
+    return Repository.around([Path.cwd(), *target_folders])
+
+
+def require_repository(selection: Selection) -> Repository:
+    """Does what `find_repository` does, and raises if there is none."""
+    repository = find_repository(selection)
+    if repository is None:
+        raise InputError("a revision needs a git repository; run this inside one")
+    return repository
+
+
+def side_interpreter(name: str | None, option: str = "--python") -> str:
+    """Finds a side's interpreter. A path with `{tree}` is left until its side has been built."""
+    if name and "{tree}" in name:
+        return name
+    return find_interpreter(name, option)
+
+
+def read_working_tree_benchmarks(request: TwoSidedRequest, listener: Listener) -> list[Benchmark]:
+    """Reads the manifest before anything is built, so that a mistake in it shows at once.
+
+    A benchmark that cannot be read is left out and is not yet an error, because it may name a
+    file that only the other side has, or that the build makes.
+    """
+    readable = []
+    for entry in read_targets(request.targets, request.overrides, lambda _: None, PathResolver()):
+        if isinstance(entry, Benchmark):
+            readable.append(entry)
+        elif request.build and not isinstance(entry, InterpreterNeedsTree):
+            listener.notice(f"before the build: {entry}")
+    return readable

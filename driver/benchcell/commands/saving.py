@@ -1,14 +1,16 @@
-"""Writes the parts of an output folder that several workflows have in common."""
+"""Writes the parts of an output folder that several commands have in common."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..manifest.benchmarks import Benchmark
 from ..reports.comparison import markdown
 from ..reports.operators import with_operator_table
+from ..requests.commands import LongRequest
+from ..requests.saved import to_data
 from ..results.comparisons import Comparison
 from ..results.folder import Folder
 from ..results.records import Measured, Record
@@ -38,9 +40,11 @@ class ComparisonResult:
         )
 
 
-def describe_start(command: Sequence[str], benchmarks: Sequence[Benchmark] = ()) -> RunInfo:
+def describe_start(request: LongRequest, benchmarks: Sequence[Benchmark] = ()) -> RunInfo:
     """Returns what run.json says about a command that starts now, in the current folder."""
-    return RunInfo.starting_now(command, head_commit(Path.cwd()), benchmarks)
+    info = RunInfo.starting_now(request.to_words(), head_commit(Path.cwd()), benchmarks)
+    rerun = ("benchcell", *request.repeated().to_words())
+    return replace(info, request=to_data(request), rerun=rerun)
 
 
 def save_files(folder: Folder, name: str, result: Measured) -> Record:

@@ -14,10 +14,11 @@ from benchcell_child.contract.workload import Fuser, Workload
 
 from .. import units
 from ..cells import Cell, Group, Member, Side, Stopping
+from ..execute.session import Session
+from ..requests.commands import DoctorRequest
 from ..results.records import Record, Status
-from .doctor import DoctorRequest, read_request, try_eager
+from .doctor import read_request, try_eager
 from .planning import find_interpreter
-from .session import Session
 
 _MODELS = Path(benchcell_child.__file__).parent / "models" / "known_answers.py"
 _EAGER = Fuser("eager", "eager")
@@ -61,7 +62,7 @@ def self_test(request: DoctorRequest, session: Session) -> list[DeviceFindings]:
     """Runs every check on each of the request's devices, or on the CPU if it names none."""
     devices = read_request(request, session, default_devices=("cpu",)).devices
     side, results = Side(find_interpreter(request.python)), []
-    with session.on_this_machine(request.launch):
+    with session.open(request.launch):
         for device in devices:
             eager = try_eager(device, side, session)
             findings: list[Finding] = []
@@ -143,7 +144,7 @@ class _Checks:
             members.append(
                 Member(Cell(name, name, model, workload, fuser, check=check), self._side)
             )
-        (results,) = self._session.measure([Group(tuple(members), stopping)])
+        results = self._session.measure(Group(tuple(members), stopping))
         return [result.record for result in results]
 
     def _known_length(self) -> Iterator[Finding]:

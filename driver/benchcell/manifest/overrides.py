@@ -12,7 +12,7 @@ from typing import Any
 from ..errors import InputError
 from .reading.text import PathResolver
 from .reading.values import CommandLine, Node
-from .settings import SETTINGS, Setting, settings_with_flags
+from .settings import SETTINGS, Setting
 
 
 @dataclass(frozen=True)
@@ -25,48 +25,28 @@ class Overrides:
     known_variants: Sequence[Mapping[str, Any]] = ()
 
     @classmethod
-    def from_flags(cls, arguments: Mapping[str, Any]) -> Overrides:
-        """Picks the settings out of parsed arguments, such as `vars(args)`.
-
-        Each flag must collect its words in a list, as argparse's `action="append"` does.
-        """
-        words = {}
-        for setting, _ in settings_with_flags(comparing=True):
-            if given := arguments.get(setting.keyword):
-                words[setting.name] = list(given)
-        return cls(words)
-
-    @classmethod
-    def from_keywords(cls, keywords: Mapping[str, Any], comparing: bool = False) -> Overrides:
-        """Reads the Python API's keywords. None means not given, and text is read as a flag's."""
-        settings = {setting.keyword: setting for setting, _ in settings_with_flags(comparing)}
+    def from_keywords(cls, keywords: Mapping[str, Any]) -> Overrides:
+        """Reads settings by their Python keywords. Text is read as a flag's value."""
+        names = {setting.keyword: setting.name for setting in SETTINGS}
         words, data = {}, {}
         for keyword, value in keywords.items():
-            if keyword not in settings:
-                raise TypeError(f"unexpected keyword argument {keyword!r}")
-            if value is None:
-                continue
-            name = settings[keyword].name
             items = value if _is_list(value) else [value]
             if not items:
                 raise InputError(f"{keyword} is empty; give it a value, or leave it out")
             if any(isinstance(item, Mapping) or _is_list(item) for item in items):
-                data[name] = value
+                data[names[keyword]] = value
             else:
-                words[name] = [str(item) for item in items]
+                words[names[keyword]] = [str(item) for item in items]
         return cls(words, data)
 
-    def as_flags(self, comparing: bool = False) -> list[str]:
-        """The command-line words that give the same settings."""
-        flags = []
-        for setting, _ in settings_with_flags(comparing):
-            for word in self.words.get(setting.name, ()):
-                # As a word of its own, one that starts with a dash would be read as another flag.
-                is_dashed = word.startswith("-")
-                flags += [f"{setting.option}={word}"] if is_dashed else [setting.option, word]
-            if setting.name in self.data:
-                flags += [setting.option, json.dumps(self.data[setting.name], default=dict)]
-        return flags
+    def to_keywords(self) -> dict[str, list[str]]:
+        """Returns the values that each setting's flag would need, by the setting's keyword."""
+        as_json = {name: [json.dumps(value, default=dict)] for name, value in self.data.items()}
+        words = {**self.words, **as_json}
+        return {row.keyword: list(words[row.name]) for row in SETTINGS if row.name in words}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.words or name in self.data
 
     def as_source(self, paths: PathResolver) -> CommandLine:
         """These settings as a parsed document, to be validated as a manifest is."""

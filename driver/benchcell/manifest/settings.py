@@ -77,12 +77,12 @@ class Setting:
 
     @property
     def description(self) -> str:
-        """The help text with the default filled in. For argparse, double each % in it."""
+        """The help text with the default filled in."""
         return self.help.replace("{default}", self.kind.show(self.destination.default))
 
     @property
     def keyword(self) -> str:
-        """Its keyword in the Python API, which is also its flag's `dest` in argparse."""
+        """Its keyword in the Python API."""
         return self.flag.name if self.flag and self.flag.name else self.name
 
     @property

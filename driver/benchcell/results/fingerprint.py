@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,12 @@ from typing import Any
 from benchcell_child.contract.catalogue import split_file_reference
 from benchcell_child.contract.paths import file_digest
 
-from ..cells import Cell, Member, Stopping
+from ..cells import Cell, Group, Member, Stopping
 from ..manifest.plan.hashing import HashedFields
+from ..processes.machine.description import build_facts
 from ..processes.machine.environment import torch_variables
-from ..version import __version__
+from ..version import code_digest
+from .records import Measured
 
 # A fingerprint is several hashes joined by "-", so that a message can say which one changed.
 _PARTS = (
@@ -44,11 +46,24 @@ def fingerprint(
         hashed.of(stopping),
         baseline.cell.id,
         torch_variables(),
-        __version__,
+        code_digest(),
     ]
     # A skipped cell has no child to report its files, so add those that the manifest names.
     files = {**{path: file_digest(path) for path in named_files_of(member.cell)}, **sources}
     return "-".join(map(_hash, (settings, files, build)))
+
+
+def with_fingerprints(group: Group, results: Sequence[Measured]) -> list[Measured]:
+    """Computes each fingerprint from the planned group, as `--resume` will.
+
+    The process that measured it may have had other paths and variables.
+    """
+    member_of, updated = {member.cell.id: member for member in group.members}, []
+    for result in results:
+        member, build = member_of[result.record.id], build_facts(result.build)
+        value = fingerprint(member, group.members[0], group.stopping, build, result.sources)
+        updated.append(replace(result, record=replace(result.record, fingerprint=value)))
+    return updated
 
 
 def side_fingerprint(
@@ -66,7 +81,7 @@ def side_fingerprint(
     side, hashed = member.side, HashedFields()
     assert side.tree is not None
     without_tree = replace(member, side=replace(side, tree=None))
-    settings = [hashed.of(without_tree), hashed.of(stopping), torch_variables(), __version__]
+    settings = [hashed.of(without_tree), hashed.of(stopping), torch_variables(), code_digest()]
     named_files = [file_digest(path) for path in named_files_of(member.cell)]
     parts = (settings, [named_files, sources], [build, _installed(side.python)], tree_version)
     root = json.dumps(side.tree.root)[1:-1]

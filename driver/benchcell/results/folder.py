@@ -168,11 +168,7 @@ class Folder:
             file = self.path / name
             if name != resume and file.exists() and file.stat().st_size:
                 message = f"{self.path} already holds {name}; use another --out"
-                if not resume:
-                    message += (
-                        ", or `compare --resume`" if name == COMPARISON else ", or `run --resume`"
-                    )
-                raise InputError(message)
+                raise InputError(message if resume else f"{message}, or --resume its command")
         (self.path / "logs").mkdir(exist_ok=True)
         if not os.access(self.path, os.W_OK):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))

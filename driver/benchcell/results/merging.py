@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..manifest.plan.shards import Shard
 from ..units import count_text
 from .comparisons import Comparison
+from .fastest import Fastest, read_fastest
 from .records import Record
 from .run_info import MergedShard, RunInfo
 from .saved import Saved
@@ -32,6 +33,15 @@ class Merger:
         return self.shards[0].in_turns
 
     @property
+    def answers(self) -> list[Fastest] | None:
+        """What the shards of a `fastest` found, in the plan's order. None for other shards."""
+        if not _is_search(self.shards[0]):
+            return None
+        found = {answer.group: answer for saved in self.shards for answer in _answers(saved)}
+        groups = dict.fromkeys(line.group for _, line in self.lines if isinstance(line, Record))
+        return [found[group] for group in groups if group in found]
+
+    @property
     def info(self) -> RunInfo:
         """The merged folder's run.json. Its header repeats the problems in every later report."""
         infos = [saved.info for saved in self.shards]
@@ -41,6 +51,9 @@ class Merger:
             shard_line = _shard_of(self.shards[0]).header_line
             header[:0] = [line for line in first.header or () if line != shard_line]
             first = dataclasses.replace(first, strict=any(info.strict for info in infos))
+        elif first.planned_cases is not None:
+            cases = sum(info.planned_cases or 0 for info in infos)
+            first = dataclasses.replace(first, planned_cases=cases)
         return dataclasses.replace(
             first,
             shard=None,
@@ -78,10 +91,10 @@ def merge(folders: Sequence[Saved]) -> Merger:
         for cell_id, position in shard.cells.items():
             if cell_id in lines:
                 by_position[position] = saved, lines[cell_id]
-        if missing := [cell_id for cell_id in shard.cells if cell_id not in lines]:
+        if missing := _what_is_missing(saved, lines):
             problems.append(
-                f"shard {shard} in {saved.folder} is unfinished: it is missing "
-                f"{count_text(len(missing), 'cell')}, such as {missing[0]}; run it with --resume"
+                f"shard {shard} in {saved.folder} is unfinished: it is missing {missing}; "
+                "run it with --resume"
             )
     return Merger(
         shards=[used[index] for index in sorted(used)],
@@ -90,13 +103,29 @@ def merge(folders: Sequence[Saved]) -> Merger:
     )
 
 
+def _what_is_missing(saved: Saved, finished: Collection[str]) -> str | None:
+    if (cases := saved.info.planned_cases) is not None:
+        unanswered = cases - len(_answers(saved))
+        return count_text(unanswered, "answer") if unanswered > 0 else None
+    missing = [cell_id for cell_id in _shard_of(saved).cells if cell_id not in finished]
+    return f"{count_text(len(missing), 'cell')}, such as {missing[0]}" if missing else None
+
+
 def _shard_of(saved: Saved) -> Shard:
     assert saved.info.shard is not None
     return saved.info.shard
 
 
-def _plan_of(saved: Saved) -> tuple[str, int, str | None]:
-    return _shard_of(saved).plan, _shard_of(saved).count, saved.info.benchcell
+def _plan_of(saved: Saved) -> tuple[str, int, str, bool]:
+    return _shard_of(saved).plan, _shard_of(saved).count, saved.info.producer, _is_search(saved)
+
+
+def _is_search(saved: Saved) -> bool:
+    return saved.info.planned_cases is not None
+
+
+def _answers(saved: Saved) -> list[Fastest]:
+    return read_fastest(saved.folder, lambda _: None) or []
 
 
 def _reference(folders: Sequence[Saved]) -> Saved:
@@ -118,9 +147,11 @@ def _plan_mismatch(saved: Saved, reference: Saved) -> str | None:
     if shard is None:
         return "is not a shard" if saved.folder.exists() else "does not exist"
     commit, expected_commit = saved.info.git_commit, reference.info.git_commit
-    version, expected_version = saved.info.benchcell, reference.info.benchcell
+    version, expected_version = saved.info.producer, reference.info.producer
     if version != expected_version:
         difference = f"benchcell {version} measured it, not {expected_version}"
+    elif _is_search(saved) != _is_search(reference):
+        difference = "only one of them is of `fastest`"
     elif shard.count != expected.count:
         difference = f"it is one of {shard.count}, not of {expected.count}"
     elif shard.plan != expected.plan:

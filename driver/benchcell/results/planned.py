@@ -9,6 +9,8 @@ from .run_info import RunInfo
 
 def planned_ids(info: RunInfo) -> Collection[str]:
     """Returns the ids of the planned cells. It is empty if run.json does not show them."""
+    if info.planned_cases is not None:  # `fastest` leaves out the ways that cannot win
+        return ()
     if info.shard:
         return info.shard.cells
     return info.planned or info.thresholds or ()

@@ -16,7 +16,9 @@ from ..manifest.plan.shards import Shard
 from ..masking import masked_data
 from ..processes.machine import description
 from ..processes.machine.environment import is_recordable, torch_variables
-from ..version import __version__
+from ..requests.commands import LongRequest
+from ..requests.saved import from_data
+from ..version import __version__, code_digest
 from . import upgrade
 from .folder import RUN
 from .records import FORMAT
@@ -51,8 +53,10 @@ class RunInfo:
 
     format: int | None = None
     benchcell: str | None = None  # the version that wrote the folder
+    code: str | None = None  # a digest of that benchcell's code
     started: str | None = None  # ISO 8601, with the offset of the local time zone
-    command: tuple[str, ...] | None = None
+    command: tuple[str, ...] | None = None  # for people to read; nothing parses it
+    request: dict[str, Any] | None = None  # what measured the cells; see `saved_request`
     git_commit: str | None = None
     machine: dict[str, Any] | None = None
     environment: dict[str, str] | None = None  # only the variables that affect torch
@@ -86,6 +90,7 @@ class RunInfo:
         return RunInfo(
             format=FORMAT,
             benchcell=__version__,
+            code=code_digest(),
             started=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
             command=tuple(command),
             git_commit=git_commit,
@@ -94,6 +99,15 @@ class RunInfo:
             benchmarks=tuple(_without_secrets(benchmark) for benchmark in benchmarks),
             skips=tuple(vars(rule) for rules in shared_skips.values() for rule in rules) or None,
         )
+
+    @property
+    def producer(self) -> str:
+        """Names the benchcell that wrote the folder."""
+        return f"{self.benchcell} (code {self.code})" if self.code else str(self.benchcell)
+
+    def saved_request(self) -> LongRequest | None:
+        """Returns the request that measured the folder's cells, if run.json has it."""
+        return from_data(self.request or {})
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the keys to save. `git_commit` is null outside a repository, not absent."""

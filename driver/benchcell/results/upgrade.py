@@ -24,6 +24,8 @@ from benchcell_child.contract.outcomes import ReasonCode
 
 from ..cells import FuserKind
 from ..ids import GroupIds
+from ..requests.options import Form
+from ..requests.saved import SAVED_KINDS
 from .folder import COMPARISON, RESULTS
 
 _DAMAGE = (AttributeError, LookupError, TypeError, ValueError)
@@ -82,6 +84,8 @@ def run_info(info: Any, folder: Path) -> Any:
     """Upgrades the run.json of a folder."""
     if info.get("benchcell", "0.1.0") != "0.1.0":
         return info
+    if request := _request_in_words(info.get("command") or []):
+        info = info | {"request": request}
     if "thresholds" in info:
         info = {"in_turns": True, **_sides_in_header(info), **info}
     elif "planned" not in info and "shard" not in info and (planned := _planned(info, folder)):
@@ -148,6 +152,32 @@ def _sides_in_header(info: Any) -> dict[str, Any]:
         name, commit, python = match.groups()
         sides[name] = {"commit": commit or checked_out, "python": python}
     return sides
+
+
+def _request_in_words(words: list[str]) -> dict[str, Any] | None:
+    """Converts the command line that earlier releases saved in place of a request."""
+    if not words or words[0] not in SAVED_KINDS:
+        return None
+    options = {one.flag: one for one in SAVED_KINDS[words[0]].options()}
+    data: dict[str, Any] = {"command": words[0]}
+    remaining = iter(words[1:])
+    for word in remaining:
+        if word == "--":
+            data.setdefault("targets", []).extend(remaining)
+        elif not word.startswith("-"):
+            data.setdefault("targets", []).append(word)
+        else:
+            flag, attached, value = word.partition("=")
+            if not word.startswith("--"):  # a short flag's value needs no `=`, as in -kmlp
+                flag, attached, value = word[:2], word[2:], word[2:].removeprefix("=")
+            if flag not in options:
+                return None
+            if options[flag].form is Form.SWITCH:
+                data[options[flag].keyword] = True
+            else:
+                values = data.setdefault(options[flag].keyword, [])
+                values.append(value if attached else next(remaining, ""))
+    return data
 
 
 def _planned(info: Any, folder: Path) -> list[str]:

@@ -1,23 +1,19 @@
 """The Python API, through the real code and the fake runner."""
 
-import argparse
-import functools
 import inspect
 import json
+import re
 from pathlib import Path
 
 import pytest
 
 import benchcell
-from benchcell.cli import compare as compare_command
-from benchcell.commands.session import Session
+from benchcell.cli.dispatch import parse
 
 
 @pytest.fixture(autouse=True)
 def fake_host(scripted, monkeypatch):
-    monkeypatch.setattr(
-        "benchcell.api.Session", functools.partial(Session, make_host=scripted.make_host)
-    )
+    monkeypatch.setattr("benchcell.api.process_host", scripted.make_host)
 
 
 @pytest.mark.parametrize(
@@ -84,12 +80,14 @@ def test_compare_returns_typed_comparisons_and_saves_a_command_that_resumes_them
     assert (scripted.call(*command, "--resume").code, scripted.measured) == (1, [])
 
 
-def test_compare_has_a_keyword_for_every_option_of_its_command():
-    parser = argparse.ArgumentParser(add_help=False)
-    compare_command.add_arguments(parser)
-    names = {option.lstrip("-").replace("-", "_") for option in parser._option_string_actions}
-    keywords = {name.rstrip("_") for name in inspect.signature(benchcell.compare).parameters}
-    assert keywords == names | {"target"}
+@pytest.mark.parametrize("name", ["run", "fastest", "compare", "bisect"])
+def test_each_function_has_a_keyword_for_every_option_of_its_command(name, capsys):
+    with pytest.raises(SystemExit):
+        parse([name, "--help"])
+    flags = re.findall(r"(?m)^  --?([\w-]+)", capsys.readouterr().out)
+    keywords = {word.rstrip("_") for word in inspect.signature(getattr(benchcell, name)).parameters}
+    assert keywords - {"target"} == {flag.replace("-", "_") for flag in flags} - {"h"}
+    assert {"resume", "jobs", "cluster"} <= keywords
 
 
 def test_compare_and_load_comparison_raise_on_bad_input(scripted):

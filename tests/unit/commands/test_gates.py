@@ -13,8 +13,8 @@ from scripted_project import OWN_CODE
 
 from benchcell.analysis.stopping import TREE_SPREAD
 from benchcell.analysis.verdicts import with_metrics
-from benchcell.manifest.overrides import Overrides
 from benchcell.reports.headline import headline as headline_of
+from benchcell.requests.commands import CompareRequest
 from benchcell.results.comparisons import Comparison, Verdict
 from benchcell.results.metric_changes import MetricChange, MetricVerdict
 from benchcell_child.contract.messages import (
@@ -576,6 +576,6 @@ def test_a_resume_takes_a_saved_gate_with_a_minus_and_notices_another(scripted):
 @pytest.mark.parametrize("gate", ["-memory", ["-memory"], ["-memory", {"+output": "default"}]])
 def test_the_python_keyword_takes_signs(scripted, gate):
     scripted.write_manifest("a")
-    flags = Overrides.from_keywords({"gate": gate}, comparing=True).as_flags(comparing=True)
+    _, *flags = CompareRequest.from_keywords({"gate": gate}).to_words()
     metrics = line_of(scripted.call("compare", "bench.json", "--self", *flags))["metrics"]
     assert [name for name in metrics if metrics[name]["gated"]] == ["mean", "output"]

@@ -6,7 +6,7 @@ import os
 import pytest
 from fake_runner import Script
 
-from benchcell.execute.cluster.delegated import measure_for_driver
+from benchcell.execute.executor import work_for_driver
 from benchcell.processes.machine import cpus, memory
 
 
@@ -28,9 +28,9 @@ def in_jobs(scripted, monkeypatch):
         def can_take(self, placement):
             return True
 
-        def measure(self, placement):
-            done = measure_for_driver(placement.group, scripted.host, lambda activity: None)
-            self._events = [done] if given else ["still busy"] * 5 + [done]
+        def measure(self, placement, method):
+            done = work_for_driver(method, placement.group, scripted.host, lambda activity: None)
+            self._events = [*["still busy"] * (0 if given else 5), *done]
             given.append(placement.group.members[0].cell.id)
 
         def receive(self):

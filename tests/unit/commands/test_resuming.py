@@ -142,17 +142,18 @@ def test_the_printed_command_resumes_the_default_manifest_before_anything_is_sav
     assert scripted.resume_as_told(stopped).code == 0
 
 
-def test_merge_leaves_out_a_shard_of_another_version(scripted):
+@pytest.mark.parametrize("other", [{"benchcell": "0.1.0"}, {"code": "0123abcd"}])
+def test_merge_leaves_out_a_shard_of_another_version_or_of_other_code(scripted, other):
     scripted.write_manifest("abc")
     shards = [
         scripted.call("run", "bench.json", "--quick", "--shard", f"{n}/3", out=f"shard-{n}").out
         for n in (1, 2, 3)
     ]
     info = json.loads((shards[0] / "run.json").read_text())
-    (shards[0] / "run.json").write_text(json.dumps({**info, "benchcell": "0.1.0"}))
+    (shards[0] / "run.json").write_text(json.dumps(info | other))
     merged = scripted.call("merge", *shards)
     assert (merged.code, len(merged.records)) == (1, 2)
-    assert "benchcell 0.1.0 measured it" in merged.stderr
+    assert "benchcell {benchcell} (code {code}) measured it".format(**info | other) in merged.stderr
 
 
 @pytest.mark.parametrize("use", ["import", "read"])

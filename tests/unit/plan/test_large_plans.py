@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchcell.commands.planning import make_plan
-from benchcell.commands.requests import Selection
 from benchcell.errors import InputError
 from benchcell.manifest.kinds import SkipRule
 from benchcell.manifest.models import Model
 from benchcell.manifest.plan.rule_index import RuleIndex
+from benchcell.requests.commands import Selection
 from benchcell.results.records import to_json
 from benchcell.results.run_info import RunInfo
 

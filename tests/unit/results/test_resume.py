@@ -26,7 +26,8 @@ def test_any_cut_ends_with_each_cell_once_and_keeps_every_sound_group(planner, s
     (planner.folder / "results.jsonl").write_text(cut)
     ids = [member.cell.id for group in groups for member in group.members]
 
-    found = resume(groups, groups, read_records(planner.folder, print), lambda member: None)
+    saved = {record.id: record for record in read_records(planner.folder, print)}
+    found = resume(groups, groups, saved, lambda member: None)
 
     again = [member.cell.id for group in found.to_run for member in group.members]
     assert sorted([record.id for record in found.kept] + again) == sorted(ids)

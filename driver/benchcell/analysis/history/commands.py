@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import itertools
+import dataclasses
 import math
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
+from ...manifest.overrides import Overrides
 from ...metrics import GATE_METRICS
+from ...requests.commands import BisectRequest, CompareRequest, TwoSidedRequest
 from .changes import Change, Kind
 from .nights import Night, Version
 from .tracks import OUTPUTS
 
-_SIDE_OPTIONS = tuple(
-    f"--{side}{part}" for side in ("base", "head") for part in ("", "-python", "-with")
-)
-_ONE_CELL_OPTIONS = ("--precision", "--threshold", "--gate", "-k", "-x")
-_SWITCHES = ("--quick", "--profile", "--strict", "--self")
+_TwoSided = TypeVar("_TwoSided", bound=TwoSidedRequest)
+_ABOUT_ALL_CELLS = ("precision", "threshold", "gate")  # settings that do not suit one cell's change
 _HASH = 12
 _PIN = re.compile(r"([\w.-]+) ?== ?([\w.+!]+)")
 
@@ -28,18 +28,17 @@ def for_change(change: Change, night: Night) -> str | None:
     # A speed-up that its baseline raised means that the baseline got slower.
     is_worse = change.is_worse != bool(change.baseline)
     is_metric = name in GATE_METRICS
-    options = []
+    settings = {}
     if not change.track.is_count:
         # A bisect ignores a gap that is not clearly over the threshold.
         half = f"{min(math.expm1(abs(change.size) / 2), _usual_threshold(name)) * 100:.2g}%"
-        options = ["--gate", f"{name}={half}"] if is_metric else ["--threshold", half]
+        settings = {"gate": f"{name}={half}"} if is_metric else {"threshold": half}
     if change.kind is not Kind.CREEP and (is_worse or not is_metric or change.track is OUTPUTS):
         goal = name if is_metric else "slower" if is_worse else "faster"
-        return bisect(night, change.good, change.bad, cell, goal, options)
-    if change.kind is Kind.CREEP and not is_metric and is_worse:
-        options.append("--profile")
-    words = _shared_words(night, _ONE_CELL_OPTIONS)
-    return _compare(words, change.good, change.bad, [*_cell_words(cell), *options])
+        return bisect(night, change.good, change.bad, cell, goal, settings)
+    request = _for_one_cell(_like(night, CompareRequest), cell, settings)
+    profile = change.kind is Kind.CREEP and not is_metric and is_worse
+    return _compare(dataclasses.replace(request, profile=profile), change.good, change.bad)
 
 
 def _usual_threshold(name: str) -> float:
@@ -47,23 +46,25 @@ def _usual_threshold(name: str) -> float:
 
 
 def bisect(
-    night: Night, good: Version, bad: Version, cell: str, goal: str, options: Sequence[str] = ()
+    night: Night,
+    good: Version,
+    bad: Version,
+    cell: str,
+    goal: str,
+    settings: Mapping[str, str] | None = None,
 ) -> str | None:
     """Returns None if the two versions are not the ends of any range that `bisect` can search."""
+    request = _for_one_cell(_like(night, BisectRequest), cell, settings or {})
+    ends: dict[str, Any] = {"python": bad.python or request.python}
     if good.commit and bad.commit and good.commit != bad.commit:
-        ends = ["--good", good.commit[:_HASH], "--bad", bad.commit[:_HASH]]
-        ends += ["--python", bad.python] if bad.python else []
+        ends |= {"good": good.commit[:_HASH], "bad": bad.commit[:_HASH]}
     elif good.python and bad.python and good.python != bad.python:
-        ends = ["--pythons", good.python, bad.python]
+        ends = {"pythons": (good.python, bad.python), "python": None}
     elif releases := _releases(good, bad):
-        ends = ["--package", releases[0], "--good", releases[1], "--bad", releases[2]]
+        ends |= dict(zip(("package", "good", "bad"), releases))
     else:
         return None
-    words = _shared_words(night, [*_ONE_CELL_OPTIONS, *(["--python"] if bad.python else [])])
-    goal_words = [] if goal == "slower" else ["--for", goal]
-    return shlex.join(
-        ["benchcell", "bisect", *words, *ends, *goal_words, *_cell_words(cell), *options]
-    )
+    return _command(request, regression=goal, **ends)
 
 
 def _releases(good: Version, bad: Version) -> tuple[str, str, str] | None:
@@ -76,36 +77,40 @@ def _releases(good: Version, bad: Version) -> tuple[str, str, str] | None:
 
 def link(night: Night, old_base: Version, new_base: Version) -> str | None:
     """Returns the comparison that ties the nights of a new base to those of the old one."""
-    return _compare(_shared_words(night, ()), old_base, new_base, [])
+    return _compare(_like(night, CompareRequest), old_base, new_base)
 
 
-def _compare(words: list[str], base: Version, head: Version, options: list[str]) -> str | None:
+def _compare(request: CompareRequest, base: Version, head: Version) -> str | None:
     # A working tree's changes, or what an interpreter held on some night, cannot be named.
     if base.uncommitted or head.uncommitted:
         return None
-    sides = []
-    for name, version in (("base", base), ("head", head)):
-        sides += [f"--{name}", version.commit[:_HASH]] if version.commit else []
-        sides += [f"--{name}-python", version.python] if version.python else []
-        for requirement in version.requirements:
-            sides += [f"--{name}-with", requirement]
     if len({(v.commit, v.python, v.requirements) for v in (base, head)}) == 1:
         return None
-    return shlex.join(["benchcell", "compare", *words, *sides, *options])
+    return _command(
+        request,
+        base=base.commit and base.commit[:_HASH],
+        base_python=base.python,
+        base_with=base.requirements,
+        head=head.commit and head.commit[:_HASH],
+        head_python=head.python,
+        head_with=head.requirements,
+    )
 
 
-def _cell_words(cell: str) -> list[str]:
-    return [f"--cell={cell}"] if cell.startswith("-") else ["--cell", cell]
+def _like(night: Night, kind: type[_TwoSided]) -> _TwoSided:
+    """Returns a request with the night's cells and its way of measuring them, but not its sides."""
+    saved = night.folders[0].info.saved_request()
+    shared = {field.name for field in dataclasses.fields(TwoSidedRequest)} - {"out"}
+    return kind(**{name: getattr(saved, name) for name in shared if hasattr(saved, name)})
 
 
-def _shared_words(night: Night, dropped: Sequence[str]) -> list[str]:
-    """Returns the night's targets and options, without its sides and the options in `dropped`."""
-    words, kept = itertools.islice(night.folders[0].info.rerun or (), 2, None), []
-    for word in words:
-        option, has_value, _ = word.partition("=")
-        if option in _SIDE_OPTIONS or option in dropped:
-            if not has_value:
-                next(words, None)
-        elif word not in _SWITCHES:
-            kept.append(word)
-    return kept
+def _for_one_cell(request: _TwoSided, cell: str, settings: Mapping[str, str]) -> _TwoSided:
+    words = {
+        key: value for key, value in request.overrides.words.items() if key not in _ABOUT_ALL_CELLS
+    }
+    words |= {name: [value] for name, value in settings.items()}
+    return request.repeated(cells=(cell,), overrides=Overrides(words))
+
+
+def _command(request: TwoSidedRequest, **changes: Any) -> str:
+    return shlex.join(["benchcell", *dataclasses.replace(request, **changes).to_words()])

@@ -4,37 +4,34 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from benchcell_child.contract.messages import Build
+from benchcell_child.contract.outcomes import Phase
 
 from ...cells import Group, Member, Side
 from ...measure.outcome import lost
-from ...notices import without_repeats
-from ...processes.machine.launch_context import Launch
 from ...results.run_info import WorkerFacts
 from ...timesheet import Activity
+from ..executor import GroupDone, MethodNow, always_whole
+from ..session import Session
 from .connection import Connection, check_usable, connect
-from .delegated import GroupDone, ShowWork
 from .job import job_for
 from .roster import Roster
 from .tasks import Task, TaskRunner
-from .translation import with_driver_fingerprints
 
 
-class Cluster:
-    """One job on a cluster. Entering connects and sends the job, and leaving ends it."""
+class Dask:
+    """The executor for --cluster. Entering connects and sends the job, and leaving ends it."""
 
-    def __init__(
-        self, address: str, launch: Launch, groups: Sequence[Group], notice: Callable[[str], None]
-    ) -> None:
+    def __init__(self, session: Session, address: str, groups: Sequence[Group]) -> None:
         check_usable(address)
-        self._address = address
-        self._notice_once = without_repeats(notice)  # several workers may give the same notice
-        self._job = job_for(groups, launch, notice)
+        self._session, self._address = session, address
+        self._notice_once = session.notice_once  # several workers may give the same notice
+        self._job = job_for(groups, session.launch, self._notice_once)
         self._builds: dict[Side, Build | None] = {}
 
-    def __enter__(self) -> Cluster:
+    def __enter__(self) -> Dask:
         with contextlib.ExitStack() as stack:
             connection = stack.enter_context(connect(self._address))
             self._roster = Roster(connection, self._job, self._notice_once)
@@ -49,6 +46,10 @@ class Cluster:
         self._exit_stack.close()
 
     @property
+    def at_once(self) -> int:
+        return max(len(self._roster.live), 1)
+
+    @property
     def workers(self) -> dict[str, WorkerFacts]:
         """Every worker that has received the job, by address."""
         return self._roster.facts
@@ -58,16 +59,22 @@ class Cluster:
         from . import worker
 
         if member.side not in self._builds:
+            self._session.progress(member.cell.id, Phase.START)
             task = Task(worker.build_of, member)
             for _, build in self._tasks.run([task], lambda activity: None):
                 self._builds[member.side] = build
         return self._builds[member.side]
 
-    def measure(self, groups: Sequence[Group], show: ShowWork) -> Iterator[GroupDone]:
-        """Yields each group's results, in the order in which the groups finish."""
+    def submit(
+        self, groups: Sequence[Group], method_now: MethodNow = always_whole
+    ) -> Iterator[GroupDone]:
+        return self._session.wait_for(self._measure(groups, method_now))
+
+    def _measure(self, groups: Sequence[Group], method_now: MethodNow) -> Iterator[GroupDone]:
         from . import worker
 
-        tasks = [Task(worker.measure, group, _lost_results) for group in groups]
+        show = self._session.show_work_of_others
+        tasks = [Task(worker.measure, group, _lost_results, method_now) for group in groups]
         unfinished = {member.cell.id: task for task in tasks for member in task.argument.members}
         activities: dict[int, Activity] = {}  # by the identity of the task
 
@@ -77,9 +84,9 @@ class Cluster:
                 show(list(activities.values()))
 
         for task, done in self._tasks.run(tasks, progress):
-            yield GroupDone(with_driver_fingerprints(task.argument, done.results), done.seconds)
+            yield done
             for member in task.argument.members:
-                del unfinished[member.cell.id]
+                unfinished.pop(member.cell.id, None)  # the sides of a pair have one id
             activities.pop(id(task), None)
             show(list(activities.values()))
 

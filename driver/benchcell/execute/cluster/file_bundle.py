@@ -48,13 +48,13 @@ class FileBundle:
                 Path(root + path).parent.mkdir(parents=True, exist_ok=True)
                 Path(root + path).symlink_to(path)
         for path, content in self.files.items():
-            if not self._is_behind_a_link(path):
+            if not self.is_behind_a_link(path):
                 Path(root + path).parent.mkdir(parents=True, exist_ok=True)
                 Path(root + path).write_bytes(content)
-        if not self._is_behind_a_link(self.cwd):
+        if not self.is_behind_a_link(self.cwd):
             Path(root + self.cwd).mkdir(parents=True, exist_ok=True)
 
-    def _is_behind_a_link(self, path: str) -> bool:
+    def is_behind_a_link(self, path: str) -> bool:
         """Whether writing to this path would follow a link and change the user's own files."""
         return any(is_inside(path, link) for link in self.too_large)
 
@@ -79,8 +79,11 @@ class _Packer:
         self._seen: set[tuple[str, str]] = set()
 
     def add_member(self, member: Member) -> None:
-        """Adds a member's model, fuser, data files and `pythonpath`."""
+        """Adds a member's model, fuser, data files and `pythonpath`, and its side's whole tree."""
         workload, fuser = member.cell.workload, member.cell.fuser
+        if tree := member.side.tree:
+            for path in (tree.root, *tree.borrowed):
+                self._add(path, required=True)
         for path in (*workload.files.values(), *member.side.pythonpath):
             self._add(path, required=True)
         for reference in (workload.model, *fuser.references):

@@ -13,21 +13,13 @@ def make_probe() -> Callable[[], tuple[str, str] | None]:
     """
 
     def version_and_digest() -> tuple[str, str] | None:
-        import hashlib
         import importlib
-        import pathlib
 
         try:
-            packages = [importlib.import_module(name) for name in ("benchcell", "benchcell_child")]
+            package, version = map(importlib.import_module, ("benchcell", "benchcell.version"))
         except ImportError:
             return None
-        # Every install from git has the version of the last release, so the code is compared too.
-        digest = hashlib.sha256()
-        for folder in (pathlib.Path(package.__path__[0]) for package in packages):
-            for path in sorted(folder.rglob("*.py")):
-                if path.parent.name != "shipped":  # an editable install has it elsewhere
-                    digest.update(path.read_bytes())
-        return packages[0].__version__, digest.hexdigest()[:8]
+        return package.__version__, getattr(version, "code_digest", lambda: "unknown")()
 
     return version_and_digest
 

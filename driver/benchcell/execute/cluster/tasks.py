@@ -25,11 +25,12 @@ ShowProgress = Callable[[Activity], None]
 class Task:
     """One call of a function of `worker`."""
 
-    function: Callable[[str, Any], Any]  # takes the job's key and `argument`
+    function: Callable[..., Any]  # takes the job's key, `argument` and any last argument
     argument: Any
     # Makes a result from `argument` if Dask gives up because the task kept losing its worker.
     # Without it, that ends the run.
     result_if_lost: Callable[[Any], Any] | None = None
+    last_argument: Callable[[Any], Any] | None = None  # makes one from `argument`, as it starts
 
 
 class TaskRunner:
@@ -77,9 +78,12 @@ class TaskRunner:
         placement: dict[str, Any] = {}
         if preferred_workers:
             placement = {"workers": preferred_workers, "allow_other_workers": True}
+        arguments = [self._job_key, task.argument]
+        if task.last_argument:
+            arguments.append(task.last_argument(task.argument))
         with self._connection.reporting_loss():
             future = self._connection.client.submit(
-                task.function, self._job_key, task.argument, pure=False, retries=2, **placement
+                task.function, *arguments, pure=False, retries=2, **placement
             )
         self._watch(future, task)
 

@@ -5,17 +5,20 @@ A worker keeps the user's file `/home/me/net.py` at `ROOT/home/me/net.py`.
 
 from __future__ import annotations
 
+import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from benchcell_child.contract.catalogue import split_file_reference
+from benchcell_child.contract.messages import Provenance
+from benchcell_child.contract.paths import is_inside
+from benchcell_child.contract.workload import Tree
 
-from ...cells import Group, Member
+from ...cells import Member, Side
 from ...processes.machine import cpus
-from ...processes.machine.description import build_facts
-from ...results.fingerprint import fingerprint
 from ...results.records import Measured
 from .job import Job
 
@@ -23,15 +26,18 @@ from .job import Job
 def on_worker(member: Member, job: Job, root: str) -> Member:
     """Returns a member with this worker's paths, interpreter and number of CPUs."""
 
+    def placed(path: str) -> str:
+        return path if job.bundle.is_behind_a_link(path) else root + path
+
     def moved(reference: str) -> str:
-        return root + reference if split_file_reference(reference) else reference
+        return placed(reference) if split_file_reference(reference) else reference
 
     cell, side, workload = member.cell, member.side, member.cell.workload
     workload = replace(
         workload,
         model=moved(workload.model),
-        folder=root + workload.folder if workload.folder else "",
-        files={name: root + path for name, path in workload.files.items()},
+        folder=placed(workload.folder) if workload.folder else "",
+        files={name: placed(path) for name, path in workload.files.items()},
         threads=cpus.usable_count() if cell.all_threads else workload.threads,
     )
     function = cell.fuser.function and moved(cell.fuser.function)
@@ -39,9 +45,53 @@ def on_worker(member: Member, job: Job, root: str) -> Member:
     side = replace(
         side,
         python=sys.executable if side.python == job.python else side.python,
-        pythonpath=tuple(root + path for path in side.pythonpath),
+        pythonpath=tuple(map(placed, side.pythonpath)),
     )
+    if side.tree:
+        side = _with_placed_tree(side, side.tree, placed)
     return replace(member, cell=replace(cell, workload=workload, fuser=fuser), side=side)
+
+
+def _with_placed_tree(side: Side, tree: Tree, placed: Callable[[str], str]) -> Side:
+    def in_tree(value: str) -> str:
+        parts = value.split(os.pathsep)
+        return os.pathsep.join(placed(one) if is_inside(one, tree.root) else one for one in parts)
+
+    # A checkout that was too large to send is still in its own folder.
+    checkout_dirs = (*map(placed, tree.checkout_dirs), *tree.checkout_dirs)
+    borrowed = tuple(map(placed, tree.borrowed))
+    return replace(
+        side,
+        env=tuple((name, in_tree(value)) for name, value in side.env),
+        tree=Tree(placed(tree.root), placed(tree.origin), checkout_dirs, borrowed),
+    )
+
+
+def with_outside_imports(result: Measured, job: Job, root: str) -> Measured:
+    """Counts the modules that a side took from the worker's own copy of the project as installed.
+
+    A child redirects only the imports from the job's trees. An editable install on the worker
+    points elsewhere, so both sides would time its code, and the comparison must be refused.
+    """
+    if result.provenance is None:
+        return result
+    sent = set(map(_top_level_name, job.bundle.files))
+    outside = {
+        name: path
+        for path in result.sources
+        if not (is_inside(path, root) or job.bundle.is_behind_a_link(path))
+        and (name := _top_level_name(path))
+        and name in sent
+    }
+    installed = {**outside, **result.provenance.installed}
+    return replace(result, provenance=replace(result.provenance, installed=installed))
+
+
+def _top_level_name(path: str) -> str | None:
+    """Returns the name of a module or a package, unless the file is only part of a package."""
+    module = Path(path).parent if Path(path).name == "__init__.py" else Path(path)
+    is_part = (module.parent / "__init__.py").exists()
+    return module.stem if path.endswith(".py") and not is_part else None
 
 
 def for_driver(result: Measured, root: str) -> Measured:
@@ -66,6 +116,8 @@ def for_driver(result: Measured, root: str) -> Measured:
         result,
         record=record,
         log=_without_root(result.log, root),
+        files=_without_root(result.files, root),
+        provenance=result.provenance and Provenance(**_without_root(vars(result.provenance), root)),
         sources={path.removeprefix(root): digest for path, digest in result.sources.items()},
     )
 
@@ -79,13 +131,3 @@ def _without_root(value: Any, root: str) -> Any:
     if isinstance(value, dict):
         return {key: _without_root(item, root) for key, item in value.items()}
     return value
-
-
-def with_driver_fingerprints(group: Group, results: Sequence[Measured]) -> list[Measured]:
-    """Recomputes each fingerprint from the driver's paths and variables, as `--resume` will."""
-    baseline, updated = group.members[0], []
-    for member, result in zip(group.members, results):
-        build = build_facts(result.build)
-        value = fingerprint(member, baseline, group.stopping, build, result.sources)
-        updated.append(replace(result, record=replace(result.record, fingerprint=value)))
-    return updated

@@ -32,10 +32,10 @@ from ...results.records import Status
 from ...results.run_info import WorkerFacts
 from ...sides.releases.overlays import Overlays
 from ...timesheet import Activity
+from ..executor import GroupDone, Method, work_for_driver
 from . import events
-from .delegated import GroupDone, measure_for_driver
 from .job import Job
-from .translation import for_driver, on_worker
+from .translation import for_driver, on_worker, with_outside_imports
 
 _WATCH_S = 0.5
 _WAIT_FOR_JOB_S = 30.0  # when a group arrives before its job
@@ -173,18 +173,19 @@ def _exclusive_session(key: str) -> Iterator[WorkerSession]:
             raise Reschedule
 
 
-def measure(key: str, group: Group) -> GroupDone:
-    """Measures one group of the job with this key."""
+def measure(key: str, group: Group, method: Method) -> GroupDone:
+    """Measures one group of the job with this key. Partial results are not sent."""
     with _exclusive_session(key) as session:
         host = session.host()
         members = tuple(map(session.runnable, group.members))
         group = dataclasses.replace(group, members=members)
-        done = measure_for_driver(group, host, session.set_progress)
+        *_, done = work_for_driver(method, group, host, session.set_progress)
         if any(result.record.status is Status.CRASHED for result in done.results):
             # Slurm ends a job by signalling the children and the worker together. Wait briefly to
             # see whether this worker is ending too, in which case the cell is not to blame.
             session.ended.wait(_WATCH_S)
-    return GroupDone([for_driver(result, session.root) for result in done.results], done.seconds)
+        results = [with_outside_imports(one, session.job, session.root) for one in done.results]
+    return dataclasses.replace(done, results=[for_driver(one, session.root) for one in results])
 
 
 def build_of(key: str, member: Member) -> Build | None:

@@ -11,6 +11,7 @@ from multiprocessing.connection import Connection
 
 from ...processes.machine import cpus
 from ...processes.machine.launch_context import Launch
+from ..executor import Method
 from .schedule import Placement
 from .spare_gpus import VISIBLE_GPUS
 from .worker import Event
@@ -65,11 +66,11 @@ class Job:
         self._fewest_cores = min(self._fewest_cores, len(placement.cores))
         cpus.confine(self._process.pid, placement.cpus)
 
-    def measure(self, placement: Placement) -> None:
+    def measure(self, placement: Placement, method: Method) -> None:
         """Starts on the group. Everything that it starts inherits the placement's cores."""
         self.move_to(placement)
         with contextlib.suppress(OSError):  # `receive` will show that the job has gone
-            self._pipe.send(placement.group)
+            self._pipe.send((method, placement.group))
 
     def receive(self) -> Event | None:
         """Returns the job's next event, or None if its process has gone."""

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import dataclasses
 import select
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 
 from ... import signals
-from ...notices import without_repeats
+from ...cells import Group
 from ...processes.machine import description, memory
-from ...processes.machine.launch_context import Launch
-from ...results.records import Measured
+from ...requests.commands import Jobs
 from ...timesheet import Activity, Stage
-from ..cluster.delegated import GroupDone, ShowWork
-from ..cluster.translation import with_driver_fingerprints
+from ..executor import GroupDone, Local, MethodNow, always_whole
+from ..session import Session
 from .disturbance import possible_disturbance
 from .job import Job
+from .resources import find_resources, most_jobs
 from .schedule import Placement, Schedule
 
 
@@ -28,18 +28,39 @@ class _Work:
     oom_kills_before: int
 
 
-class Pool:
-    """The jobs of one sweep. They start when they are needed, and `close` ends them all."""
+class Pool(Local):
+    """The executor for --jobs. Jobs start when they are needed, and `close` ends them all."""
 
-    def __init__(
-        self, schedule: Schedule, launch: Launch, notice: Callable[[str], None], show: ShowWork
-    ) -> None:
-        self._schedule, self._launch = schedule, launch
-        self._notice, self._show = without_repeats(notice), show
+    def __init__(self, session: Session, wanted: Jobs) -> None:
+        super().__init__(session)
+        self._wanted = wanted
+        self._notice, self._show = session.notice_once, session.show_work_of_others
         self._busy: dict[Job, _Work] = {}
         self._idle: list[Job] = []  # the one that finished last is last
 
-    def measure(self) -> Iterator[GroupDone]:
+    def submit(
+        self, groups: Sequence[Group], method_now: MethodNow = always_whole
+    ) -> Iterator[GroupDone]:
+        groups = list(map(self._session.installed, groups))
+        resources = find_resources(groups)
+        self.at_once, reason = most_jobs(groups, resources)
+        if self._wanted != "auto" and self._wanted <= self.at_once:
+            self.at_once = self._wanted
+        elif reason:
+            change = "is" if self._wanted == "auto" else "is lowered to"
+            self._notice(f"--jobs {self._wanted} {change} {self.at_once}, because {reason}")
+        if self.at_once == 1:
+            return super().submit(groups, method_now)
+        self._schedule, self._method_now = Schedule(groups, self.at_once, resources), method_now
+        return self._in_jobs_and_then_alone()
+
+    def _in_jobs_and_then_alone(self) -> Iterator[GroupDone]:
+        yield from self._session.wait_for(self._in_jobs())
+        self.close()
+        self.at_once = 1
+        yield from super().submit(self._schedule.alone, self._method_now)
+
+    def _in_jobs(self) -> Iterator[GroupDone]:
         """Yields each group as it finishes. One that is set aside comes without its results."""
         self._start_what_fits()
         while self._busy:
@@ -63,7 +84,7 @@ class Pool:
             with signals.deferred():  # so that `close` knows of every job
                 job = self._job_for(placement)
                 self._busy[job] = _Work(placement, activity, memory.kernel_oom_kills())
-            job.measure(placement)
+            job.measure(placement, self._method_now(placement.group))
             self._show([work.activity for work in self._busy.values()])
 
     def _job_for(self, placement: Placement) -> Job:
@@ -76,7 +97,7 @@ class Pool:
             unsuitable = self._idle.pop(0)
             unsuitable.move_to(placement)  # another job may be timing on its former cores
             unsuitable.close()
-        return Job(self._launch, placement, self._schedule.memory_share)
+        return Job(self._session.launch, placement, self._schedule.memory_share)
 
     def _with_news(self) -> list[Job]:
         poll = select.poll()
@@ -91,6 +112,9 @@ class Pool:
                 self._notice(event)
             case Activity():
                 self._busy[job].activity = event
+            case GroupDone(is_partial=True):
+                is_sound = not possible_disturbance(event.results, distrust_skips=False)
+                return _with_whole_machine(event) if is_sound else None
             case GroupDone():
                 return self._finish(job, event)
             case None:
@@ -114,15 +138,18 @@ class Pool:
             self._set_aside(work, f"{outcome} beside other jobs")
             return GroupDone([], done.seconds)
         self._schedule.finish(placement)
-        results = with_driver_fingerprints(placement.group, done.results)
-        return GroupDone([_with_whole_machine(result) for result in results], done.seconds)
+        return _with_whole_machine(done)
 
     def _set_aside(self, work: _Work, reason: str) -> None:
         self._schedule.set_aside(work.placement)
         self._notice(f"{reason}; its group will be measured again alone, after the others")
 
 
-def _with_whole_machine(result: Measured) -> Measured:
+def _with_whole_machine(done: GroupDone) -> GroupDone:
     """Describes the machine as the driver sees it. A job sees only its own CPUs."""
-    machine = {**(result.record.machine or {}), **description.hardware()}
-    return dataclasses.replace(result, record=dataclasses.replace(result.record, machine=machine))
+    results = []
+    for result in done.results:
+        machine = {**(result.record.machine or {}), **description.hardware()}
+        record = dataclasses.replace(result.record, machine=machine)
+        results.append(dataclasses.replace(result, record=record))
+    return dataclasses.replace(done, results=results)

@@ -1,6 +1,6 @@
 """The code that runs in a job's process: it measures the groups that the driver sends.
 
-The driver sends a `Group` and gets back notices (text), `Activity` values and then a `GroupDone`.
+The driver sends a method and a group, and gets back notices (text), `Activity` and `GroupDone`.
 When the driver's end of the pipe closes, for whatever reason, the job stops as a driver does on
 SIGTERM. If the job itself is killed, its keeper cleans up.
 """
@@ -22,7 +22,7 @@ from ...measure.process_host import ProcessHost
 from ...processes.machine import memory
 from ...processes.machine.launch_context import Launch
 from ...timesheet import Activity
-from ..cluster.delegated import GroupDone, measure_for_driver
+from ..executor import GroupDone, Method, work_for_driver
 
 # The driver may have to wake on another job's core to read progress, so it is sent only this often.
 _REPORT_S = 0.5
@@ -48,7 +48,7 @@ class _Worker:
 
     def __init__(self, pipe: Connection) -> None:
         self._pipe, self._sending = pipe, threading.Lock()
-        self._groups: queue.SimpleQueue[Group] = queue.SimpleQueue()
+        self._groups: queue.SimpleQueue[tuple[Method, Group]] = queue.SimpleQueue()
         self._activity: Activity | None = None
 
     def serve(self, launch: Launch, memory_share: int) -> None:
@@ -56,9 +56,9 @@ class _Worker:
         threading.Thread(target=self._listen, daemon=True).start()
         with _JobHost(launch, self._send, memory_share) as host:
             while True:
-                done = measure_for_driver(self._groups.get(), host, self._note)
-                self._activity = None
-                self._send(done)
+                for done in work_for_driver(*self._groups.get(), host, self._note):
+                    self._activity = None
+                    self._send(done)
 
     def _note(self, activity: Activity) -> None:
         self._activity = activity

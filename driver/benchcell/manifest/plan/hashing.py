@@ -1,8 +1,8 @@
 """Decides which fields of a planned cell go into a hash.
 
 Saved folders hold two hashes: a fingerprint for each record, which `--resume` compares, and a
-digest of each shard's plan, which `merge` compares. Neither is compared between two versions of
-benchcell. The table of settings says which fields do not affect a result.
+digest of each shard's plan, which `merge` compares. Neither is compared between results of
+different benchcell code. The table of settings says which fields do not affect a result.
 """
 
 from __future__ import annotations

@@ -16,7 +16,7 @@ from ...results.causes import Cause
 from ...results.file_versions import current_digest
 from ...results.folder import BISECT, DROPPED, Folder
 from ...results.records import to_line
-from ...version import __version__
+from ...version import __version__, code_digest
 from .history import History
 from .questions import Question
 
@@ -69,7 +69,7 @@ class Journal:
 
     def _reason_to_start_again(self, saved: dict[str, Any]) -> str | None:
         """Says why the saved steps are out of date. Raises if they are those of another task."""
-        if saved.get("benchcell") != __version__ or not isinstance(saved.get("files"), dict):
+        if saved.get("code") != code_digest() or not isinstance(saved.get("files"), dict):
             return "another version of benchcell took the saved steps"
         for key, value in masked_data(self._task).items():
             if saved.get(key) != value:
@@ -117,8 +117,9 @@ class Journal:
             if name not in versions:
                 versions[name] = Version(self._history.title(name), self._positions.get(name))
         self.record = dataclasses.replace(record, versions=versions)
-        data = {"format": record.format, "benchcell": __version__, **self._task}
-        self._folder.write_json(BISECT, data | self.record.to_dict() | {"files": self._files})
+        data = {"format": record.format, "benchcell": __version__, "code": code_digest()}
+        data |= self._task | self.record.to_dict() | {"files": self._files}
+        self._folder.write_json(BISECT, data)
 
     def _refusal(self, difference: str, fix: str) -> InputError:
         return InputError(

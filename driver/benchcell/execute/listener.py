@@ -1,4 +1,4 @@
-"""The interface through which a workflow reports progress. `Console` implements it."""
+"""The interface through which a command reports progress. `Console` implements it."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from ..timesheet import Activity
 
 
 class Listener(Protocol):
-    """Receives a workflow's progress and notices while the workflow runs."""
+    """Receives a command's progress and notices while the command runs."""
 
     def notice(self, text: str, /) -> None:
         """Receives something that the user should know, but that does not stop the work."""
@@ -27,7 +27,7 @@ class Listener(Protocol):
         """Receives what each job is doing now."""
 
     def advance(self, cells: int, /) -> None:
-        """Receives the size of a finished group, whose outcome the workflow reports by itself."""
+        """Receives the size of a finished group, whose outcome the command reports by itself."""
 
     def finished(self, outcomes: Sequence[tuple[str, str]], /) -> None:
         """Receives the id of each cell of a finished group, and a few words on how it went."""

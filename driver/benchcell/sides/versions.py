@@ -9,9 +9,8 @@ import dataclasses
 import json
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
-from benchcell_child.contract.messages import Build
 from benchcell_child.contract.paths import bytes_digest, is_inside
 
 from ..cells import Group, Member
@@ -19,12 +18,13 @@ from ..manifest.plan import shards
 from ..processes.machine.description import build_facts
 from ..results.comparisons import Comparison
 from ..results.file_versions import current_digests, only_code
-from ..results.fingerprint import side_fingerprint
-from ..results.records import Measured, Record
+from ..results.fingerprint import side_fingerprint, what_changed
+from ..results.records import Measured
+from ..results.resume import BuildOf
 from ..results.sides import SavedSide
-from ..sides.revisions.git import Repository, head_commit
-from ..sides.revisions.side_spec import SideSpec
 from .pairs import Pair
+from .revisions.git import Repository, head_commit
+from .revisions.side_spec import SideSpec
 
 
 class SideVersions:
@@ -61,13 +61,19 @@ class SideVersions:
             stamped.append(dataclasses.replace(result, record=record))
         return stamped
 
-    def fingerprints_now(
-        self, pair: Pair, records: Sequence[Record], builds: Sequence[Build | None]
-    ) -> Iterator[str]:
-        """Yields the fingerprint that each of the pair's records would get if it ran again now."""
-        for (member, tree), record, build in zip(self._members(pair), records, builds):
+    def what_changed(self, pair: Pair, line: Comparison, build_of: BuildOf) -> str | None:
+        """Says what has changed since a saved verdict was measured, or returns None."""
+        if (pair.base is None, pair.head is None) != (line.base is None, line.head is None):
+            return "a side gained or lost them"
+        for (member, tree), record in zip(
+            self._members(pair), filter(None, (line.base, line.head))
+        ):
+            build = build_facts(None if member.skip else build_of(member))
             sources = current_digests(record, _root(member))
-            yield side_fingerprint(member, pair.stopping, build_facts(build), sources, tree)
+            now = side_fingerprint(member, pair.stopping, build, sources, tree)
+            if changed := what_changed(record.fingerprint, now):
+                return changed
+        return None
 
     def take_shard(
         self, pairs: Sequence[Pair], index: int, count: int

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import dataclasses
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from benchcell_child.contract.messages import Build
 from benchcell_child.contract.paths import is_inside
 
-from ..cells import Cutoff, Side
-from ..metrics import TIME
-from ..reports.bisect_steps import progress_lines
-from ..results.bisects import Purpose, Step
-from ..results.comparisons import Verdict
-from ..search.bisecting.history import History
-from ..search.bisecting.journal import Journal
-from ..search.bisecting.questions import Question
-from ..search.bisecting.readings import judged, mean_beside_the_time, reading_of
-from ..sides.revisions.checkouts import Untestable
-from .pairs import Pair
-from .side_versions import uncommitted_paths
-from .two_sides import TwoSides
+from ...cells import Cutoff, Group, Side
+from ...execute.two_sides import TwoSides
+from ...metrics import TIME
+from ...results.bisects import Purpose, Step
+from ...results.comparisons import Verdict
+from ...sides.pairs import Pair
+from ...sides.revisions.checkouts import Untestable
+from ...sides.versions import uncommitted_paths
+from .history import History
+from .journal import Journal
+from .questions import Question
+from .readings import judged, mean_beside_the_time, reading_of
 
 # A candidate whose interval may be this many times as wide as the cut-off starts with fewer
 # replicates. With less room, looking at so few would only delay the decision.
@@ -56,6 +56,7 @@ class Measurer:
     sides: TwoSides
     journal: Journal
     fault: str
+    on_step: Callable[[Step, bool], None]  # also gets whether the step was saved earlier
 
     def require_same_torch(self) -> None:
         """Raises if a saved step ran with another torch than it would now."""
@@ -63,12 +64,11 @@ class Measurer:
             self.journal.require_same_torch(version, self._torch_of(version, self._first_step))
 
     def ask(self, question: Question) -> Step:
-        """Returns the answer to a question, and shows it."""
+        """Returns the answer to a question."""
         step = saved = self.journal.recall(question)
         if step is None:
             step = self._take_step(question)
-        for line in progress_lines(step, self.history.title(step.head), self.fault, bool(saved)):
-            self.sides.session.listener.line(line)
+        self.on_step(step, bool(saved))
         return step
 
     def _take_step(self, question: Question) -> Step:
@@ -95,16 +95,18 @@ class Measurer:
         pairs = self.sides.planner.pairs(base, head, question.cells)
         listener, metric, cutoff = self.sides.session.listener, question.metric, question.cutoff
         wants_means = question.purpose is Purpose.ENDS and metric == TIME.name
-        readings, means = {}, {}
+        comparisons = {}
         listener.start(len(pairs))
-        for planned in pairs:
-            pair = pair_for_step(planned, self.fault, metric, question.effort, cutoff)
-            comparison = self.sides.measure(pair)
+        pairs = [pair_for_step(pair, self.fault, metric, question.effort, cutoff) for pair in pairs]
+        for pair, comparison in self.sides.measure(pairs):
+            comparisons[pair.id] = comparison
             self.journal.note_files(uncommitted_paths(pair, comparison))
             listener.advance(1)
-            reading = reading_of(comparison, metric, pair.threshold)
+        readings, means = {}, {}
+        for pair in pairs:
+            reading = reading_of(comparisons[pair.id], metric, pair.threshold)
             readings[pair.id] = judged(reading, self.fault, cutoff)
-            if wants_means and (mean := mean_beside_the_time(comparison)):
+            if wants_means and (mean := mean_beside_the_time(comparisons[pair.id])):
                 means[pair.id] = mean
         return question.answered(readings, means)
 
@@ -127,8 +129,9 @@ class Measurer:
             for member in pair.members
             if not member.skip
         }
-        build_of = self.sides.session.build_of
-        texts = {_build_text(build_of(member), member.side) for member in members.values()}
+        groups = [Group((member,)) for member in members.values()]
+        with self.sides.session.executor(self.sides.request, groups) as executor:
+            texts = {_build_text(executor.build_of(one), one.side) for one in members.values()}
         return " and ".join(sorted(texts))
 
 

@@ -22,10 +22,10 @@ from ..manifest.variants import find_python
 from ..metrics import GATE_METRICS
 from ..notices import without_repeats
 from ..processes.machine.cpus import usable_count
-from ..sides.revisions.checkouts import Checkouts, Untestable
-from ..sides.revisions.paths import SidePathResolver
-from ..sides.revisions.side_spec import SideSpec
-from .requests import Selection
+from ..requests.commands import Selection
+from .revisions.checkouts import Checkouts, Untestable
+from .revisions.paths import SidePathResolver
+from .revisions.side_spec import SideSpec
 
 
 @dataclass(frozen=True)

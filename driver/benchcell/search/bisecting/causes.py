@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import dataclasses
 
-from ..metrics import TIME
-from ..results.bisects import Effect, Finding
-from ..results.causes import Cause
-from ..results.comparisons import Verdict
-from ..search.bisecting.history import History
-from ..search.bisecting.journal import Journal
-from ..sides.revisions.checkouts import Untestable
-from .two_sides import TwoSides
+from ...execute.two_sides import TwoSides
+from ...metrics import TIME
+from ...results.bisects import Effect, Finding
+from ...results.causes import Cause
+from ...results.comparisons import Verdict
+from ...sides.revisions.checkouts import Untestable
+from .history import History
+from .journal import Journal
 
-_SHARE_OF_THE_CHANGE = (
-    0.5  # as the threshold, so that a culprit that is under the manifest's counts
-)
+# The threshold, so that a culprit counts even if it is under the manifest's.
+_SHARE_OF_THE_CHANGE = 0.5
 
 
 def add_causes(journal: Journal, history: History, sides: TwoSides) -> None:
@@ -56,7 +55,7 @@ def _causes_of(
         stopping = dataclasses.replace(pair.stopping, threshold=threshold)
         pair = dataclasses.replace(pair, stopping=stopping)
     sides.session.listener.start(1)
-    comparison = sides.measure(pair, profile=True)
+    ((_, comparison),) = sides.measure([pair], profile=True)
     sides.session.listener.advance(1)
     if comparison.explained_share is None:
         if comparison.verdict is not Verdict.SLOWER:

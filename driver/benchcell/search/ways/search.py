@@ -3,70 +3,99 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from benchcell_child.contract.catalogue import fuser_entry
 
-from .. import units
-from ..cells import CODE, Group, Member, Stopping
-from ..metrics import MEAN_TIME, METRICS, TIME, Sampling
-from ..processes.scratch import remove_tree
-from ..reports.summary import is_unchecked
-from ..results.fastest import Fastest
-from ..results.records import Measured, Record, Status
-from ..results.warning_codes import WarningCode
-from ..search.ways import choices
-from ..search.ways.code import runs_as_given, source_of
-from ..search.ways.table import WAY_BY_NAME
-from .session import Session
+from ... import units
+from ...cells import CODE, Group, Member, Stopping
+from ...execute.executor import GroupDone
+from ...measure.group import measure_group
+from ...measure.runner import Host, Progress
+from ...metrics import MEAN_TIME, METRICS, TIME, Sampling
+from ...processes.scratch import remove_tree
+from ...results.fastest import Fastest
+from ...results.records import Measured, Record, Status
+from ...results.warning_codes import WarningCode
+from . import choices
+from .code import runs_as_given, source_of
+from .table import WAY_BY_NAME
 
 OPTIMIZE_FILE = "optimize.py"
-OUT_OF_TIME = "--time-limit left no time for it"
+_OUT_OF_TIME = "--time-limit left no time for it"
 _STOPPED = "--time-limit stopped it"
+_FOR_LACK_OF_TIME = (_OUT_OF_TIME, _STOPPED)
 _SHORTEST_TRY_S = 2.0
 _COMPILER_SET_UP_S = 20.0  # about what inductor takes before its first model; it cannot be stopped
 
 
-class WaySearch:
-    """The search in one group. Each way is measured as the code that --output would write."""
+def as_way(member: Member) -> Member:
+    """Returns a member as it is measured: as the code that --output would write."""
+    cell = member.cell
+    # The user's own fuser is already code, which the written file only imports.
+    if cell.workload.baseline_dtype or not runs_as_given(cell.fuser):
+        cell = replace(cell, fuser=replace(cell.fuser, as_written=True))
+    return replace(member, cell=cell)
 
-    def __init__(
-        self,
-        group: Group,
-        session: Session,
-        min_snr_db: float | None,
-        deadline: float,
-        from_table: bool,
-    ) -> None:
-        """`deadline` is on the host's clock. Only ways `from_table` may be left out as hopeless."""
-        self._session, self._stopping = session, group.stopping
-        self._min_snr_db, self._deadline, self._from_table = min_snr_db, deadline, from_table
-        self._members = {member.cell.fuser.name: self._as_way(member) for member in group.members}
+
+def code_of(way: Member, record: Record) -> str:
+    """Returns the source of a way that has been measured."""
+    return source_of(way.cell, (record.evidence or {}).get("dynamic_dims"))
+
+
+def was_cut_short(answer: Fastest) -> bool:
+    """Whether --time-limit kept the search from trying a way."""
+    return any(reason in _FOR_LACK_OF_TIME for reason in answer.not_tried.values())
+
+
+@dataclass(frozen=True)
+class Search:
+    """The method that searches a group. It yields the ways so far each time that one finishes."""
+
+    min_snr_db: float | None
+    limit_s: float
+    from_table: bool  # only the table's ways may be left out as hopeless
+    earlier: Sequence[Measured] = ()  # ways that an interrupted search has measured
+
+    def __call__(self, group: Group, host: Host, progress: Progress) -> Iterator[GroupDone]:
+        caches = host.new_folder()
+        try:
+            yield from _WaySearch(
+                self, replace(group, kept_caches=str(caches)), host, progress
+            ).run()
+        finally:
+            remove_tree(caches)
+
+
+class _WaySearch:
+    """A search in progress."""
+
+    def __init__(self, search: Search, group: Group, host: Host, progress: Progress) -> None:
+        self._group, self._stopping = group, group.stopping
+        self._host, self._progress = host, progress
+        self._min_snr_db, self._from_table = search.min_snr_db, search.from_table
+        self._deadline = host.now() + search.limit_s
+        self._members = {member.cell.fuser.name: as_way(member) for member in group.members}
+        self._earlier = {result.record.fuser: result for result in search.earlier}
         self._results: dict[str, Measured] = {}
         self._cost_s: dict[str, float] = {}  # of each way's first look
         self._not_tried: dict[str, str] = {}
         self._baseline: str | None = None  # the first way that works
 
-    def _as_way(self, member: Member) -> Member:
-        cell = replace(member.cell, check=True)
-        if self._min_snr_db is not None:
-            cell = replace(cell, min_snr_db=self._min_snr_db)
-        # The user's own fuser is already code, which the written file only imports.
-        if cell.workload.baseline_dtype or not runs_as_given(cell.fuser):
-            cell = replace(cell, fuser=replace(cell.fuser, as_written=True))
-        return replace(member, cell=cell)
-
-    def run(self) -> None:
-        self._caches = self._session.host.new_folder()
-        try:
-            for name in self._members:
-                if reason := self._why_not_try(name) or self._take_first_look(name):
-                    self._not_tried[name] = reason
-                    self._session.listener.advance(1)
-            if self._baseline:
-                self._hold_final(self._baseline)
-        finally:
-            remove_tree(self._caches)
+    def run(self) -> Iterator[GroupDone]:
+        for name in self._members:
+            if earlier := self._earlier.get(name):
+                if choices.loses_precision(earlier.record):
+                    self._judge_by_snr(name)
+                self._note(name, earlier, cost_s=_SHORTEST_TRY_S + (earlier.record.compile_s or 0))
+            elif reason := self._why_not_try(name) or self._take_first_look(name):
+                self._not_tried[name] = reason
+            else:
+                yield GroupDone(self._latest_results(), is_partial=True)
+        if self._baseline:
+            self._hold_final(self._baseline)
+        yield GroupDone(self._latest_results(), answer=self._answer())
 
     @property
     def _records(self) -> dict[str, Record]:
@@ -77,16 +106,14 @@ class WaySearch:
         return self._min_snr_db is not None
 
     def _left_s(self) -> float:
-        return self._deadline - self._session.host.now()
+        return self._deadline - self._host.now()
 
     def _why_not_try(self, name: str) -> str | None:
         if self._baseline is None:
             failed = (one for one in self._results if self._members[one].cell.is_plain_eager)
             return "the model does not run in eager" if any(failed) else None
         if self._from_table:
-            hopeless = [
-                one for one, why in self._not_tried.items() if why not in (OUT_OF_TIME, _STOPPED)
-            ]
+            hopeless = [one for one, why in self._not_tried.items() if why not in _FOR_LACK_OF_TIME]
             way, floor = WAY_BY_NAME[name], self._admits_loss
             if reason := choices.why_not_try(way, self._records, hopeless, self._baseline, floor):
                 return reason
@@ -94,7 +121,7 @@ class WaySearch:
             map(self._needs_set_up, self._results)
         )
         needed_s = _SHORTEST_TRY_S + (_COMPILER_SET_UP_S if is_first_to_compile else 0.0)
-        return OUT_OF_TIME if self._time_for_a_look() < needed_s else None
+        return _OUT_OF_TIME if self._time_for_a_look() < needed_s else None
 
     def _needs_set_up(self, name: str) -> bool:
         entry = fuser_entry(self._members[name].cell.fuser.use)
@@ -109,24 +136,30 @@ class WaySearch:
 
     def _take_first_look(self, name: str) -> str | None:
         """Times one process of a way against the baseline. Returns a reason if it was cut short."""
-        member, started = self._members[name], self._session.host.now()
+        member, started = self._members[name], self._host.now()
         limit_s = self._time_for_a_look() if self._baseline else math.inf
         is_limited = limit_s < member.cell.timeout_s
         result = self._look_at(member, limit_s)
         if is_limited and result.record.status is Status.TIMEOUT:
             return _STOPPED
         if self._may_pass_by_snr(result.record):
-            member = self._members[name] = replace(member, cell=replace(member.cell, by_snr=True))
-            result = self._look_at(member, limit_s)
-        record, self._results[name] = result.record, result
-        self._cost_s[name] = self._session.host.now() - started
-        is_proven = member.cell.is_plain_eager or not is_unchecked(record)
+            result = self._look_at(self._judge_by_snr(name), limit_s)
+        self._note(name, result, cost_s=self._host.now() - started)
+        return None
+
+    def _judge_by_snr(self, name: str) -> Member:
+        member = self._members[name]
+        self._members[name] = replace(member, cell=replace(member.cell, by_snr=True))
+        return self._members[name]
+
+    def _note(self, name: str, result: Measured, cost_s: float) -> None:
+        """Keeps a way's first look. The first way that is sound becomes the baseline."""
+        record, self._results[name], self._cost_s[name] = result.record, result, cost_s
+        is_unchecked = any(warning.code == WarningCode.UNCHECKED for warning in record.warnings)
+        is_proven = self._members[name].cell.is_plain_eager or not is_unchecked
         is_sound = record.status is Status.OK and is_proven and not choices.is_fragile(record)
         if self._baseline is None and is_sound:
             self._baseline = name
-        figure = units.ratio_text(record.speedup) or units.time_text(record.time_s)
-        self._session.listener.finished([(record.id, f"{record.status} {figure}".rstrip())])
-        return None
 
     def _look_at(self, member: Member, limit_s: float) -> Measured:
         cell = replace(member.cell, timeout_s=min(member.cell.timeout_s, limit_s))
@@ -143,9 +176,8 @@ class WaySearch:
         return is_close and not choices.loses_precision(record)
 
     def _measure(self, members: list[Member], stopping: Stopping) -> list[Measured]:
-        group = Group(tuple(members), stopping, kept_caches=str(self._caches))
-        (results,) = self._session.measure([group])
-        return results
+        group = replace(self._group, members=tuple(members), stopping=stopping)
+        return measure_group(group, self._host, self._progress)
 
     def _finalists(self) -> list[str]:
         """Returns the leaders that have not been in a final."""
@@ -165,7 +197,8 @@ class WaySearch:
             while len(names) > 1 and sum(self._cost_s[name] for name in names) > self._left_s():
                 names.pop()
             had_final.update(names)
-            self._session.listener.line(f"measuring the leaders again: {', '.join(names)}")
+            ids = ", ".join(self._members[name].cell.id for name in names)
+            self._host.notice(f"measuring the leaders again: {ids}")
             budget_s = min(self._stopping.budget_s, max(self._left_s(), 0.0) / (2 * len(names)))
             members = [self._members[name] for name in (baseline, *names)]
             base, *results = self._measure(members, replace(self._stopping, budget_s=budget_s))
@@ -178,26 +211,21 @@ class WaySearch:
                 record = replace(result.record, compile_s=compile_s)
                 self._results[name] = replace(result, record=record, log=first.log + result.log)
 
-    def source_of(self, name: str) -> str:
-        evidence = self._results[name].record.evidence or {}
-        return source_of(self._members[name].cell, evidence.get("dynamic_dims"))
-
-    def member(self, name: str) -> Member:
-        return self._members[name]
-
-    def results(self) -> list[Measured]:
+    def _latest_results(self) -> list[Measured]:
         """Returns the latest result of each way that was tried, with its code."""
         baseline_s = self._records[self._baseline].time_s if self._baseline else None
         return [
             replace(
                 result,
                 record=_beside(result.record, baseline_s),
-                files={CODE: {OPTIMIZE_FILE: self.source_of(name)}} if result.record.time_s else {},
+                files={CODE: {OPTIMIZE_FILE: code_of(self._members[name], result.record)}}
+                if result.record.time_s
+                else {},
             )
             for name, result in self._results.items()
         ]
 
-    def answer(self) -> Fastest:
+    def _answer(self) -> Fastest:
         cell = next(iter(self._members.values())).cell
         answer = Fastest(
             benchmark=cell.benchmark,

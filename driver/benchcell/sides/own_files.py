@@ -14,8 +14,8 @@ from ..cells import Member
 from ..errors import InputError
 from ..results.fingerprint import named_files_of
 from ..results.records import Measured
-from ..sides.revisions.git import Repository
 from .pairs import Pair
+from .revisions.git import Repository
 
 
 def require_each_side_ran_its_own_code(pair: Pair, results: Sequence[Measured]) -> None:
