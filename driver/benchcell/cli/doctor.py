@@ -82,11 +82,11 @@ def _machine_lines(records: list[Record]) -> list[str]:
 
 def _precision_lines(records: list[Record]) -> list[str]:
     """Lists the machine's settings that hurt precision, and what these records say of its GPUs."""
-    from ..processes.machine.precision import problems
+    from ..processes.machine.description import precision_problems
     from ..results.warning_codes import WarningCode
 
     of_the_gpu = (WarningCode.THROTTLED, WarningCode.DEVICE_SHARED, WarningCode.DEVICE_FULL)
-    found = problems() + [
+    found = precision_problems() + [
         f"{record.device}: {warning.message}"
         for record in records
         for warning in record.warnings

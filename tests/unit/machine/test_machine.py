@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from benchcell.processes.machine import cgroups, cpus, description, locks, precision
+from benchcell.processes.machine import cgroups, cpus, description, locks
 from benchcell_child.contract import system
 from benchcell_child.contract.messages import Build
 
@@ -104,4 +104,5 @@ def test_what_hurts_precision_is_named(
     monkeypatch.setattr(cpus, "allowed", lambda: [0, 1])
     monkeypatch.setattr(cgroups, "cpu_quota", lambda: quota)
     monkeypatch.setattr(system, "can_fix_memory_layout", lambda: can_fix)
-    assert [named in problem for problem in precision.problems(tmp_path)] == [True] * bool(named)
+    problems = description.precision_problems(tmp_path)
+    assert [named in problem for problem in problems] == [True] * bool(named)

@@ -121,20 +121,16 @@ class Cpus:
         It waits for other runs. If that takes too long, it shares the CPUs with them.
         """
         count = min(count, len(allowed()))
-        started, notified = time.monotonic(), False
-        # Work that can be cancelled waits for as long as it takes, and so never shares CPUs.
-        can_be_cancelled = self._context.cancelled is not None
-        while can_be_cancelled or time.monotonic() - started < _LONGEST_WAIT_S:
-            self._context.raise_if_cancelled()
-            with contextlib.ExitStack() as held:
+        # The pause differs between processes, so that two runs do not keep colliding.
+        deadline, pause_s = time.monotonic() + _LONGEST_WAIT_S, 0.005 + os.getpid() % 7 / 1000
+        with contextlib.ExitStack() as held:
+            for _ in self._attempts(
+                deadline, pause_s, "CPUs that another benchcell run is timing on"
+            ):
                 if (cpus := self._try_to_lock(count, held)) is not None:
                     yield cpus, not self._shares_a_device
                     return
-            if not notified and time.monotonic() - started > _QUIET_WAIT_S:
-                self._notice("waiting for CPUs that another benchcell run is timing on")
-                notified = True
-            # The pause differs between processes, so that two runs do not keep colliding.
-            time.sleep(0.005 + os.getpid() % 7 / 1000)
+                held.close()
         yield self._least_busy_first()[:count], False
 
     @contextlib.contextmanager
@@ -161,16 +157,21 @@ class Cpus:
 
     def _wait_for(self, name: str, deadline: float) -> locks.Lock | None:
         """Returns a device's lock as soon as it is free, or None if that takes too long."""
-        started, notified = time.monotonic(), False
-        while (lock := locks.take(name)) is None:
+        attempts = self._attempts(deadline, 0.05, "a device that another benchcell run is using")
+        return next(filter(None, (locks.take(name) for _ in attempts)), None)
+
+    def _attempts(self, deadline: float, pause_s: float, subject: str) -> Iterator[None]:
+        """Yields after each pause until the deadline. Work that can be cancelled has none."""
+        notify_at = time.monotonic() + _QUIET_WAIT_S
+        while True:
             self._context.raise_if_cancelled()
+            yield
             if time.monotonic() > deadline and self._context.cancelled is None:
-                return None
-            if not notified and time.monotonic() - started > _QUIET_WAIT_S:
-                self._notice("waiting for a device that another benchcell run is using")
-                notified = True
-            time.sleep(0.05)
-        return lock
+                return
+            if time.monotonic() > notify_at:
+                self._notice(f"waiting for {subject}")
+                notify_at = math.inf
+            time.sleep(pause_s)
 
     def _try_to_lock(self, count: int, held: contextlib.ExitStack) -> list[int] | None:
         """Locks `count` CPUs and returns them, or returns None if other runs have too many.

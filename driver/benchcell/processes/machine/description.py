@@ -1,4 +1,4 @@
-"""Describes the machine and the software that a cell ran on."""
+"""Describes the machine and the software that a cell ran on, and what makes it less precise."""
 
 from __future__ import annotations
 
@@ -13,8 +13,9 @@ from typing import Any
 from benchcell_child.contract import system
 from benchcell_child.contract.messages import Build, Finished
 
-from . import cpus
+from . import cgroups, cpus
 
+_CPUS = Path("/sys/devices/system/cpu")
 _CHIP_NAME_ON_MACOS = ("/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string")
 _can_fix_memory_layout = functools.cache(system.can_fix_memory_layout)
 
@@ -64,3 +65,42 @@ def build_facts(build: Build | None) -> dict[str, Any] | None:
         return None
     facts = {name: value for name, value in vars(build).items() if value or name != "overlay"}
     return {"type": "booted", **facts}
+
+
+def precision_problems(root: Path = _CPUS) -> list[str]:
+    """Returns a sentence for each setting that makes times less precise, with its fix."""
+    allowed = cpus.allowed()
+    if not allowed:
+        return ["threads cannot be pinned to CPUs here, so they may move between unlike cores"]
+    found = []
+    if governors := _values(root, allowed, "cpufreq/scaling_governor") - {"performance"}:
+        found.append(
+            f"the CPU governor is {', '.join(sorted(governors))}, so the clock follows the load; "
+            "`cpupower frequency-set -g performance` keeps it up"
+        )
+    if any(not cpu.isdigit() for cpu in _values(root, allowed, "topology/thread_siblings_list")):
+        found.append(
+            "hyperthreads are on, so another program can share a core with the timed one; "
+            "keep the machine idle, or turn them off"
+        )
+    if (quota := cgroups.cpu_quota()) is not None and quota < len(allowed):
+        found.append(
+            f"a quota allows only {quota:g} of the {len(allowed)} CPUs, and the kernel pauses "
+            "processes that exceed it; give the container whole CPUs (--cpuset-cpus)"
+        )
+    if not system.can_fix_memory_layout():
+        found.append(
+            "address randomisation cannot be switched off, so cells with different `env` or "
+            "`python` can differ by more than their interval allows; Docker's default seccomp "
+            "profile forbids it"
+        )
+    return found
+
+
+def _values(root: Path, cpu_numbers: list[int], name: str) -> set[str]:
+    """Returns the different contents that one file has for these CPUs."""
+    values = set()
+    for cpu in cpu_numbers:
+        with contextlib.suppress(OSError):
+            values.add((root / f"cpu{cpu}" / name).read_text().strip())
+    return values
