@@ -19,9 +19,8 @@ from ..cells import Cell, Gate, Side, Stopping
 from ..errors import InputError
 from .kinds import SkipRule
 from .models import Model, resolve_model
-from .reading import limits
 from .reading.text import Notice
-from .reading.values import Steps, Value
+from .reading.values import MOST_CELLS, Steps, Value
 from .settings import SETTINGS, Carrier, Layering, Setting
 from .shapes import Shape, ShapeReader
 from .skip_lists import SkipList, SkipListReader
@@ -111,11 +110,10 @@ class _Reader:
             except InputError:
                 continue  # `benchmark` gives this error again
             total += count
-            if total > limits.CELLS:
+            if total > MOST_CELLS:
                 so_far = "" if number == len(all_layers) else " up to this benchmark"
                 raise entry.error(
-                    f"{total:,} cells{so_far} is over the limit of {limits.CELLS:,}; "
-                    "split the sweep"
+                    f"{total:,} cells{so_far} is over the limit of {MOST_CELLS:,}; split the sweep"
                 )
 
     def benchmark(

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 import functools
-import json
+import importlib.util
+import re
 import warnings
 from collections import Counter
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from ..errors import nearest
 from .reading import text
 from .reading.values import Value
 
+_NOT_TEXT = re.compile(r"(bool|int|float|list|tuple|True|False)\b|[-\d(\[]")
 _DYNAMIC = (b"globals(", b"vars(", b"locals(", b"setattr(", b"exec(")
 
 
@@ -24,6 +26,7 @@ class Signature:
     keys: tuple[str, ...] | None = None  # None if it might accept any keyword
     required: tuple[str, ...] = ()
     beside_kwargs: tuple[str, ...] = ()  # the named parameters, if it takes `**kwargs` too
+    not_text: tuple[str, ...] = ()  # those whose default or annotation is a number or the like
 
 
 @dataclass(frozen=True)
@@ -62,13 +65,14 @@ def inspect_function(path: Path, name: str, reference: Value) -> Signature:
         raise reference.error(text.missing(path))
     try:
         source = path.read_bytes()
+        if (defined := _parse(source)) is None:
+            importlib.util.decode_source(source)
     except OSError as error:
         raise reference.error(f"cannot read {text.shown(path)}: {error.strerror}") from None
-    if not json.detect_encoding(source).startswith("utf-8"):
+    except (SyntaxError, UnicodeError):
         raise reference.error(
-            f"{text.shown(path)} is UTF-16 or UTF-32, which Python cannot import; save it as UTF-8"
-        )
-    defined = _parse(source)
+            f"Python cannot decode {text.shown(path)}; save it as UTF-8"
+        ) from None
     if defined is None:
         return Signature()
     if name not in defined.bindings and not defined.may_define_more:
@@ -81,17 +85,18 @@ def inspect_function(path: Path, name: str, reference: Value) -> Signature:
 
 
 def _signature(arguments: ast.arguments) -> Signature:
-    positional = [argument.arg for argument in arguments.args]
-    keyword_only = [argument.arg for argument in arguments.kwonlyargs]
     # The defaults of positional parameters belong to the last ones.
-    without_default = max(0, len(positional) - len(arguments.defaults))
-    required = positional[:without_default]
-    for name, default in zip(keyword_only, arguments.kw_defaults):
+    positional = ([None] * len(arguments.args) + arguments.defaults)[len(arguments.defaults) :]
+    parameters = [*arguments.args, *arguments.kwonlyargs]
+    names, required, not_text = tuple(each.arg for each in parameters), [], []
+    for parameter, default in zip(parameters, [*positional, *arguments.kw_defaults]):
         if default is None:
-            required.append(name)
-    if arguments.kwarg:
-        return Signature(None, tuple(required), (*positional, *keyword_only))
-    return Signature((*positional, *keyword_only), tuple(required))
+            required.append(parameter.arg)
+        hint = parameter.annotation or default
+        if hint and _NOT_TEXT.match(written := ast.unparse(hint)) and "str" not in written:
+            not_text.append(parameter.arg)
+    keys, beside_kwargs = (None, names) if arguments.kwarg else (names, ())
+    return Signature(keys, tuple(required), beside_kwargs, tuple(not_text))
 
 
 def _bound_name(node: ast.AST) -> str | None:

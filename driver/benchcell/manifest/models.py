@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,15 +10,12 @@ from benchcell_child.contract.catalogue import split_file_reference, split_modul
 from benchcell_child.contract.model_catalogue import FAMILIES, MODELS, ModelEntry
 
 from ..errors import nearest
-from . import hf, tbe
-from .functions import inspect_function
-from .reading.values import Value
+from . import shape_checks
+from .functions import Signature, inspect_function
+from .reading.values import Value, normalized_key
 
 _GIVEN_BY_THE_CELL = ("device", "dtype")  # a factory may take these, but a shape cannot set them
 _BUILT_IN = {name.lower(): name for name in MODELS}
-# Checks of a whole shape, for the families of models whose keys depend on each other. A check
-# returns the files that the shape names.
-_SHAPE_CHECKS = {"tbe": tbe.check, "hf": hf.check}
 
 
 @dataclass(frozen=True)
@@ -27,9 +25,7 @@ class Model:
     reference: str  # how the child finds it; a path in it is absolute
     name: str
     folder: str = ""  # where the child looks for a `py:` model that is not on the import path
-    keys: tuple[str, ...] | None = None  # the shape keys that it takes; None if any might do
-    required: tuple[str, ...] = ()
-    beside_kwargs: tuple[str, ...] = ()  # the factory's named parameters, if `keys` is None
+    signature: Signature = field(default_factory=Signature)  # the shape keys that it takes
     entry: ModelEntry | None = None  # only for a built-in model or family
     files: dict[str, str] = field(default_factory=dict)  # the absolute path of each file it names
 
@@ -41,24 +37,40 @@ class Model:
             if key in checked:
                 raise shape[written].error(f"{key!r} is set twice")
             checked[key] = _built_in_value(self.entry, key, shape[written]) if self.entry else value
-        for key in self.required:
+        for key in self.signature.required:
             if key not in checked and key not in _GIVEN_BY_THE_CELL:
                 raise shape.error(
                     f"{self.name} needs {key!r}; give it in `shapes`, or with --shape {key}=VALUE"
                 )
-        if self.entry and (check := _SHAPE_CHECKS.get(self.reference.partition(":")[0])):
+        if self.entry and (check := shape_checks.BY_FAMILY.get(self.reference.partition(":")[0])):
             self.files.update(check(checked, self.entry.shape, shape))
         return checked
+
+    def doubts(self, shape: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+        """Yields each key that the factory would accept, though probably not as it is meant."""
+        named = self.signature.beside_kwargs
+        unset = {name.lower(): name for name in named if name not in shape}
+        for key, value in shape.items():
+            if key not in named and (meant := unset.get(normalized_key(key))):
+                yield key, f"{key!r} goes to the **kwargs of {self.name}; did you mean {meant!r}?"
+            elif isinstance(value, str) and key in self.signature.not_text:
+                yield (
+                    key,
+                    (
+                        f"{value!r} is read as text, which the {key} of {self.name} may not take; "
+                        "write values as 1024, 0.5, false or [3, 224]"
+                    ),
+                )
 
     def _key(self, written: str, shape: Value) -> str:
         """The model's key that `written` means. Case is ignored, unless that is ambiguous."""
         if written in _GIVEN_BY_THE_CELL:
             raise shape[written].error(f"this is an axis of its own; set `{written}s` instead")
-        if self.keys is None or written in self.keys:
+        if (keys := self.signature.keys) is None or written in keys:
             return written
-        matches = [key for key in self.keys if key.lower() == written.lower()]
+        matches = [key for key in keys if key.lower() == written.lower()]
         if len(matches) != 1:
-            valid = [key for key in self.keys if key not in _GIVEN_BY_THE_CELL]
+            valid = [key for key in keys if key not in _GIVEN_BY_THE_CELL]
             raise shape[written].error(
                 f"{self.name} has no shape key {written!r}; {nearest(written, valid)}"
             )
@@ -79,7 +91,7 @@ def _built_in_value(entry: ModelEntry, key: str, given: Value) -> Any:
     elif type(default) is float:
         if type(value) not in (int, float):
             raise given.error(f"{key} must be a number, not {value!r}")
-    elif key not in tbe.LIST_KEYS:
+    elif key not in shape_checks.LIST_KEYS:
         least = 0 if key in entry.may_be_zero else 1
         if type(value) not in (int, float) or value < least or value != int(value):
             problem = f"{key} must be a whole number from {least}, not {value!r}"
@@ -100,22 +112,17 @@ def resolve_model(model: Value) -> Model:
     family, _, rest = reference.partition(":")
     family = family.lower()
     if name := _BUILT_IN.get(reference.lower()):
-        return Model(name, name, keys=tuple(MODELS[name].shape), entry=MODELS[name])
+        return Model(name, name, signature=Signature(tuple(MODELS[name].shape)), entry=MODELS[name])
     if family in FAMILIES and rest:
         entry, name = FAMILIES[family], f"{family}:{rest}"
         files = {}
         if family == "hf" and (config := model.source.find(f"{rest}/config.json")).exists():
             files[rest] = str(config.parent)  # a local folder, and not a name on the hub
-        return Model(name, name, keys=tuple(entry.shape), entry=entry, files=files)
+        return Model(name, name, signature=Signature(tuple(entry.shape)), entry=entry, files=files)
     if in_file := split_file_reference(reference):
         path, function = model.source.find(in_file[0]), in_file[1]
-        signature = inspect_function(path, function, model)
         return Model(
-            f"{path}:{function}",
-            function,
-            keys=signature.keys,
-            required=signature.required,
-            beside_kwargs=signature.beside_kwargs,
+            f"{path}:{function}", function, signature=inspect_function(path, function, model)
         )
     if in_module := split_module_reference(f"{family}:{rest}"):
         # The folder to import from, if the module turns out to be beside the manifest.

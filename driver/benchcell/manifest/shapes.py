@@ -11,9 +11,9 @@ from typing import Any
 
 from ..errors import InputError, nearest
 from .models import Model
-from .reading import document, limits, nodes, text
+from .reading import document, nodes, text
 from .reading.shape_table import read_table
-from .reading.values import Node, Source, Value, normalized_key
+from .reading.values import MOST_CELLS, Node, Source, Value
 
 Shape = dict[str, Any]
 
@@ -37,23 +37,16 @@ class ShapeReader:
 
     def expand(self, shapes: Value, model: Model) -> list[Shape]:
         """Every shape that the setting describes, each checked against the model."""
-        checked = []
+        checked, doubted = [], set()
         for shape in self._unchecked(shapes, model):
             if not isinstance(shape.data, dict):
                 raise shape.error("a shape must be a mapping such as {batch: 8}")
-            self._mention_near_misses(shape, model)
             checked.append(model.check_shape(shape))
+            for key, doubt in model.doubts(checked[-1]):
+                if key not in doubted:
+                    doubted.add(key)
+                    self._notice(f"{shape.place}: {doubt}")
         return checked
-
-    def _mention_near_misses(self, shape: Value, model: Model) -> None:
-        """Gives a notice if `**kwargs` swallows `Batch`, while `batch` keeps its default."""
-        unset = {name.lower(): name for name in model.beside_kwargs if name not in shape.data}
-        for key in shape.data:
-            if key not in model.beside_kwargs and (meant := unset.get(normalized_key(key))):
-                self._notice(
-                    f"{shape.source.name}: {key!r} goes to the **kwargs of {model.name}; "
-                    f"did you mean {meant!r}?"
-                )
 
     def _unchecked(self, shapes: Value, model: Model) -> Iterator[Value]:
         if isinstance(shapes.data, str):
@@ -65,7 +58,7 @@ class ShapeReader:
                 yield Value(dict(zip(shapes.data, values)), shapes.source, shapes.steps)
 
     def _file(self, shapes: Value, model: Model) -> list[Value]:
-        path, keys = shapes.source.find(shapes.data), model.keys or ()
+        path, keys = shapes.source.find(shapes.data), model.signature.keys or ()
         if not path.exists():
             problem = text.missing(path)
             if "=" in shapes.data:
@@ -110,11 +103,9 @@ def _axes(shapes: Value) -> list[Sequence[Any]]:
     for key in shapes.data:
         axes.append(_axis_values(shapes[key]))
         count *= len(axes[-1])
-        if count > limits.CELLS:
+        if count > MOST_CELLS:
             more = "" if len(axes) == len(shapes.data) else " or more"
-            raise shapes.error(
-                f"{count:,} shapes{more} is over the limit of {limits.CELLS:,} cells"
-            )
+            raise shapes.error(f"{count:,} shapes{more} is over the limit of {MOST_CELLS:,} cells")
     return axes
 
 
@@ -143,8 +134,8 @@ def _range_values(axis: Value) -> Sequence[Any]:
     if value > given["to"] or not rises:
         raise axis.error("a range must rise: from at most to, and times above 1 or step above 0")
     is_whole = all(number.denominator == 1 for key, number in given.items() if key != "to")
-    too_long = axis.error(f"this range is over the limit of {limits.CELLS:,} cells")
-    if step and (given["to"] - value) / step >= limits.CELLS:
+    too_long = axis.error(f"this range is over the limit of {MOST_CELLS:,} cells")
+    if step and (given["to"] - value) / step >= MOST_CELLS:
         raise too_long
     if step and is_whole:
         return range(int(value), math.floor(given["to"]) + 1, int(step))
@@ -154,6 +145,6 @@ def _range_values(axis: Value) -> Sequence[Any]:
         value = value * times + step
         if not is_whole:  # round, or repeated multiplying would make the fraction ever longer
             value = Fraction(f"{float(value):.15g}")
-        if len(values) > limits.CELLS:
+        if len(values) > MOST_CELLS:
             raise too_long
     return values

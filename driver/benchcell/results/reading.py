@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ..errors import InputError
+from ..manifest.reading.text import decoded
 from .comparisons import Comparison
 from .decoding import comparison_from_json, record_from_json
 from .folder import COMPARISON, RESULTS
@@ -48,12 +49,12 @@ def _read_lines(
     So is any other damaged line, unless `on_damage` raises.
     """
     values, line_of = [], dict[str, int]()
-    for number, line in enumerate(_lines(file), 1):
+    for number, line in enumerate(_lines(file, notice), 1):
         if not line.strip(_PADDING):
             continue
         try:
-            value = decode(json.loads(line.encode(), parse_constant=_refuse_constant))
-        except (json.JSONDecodeError, UnicodeError) as error:
+            value = decode(json.loads(line, parse_constant=_refuse_constant))
+        except json.JSONDecodeError as error:
             if line.endswith("\n") or not line.lstrip().startswith("{"):
                 on_damage(f"{file}:{number}: {_why_not_json(line, error)}")
             else:
@@ -76,26 +77,21 @@ def _refuse_constant(word: str) -> None:
     raise ValueError(f"{word} is not JSON; a value that was not measured is null")
 
 
-def _lines(file: Path) -> Iterator[str]:
-    """Yields a file's lines, in whichever of JSON's encodings an editor has saved it."""
+def _lines(file: Path, notice: Callable[[str], None]) -> Iterator[str]:
     try:
-        with file.open("rb") as raw:
-            encoding = json.detect_encoding(raw.peek(4))
-            yield from io.TextIOWrapper(raw, encoding, errors="surrogateescape")
+        return io.StringIO(decoded(file.read_bytes(), str(file), notice))
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}; name the --out folder") from None
-    except UnicodeError:
-        raise InputError(f"{file} is not text, or is cut off; save it as UTF-8") from None
 
 
-def _why_not_json(line: str, error: ValueError) -> str:
-    if not isinstance(error, json.JSONDecodeError):
-        return "it is not UTF-8; save the file as UTF-8"
+def _why_not_json(line: str, error: json.JSONDecodeError) -> str:
     if line.strip() in ("{", "["):
         each = "." if line.strip() == "{" else "'.[]'"
         return f"each line must hold one whole JSON object; `jq -c {each}` writes that form"
     if line.startswith("<<<<<<<"):
         return "git has left a merge conflict here; resolve it"
+    if "\0" in line:
+        return "it holds a NUL; remove that, or save the file as UTF-8"
     return (
         f"it is not JSON ({error.msg.removesuffix(' at')}, at column {error.colno}); fix the line"
     )

@@ -148,7 +148,7 @@ def _without_secrets(benchmark: Benchmark) -> dict[str, Any]:
     data = dataclasses.asdict(dataclasses.replace(benchmark, shared_skips=(), skip_lists=()))
     del data["shared_skips"]
     data["skip_lists"] = [skip_list.name for skip_list in benchmark.skip_lists]
-    del data["model"]["entry"], data["model"]["beside_kwargs"]
+    del data["model"]["entry"], data["model"]["signature"]
     for settings in ("cell_fields", "side_fields", "workload_fields"):
         data.update(data.pop(settings))  # which class carries a setting is of no use to a reader
     for holder in (data, *data["variants"]):

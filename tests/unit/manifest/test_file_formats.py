@@ -1,7 +1,5 @@
 """Files as people save them read as the clean file does, and limits refuse quickly."""
 
-import unicodedata
-
 import pytest
 
 from benchcell.errors import InputError
@@ -18,7 +16,7 @@ benchmarks:
 """
 TABLE = "batch,width\n8,256\n1000,64\n"
 WITH_TABLE = "fusers: eager\nbenchmarks: {model: %s, shapes: shapes.csv}"
-ENCODINGS = ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+ENCODINGS = ["utf-8-sig", "utf-16", "utf-32"]
 
 
 @pytest.mark.parametrize(
@@ -26,7 +24,9 @@ ENCODINGS = ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
     [
         *(CLEAN.encode(encoding) for encoding in ENCODINGS),
         CLEAN.replace("\n", "\r\n"),
+        ("\ufeff" + CLEAN.replace("\n", "\r\n")).encode("utf-16-be"),
         CLEAN.replace("\n", "\r"),
+        CLEAN.replace(" ", "\xa0").encode(),
         CLEAN.upper(),
         CLEAN.title(),
         CLEAN.replace(": ", " :  ").replace("\n", "  \n\n"),
@@ -46,8 +46,8 @@ def test_json_indented_with_tabs_reads(planner):
     assert planner.members(saved, name="bench.json")[0].cell.benchmark == "\U0001f600"
 
 
-def test_spaces_and_either_spelling_of_an_accent_in_a_path_are_found(planner):
-    folder = planner.folder / unicodedata.normalize("NFD", "mes modèles")
+def test_spaces_and_accents_in_a_path_are_found(planner):
+    folder = planner.folder / "mes modèles"
     folder.mkdir()
     (folder / "a b.py").write_text("def net(): ...")
     (member,) = planner.members("fusers: eager\nbenchmarks: {model: 'mes modèles/a b.py:net'}")
@@ -74,6 +74,8 @@ def shapes_of(planner, saved, model="mlp"):
         "sep=;\n" + TABLE.replace(",", ";"),
         "Shapes for March, 2026\n\n" + TABLE,
         "Shapes,\n" + TABLE,
+        TABLE.replace("\n", "\r\r\n"),
+        "Exported by;me\n\n" + TABLE.replace(",", ";"),
         ("Modèles\n" + TABLE).encode("cp1252"),
     ],
 )
@@ -82,25 +84,37 @@ def test_a_shape_table_reads_as_the_clean_one(planner, saved, model):
     assert shapes_of(planner, saved, model) == expected
 
 
-@pytest.mark.parametrize("padding", ["", "\x1a", "\0" * 100], ids=["none", "ctrl-z", "nul"])
 @pytest.mark.parametrize("encoding", ["utf-8", *ENCODINGS])
 @pytest.mark.parametrize("key", ["n", "BM", "MZ", "ID3", "aé"])
-def test_a_tiny_table_reads_even_if_it_starts_like_a_binary_file(planner, key, encoding, padding):
-    saved = f"{key}\n8\n{padding}".encode(encoding)
+def test_a_tiny_table_reads_even_if_it_starts_like_a_binary_file(planner, key, encoding):
+    saved = f"{key}\n8\n".encode(encoding)
     assert shapes_of(planner, saved, "'m.py:free'") == [{key: 8}]
     assert planner.notices == []
 
 
 def test_windows_1252_is_read_with_a_notice(planner):
     assert shapes_of(planner, "BM\nété".encode("cp1252"), "'m.py:free'") == [{"BM": "été"}]
-    assert planner.notices == ["shapes.csv:2: not UTF-8, so it is read as Windows-1252"]
+    assert planner.notices == ["shapes.csv is not UTF-8, so it is read as windows-1252"]
 
 
-def test_a_comment_in_another_encoding_gets_a_notice_that_names_its_line(planner):
-    saved = TABLE.encode() + "# 小さい、速い\n".encode("shift_jis")
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", *ENCODINGS])
+@pytest.mark.parametrize(
+    ("name", "saved"),
+    [("s.csv", "op\n%s\n"), ("s.yaml", "- op: %s\n"), ("s.jsonl", '{"op": "%s"}\n')],
+)
+def test_text_is_the_same_in_each_encoding_of_windows(planner, name, saved, encoding, newline):
+    text = "Größe “µs” €5"
+    (planner.folder / name).write_bytes((saved % text).replace("\n", newline).encode(encoding))
+    (member,) = planner.members("fusers: eager\nbenchmarks: {model: 'm.py:free'}", shapes=[name])
+    assert member.cell.workload.shape == {"op": text}
+
+
+def test_an_installed_detector_of_encodings_is_never_asked(planner, monkeypatch):
+    monkeypatch.setattr("bs4.dammit._chardet_dammit", lambda data: pytest.fail("it was asked"))
+    saved = TABLE.encode() + "# 小さい、速い 表\n".encode("shift_jis")
     assert shapes_of(planner, saved) == [{"batch": 8, "width": 256}, {"batch": 1000, "width": 64}]
-    (notice,) = planner.notices
-    assert notice.startswith("shapes.csv:4: not UTF-8")
+    assert planner.notices == ["shapes.csv is not UTF-8, so it is read as latin-1"]
 
 
 def test_an_empty_file_is_refused_in_one_line(project):
@@ -117,6 +131,9 @@ def test_headers_fold_to_the_factorys_keys_and_a_title_gets_a_notice(planner):
 
 def test_a_decimal_comma_reads_where_it_cannot_be_thousands(planner):
     assert shapes_of(planner, "a;p\n1;0,5\n", "'m.py:free'") == [{"a": 1, "p": 0.5}]
+    assert planner.notices == [
+        "shapes.csv:2: a comma between digits, as in 0,5, is a decimal point"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -125,13 +142,17 @@ def test_a_decimal_comma_reads_where_it_cannot_be_thousands(planner):
         ("8,256\n64,512\n", ":1: no header"),
         ("4,4\n" + TABLE, ":1: this row is above the header"),
         ("batch;width\n8;1,024\n", ":2: width: 1,024 is ambiguous"),
-        ("batch;width\n8;1.024\n", ":2: 1.024 is ambiguous"),
+        ("batch;width\n8;1.024\n", ":2: width: 1.024 is ambiguous"),
         (TABLE + "#DIV/0!,2\n", ":4: batch is '#DIV/0!'"),
         (TABLE + "16\n", ":4: width has no value"),
         (TABLE + "1,2,3\n", ":4: '3' is in column 3"),
         (TABLE + "Total,320\n", ":4: batch is 'Total'"),
         (TABLE + TABLE, ":4: batch is 'batch'"),
         (TABLE + "010,2\n", ":4: batch: 010 could be"),
+        ('batch,kernel\n8,"3,3"\n', r':2: kernel: 3,3 is ambiguous; .* "\[3, 3\]"'),
+        ("batch;width\n8;1\xa0024\n", ":2: width: 1.024 is ambiguous"),
+        (TABLE.encode("utf-16-le"), r":1: U\+0000 is not text; save the file as UTF-8"),
+        ("op\nrelu\n\x1a", r":3: U\+001A is not text"),
         ("batch,batch\n1,2\n", ":1: two columns"),
         ("batch,width\n", ":1: there is no shape"),
     ],

@@ -22,7 +22,7 @@ def table(planner, saved, model="free"):
     return shapes(planner, FREE.replace("free", model) + "    shapes: s.csv")
 
 
-def test_only_the_unquoted_word_none_is_null_and_the_id_keeps_it(planner):
+def test_only_the_unquoted_word_none_is_null(planner):
     members = planner.members(FREE, shapes=["bias=None,True,none,'NONE',[None]"])
     values = [member.cell.workload.shape["bias"] for member in members]
     assert values == [None, True, "none", "NONE", [None]]
@@ -46,12 +46,12 @@ def test_none_is_null_in_rules_and_options_and_still_a_built_in_models_choice(pl
 @pytest.mark.parametrize(
     ("setting", "fix"),
     [
-        ("shapes: {size: [(3, 224), (1, 32)]}", "write [3, 224] for a list"),
-        ("shapes: [{size: (3, 224)}]", "write [3, 224] for a list"),
-        ("shapes: {size: [((1, 2), (3,))]}", "write [[1, 2], [3, ]] for a list"),
-        ("shapes: {op: [f(x, y)]}", 'write "f(x, y)" in quotes'),
-        ("shapes: {batch: 1,8}", "write several values as [1, 8]"),
-        ("shapes: {é: é, batch:8}", "batch: 8"),
+        ("shapes: {size: [(3, 224), (1, 32)]}", "write a list as [3, 224]"),
+        ("shapes: [{size: (3, 224)}]", "write a list as [3, 224]"),
+        ("shapes: {size: [((1, 2), (3,))]}", "'((1' is cut off at a comma"),
+        ("shapes: {op: [f(x, y)]}", "put text with a comma in quotes"),
+        ("shapes: {batch: 1,8}", "{batch: [1, 8]}"),
+        ("shapes: {é: é, batch:8}", "'batch:8' is a key without a value"),
         ("shapes: {batch=8}", "batch: 8"),
         ("shapes: batch=1,8", "{batch: [1, 8]}"),
         ("env: {CUDA_VISIBLE_DEVICES: 0,1}", "put text with a comma in quotes"),
@@ -67,23 +67,33 @@ def test_a_value_that_yaml_would_split_is_refused_with_its_spelling(planner, set
 
 
 def test_a_tuple_in_an_option_is_refused(planner):
-    with pytest.raises(InputError, match=r"--shape size.*write \[3, 224\]"):
+    with pytest.raises(InputError, match=r"--shape size.*a list as \[3, 224\]"):
         planner.groups(FREE, shapes=["size=(3,224)"])
 
 
 @pytest.mark.parametrize(
-    "text",
+    ("parameter", "text"),
     [
-        *("(3, 224)", "1,8", "1 8", "1-8", "2**10", "50%", "nan", "“a”"),
-        *("FALSCH", "ЛОЖЬ", "NA", "4k", "${BATCH}", "8#small"),
+        ("v=True", "FALSCH"),
+        ("v: bool", "ЛОЖЬ"),
+        ("*, v=(3, 224)", "(3, 224)"),
+        ("a=None, v=-1", "2**10"),
+        ("v: int | None = None", "'8'"),
     ],
 )
-def test_a_whole_value_stays_text_with_a_notice_unless_it_is_quoted(planner, text):
-    assert shapes(planner, f"{FREE}    shapes:\n      v: '{text}'") == [{"v": text}]
-    assert planner.notices == []
-    assert shapes(planner, f"{FREE}    shapes:\n      v: {text}") == [{"v": text}]
+def test_text_for_a_parameter_of_another_type_gets_one_notice(planner, parameter, text):
+    (planner.folder / "m.py").write_text(f"def free({parameter}): ...")
+    listed = f"{FREE}    shapes:\n      - v: {text}\n      - v: other\n"
+    assert shapes(planner, listed) == [{"v": text.strip("'")}, {"v": "other"}]
     (notice,) = planner.notices
-    assert notice.startswith(f"bench.yaml:5: benchmarks[0].shapes.v: {text!r} is read as text")
+    assert notice.startswith("bench.yaml:5: ") and "is read as text" in notice
+
+
+@pytest.mark.parametrize("parameter", ["v", "v='a'", "v=None", "v: int | str = 0"])
+def test_text_for_a_parameter_that_may_take_it_gets_no_notice(planner, parameter):
+    (planner.folder / "m.py").write_text(f"def free({parameter}): ...")
+    assert shapes(planner, FREE, shapes=["v=same"]) == [{"v": "same"}]
+    assert planner.notices == []
 
 
 def test_ordinary_text_gets_no_notice(planner):
@@ -104,7 +114,7 @@ def test_json_lines_are_a_list_whose_mistakes_name_their_line(planner, name):
 
 
 def test_a_title_with_a_space_is_named_as_the_mistake(planner):
-    with pytest.raises(InputError, match="'Batch Size' cannot be a key; write it as batch_size"):
+    with pytest.raises(InputError, match="without spaces: batch_size"):
         table(planner, "Batch Size,n\n1,2\n")
 
 
@@ -160,9 +170,6 @@ def test_tables_from_pandas_numpy_and_markdown_read(planner, saved, model):
         ("op,n\n#1 relu,1\ngelu,2\n", [{"op": "gelu", "n": 2}], ":2: this row starts with #"),
         ("op,n\ngelu,2\n# relu,1\n", [{"op": "gelu", "n": 2}], ":3: this row starts with #"),
         ('"","n"\n"1",5\n"7",6\n', [{"n": 5}, {"n": 6}], ":1: the first column has no name"),
-        ('v\n"(3, 224)"\n"(1, 2)"\n', [{"v": "(3, 224)"}, {"v": "(1, 2)"}], ":2: v: '(3, 224)'"),
-        ('op,n\n"a,1\nb",2\n', [{"op": "a,1\nb", "n": 2}], ":2: op: its quotes join"),
-        ("n,op\n1,#N/A\n", [{"n": 1, "op": "#N/A"}], ":2: op: '#N/A' is read as text"),
     ],
 )
 def test_a_doubtful_table_gets_one_notice(planner, saved, expected, notice):
@@ -177,7 +184,7 @@ def test_a_doubtful_table_gets_one_notice(planner, saved, expected, notice):
         ('n,op\n1,"relu\n2,gelu\n3,tanh\n', ":2: a quote is not closed"),
         ('n,op\n1,relu\n2,"gelu', ":3: a quote is not closed"),
         ('n,op\n1,"relu\n2,"gelu"\n', ":2: a quote is not closed"),
-        ("a,b\n(3, 224)\n", r':2: .* write "\[3, 224\]" in quotes'),
+        ("a,b\n(3, 224)\n", r':2: .* in quotes, as "\[3, 224\]"'),
         (",b\n5,1\n5,2\n", ":2: '5' is in column 1, which has no name"),
     ],
 )
@@ -206,7 +213,7 @@ def test_a_file_that_cannot_be_read_is_named_for_what_it_is(planner):
     with pytest.raises(InputError, match="a notebook cannot be imported"):
         planner.groups("benchmarks: {model: 'm.ipynb:net'}")
     (planner.folder / "m.py").write_text("def free(): ...", "utf-16")
-    with pytest.raises(InputError, match=r"m\.py is UTF-16"):
+    with pytest.raises(InputError, match=r"Python cannot decode m\.py; save it as UTF-8"):
         planner.groups(FREE)
 
 
@@ -220,21 +227,17 @@ def test_a_skip_list_drops_no_entry_silently(planner):
     assert planner.notices[0].startswith("skips.yaml:4: 'a, b' is read as one name")
 
 
-def test_numbers_in_quotes_in_json_get_one_notice_for_each_key(planner):
-    (planner.folder / "s.json").write_text('[{"n": "8", "op": "a"}, {"n": "9", "op": "b"}]')
-    assert shapes(planner, FREE, shapes=["s.json"])[0] == {"n": "8", "op": "a"}
-    assert planner.notices == ['s.json:1: [0].n: "8" is in quotes, so it is read as text']
-
-
 def test_a_key_that_kwargs_would_swallow_gets_a_notice(planner):
     (planner.folder / "m.py").write_text("def free(batch=1, **more): ...")
     table(planner, "Batch\n1\n2\n")
-    assert planner.notices == ["s.csv: 'Batch' goes to the **kwargs of free; did you mean 'batch'?"]
+    assert planner.notices == [
+        "s.csv:2: 'Batch' goes to the **kwargs of free; did you mean 'batch'?"
+    ]
 
 
 @pytest.mark.parametrize(
     ("saved", "cause"),
-    [(f"```yaml\n{FREE}```", "remove Markdown's"), ('// a\n{\n"a": 1}', "not with //")],
+    [(f"```yaml\n{FREE}```", "in '```yaml'"), ('// a\n{\n"a": 1}', "not with //")],
 )
 def test_a_code_fence_or_a_comment_of_javascripts_is_named(planner, saved, cause):
     with pytest.raises(InputError, match=cause):

@@ -27,7 +27,8 @@ def edited(**fields):
 @pytest.mark.parametrize(
     "saved",
     [
-        *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32")),
+        *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-32")),
+        f"\ufeff{CLEAN}".encode("utf-16-be"),
         *(CLEAN.replace("\n", ending) for ending in ("\r\n", "\r", " \n\n")),
         CLEAN.rstrip(),
         CLEAN.replace('": 1,', '": 1.0,'),
@@ -52,7 +53,7 @@ def test_another_encoding_or_line_ending_reads_the_same(tmp_path, saved):
         (CLEAN + FIRST, ":3: net/-/eager is there twice, first on line 1"),
         (json.dumps(json.loads(FIRST), indent=1), ":1: each line must hold one whole"),
         ("<<<<<<< HEAD\n" + CLEAN, ":1: git has left a merge conflict"),
-        (CLEAN.replace("jit", "é").encode("cp1252"), ":2: it is not UTF-8"),
+        (CLEAN.encode("utf-16-le"), ":1: it holds a NUL"),
     ],
     ids=range(10),
 )
@@ -71,3 +72,9 @@ def test_a_damaged_run_json_gets_a_notice_since_it_lists_the_planned_cells(tmp_p
     notices = []
     assert read(tmp_path, CLEAN, notice=notices.append).records == RECORDS
     assert "cells may be missing" in notices[0]
+
+
+def test_windows_1252_is_read_with_a_notice(tmp_path):
+    saved, notices = CLEAN.replace("jit", "é").encode("cp1252"), []
+    assert read(tmp_path, saved, notice=notices.append).records[1].fuser == "é"
+    assert "results.jsonl is not UTF-8, so it is read as windows-1252" in notices[0]

@@ -12,13 +12,12 @@ from typing import Any
 from jsonschema import Draft7Validator, ValidationError
 
 from ...errors import InputError, nearest
-from .scalars import YES_NO, Ambiguous, doubt_about, is_number, read_scalar
+from .scalars import YES_NO, Ambiguous, read_scalar
 from .text import Notice
 from .values import Node, Schema, Source, Steps, Value, normalized_key
 
 _JSON_TYPES = {dict: "object", list: "array", str: "string", bool: "boolean"}
 _NULLS = ("", "~", "null")
-_LEFT_EMPTY = "it has no value, so it is read as null"
 
 
 def read(source: Source, schema: Schema, notice: Notice) -> Value:
@@ -54,8 +53,6 @@ class _Converter:
 
     def __init__(self, source: Source, notice: Notice) -> None:
         self._source, self._notice = source, notice
-        self._is_json = source.name.lower().endswith(".json")
-        self._doubted: set[str | None] = set()  # the keys that have had their one notice
 
     def data(self, node: Node, schema: Schema, steps: Steps) -> Any:
         if isinstance(node.value, dict):
@@ -63,24 +60,12 @@ class _Converter:
         if isinstance(node.value, list):
             items = _form_for(schema, "array").get("items", {})
             return [self.data(item, items, (*steps, i)) for i, item in enumerate(node.value)]
+        if not schema and not node.quoted and not node.value:
+            self._notice(f"{self._source.place(steps)}: it has no value, so it is read as null")
         try:
-            value = _to_scalar(node.value, node.quoted, schema)
+            return _to_scalar(node.value, node.quoted, schema)
         except Ambiguous as error:
             raise InputError(f"{self._source.place(steps)}: {error}") from None
-        if not schema and not node.quoted and steps:
-            self._mention_doubt(doubt_about(value) if node.value else _LEFT_EMPTY, steps)
-        elif not schema and node.quoted and self._is_json and is_number(node.value):
-            # Programs write JSON, and one that converts a table often leaves every value as text.
-            self._mention_doubt(f'"{node.value}" is in quotes, so it is read as text', steps)
-        return value
-
-    def _mention_doubt(self, doubt: str | None, steps: Steps) -> None:
-        if not doubt:
-            return
-        key = next((step for step in reversed(steps) if isinstance(step, str)), None)
-        if key not in self._doubted:
-            self._doubted.add(key)
-            self._notice(f"{self._source.place(steps)}: {doubt}")
 
     def _mapping(self, items: dict[str, Node], schema: Schema, steps: Steps) -> dict[str, Any]:
         known = schema.get("properties", {})

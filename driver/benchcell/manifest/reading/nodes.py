@@ -14,10 +14,10 @@ from typing import Any
 import yaml
 
 from ...errors import InputError
-from . import limits
-from .scalars import split_parentheses
 from .values import Node
 
+_DEEPEST = 32  # of nested lists and mappings
+_MOST_VALUES = 1_000_000  # in one file, with every alias expanded
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
 _TUPLE_TAG = "tag:yaml.org,2002:python/tuple"  # as `yaml.dump` writes a tuple
@@ -26,6 +26,7 @@ _SURROGATE_PAIR = re.compile(r"(?i)\\ud[89ab]\w\w\\ud[c-f]\w\w")
 
 def parse(text: str, name: str) -> Node:
     """Parses one document. `name` is the file's name, for error messages."""
+    text = text.replace("\xa0", " ")  # a web page indents with it, and YAML takes it for a letter
     if name.lower().endswith(".json"):
         # JSON allows two things that YAML does not: tabs to indent, and surrogate pairs.
         text = _SURROGATE_PAIR.sub(lambda pair: json.loads(f'"{pair[0]}"'), text.replace("\t", " "))
@@ -37,6 +38,8 @@ def parse(text: str, name: str) -> Node:
         hint = "; indent with spaces, not tabs" if "\t" in line_text else ""
         if re.search(r"^\s*(//|/\*)", text, re.MULTILINE):
             hint += "; a comment must start with #, not with // or /*"
+        if line_text.strip() and not hint:
+            hint = f", in {line_text.strip()[:40]!r}"
         if error.context_mark and error.context_mark.line + 1 != line:
             hint += f" ({error.context} that starts on line {error.context_mark.line + 1})"
         raise InputError(f"{name}:{line}: {error.problem}{hint}") from None
@@ -75,10 +78,10 @@ class _TreeBuilder:
 
     def _count_value(self, depth: int, line: int) -> None:
         self._value_count += 1
-        if depth > limits.DEPTH:
-            raise self._error(line, f"nested more than {limits.DEPTH} deep")
-        if self._value_count > limits.VALUES:
-            raise self._error(line, f"more than {limits.VALUES:,} values, with aliases expanded")
+        if depth > _DEEPEST:
+            raise self._error(line, f"nested more than {_DEEPEST} deep")
+        if self._value_count > _MOST_VALUES:
+            raise self._error(line, f"more than {_MOST_VALUES:,} values, with aliases expanded")
 
     def _count_alias(self, node: Node, depth: int, line: int) -> None:
         """Counts the values behind an alias as if they were written out again."""
@@ -111,32 +114,29 @@ class _TreeBuilder:
     def _items(self, depth: int, is_flow: bool, is_list: bool) -> list[Node]:
         """The items of the current list, or the keys and values of the current mapping in turn."""
         items: list[Node] = []
-        keys_without_colon, previous = [], None
+        previous = None
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             items.append(self._node(event, depth))
-            is_flow_value = is_flow and not is_list and len(items) % 2 == 0
-            if is_flow_value and items[-1].value == "" and not self._colon_follows(previous, event):
-                keys_without_colon.append(items[-2])
+            if is_flow and isinstance(event, yaml.ScalarEvent) and not event.style:
+                self._refuse_cut_off(
+                    event, previous if not is_list and len(items) % 2 == 0 else None
+                )
             previous = event
-        if is_flow:
-            self._refuse_split_parentheses(items)
-        for key in keys_without_colon:
-            raise self._error(key.line, _why_no_value(str(key.value)))
         return items
 
-    def _colon_follows(self, key: Any, value: Any) -> bool:
-        return ":" in self._text[key.end_mark.index : value.end_mark.index]
-
-    def _refuse_split_parentheses(self, items: list[Node]) -> None:
-        """Raises for `[(3, 224)]`, which YAML splits at the comma into `(3` and `224)`."""
-        words = [item for item in items if isinstance(item.value, str) and not item.quoted]
-        if split := split_parentheses([str(word.value) for word in words]):
-            position, whole = split
-            as_list = whole.replace("(", "[").replace(")", "]")
-            fix = f'write {as_list} for a list, or "{whole}" for text'
-            if not whole.startswith("("):
-                fix = f'write "{whole}" in quotes'
-            raise self._error(words[position].line, f"{whole} would be split at each comma; {fix}")
+    def _refuse_cut_off(self, word: Any, key: Any) -> None:
+        """Raises for `[(3, 224)]` and `{batch: 1,8}`, which YAML splits at the comma."""
+        if word.value.count("(") > word.value.count(")"):
+            problem = f"{word.value!r} is cut off at a comma; write a list as [3, 224]"
+        elif key and ":" not in self._text[key.end_mark.index : word.end_mark.index]:
+            written = self._text[key.start_mark.index : key.end_mark.index]
+            problem = (
+                f"{written!r} is a key without a value; write {{batch: 8}} or {{batch: [1, 8]}}"
+            )
+        else:
+            return
+        line = (key or word).start_mark.line + 1
+        raise self._error(line, f"{problem}, and put text with a comma in quotes")
 
     def _mapping(self, keys_and_values: list[Node]) -> dict[str, Node]:
         entries: dict[str, Node] = {}
@@ -155,14 +155,3 @@ class _TreeBuilder:
                     raise self._error(merge.line, "<< takes a mapping, or a list of them")
                 entries = {**other.value, **entries}
         return entries
-
-
-def _why_no_value(key: str) -> str:
-    if ":" in key:
-        return f"{key} needs a space after its colon: {key.replace(':', ': ', 1)}"
-    if "=" in key:
-        return f"{key} needs a colon, as in {key.replace('=', ': ', 1)}"
-    return (
-        f"{key!r} would be a key without a value, because a comma ends a value inside {{}}; "
-        "write several values as [1, 8], and put text with a comma in quotes"
-    )

@@ -2,36 +2,29 @@
 
 from __future__ import annotations
 
-import json
+import io
 import logging
 import os
 import re
-import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 
 from benchcell_child.contract.suggestions import closest_match
 
 from ...errors import InputError
-from . import limits
 
 Notice = Callable[[str], None]
 
-# The decoder logs a warning that names no file, even for an empty one. Without a handler Python
-# would print it. `read_text` gives a notice of its own instead.
+_MOST_BYTES = 16_000_000
+_NOT_IN_TEXT = re.compile(r"[\0\x1a]")
+
+# The decoder logs a warning for an empty file. Without a handler Python would print it.
 logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 def locate(name: str, folder: Path) -> Path:
-    """The absolute path of `name`, which is relative to `folder`.
-
-    If there is no such file, this tries Unicode's other way of spelling an accent, and reads
-    backslashes as Windows does.
-    """
-    spellings = [name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD"))]
-    spellings.append(name.replace("\\", "/"))
-    paths = [Path(os.path.abspath(folder / os.path.expanduser(each))) for each in spellings]
-    return next((path for path in paths if os.path.exists(path)), paths[0])
+    """The absolute path of `name`, which is relative to `folder`."""
+    return Path(os.path.abspath(folder / os.path.expanduser(name)))
 
 
 class PathResolver:
@@ -78,40 +71,36 @@ def missing(path: Path) -> str:
     return f"there is no file {shown(path)}"
 
 
-def read_text(path: Path, notice: Notice) -> str:
-    """Reads a text file in any Unicode encoding or in Windows-1252, with any line endings."""
+def decoded(data: bytes, name: str, notice: Notice) -> str:
+    """Turns a file's bytes into text in which every line ends in a newline alone.
+
+    A byte-order mark decides the encoding, and otherwise the first of the list that fits. Latin-1
+    always fits, so the library never goes on to ask a detector that may happen to be installed.
+    """
     from bs4 import UnicodeDammit  # here, so that `--help` does not pay for it
 
+    read = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"])
+    if read.original_encoding in ("windows-1252", "latin-1"):
+        notice(f"{name} is not UTF-8, so it is read as {read.original_encoding}")
+    return io.StringIO(read.unicode_markup, newline=None).read()
+
+
+def read_text(path: Path, notice: Notice) -> str:
+    """Reads a manifest, or a file that one names."""
     try:
         with path.open("rb") as file:
-            data = file.read(limits.FILE_BYTES + 1)
+            data = file.read(_MOST_BYTES + 1)
     except FileNotFoundError:
         raise InputError(missing(path)) from None
     except OSError as error:
         raise InputError(f"cannot read {shown(path)}: {error.strerror}") from None
-    if len(data) > limits.FILE_BYTES:
-        raise InputError(f"{shown(path)} is over {limits.FILE_BYTES // 10**6} MB; split it")
-    decoded = UnicodeDammit(data, [json.detect_encoding(data), "windows-1252"])
-    text = decoded.unicode_markup or ""
-    if "\0" in text.rstrip("\x1a\0"):
-        line = _line_of(r"\x00", text)
+    if len(data) > _MOST_BYTES:
+        raise InputError(f"{shown(path)} is over {_MOST_BYTES // 10**6} MB; split it")
+    text = decoded(data, shown(path), notice)
+    if found := _NOT_IN_TEXT.search(text):
+        line = text.count("\n", 0, found.start()) + 1
         raise InputError(
-            f"{shown(path)}:{line}: this is not text, as it holds a NUL; save it as UTF-8 text"
+            f"{shown(path)}:{line}: U+{ord(found[0]):04X} is not text; "
+            "save the file as UTF-8, without that character"
         )
-    if text and decoded.contains_replacement_characters:
-        line = _line_of(r"\ufffd", text)
-        notice(f"{shown(path)}:{line}: not UTF-8, and some characters are lost; save it as UTF-8")
-    elif not (decoded.original_encoding or "").startswith("utf"):
-        line = _line_of(r"[^\x00-\x7f]", text)
-        notice(f"{shown(path)}:{line}: not UTF-8, so it is read as Windows-1252")
-    # Drop a byte-order mark, and the Ctrl-Z or NUL padding that some programs put at the end.
-    text = text.lstrip("\ufeff").rstrip("\x1a\0")
-    if text.lstrip().startswith("```"):
-        raise InputError(f"{shown(path)}:1: remove Markdown's ``` from the first and last lines")
-    return re.sub(r"\r+\n?", "\n", text).replace("\xa0", " ")
-
-
-def _line_of(pattern: str, text: str) -> int:
-    """The number of the first line in which the pattern occurs, or 1 if it does not occur."""
-    match = re.search(pattern, text)
-    return text.count("\n", 0, match.start()) + 1 if match else 1
+    return text

@@ -12,6 +12,8 @@ from .text import PathResolver, locate
 Schema = dict[str, Any]  # a JSON Schema
 Steps = tuple[str | int, ...]  # the keys and indices that lead from a file's root to a value
 
+MOST_CELLS = 200_000  # more are refused before they can fill the memory
+
 
 def normalized_key(key: str) -> str:
     """Spells a key as benchcell does: `Memory-Limit` becomes `memory_limit`."""

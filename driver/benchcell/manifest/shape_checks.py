@@ -1,4 +1,4 @@
-"""Checks the shape of a table-batched embedding, so that no table or bag is silently dropped."""
+"""Checks a whole shape, for the built-in models whose keys depend on each other."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from ..errors import InputError
 from .reading import text
 from .reading.values import Value
 
-LIST_KEYS = ("tables", "bags")  # the shape keys whose values are lists, which `check` checks
+LIST_KEYS = ("tables", "bags")  # the shape keys whose values are lists, which `_tbe` checks
 _EXAMPLE = "shapes: [{tables: [[1000, 16], [50000, 64]]}]"
 
 
@@ -23,8 +23,8 @@ def _is_table(table: object) -> bool:
     return isinstance(table, list) and len(table) >= 2 and all(map(_is_size, table[:2]))
 
 
-def check(given: Mapping[str, Any], defaults: Mapping[str, Any], shape: Value) -> dict[str, str]:
-    """Checks one shape. If `tables` names a file, returns that name with its absolute path."""
+def _tbe(given: Mapping[str, Any], defaults: Mapping[str, Any], shape: Value) -> dict[str, str]:
+    """Checks a table-batched embedding, so that no table or bag is silently dropped."""
     values, files = {**defaults, **given}, {}
     tables = values["tables"]
     if isinstance(tables, str):
@@ -32,8 +32,10 @@ def check(given: Mapping[str, Any], defaults: Mapping[str, Any], shape: Value) -
         files[tables] = str(path)
         try:
             tables = json.loads(text.read_text(path, lambda _: None))
-        except (InputError, ValueError, RecursionError) as error:
-            raise shape.error(f"tables: {text.shown(path)}: {error}") from None
+        except InputError as error:
+            raise shape.error(f"tables: {error}") from None
+        except (ValueError, RecursionError) as error:
+            raise shape.error(f"tables: {text.shown(path)} is not JSON: {error}") from None
     if not isinstance(tables, list) or not tables or not all(map(_is_table, tables)):
         raise shape.error(
             f"tables must be a list of [rows, dim] pairs, not {str(tables)[:60]}. A mapping of "
@@ -53,3 +55,17 @@ def check(given: Mapping[str, Any], defaults: Mapping[str, Any], shape: Value) -
     if values["weighted"] and values["pooling"] != "sum":
         raise shape.error("weighted lookups need pooling sum")
     return files
+
+
+def _hf(given: Mapping[str, Any], defaults: Mapping[str, Any], shape: Value) -> dict[str, str]:
+    """Checks a Hugging Face model, so that no key is silently ignored."""
+    if given.get("context") and given.get("task", defaults["task"]) == "forward":
+        raise shape.error(
+            "`context` counts the tokens in the key-value cache, which the task forward does not "
+            "use; set `task` to prefill or decode"
+        )
+    return {}
+
+
+# A check returns the files that the shape names, each with its absolute path.
+BY_FAMILY = {"tbe": _tbe, "hf": _hf}
