@@ -59,6 +59,8 @@ def note_command(words: Iterable[str]) -> None:
     for word in words:
         for secret in secrets_in_text(word):
             _secrets.setdefault(secret, True)
+        if os.path.exists(path := word.partition(":")[0]):  # such as the file of `models.py:net`
+            note_name(path)
 
 
 def note_name(name: str) -> None:

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import unquote
 
+from benchcell_child.contract.catalogue import FUSERS
+
 Span = tuple[int, int]
 
 _SHORTEST = 8
@@ -101,7 +103,7 @@ def secrets_in_variable(name: str, value: str) -> Iterator[Secret]:
     yield from _secrets_in_urls(value)
     words = set(re.findall(r"[A-Z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).upper()))
     is_named_secret = any(map(_SECRET_WORD.fullmatch, words))
-    if not (is_named_secret or "KEY" in words) or os.path.exists(value):
+    if not (is_named_secret or "KEY" in words) or value in FUSERS or os.path.exists(value):
         return
     is_clear = is_named_secret or bool(words & _KINDS_OF_SECRET_KEY)
     long_lines = [line for line in map(str.strip, value.splitlines()) if len(line) >= _LONG]

@@ -110,3 +110,14 @@ def test_names_and_numbers_in_variables_change_no_result(scripted, monkeypatch):
     report = scripted.call_without_out("report", scripted.out, "--format", "json")
     assert json.loads(report.stdout)[1]["benchmark"] == "a"
     assert (scripted.call("run", "--resume").records, scripted.measured) == (result.records, [])
+
+
+def test_a_value_that_names_a_fuser_or_is_in_a_files_name_stays_in_the_saved_command(
+    scripted, monkeypatch
+):
+    monkeypatch.setenv("CACHE_KEY", "inductor")
+    monkeypatch.setenv("DB_PASSWORD", "benchmark")
+    scripted.write("benchmarks.py", "def net(): ...")
+    result = scripted.call("run", "benchmarks.py:net", "--fusers", "{name: mine, use: inductor}")
+    assert not is_masked(read_info(result.out).command)
+    assert (scripted.call("run", "--resume").code, scripted.measured) == (0, [])
