@@ -18,26 +18,6 @@ from benchcell_child.devices import Device
 from benchcell_child.timing.lost_time import Stopwatch
 from benchcell_child.timing.timer import Timer
 
-UPKEEP = """
-import itertools, torch, zoo
-
-def every(calls):
-    count = itertools.count(1)
-
-    def forward(x):
-        zoo.spin_for(0.0002 if next(count) % calls else 0.0002 * (1 + 2 * calls))
-        return x
-    return forward, torch.ones(1)
-"""
-
-
-def test_a_cost_that_only_some_calls_pay_shows_in_the_mean_whatever_its_period(project):
-    project.write("upkeep.py", UPKEEP)
-    benchmark = {"model": "upkeep.py:every", "shapes": {"calls": [4, 20]}}
-    for record in project.run({"fusers": "eager", "benchmarks": benchmark}, quick=False).records:
-        assert record["mean_s"] > 2 * record["time_s"]  # it is three times
-        assert "uneven" in {warning["code"] for warning in record["warnings"]}
-
 
 class ScriptedDevice(Device):
     """Its calls take 0.2 ms, and one in every `period` takes enough more to double the mean."""
@@ -51,6 +31,18 @@ class ScriptedDevice(Device):
     def time(self, call, calls):
         cold_s, self.cold_s = self.cold_s, 0.0
         return cold_s + sum(itertools.islice(self._costs, calls))
+
+
+def test_a_sample_of_many_calls_gives_the_time_of_one():
+    class Steady(Device):
+        def time(self, call, calls):
+            return 0.00002 * calls
+
+    inputs = types.SimpleNamespace(need_restoring=False, find_changes=lambda thorough=True: [])
+    timer = Timer(None, Steady("cpu"), inputs, lambda: 0)
+    timer.warm_up(32)
+    turn = timer.turn(0.001, 1)
+    assert (turn.time_s, turn.calls_per_sample) == (pytest.approx(0.00002), 10)
 
 
 @pytest.mark.parametrize("rewarming", [1, 3, 32])
@@ -86,7 +78,7 @@ def spin():
 os.sched_setaffinity(0, [int(sys.argv[1])])
 stopwatch = Stopwatch(Device("cpu"))
 stopwatch.open(cpus=1)
-print(stopwatch.time(spin, 1), stopwatch.lost_s)
+print(stopwatch.time(spin, 1), stopwatch.lost_s, stopwatch.last_wall_s)
 """
 
 
@@ -105,11 +97,10 @@ def busy_cpu():
             busy.kill()
 
 
-@pytest.mark.slow
 def test_time_that_a_busy_loop_takes_from_a_call_is_left_out(busy_cpu):
     output = subprocess.check_output([sys.executable, "-c", BESIDE_A_BUSY_LOOP, str(busy_cpu)])
-    seconds, lost_s = map(float, output.split())
-    assert 0.1 <= seconds < 0.15
+    seconds, lost_s, wall_s = map(float, output.split())
+    assert 0.1 <= seconds == pytest.approx(wall_s - lost_s)
     assert lost_s > 0.02
 
 
