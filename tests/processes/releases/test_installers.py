@@ -148,6 +148,7 @@ def test_uv_takes_only_the_index_from_the_users_settings(site, wheels, tmp_path,
     settings = f'index = [{{url = "{index}", default = true}}]\n{UV_SETTINGS}'
     if file == "pyproject.toml":
         workspace = '[tool.uv]\nworkspace = {members = ["mem*"]}\n'
+        workspace += 'build-backend = {module-name = "root"}\n'  # which a uv.toml may not have
         path.write_text(workspace + settings.replace("{table}", "tool.uv."))
     else:
         path.write_text(settings.replace("{table}", ""))

@@ -15,9 +15,9 @@ from ...errors import InputError
 
 # A setting is kept if its name has one of these words, however it is spelt and prefixed.
 _KEPT = re.compile(
-    r"\b(index|find-links|torch-backend|exclude-newer|uploaded-prior-to|offline|cache"
+    r"\b(index|pypi-url|find-links|torch-backend|exclude-newer|uploaded-prior-to|offline|cache"
     r"|host|proxy|certs?|tls|keyring|credentials|https?|timeout|retries|concurrent|git"
-    r"|build|binary|config-settings?|use-feature)\b"
+    r"|build(?!-backend)|binary|config-settings?|use-feature|preview)\b"
 )
 
 
