@@ -9,7 +9,7 @@ from fake_runner import group_of
 
 from benchcell.execute.jobs.resources import Device, Resources, most_jobs
 from benchcell.execute.jobs.schedule import Schedule
-from benchcell.execute.jobs.spare_gpus import alike_gpus
+from benchcell.processes.machine.gpus import alike_gpus
 
 GB = 10**9
 FOUR_CORES = Resources(cores=((0, 4), (1, 5), (2, 6), (3, 7)), free_bytes=16 * GB)

@@ -10,10 +10,10 @@ import sys
 from multiprocessing.connection import Connection
 
 from ...processes.machine import cpus
+from ...processes.machine.gpus import VISIBLE_GPUS
 from ...processes.machine.launch_context import Launch
 from ..executor import Method
 from .schedule import Placement
-from .spare_gpus import VISIBLE_GPUS
 from .worker import Event
 
 # The import path goes in the arguments, because the job's children would inherit PYTHONPATH.

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from ...cells import Group
 from ...processes.machine import cpus, gpus, memory
+from ...processes.machine.gpus import VISIBLE_GPUS, alike_gpus
 from ...units import count_text, size_text
-from .spare_gpus import VISIBLE_GPUS, alike_gpus
 
 JOB_BYTES = 10**9  # for a job's templates and its compiler, before any model
 

@@ -1,13 +1,14 @@
-"""Names an accelerator in the same way for every process on a machine, so that it can be locked."""
+"""Names accelerators so that they can be locked, and finds those that can stand for each other."""
 
 from __future__ import annotations
 
 import functools
+import itertools
 import os
 import subprocess
 from collections.abc import Mapping
 
-_QUERY = ("nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader")
+VISIBLE_GPUS = "CUDA_VISIBLE_DEVICES"
 _QUERY_TIMEOUT_S = 20.0
 
 
@@ -20,7 +21,7 @@ def physical_name(device: str, variables: Mapping[str, str] = os.environ) -> str
     number = int(index or 0)
     if kind != "cuda":
         return f"{kind}-{number}"
-    visible = variables.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    visible = variables.get(VISIBLE_GPUS, "").split(",")
     entry = (visible[number].strip() if number < len(visible) else "") or str(number)
     for position, uuid in enumerate(_uuids()):
         if entry == str(position) or uuid.startswith(entry):  # CUDA accepts the start of a UUID
@@ -28,13 +29,39 @@ def physical_name(device: str, variables: Mapping[str, str] = os.environ) -> str
     return f"cuda-{entry}"
 
 
+def alike_gpus() -> list[str]:
+    """Returns a value of CUDA_VISIBLE_DEVICES for each visible GPU, in the order of their numbers.
+
+    It returns none unless all of the machine's GPUs are of one model, and none is split by MIG.
+    """
+    rows = _query("uuid,name,mig.mode.current")
+    if len({tuple(row[1:]) for row in rows}) != 1 or rows[0][-1] == "Enabled":
+        return []
+    numbers = [str(number) for number in range(len(rows))]
+    if VISIBLE_GPUS not in os.environ:
+        return numbers
+
+    def exists(entry: str) -> bool:
+        is_uuid = entry.startswith("GPU-") and any(row[0].startswith(entry) for row in rows)
+        return is_uuid or entry in numbers
+
+    # CUDA ignores the first entry that names no GPU, and all that follow it.
+    return list(itertools.takewhile(exists, map(str.strip, os.environ[VISIBLE_GPUS].split(","))))
+
+
 @functools.cache
 def _uuids() -> list[str]:
     """Returns the UUIDs of the NVIDIA GPUs that this process can reach, in the order of the bus."""
+    return [uuid for uuid, *_ in _query("uuid")]
+
+
+def _query(fields: str) -> list[list[str]]:
+    """Returns a row of nvidia-smi's fields for each GPU, or none if it does not answer."""
+    words = ("nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader")
     try:
         answer = subprocess.run(
-            _QUERY, capture_output=True, text=True, check=True, timeout=_QUERY_TIMEOUT_S
+            words, capture_output=True, text=True, check=True, timeout=_QUERY_TIMEOUT_S
         )
     except (OSError, subprocess.SubprocessError):
         return []
-    return answer.stdout.split()
+    return [line.split(", ") for line in answer.stdout.splitlines()]
