@@ -13,6 +13,7 @@ import pytest
 from leaks import leaks
 from loopback import Loopback
 from project import PATIENCE_S, ROOT, Project, read_lines, wait_until
+from repository import FAST, SLOW
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it looks into /proc")
 
@@ -122,6 +123,45 @@ def sweep(two_workers):
         *words, "--resume", env=env, out=result.out
     )
     return result
+
+
+def test_fastest_searches_each_case_on_one_worker_and_resumes(two_workers):
+    _, manifest, _, *flags = two_workers.words({"n": [1, 2]}, budget="0s")
+    words = ["fastest", manifest, *flags, "--fusers", "eager,jit"]
+    result = two_workers.call(*words)
+    answers = json.loads((result.out / "fastest.json").read_text())
+    assert (result.code, [answer["shape"]["n"] for answer in answers]) == (0, [1, 2])
+    before = result.records
+    assert two_workers.call(*words, "--resume").records == before
+    two_workers.assert_workers_are_clean()
+
+
+def test_workers_compare_and_bisect_the_trees_that_they_are_sent(two_workers, repo):
+    repo.prefix = two_workers.dask.inside
+    repo.add_benchmark(gate="none")
+    good, bad = repo.commit(FAST), repo.commit(SLOW)
+    cluster = ["--cluster", two_workers.dask.address]
+    result = repo.benchcell("compare", "--base", good, *cluster, standalone=True)
+    line = result.comparisons["net/-/eager"]
+    assert (result.code, line["verdict"]) == (1, "slower")
+    assert line["head"]["evidence"]["modules"]["mylib"] == f"{repo.path}/src/mylib/__init__.py"
+    resumed = repo.standalone.call("compare", "--resume", "--out", result.out, out=result.out)
+    assert (resumed.code, "keeping 1 cell" in resumed.stderr) == (1, True)
+    found = repo.benchcell("bisect", "--good", good, "--bad", bad, *cluster, standalone=True)
+    assert json.loads((found.out / "bisect.json").read_text())["culprits"] == [bad]
+    two_workers.assert_workers_are_clean()
+
+
+@pytest.mark.slow
+def test_a_workers_own_copy_of_the_project_does_not_pass_for_both_sides(cluster, repo):
+    own_copy = cluster.remote.write("clone/mylib/__init__.py", FAST)
+    cluster.dask.worker(PYTHONPATH=str(own_copy.parents[1]))
+    repo.prefix = cluster.dask.inside
+    repo.add_benchmark(pythonpath=[])
+    base, _ = repo.commit(FAST), repo.commit(SLOW)
+    flags = ["--base", base, "--cluster", cluster.dask.address]
+    result = repo.benchcell("compare", *flags, standalone=True)
+    assert (result.code, "from one installed copy" in result.stderr) == (2, True)
 
 
 def test_records_come_back_in_order_with_a_local_runs_exit_code_and_progress(two_workers, sweep):

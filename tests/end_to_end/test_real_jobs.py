@@ -27,6 +27,14 @@ def start_two_held_groups(project):
     return driver, gates
 
 
+def test_fastest_searches_two_cases_in_real_jobs(project):
+    flags = ["--shape", "batch=1,2", "--fusers", "eager,jit", "--budget", "0s", "--jobs", "2"]
+    result = project.standalone.call("fastest", "mlp", *flags, "--out", "out")
+    assert (result.code, len(result.records)) == (0, 4)
+    assert "with 2 groups at once" in result.stderr
+    project.assert_nothing_left()
+
+
 def jobs_of(driver):
     return [child for child in psutil.Process(driver.pid).children() if child.children()]
 

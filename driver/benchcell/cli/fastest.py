@@ -28,7 +28,10 @@ def execute(request: FastestRequest, console: Console, session: Session) -> int:
             write_result(render([read_folder(result.folder, console.notice)]))
 
     result = fastest(request, session, hints.show_early_stop(request, console, show))
-    show(result)
+    if request.shard and not result.answers and result.has_all_winners:
+        console.notice(f"shard {request.shard} is empty: there are more shards than cases")
+    else:
+        show(result)
     if result.wrote_output:
         write_result(f"Code: {request.output}\n")
     return ExitCode.OK if result.has_all_winners else ExitCode.NO_ANSWER

@@ -79,7 +79,9 @@ class _FastestSweep(RecordSweep):
         self, request: FastestRequest, session: Session, folder: Folder, plan: Plan, deadline: float
     ) -> None:
         super().__init__(request, session, folder, plan)
-        self._request, self._deadline = request, deadline
+        self._floor_db, self._deadline = request.floor_db, deadline
+        # A way that is picked by name is tried, whatever the others have shown.
+        self._from_table = not ("fusers" in request.overrides or request.cells)
         self.answers: dict[str, Fastest] = {}  # by group
         self._earlier: dict[str, list[Measured]] = {}  # the ways to go on from, by group
         self._unfinished: dict[str, Group] = {}
@@ -111,19 +113,19 @@ class _FastestSweep(RecordSweep):
         self, group: Group, saved: Mapping[str, Record], build_of: BuildOf
     ) -> str | None:
         answer = self.answers.get(_name(group))
-        if answer is None or any(
-            member.cell.id not in saved and member.cell.fuser.name not in answer.not_tried
-            for member in group.members
-        ):
+        if answer is None:
+            return UNFINISHED
+        untried = {way.cell.fuser.name for way in group.members if way.cell.id not in saved}
+        if was_cut_short(answer):
+            return "--time-limit had cut their search short"
+        if untried - set(answer.not_tried if self._from_table else ()):
             return UNFINISHED
         planned = {way.cell.fuser.name for way in self.group_of[group.members[0].cell.id].members}
         if any(one.group == answer.group and one.fuser not in planned for one in saved.values()):
             return "their search had other ways"
         if answer.fuser is None:
             return "their search had no winner"
-        if changed := what_changed_in(group, saved, build_of):
-            return changed
-        return "--time-limit had cut their search short" if was_cut_short(answer) else None
+        return what_changed_in(group, saved, build_of)
 
     def _finished_ways(
         self, group: Group, saved: Mapping[str, Record], build_of: BuildOf
@@ -164,16 +166,19 @@ class _FastestSweep(RecordSweep):
 
     def method_now(self, group: Group, executor: Executor) -> Method:
         """Gives the search an equal share of the time that is left."""
-        request, rounds = self._request, math.ceil(len(self._unfinished) / executor.at_once)
-        limit_s = (self._deadline - self.session.now()) / max(rounds, 1)
-        # A way that is picked by name is tried, whatever the others have shown.
-        from_table = not ("fusers" in request.overrides or request.cells)
-        return Search(request.floor_db, limit_s, from_table, self._earlier.get(_name(group), ()))
+        rounds = max(math.ceil(len(self._unfinished) / executor.at_once), 1)
+        limit_s = (self._deadline - self.session.now()) / rounds
+        return Search(
+            self._floor_db, limit_s, self._from_table, self._earlier.get(_name(group), ())
+        )
 
     def save(self, done: GroupDone) -> list[tuple[str, str]]:
         records = [result.record for result in done.results]
         name, group = records[0].group, self.group_of[records[0].id]
-        self.put_results(done.results, replaced=() if done.is_partial else cell_ids([group]))
+        if done.answer or done.is_partial:
+            self.put_results(done.results, replaced=cell_ids([group]) if done.answer else ())
+        elif unsaved := [one for one in done.results if one.record.id not in self.lines]:
+            self.put_results(unsaved)  # its workers were lost, which says nothing of earlier ways
         outcomes = [(one.id, _outcome(one)) for one in records if one.id not in self._counted]
         self._counted.update(record.id for record in records)
         if done.answer:

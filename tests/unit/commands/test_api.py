@@ -90,6 +90,13 @@ def test_each_function_has_a_keyword_for_every_option_of_its_command(name, capsy
     assert {"resume", "jobs", "cluster"} <= keywords
 
 
+def test_fastest_takes_a_shard_and_resumes_it(scripted):
+    scripted.write_manifest("ab")
+    first = benchcell.fastest("bench.json", fusers=["eager", "jit"], shard="2/2", out="found")
+    assert [answer.benchmark for answer in first] == ["b"]
+    assert (benchcell.fastest(out="found", resume=True), scripted.measured) == (first, [])
+
+
 def test_compare_and_load_comparison_raise_on_bad_input(scripted):
     with pytest.raises(ValueError, match="the two sides are the same"):
         benchcell.compare("nets.py:a")

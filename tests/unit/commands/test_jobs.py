@@ -77,6 +77,25 @@ def test_compare_gives_the_same_verdicts_in_the_same_order(scripted, in_jobs):
     assert len(in_jobs) == 3
 
 
+def test_fastest_searches_each_case_in_a_job_with_the_time_of_a_whole_round(scripted, in_jobs):
+    scripted.write_manifest("abc")
+    scripted.behaviour = {f"{name}/-/jit": Script(call_s=5e-4, prepare_s=1) for name in "abc"}
+    flags = ["--fusers", "eager,jit", "--jobs", "3", "--time-limit", "8s"]
+    result = scripted.call("fastest", "bench.json", *flags)
+    first, *_ = answers = json.loads((result.out / "fastest.json").read_text())
+    assert ([answer["benchmark"] for answer in answers], len(in_jobs)) == (list("abc"), 3)
+    assert (first["fuser"], result.code) == ("jit", 0)
+
+
+def test_a_bisect_measures_the_cells_of_a_step_in_jobs(scripted, in_jobs):
+    scripted.write_manifest("ab")
+    pythons = [scripted.write_interpreter(f"env{n}", a=ms, b=ms) for n, ms in enumerate((1, 1, 2))]
+    result = scripted.call("bisect", "bench.json", "--pythons", *pythons, "--jobs", "2")
+    assert json.loads((result.out / "bisect.json").read_text())["culprits"] == pythons[2:]
+    assert in_jobs[:2] == ["a/-/eager", "b/-/eager"]
+    assert (scripted.call("bisect", "--resume", "--jobs", "1").code, scripted.measured) == (0, [])
+
+
 def test_more_jobs_than_cores_are_lowered_with_a_notice(scripted):
     result = scripted.call("run", "nets.py:a", "--shape", "n=1,2,3,4,5", "--quick", "--jobs", "9")
     assert "--jobs 9 is lowered to 4, because benchcell may use 4 physical cores" in result.stderr

@@ -7,6 +7,7 @@ import pytest
 from fake_runner import FakeHost, Script
 from project import read_lines
 
+from benchcell import version
 from benchcell.errors import MachineError
 from benchcell.results import file_versions
 from benchcell.results.folder import Folder
@@ -114,7 +115,7 @@ def test_an_interpreter_without_torch_is_refused_and_nothing_is_touched(
     assert "cannot import torch" in result.stderr
 
 
-@pytest.mark.parametrize("name", ["run", "compare"])
+@pytest.mark.parametrize("name", ["run", "fastest", "compare", "bisect"])
 def test_a_mistyped_folder_does_not_run_the_default_manifest(scripted, name):
     result = scripted.call(name, "--resume", out="typo")
     assert (result.code, result.out.exists(), scripted.host) == (2, False, None)
@@ -131,6 +132,69 @@ def test_a_bare_resume_keeps_the_options_of_a_command_without_a_target(scripted)
     for _ in range(2):
         resumed = scripted.call("run", "--resume")
         assert (resumed.code, resumed.records, scripted.measured) == (0, before, [])
+
+
+def test_an_option_that_is_given_again_counts_even_at_its_default(scripted):
+    scripted.call("run", "nets.py:a", "--quick", "--launch", "spawn", "--budget", "1s")
+    resumed = scripted.call("run", "--resume", "--launch", "fork")
+    request = json.loads((resumed.out / "run.json").read_text())["request"]
+    assert ("launch" in request, request["budget"], request["quick"]) == (False, ["1s"], True)
+
+
+def test_a_secret_that_was_not_saved_is_asked_for_again(scripted):
+    variant = json.dumps({"name": "own", "use": "jit", "env": {"MY_TOKEN": "s3cr3t-v4lue-9"}})
+    scripted.behaviour = {"b/-/own": "ctrl-c"}
+    stopped = scripted.call("run", "nets.py:a", "nets.py:b", "--fusers", variant)
+    before, scripted.behaviour = stopped.records, {}
+    assert "s3cr3t" not in stopped.stderr + (stopped.out / "run.json").read_text()
+    for refused in (scripted.call("run", "--resume"), scripted.resume_as_told(stopped)):
+        assert (refused.code, refused.records) == (2, before)
+        assert "a secret in --fusers" in refused.stderr
+    resumed = scripted.call("run", "--resume", "--fusers", variant)
+    assert (resumed.code, scripted.measured) == (0, ["b/-/own"])
+
+
+@pytest.fixture
+def change_benchcell(monkeypatch):
+    """Returns a function after which benchcell has the same version, and other code."""
+
+    def change():
+        for module in (
+            "results.fingerprint",
+            "results.run_info",
+            "commands.sweep",
+            "search.bisecting.journal",
+        ):
+            monkeypatch.setattr(f"benchcell.{module}.code_digest", lambda: "0123abcd")
+
+    return change
+
+
+def test_results_of_other_code_are_not_mixed_with_new_ones(scripted, command, change_benchcell):
+    before = lines(scripted.call(*command))
+    change_benchcell()
+    refused = scripted.call(*command, "--resume", "--cell", CELLS[0])
+    assert (refused.code, lines(refused)) == (2, before)
+    resumed = scripted.call(*command, "--resume")
+    assert (scripted.measured, dropped(resumed)) == (CELLS, before)
+
+
+def test_a_bisect_starts_again_with_other_code(scripted, change_benchcell):
+    scripted.write_manifest("a")
+    pythons = [scripted.write_interpreter(f"env{ms}", a=ms) for ms in (1, 2)]
+    scripted.call("bisect", "bench.json", "--pythons", *pythons)
+    change_benchcell()
+    resumed = scripted.call("bisect", "--resume")
+    assert (resumed.code, scripted.measured, len(dropped(resumed))) == (0, CELLS[:1], 1)
+
+
+def test_the_digest_follows_the_code(tmp_path, monkeypatch):
+    monkeypatch.setattr(version, "__file__", str(tmp_path / "version.py"))
+    digests = []
+    for text in ("x = 1", "x = 2", "x = 1"):
+        (tmp_path / "module.py").write_text(text)
+        digests.append(version.code_digest.__wrapped__())
+    assert digests[0] == digests[2] != digests[1]
 
 
 def test_the_printed_command_resumes_the_default_manifest_before_anything_is_saved(scripted):

@@ -31,6 +31,7 @@ from ...processes.scratch import remove_tree
 from ...results.records import Status
 from ...results.run_info import WorkerFacts
 from ...sides.releases.overlays import Overlays
+from ...sides.revisions.checkouts import Untestable
 from ...timesheet import Activity
 from ..executor import GroupDone, Method, work_for_driver
 from . import events
@@ -91,8 +92,9 @@ class WorkerSession:
             self._overlays = Overlays(self.host(), self._enter, cwd=cwd, variables=self.variables)
         try:
             return self._overlays.for_member(on_worker(member, self.job, self.root))
-        except InputError as error:  # the plain class, which Dask can send to the driver
-            raise InputError(f"worker {self._worker.address}: {error}") from None
+        except InputError as error:  # the plain classes are those that Dask can send
+            kind = Untestable if isinstance(error, Untestable) else InputError
+            raise kind(f"worker {self._worker.address}: {error}") from None
 
     def _enter(self, subject: str, phase: Phase) -> None:
         self.set_progress(Activity.of(subject, phase))
