@@ -2,8 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from benchcell_child.contract.messages import LinesTraced, OperatorsProfiled
-from benchcell_child.contract.profiles import OperatorUse, Part, Place
+from benchcell_child.contract.profiles import (
+    LinesTraced,
+    OperatorsProfiled,
+    OperatorUse,
+    Part,
+    Place,
+)
 
 
 @dataclass(frozen=True)

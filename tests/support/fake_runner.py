@@ -17,7 +17,7 @@ from fake_profiles import Line, report_of, turn_of
 
 from benchcell.cells import Cell, Group, Member, Side, Stopping
 from benchcell.processes.faults import Fault
-from benchcell_child.contract import messages, side_outputs
+from benchcell_child.contract import checks, messages, profiles, side_outputs
 from benchcell_child.contract.downloads import ModelFound
 from benchcell_child.contract.messages import Quantity
 from benchcell_child.contract.outcomes import Phase, Status
@@ -44,7 +44,7 @@ class Script:
     report: messages.Finished | Callable[[int], messages.Finished] = field(
         default_factory=messages.Finished
     )
-    check: messages.CheckResult = field(default_factory=messages.CheckResult)
+    check: checks.CheckResult = field(default_factory=checks.CheckResult)
     new_values: messages.NewValuesTried = field(default_factory=messages.NewValuesTried)
     clock_speed: float = 1.0
     # The seconds that a call takes beyond `call_s`, by the number of the call in its process.
@@ -53,7 +53,7 @@ class Script:
     # How its outputs compare with the other side's, at first and, if that differs, in each rerun.
     outputs: side_outputs.OutputsCompared = field(default_factory=side_outputs.OutputsCompared)
     reruns: tuple[side_outputs.OutputsCompared | Fault, ...] = ()
-    reference_facts: messages.ReferenceFacts = field(default_factory=messages.ReferenceFacts)
+    reference_facts: checks.ReferenceFacts = field(default_factory=checks.ReferenceFacts)
     # Raised in its phase by every child from number `faulty_child` on.
     fault: Fault | None = None
     faulty_child: int = 0
@@ -148,7 +148,7 @@ class FakeRunner:
         return messages.SingleCallsTimed(tuple(seconds), tuple(map(self._script.wall_s, seconds)))
 
     def list_packages(self):
-        return messages.PackagesListed()
+        return profiles.PackagesListed()
 
     def _program(self):
         return [Line("work(x)", python_us=self._call_s(0) * 1e6)]
@@ -262,10 +262,10 @@ class FakeHost:
             if isinstance(outcome, Fault):
                 raise outcome
             return outcome
-        if isinstance(job, messages.CheckOutputs):
+        if isinstance(job, checks.CheckOutputs):
             owners = [self.owners[candidate.folder] for candidate in job.candidates]
-            checks = tuple(self.script(owner).check for owner in owners)
-            return reply(checks, self.script(member).reference_facts)
+            results = tuple(self.script(owner).check for owner in owners)
+            return reply(results, self.script(member).reference_facts)
         return reply()
 
     def recover(self):

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 
 import torch
 
-from ..contract.messages import Accuracy, CheckMethod
+from ..contract.checks import Accuracy, CheckMethod
 from ..state.nested import Opaque
-from . import differences, mask_values, measures
+from . import differences, mask_values, measures, snr
 from .allowances import Draws, Float64, Nudges, Pair
 from .bounds import Bounds
 from .ignored_outputs import is_listed
-from .results import WEIGHTS, Key, Kind, Results
+from .results import Key, Kind, Results
 
 
 @dataclass
@@ -27,13 +27,6 @@ class Judgement:
     is_numeric: bool = False  # whether the problem is in values, so that rounding may explain it
     unchecked: str | None = None  # why passing proves little
     hint_about_ties: str = ""  # to add to the problem, if ties could be its cause
-
-
-def _joint_snr_db(pairs: Sequence[Pair]) -> float:
-    """Returns the signal-to-noise ratio of several tensors, taken as one."""
-    signal = sum(measures.rms(pair.want) ** 2 * pair.want.numel() for pair in pairs)
-    noise = sum(pair.distance.rms**2 * pair.want.numel() for pair in pairs)
-    return 10 * math.log10(max(signal / noise, 1e-30)) if noise else math.inf
 
 
 class Judge:
@@ -127,7 +120,11 @@ class Judge:
             if pair.distance.largest == math.inf:
                 return Judgement(accuracy, differences.not_finite(key, pair))
         if min_snr_db is not None:
-            return self._judge_by_snr(pairs, accuracy, min_snr_db, results)
+            accuracy.method = CheckMethod.SNR
+            if problem := snr.problem_with(pairs, accuracy, min_snr_db, results, self.eager):
+                return Judgement(accuracy, problem)
+            unchecked = snr.why_unchecked(pairs, accuracy) or self._why_unchecked()
+            return Judgement(accuracy, unchecked=unchecked)
         methods = {}
         for key, pair in pairs.items():
             if (method := self._method_that_accepts(key, pair)) is None:
@@ -243,54 +240,6 @@ class Judge:
             equal_share=1 - unequal / count if count else None,
             ignored=tuple(key.path for key in self.ignored),
         )
-
-    def _judge_by_snr(
-        self, pairs: dict[Key, Pair], accuracy: Accuracy, min_snr_db: float, results: Results
-    ) -> Judgement:
-        """Judges by the worst float output. Integers, such as labels, are allowed to change."""
-        accuracy.method = CheckMethod.SNR
-        if accuracy.snr_db is not None and accuracy.snr_db < min_snr_db:
-            ratio = f"{accuracy.snr_db:.1f} dB"
-            problem = f"its signal-to-noise ratio is {ratio}, under min_snr_db ({min_snr_db:g})"
-            return Judgement(accuracy, problem)
-        if reason := self._gradient_problem(pairs, min(min_snr_db, min_snr_db / 2), results):
-            return Judgement(accuracy, reason)
-        if reason := self._update_problem(pairs, min(min_snr_db, min_snr_db / 4)):
-            return Judgement(accuracy, reason)
-        has_floats = any(measures.is_inexact(pair.want) for pair in pairs.values())
-        if not has_floats and accuracy.equal_share is not None and accuracy.equal_share < 1:
-            unchecked = (
-                "it has no floating-point output, so there is no signal-to-noise ratio; "
-                f"{math.floor(accuracy.equal_share * 1000) / 10:g}% of its values equal eager's"
-            )
-            return Judgement(accuracy, unchecked=unchecked)
-        return Judgement(accuracy, unchecked=self._why_unchecked())
-
-    def _gradient_problem(
-        self, pairs: dict[Key, Pair], floor_db: float, results: Results
-    ) -> str | None:
-        """Judges all gradients as one signal, because some of them hold only rounding noise."""
-        gradients = {key: pair for key, pair in pairs.items() if key.kind is Kind.GRADIENT}
-        for key, pair in gradients.items():
-            if key.path in results.without_gradient - self.eager.without_gradient:
-                return differences.in_values(key, pair, results)
-        if (snr_db := _joint_snr_db(list(gradients.values()))) < floor_db:
-            return (
-                f"the signal-to-noise ratio of its gradients is {round(snr_db)} dB, under half of "
-                f"min_snr_db ({floor_db:g})"
-            )
-        return None
-
-    def _update_problem(self, pairs: dict[Key, Pair], floor_db: float) -> str | None:
-        """Does the same for a step's updates, whose signs Adam takes even from tiny gradients."""
-        snr_db = _joint_snr_db([pair for key, pair in pairs.items() if key.family == WEIGHTS])
-        if snr_db < floor_db:
-            return (
-                f"the signal-to-noise ratio of its updates to the weights is {round(snr_db)} dB, "
-                f"under a quarter of min_snr_db ({floor_db:g}); 16-bit weights lose small updates, "
-                "which autocast does not"
-            )
-        return None
 
     def _why_unchecked(self) -> str | None:
         """Says why results that match eager's may still be wrong."""

@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..contract.messages import Accuracy, Candidate, CheckMethod, CheckResult, ReferenceFacts
+from ..contract.checks import Accuracy, Candidate, CheckMethod, CheckResult, ReferenceFacts
 from ..state.snapshot import load
 from . import measures
 from .judge import Judge, Judgement

@@ -1,8 +1,9 @@
-"""The values in which a child says where the time of a call goes."""
+"""The messages in which a timed child says where the time of a call goes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Optional
 
+from .codec import Message
 from .outcomes import Word
 
 # In operators.json from an accelerator, this starts the name of an operator's time on the host.
@@ -68,3 +69,51 @@ class CompilerNotes:
     graph_breaks: tuple[Note, ...] = ()  # with the reason
     recompiles: tuple[Note, ...] = ()  # of functions that still pay for it, with the failed guard
     nodes: tuple[Note, ...] = ()  # of its graphs, each with its operation and its result's shape
+
+
+@dataclass(frozen=True)
+class ListPackages(Message):
+    """Asks a child which packages it has imported."""
+
+
+@dataclass(frozen=True)
+class PackagesListed(Message):
+    """The reply to ListPackages, by top-level name."""
+
+    packages: dict[str, Package] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class TraceLines(Message):
+    """Asks a child to time the lines of the project's code, in calls that take about this long."""
+
+    seconds: float
+    packages: tuple[str, ...] = ()  # the installed packages that count as the project's
+
+
+@dataclass(frozen=True)
+class LinesTraced(Message):
+    """The reply to TraceLines. The places are those of OperatorsProfiled, or the first of them."""
+
+    plain_s: float  # the time of a call that is not traced
+    seconds: tuple[float, ...]  # at each place, in one call
+    events: tuple[float, ...]  # how often the tracer ran there
+
+
+@dataclass(frozen=True)
+class ProfileOperators(Message):
+    """Asks a child that has traced its lines for the operators that they call."""
+
+    calls: int = 0  # if not 0, it gives the mean of this many, and not the median of a few
+
+
+@dataclass(frozen=True)
+class OperatorsProfiled(Message):
+    """The reply to ProfileOperators."""
+
+    places: tuple[Place, ...]
+    operators: tuple[OperatorUse, ...] = ()
+    guards_share: float = 0.0  # the fraction of the wrapper's time in which it checks guards
+    formatting: tuple[Place, ...] = ()  # the places that turn a tensor into text
+    entry: Optional[Place] = None  # where the model's function, or else its factory, starts
+    compiler: CompilerNotes = field(default_factory=CompilerNotes)

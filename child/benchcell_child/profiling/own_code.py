@@ -7,9 +7,8 @@ import os
 import sys
 from collections.abc import Collection, Iterable
 
-from ..contract.messages import PackagesListed
 from ..contract.paths import is_inside, is_installed
-from ..contract.profiles import Package, Part, Place
+from ..contract.profiles import Package, PackagesListed, Part, Place
 from ..import_log import sources
 
 _LONGEST_TEXT = 200

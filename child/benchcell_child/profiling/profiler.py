@@ -10,14 +10,17 @@ from collections.abc import Iterable, Sequence
 from ..cell.model import BuiltModel
 from ..compilers import dynamo_frames, dynamo_internals
 from ..compilers.dynamo_frames import Remark
-from ..contract.messages import (
+from ..contract.model_catalogue import model_entry
+from ..contract.profiles import (
+    CompilerNotes,
     LinesTraced,
+    Note,
     OperatorsProfiled,
+    Part,
+    Place,
     ProfileOperators,
     TraceLines,
 )
-from ..contract.model_catalogue import model_entry
-from ..contract.profiles import CompilerNotes, Note, Part, Place
 from ..contract.workload import Tree
 from ..preparation import PreparedCell
 from ..timing.timer import COLD_CACHE_MATTERS_S, Timer

@@ -10,7 +10,8 @@ from ..cell.model import BuiltModel
 from ..check import shared_state
 from ..check.cases import CaseRunner, write_weights
 from ..check.trials import Case, Trial, recorded_trials
-from ..contract.messages import Assign, RecordOtherWeights, Saved
+from ..contract.checks import RecordOtherWeights
+from ..contract.messages import Assign, Saved
 from ..preparation import PreparedCell
 from ..state.snapshot import save
 from .conversation import Conversation

@@ -28,14 +28,8 @@ from ..check.nudges import nudged_results
 from ..check.stale_outputs import find_stale_output
 from ..check.trials import Case, Trial, recorded_trials
 from ..check.verdict import EagerCall, Expectations
-from ..contract.messages import (
-    Assign,
-    CheckOutputs,
-    CheckScope,
-    CheckStage,
-    OutputsChecked,
-    ReferenceFacts,
-)
+from ..contract.checks import CheckOutputs, CheckScope, CheckStage, OutputsChecked, ReferenceFacts
+from ..contract.messages import Assign
 from ..failures import describe
 from ..preparation import PreparedCell
 from ..state import snapshot

@@ -16,20 +16,18 @@ from ..contract.messages import (
     Assign,
     Finish,
     Finished,
-    ListPackages,
     Prepare,
     Prepared,
-    ProfileOperators,
     Quantity,
     Readings,
     TakeTurn,
     TimeSingleCalls,
-    TraceLines,
     TryNewValues,
     WarmedUp,
     WarmUp,
 )
 from ..contract.outcomes import Phase
+from ..contract.profiles import ListPackages, ProfileOperators, TraceLines
 from ..failures import BadModel
 from ..fusers import Proof
 from ..preparation import PROFILING_CALLS, PreparedCell

@@ -13,7 +13,7 @@ import torch
 from ..check import differences, measures
 from ..check.judge import Judge, Judgement
 from ..check.results import Key, Results
-from ..contract.messages import CheckMethod
+from ..contract.checks import CheckMethod
 from ..contract.side_outputs import CompareOutputs, Finding, OutputsCompared
 from .alignment import is_finite, outputs, what_both_have
 

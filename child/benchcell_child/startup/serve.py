@@ -6,15 +6,9 @@ import os
 
 from ..contract import system
 from ..contract.channel import Channel
+from ..contract.checks import CheckOutputs, RecordOtherWeights
 from ..contract.downloads import FindModel
-from ..contract.messages import (
-    Assign,
-    CheckOutputs,
-    Prepare,
-    RecordOtherWeights,
-    SaveCode,
-    SaveProfile,
-)
+from ..contract.messages import Assign, Prepare, SaveCode, SaveProfile
 from ..roles.code_dump import save_code
 from ..roles.conversation import Conversation
 from ..roles.download import find_model

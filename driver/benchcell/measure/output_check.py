@@ -6,15 +6,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from benchcell_child.contract.catalogue import USER_FUSER, fuser_entry
-from benchcell_child.contract.messages import (
+from benchcell_child.contract.checks import (
     Accuracy,
     CheckMethod,
     CheckResult,
     CheckScope,
-    Recording,
     RecordOtherWeights,
-    Saved,
 )
+from benchcell_child.contract.messages import Recording, Saved
 from benchcell_child.contract.outcomes import Phase, Status
 
 from ..processes.faults import Fault

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from benchcell_child.contract import messages
+from benchcell_child.contract import messages, profiles
 from benchcell_child.contract.catalogue import setup_steps
 from benchcell_child.contract.codec import Message
 from benchcell_child.contract.outcomes import Phase
@@ -83,15 +83,15 @@ class ProcessRunner:
         self.process.enter(Phase.MEASURE)
         return self.process.ask(request, messages.SingleCallsTimed)
 
-    def list_packages(self) -> messages.PackagesListed:
-        return self.process.ask(messages.ListPackages(), messages.PackagesListed)
+    def list_packages(self) -> profiles.PackagesListed:
+        return self.process.ask(profiles.ListPackages(), profiles.PackagesListed)
 
-    def trace_lines(self, request: messages.TraceLines) -> messages.LinesTraced:
+    def trace_lines(self, request: profiles.TraceLines) -> profiles.LinesTraced:
         self.process.enter(Phase.MEASURE)
-        return self.process.ask(request, messages.LinesTraced)
+        return self.process.ask(request, profiles.LinesTraced)
 
-    def profile_operators(self, request: messages.ProfileOperators) -> messages.OperatorsProfiled:
-        return self.process.ask(request, messages.OperatorsProfiled)
+    def profile_operators(self, request: profiles.ProfileOperators) -> profiles.OperatorsProfiled:
+        return self.process.ask(request, profiles.OperatorsProfiled)
 
     def finish(self, request: messages.Finish) -> messages.Finished:
         self.phase_started(Phase.CHECK)  # the child checks its results and proves its fuser

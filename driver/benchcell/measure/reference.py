@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from benchcell_child.contract.catalogue import DTYPE_FLOORS_DB, SCHEMES
-from benchcell_child.contract.messages import (
+from benchcell_child.contract.checks import (
     Candidate,
     CheckOutputs,
     CheckResult,

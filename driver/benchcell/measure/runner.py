@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from benchcell_child.contract import messages
+from benchcell_child.contract import messages, profiles
 from benchcell_child.contract.codec import Message
 from benchcell_child.contract.downloads import ModelFound
 from benchcell_child.contract.outcomes import Phase
@@ -49,13 +49,13 @@ class Runner(Protocol):
 
     def time_single_calls(self, request: messages.TimeSingleCalls) -> messages.SingleCallsTimed: ...
 
-    def list_packages(self) -> messages.PackagesListed: ...
+    def list_packages(self) -> profiles.PackagesListed: ...
 
-    def trace_lines(self, request: messages.TraceLines) -> messages.LinesTraced: ...
+    def trace_lines(self, request: profiles.TraceLines) -> profiles.LinesTraced: ...
 
     def profile_operators(
-        self, request: messages.ProfileOperators
-    ) -> messages.OperatorsProfiled: ...
+        self, request: profiles.ProfileOperators
+    ) -> profiles.OperatorsProfiled: ...
 
     def finish(self, request: messages.Finish) -> messages.Finished: ...
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from benchcell_child.contract.messages import CheckMethod
+from benchcell_child.contract.checks import CheckMethod
 from benchcell_child.contract.workload import REDUCED_DTYPES
 
 from ..cells import FuserKind

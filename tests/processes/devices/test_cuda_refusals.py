@@ -7,7 +7,8 @@ import torch
 from torch.utils import cpp_extension
 
 from benchcell_child.cell import build, conversion
-from benchcell_child.contract.messages import Assign, CheckOutputs, CheckScope, CheckStage
+from benchcell_child.contract.checks import CheckOutputs, CheckScope, CheckStage
+from benchcell_child.contract.messages import Assign
 from benchcell_child.contract.workload import Fuser, Workload
 from benchcell_child.failures import BadModel, UnsupportedHere
 from benchcell_child.fusers import open_adapter, quantization

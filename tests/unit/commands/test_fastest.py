@@ -8,7 +8,8 @@ from fake_runner import Script
 
 from benchcell.search.ways.code import source_of
 from benchcell.search.ways.table import WAYS
-from benchcell_child.contract.messages import Accuracy, CheckResult, Finished, ModelFacts, Quantity
+from benchcell_child.contract.checks import Accuracy, CheckResult
+from benchcell_child.contract.messages import Finished, ModelFacts, Quantity
 
 WRONG = Script(call_s=1e-4, check=CheckResult(Accuracy(snr_db=3.0), problem="it differs"))
 

@@ -4,7 +4,8 @@ import pytest
 from fake_runner import Script
 
 from benchcell.cli.dispatch import run_command
-from benchcell_child.contract.messages import CheckResult, Finished, ModelFacts, Quantity
+from benchcell_child.contract.checks import CheckResult
+from benchcell_child.contract.messages import Finished, ModelFacts, Quantity
 
 KNOWN = Script(call_s=0.002, report=Finished({Quantity.DEVICE_TIME: 0.002}))
 RIGHT_ANSWERS = {

@@ -9,14 +9,9 @@ from fake_runner import Script
 
 from benchcell.measure.weights import ModelFinder
 from benchcell.processes.log import Log
+from benchcell_child.contract.checks import Accuracy, CheckResult
 from benchcell_child.contract.downloads import ModelFound
-from benchcell_child.contract.messages import (
-    Accuracy,
-    CheckResult,
-    Finished,
-    ModelFacts,
-    Provenance,
-)
+from benchcell_child.contract.messages import Finished, ModelFacts, Provenance
 
 OFFLINE = ModelFound("the hub is away")
 NARROW = {"name": "bf16", "use": "eager", "dtype": "bfloat16"}

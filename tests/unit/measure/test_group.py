@@ -10,7 +10,8 @@ from fake_runner import Script, crash, group_of
 from benchcell.errors import MachineError
 from benchcell.measure.group import measure_group
 from benchcell.processes.faults import KeeperLost
-from benchcell_child.contract.messages import CheckResult, Finished, ModelFacts, Quantity
+from benchcell_child.contract.checks import CheckResult
+from benchcell_child.contract.messages import Finished, ModelFacts, Quantity
 from benchcell_child.contract.outcomes import Phase, Status
 
 MB = 10**6

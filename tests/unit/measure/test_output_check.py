@@ -8,7 +8,8 @@ from fake_runner import FakeHost, Script, crash, group_of
 from benchcell.measure.group import measure_group
 from benchcell.processes.faults import Fault
 from benchcell.reports.remarks import footnotes
-from benchcell_child.contract.messages import CheckResult, Finished, ModelFacts, NewValuesTried
+from benchcell_child.contract.checks import CheckResult
+from benchcell_child.contract.messages import Finished, ModelFacts, NewValuesTried
 from benchcell_child.contract.outcomes import Phase, ReasonCode, Status
 
 UNCHECKED = Script(check=CheckResult(unchecked="nothing finite"))

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from benchcell_child.contract.messages import OperatorsProfiled
-from benchcell_child.contract.profiles import Note, Part, Place
+from benchcell_child.contract.profiles import Note, OperatorsProfiled, Part, Place
 
 from ... import units
 from ...results.causes import CauseKind

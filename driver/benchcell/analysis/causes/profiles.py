@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from benchcell_child.contract.messages import LinesTraced, OperatorsProfiled
-from benchcell_child.contract.profiles import Place
+from benchcell_child.contract.profiles import LinesTraced, OperatorsProfiled, Place
 
 # Tracing slows the interpreter for about this long around each event. It leaves kernels alone.
 _AROUND_AN_EVENT_S = 2e-6

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from benchcell_child.contract.catalogue import fuser_entry
-from benchcell_child.contract.messages import OperatorsProfiled
-from benchcell_child.contract.profiles import Part, Place
+from benchcell_child.contract.profiles import OperatorsProfiled, Part, Place
 from benchcell_child.contract.workload import Fuser
 
 from ...results.causes import Cause, CauseKind

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from benchcell_child.contract.messages import LinesTraced, Prepare, ProfileOperators, TraceLines
+from benchcell_child.contract.messages import Prepare
 from benchcell_child.contract.paths import is_installed
-from benchcell_child.contract.profiles import Package
+from benchcell_child.contract.profiles import LinesTraced, Package, ProfileOperators, TraceLines
 
 from ...analysis.causes.profiles import Gap, Profile, ProfilePair
 from ...processes.faults import Fault

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from benchcell_child.contract.messages import CheckMethod
+from benchcell_child.contract.checks import CheckMethod
 from benchcell_child.contract.workload import Workload
 
 from ... import units
