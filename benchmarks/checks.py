@@ -73,13 +73,11 @@ def architectures(folder: Path) -> list[Row]:
         {**shared, "fusers": ["eager", "jit", "inductor", "onnxruntime"]},
         {**shared, "fusers": ["eager", "aot_eager", "inductor"], "modes": "train"},
     ]
-    records, _ = run(
-        folder,
-        {"preload": "transformers.modeling_utils", "timeout": "10m", "benchmarks": benchmarks},
-        "--quick",
-        "--jobs",
-        "2",
+    path, out = write_manifest(
+        folder, {"preload": "transformers.modeling_utils", "benchmarks": benchmarks}
     )
+    subprocess.run([*BENCHCELL, "run", path, "--out", out, "--quick"], capture_output=True)
+    records = read_lines(out / "results.jsonl")
     alarms = [
         record["id"]
         for record in records

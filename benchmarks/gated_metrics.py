@@ -20,6 +20,7 @@ UNCHANGED_JOBS, PLANTED_JOBS = 40, 20
 # Far less than the default, to keep these sections short. The planted compile time gets more,
 # because it is the closest to its threshold.
 _BUDGET, _COMPILE_BUDGET = "2s", "10s"
+_PASSING = ("same", "faster", "inconclusive")
 _MODELS = "gated_models.py"
 # By the metric that is planted: what is planted, the cell's fuser, and the verdict to expect.
 _PLANTED = {
@@ -86,6 +87,31 @@ def gates_unchanged(folder: Path, jobs: int = UNCHANGED_JOBS) -> list[Row]:
         Row("What they reported", ", ".join(a for x in lines for a in _alarms(x)) or "nothing"),
         Row(f"Metrics `inconclusive` in those, with a budget of {_BUDGET}", listed or "none"),
         Row("Wall time a job of one compiled cell", f"{fmean(s for _, s in results):.0f} s"),
+    ]
+
+
+def gates_default(folder: Path, jobs: int = UNCHANGED_JOBS) -> list[Row]:
+    """Counts the jobs that fail between commits that do the same work, with default settings."""
+    history = History(folder / "repo")
+    benchmarks = [
+        {"model": f"{_MODELS}:mlp", "fusers": "eager"},
+        {
+            "model": f"{_MODELS}:memory_bound",
+            "shapes": {"kind": ["chain", "fills"]},
+            "fusers": "eager",
+        },
+    ]
+    commits = [_commit(history, benchmarks, regressed=False) for _ in range(jobs + 1)]
+    with neighbours():
+        results = two_at_a_time(lambda pair: _compare(history, *pair), itertools.pairwise(commits))
+    failed = sum(any(line["verdict"] not in _PASSING for line in job) for job, _ in results)
+    lines = [line for job, _ in results for line in job]
+    verdicts = Counter(line["verdict"] for line in lines)
+    return [
+        Row(f"Jobs that fail, of {jobs}", str(failed), "at most 2", failed <= 2),
+        Row("Their cells", ", ".join(f"{count} {name}" for name, count in verdicts.most_common())),
+        Row("What they reported", ", ".join(a for x in lines for a in _alarms(x)) or "nothing"),
+        Row("Wall time a job of three cells", f"{fmean(s for _, s in results):.0f} s"),
     ]
 
 

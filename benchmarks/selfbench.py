@@ -48,6 +48,7 @@ _ONLY_IF_NAMED = (
     speed.inductor,
     speed.scale,
     gate.continuous,
+    gated_metrics.gates_default,
     gated_metrics.gates_unchanged,
     gated_metrics.gates_planted,
     bisects.bisects,

@@ -59,4 +59,11 @@ def compile_with_aot_eager(model, inputs):
 
 def _cpu_seconds():
     """Leaves out torch's own imports, as benchcell's compile time does."""
-    return time.thread_time() - library_imports.total().seconds
+    return time.thread_time() - library_imports.SHARED.seconds
+
+
+def memory_bound(kind):
+    """Makes temporaries of 6 MB or 24 MB, so that the allocator decides its time and its memory."""
+    if kind == "chain":
+        return (lambda x: ((x * 0.5) * (x + 1) + (x - 1)).relu()), torch.randn(1536, 1024)
+    return (lambda parts: [torch.full_like(x, 2) for x in parts]), ([torch.ones(6_000_000)] * 3,)
