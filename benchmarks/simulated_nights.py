@@ -15,7 +15,7 @@ from benchcell.analysis.history.changes import Kind
 from benchcell.results.comparisons import Comparison, Verdict
 from benchcell.results.records import Record, Status
 from benchcell.results.run_info import RunInfo
-from benchcell.results.saved import Saved
+from benchcell.results.saved import SavedComparison
 from benchcell.results.sides import SavedSide
 
 _MONTHS, _NIGHTS, _CELLS, _STEPPING, _CREEPING = 100, 30, 20, 10, 2
@@ -63,7 +63,7 @@ def _month(chance: random.Random, base_of: Callable[[int], int]) -> Counter[str]
         ]
         sides = [SavedSide(commit=f"{n + 1:040}") for n in (base, night)]
         info = RunInfo(in_turns=True, base=sides[0], head=sides[1])
-        saved.append(Saved(Path(str(night)), info, [], lines))
+        saved.append(SavedComparison(Path(str(night)), info, lines))
     changes = histories(saved)[0].changes
     found = [steps.get(c.cell) == c.night for c in changes if c.kind is Kind.STEP]
     crept = {c.cell for c in changes if c.kind is Kind.CREEP} & creeping

@@ -81,7 +81,7 @@ def load(directory: StrPath) -> list[Record]:
     """
     from .results.saved import read_run
 
-    return read_run(Path(directory), Console().notice).records
+    return list(read_run(Path(directory), Console().notice).records)
 
 
 @masking.entry_point
@@ -107,12 +107,12 @@ def load_comparison(directory: StrPath) -> list[Comparison]:
 
     If planned cells have no verdict, a line on stderr says so.
     """
-    from .results.saved import read_saved
+    from .results.saved import SavedComparison, read_saved
 
-    comparisons = read_saved(Path(directory), Console().notice).comparisons
-    if comparisons is None:
+    saved = read_saved(Path(directory), Console().notice)
+    if not isinstance(saved, SavedComparison):
         raise InputError(f"{directory} holds no comparison.jsonl; name a comparison's folder")
-    return comparisons
+    return list(saved.comparisons)
 
 
 @masking.entry_point

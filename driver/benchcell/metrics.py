@@ -103,7 +103,7 @@ COMPILE_TIME = Metric(
     unit="s",
     quantity=Quantity.COMPILE_TIME,
     sampling=Sampling.FIRST_PROCESS,
-    text=units.compile_text,
+    text=units.time_text,
     chart_note="From an empty cache, with the number of calls that it takes to earn it back.",
     threshold=0.2,
     smallest_change=1.0,
@@ -167,7 +167,7 @@ METRICS = (
         unit="s",
         quantity=Quantity.COMPILE_TIME,
         sampling=Sampling.LATER_PROCESSES,
-        text=units.compile_text,
+        text=units.time_text,
         in_tables=False,
     ),
     Metric(
@@ -202,19 +202,14 @@ def _count_text(count: float | None) -> str:
     return "" if count is None else f"{count:,.0f}"
 
 
-def _memory_text(size: float | None) -> str:
-    """Gives a small size two digits, so that it agrees with the ratio that stands beside it."""
-    return f"{size / 1e6:.2g} MB" if size and 1e6 <= size < 1e7 else units.size_text(size)
-
-
 MEAN_GATE = GateMetric(name="mean", label="mean time", text=units.time_text, threshold=0.25)
 MEMORY_GATE = GateMetric(
-    name="memory", label="peak memory", text=_memory_text, threshold=0.1, smallest_change=4e6
+    name="memory", label="peak memory", text=units.size_text, threshold=0.1, smallest_change=4e6
 )
 COMPILE_GATE = GateMetric(
     name="compile",
     label="compile time",
-    text=units.compile_text,
+    text=units.time_text,
     threshold=0.2,
     smallest_change=0.02,
 )

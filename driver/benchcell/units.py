@@ -34,24 +34,11 @@ def time_text(seconds: float | None) -> str:
     return "" if seconds is None else _scaled(seconds, units)
 
 
-def compile_text(seconds: float | None) -> str:
-    """A compile time, always in seconds."""
-    if seconds is None:
-        return ""
-    if seconds < 0.01:
-        return "<0.01 s"
-    if seconds < 1:
-        return f"{seconds:.2f} s"
-    return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
-
-
 def size_text(size: float | None) -> str:
-    """A number of bytes, in MB or GB."""
+    """A number of bytes, such as `1.50 MB`. Less than 1 MB cannot be measured."""
     if size is None:
         return ""
-    if size < 1e6:
-        return "<1 MB"
-    return f"{size / 1e6:.0f} MB" if size < 999.5e6 else f"{_three_digits(size / 1e9)} GB"
+    return "<1 MB" if size < 1e6 else _scaled(size, ((1e9, "GB"), (1e6, "MB")))
 
 
 def rate_text(per_second: float | None, unit: str) -> str:
@@ -84,6 +71,20 @@ def interval_text(interval: Sequence[float] | None) -> str:
     scale = 10**decimals
     low, high = math.floor(low * scale) / scale, math.ceil(high * scale) / scale
     return f"{low:.{decimals}f}-{high:.{decimals}f}"
+
+
+def change_text(ratio: float | None, interval: Sequence[float] | None = None) -> str:
+    """A ratio as a change, always in per cent: `+5.1%`, or `+241% (+230% to +252%)`."""
+    if ratio is None:
+        return ""
+    percent = round(100 * (ratio - 1), 1) or 0.0  # which is never -0.0
+    text = f"{percent:+.1f}%" if percent < 100 else f"{float(f'{percent:.3g}'):+,.0f}%"
+    return f"{text} ({change_interval_text(interval)})" if interval else text
+
+
+def change_interval_text(interval: Sequence[float] | None) -> str:
+    """The interval of a change, such as `-0.4% to +3.4%`."""
+    return " to ".join(map(change_text, interval or ()))
 
 
 def duration_text(seconds: float) -> str:

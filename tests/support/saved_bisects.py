@@ -31,7 +31,9 @@ def save_bisect(path):
             1.25 if (question.head, question.attempt) == ("c15", 1) else 1.015,
         )
         interval = (ratio / reach, ratio * reach)
-        reading = Reading(by_ratio(ratio, interval, 0.05), 0.05, ratio, interval)
+        reading = Reading(
+            by_ratio(ratio, interval, 0.05), 0.05, ratio, interval, base=base / 1e3, head=head / 1e3
+        )
         return question.answered({"net/-/eager": judged(reading, "slower", question.cutoff)})
 
     def ask(question):

@@ -11,7 +11,7 @@ from saved_runs import record
 from benchcell.results.comparisons import Comparison, Verdict
 from benchcell.results.records import to_json, to_line
 from benchcell.results.run_info import RunInfo
-from benchcell.results.saved import Saved
+from benchcell.results.saved import SavedComparison, SavedRun
 from benchcell.results.sides import SavedSide
 
 FIRST_NIGHT = datetime.datetime(2026, 3, 1, 2, tzinfo=datetime.timezone.utc)
@@ -31,7 +31,9 @@ def compared(name, ratio, half_width=0.01, metrics=None, **head_fields):
     base = record("eager", name=name, time_s=1e-3)
     if isinstance(ratio, str):
         head = record("eager", name=name, status=ratio, reason="scripted")
-        return Comparison(id=base.id, verdict=Verdict.BROKEN, base=base, head=head)
+        return Comparison(
+            id=base.id, verdict=Verdict.BROKEN, reason=f"it is now {ratio}", base=base, head=head
+        )
     return Comparison(
         id=base.id,
         verdict=Verdict.SAME,
@@ -55,7 +57,7 @@ def night(day, lines, base="v1", head=None, planned=(), **info):
         "rerun": ("benchcell", "compare", "bench.yaml", "--base", str(base), "--precision", "1%"),
         "request": {"command": "compare", "targets": "bench.yaml", "base": base, "precision": "1%"},
     }
-    return Saved(Path(f"nights/{day:02}"), _info(day, **fields | info), [], lines)
+    return SavedComparison(Path(f"nights/{day:02}"), _info(day, **fields | info), lines)
 
 
 def run(day, records, folder=None, **info):
@@ -65,7 +67,7 @@ def run(day, records, folder=None, **info):
         request={"command": "run", "targets": "bench.yaml", "quick": True},
         **info,
     )
-    return Saved(Path(folder or f"nights/{day:02}"), info, records)
+    return SavedRun(Path(folder or f"nights/{day:02}"), info, records)
 
 
 def noisy_nights(levels, chance, base_of=lambda day: "v1", noise=0.003, half_width=0.01):
@@ -87,5 +89,5 @@ def save(root, folders):
         path = root / saved.folder
         path.mkdir(parents=True)
         (path / "run.json").write_text(to_json(saved.info.to_dict()))
-        name = "results.jsonl" if saved.comparisons is None else "comparison.jsonl"
-        (path / name).write_text("".join(map(to_line, saved.comparisons or saved.records)))
+        name = "results.jsonl" if isinstance(saved, SavedRun) else "comparison.jsonl"
+        (path / name).write_text("".join(map(to_line, saved.lines)))

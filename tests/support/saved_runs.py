@@ -3,9 +3,13 @@
 import itertools
 import json
 import random
+from pathlib import Path
 
 from benchcell.ids import AXIS_DEFAULTS, GroupIds
+from benchcell.reports import render
 from benchcell.results.records import Latency, ProcessSamples, Record, Status, to_line
+from benchcell.results.run_info import RunInfo
+from benchcell.results.saved import SavedRun
 
 HOSTILE = "=cmd|</script><img src=x onerror=window.hacked=1> [a](http://x) **b** \x1b[2J\x00]]>"
 FUSERS = ("eager", "jit", "te", "onednn", "inductor")
@@ -109,3 +113,8 @@ def record(fuser, interval=None, status="ok", name="net", **fields):
         **identity,
         **fields,
     )
+
+
+def as_text(*records):
+    """Returns what `run` prints about these records."""
+    return render.text(SavedRun(Path("out"), RunInfo(), records))

@@ -19,8 +19,8 @@ benchcell bisect bench.yaml --for broken --pythons torch-2.11/bin/python torch-2
 
 def execute(request: BisectRequest, console: Console, session: Session) -> int:
     from ..commands.bisect import bisect
-    from ..reports.findings import render
-    from ..results.folder import BISECT
+    from ..reports import render
+    from ..results.saved import read_folder
 
     result = bisect(
         request,
@@ -28,7 +28,7 @@ def execute(request: BisectRequest, console: Console, session: Session) -> int:
         on_interrupt=lambda folder: console.notice(f"to resume: {hints.resuming(request, folder)}"),
     )
     console.clear()
-    write_result(f"{render(result)}\nResults: {result.folder / BISECT}\n")
+    write_result(render.text(read_folder(result.folder, console.notice)))
     if (
         result.culprits
         and not request.profile

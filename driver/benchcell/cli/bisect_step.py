@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from ..errors import ExitCode
 from ..execute.session import Session
 from ..reports.console import Console, write_result
@@ -22,14 +24,18 @@ _MEANING_TO_GIT = {
 
 def execute(request: BisectStepRequest, console: Console, session: Session) -> int:
     from ..commands.bisect_step import bisect_step
-    from ..reports.comparison import render
+    from ..reports import render
+    from ..results.run_info import RunInfo
+    from ..results.saved import SavedComparison
 
     result = bisect_step(request, session)
     if result.why_untestable is not None:
         console.notice(f"this commit cannot be judged: {result.why_untestable}")
         return ExitCode.CANNOT_JUDGE
     console.clear()
-    write_result(render(result.comparisons, result.header, result.folder, in_turns=True))
+    info = RunInfo(header=tuple(result.header), in_turns=True)
+    saved = SavedComparison(result.folder or Path(), info, result.comparisons)
+    write_result(render.text(saved, has_folder=bool(result.folder)))
     code = result.exit_code()
     if request.regression != "slower":
         write_result(

@@ -14,12 +14,10 @@ if TYPE_CHECKING:
 
 def show(result: ComparisonResult, console: Console) -> None:
     """Prints the table of verdicts."""
-    from ..reports.comparison import render
+    from ..reports import render
 
     console.clear()
-    write_result(
-        render(result.comparisons, result.header, result.folder, result.in_turns, result.missing)
-    )
+    write_result(render.text(result.saved))
 
 
 def add_to_github_summary(result: ComparisonResult, console: Console) -> None:

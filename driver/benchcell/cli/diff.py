@@ -21,6 +21,8 @@ def execute(request: DiffRequest, console: Console, session: Session) -> int:
     comparisons.add_to_github_summary(result, console)
     comparisons.show(result, console)
     code = exit_code(result.comparisons, request.strict)
-    if code is ExitCode.OK and (result.head_is_incomplete or (request.strict and result.missing)):
+    if code is ExitCode.OK and (
+        result.head_is_incomplete or (request.strict and result.saved.missing)
+    ):
         return ExitCode.NO_ANSWER
     return code

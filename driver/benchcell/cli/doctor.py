@@ -44,7 +44,8 @@ def execute(request: DoctorRequest, console: Console, session: Session) -> int:
 
 def _self_test(request: DoctorRequest, console: Console, session: Session) -> int:
     from ..commands.self_test import Outcome, self_test
-    from ..reports.grids import aligned
+    from ..reports.document import Column, Row, Table
+    from ..reports.formats.table import fitted
     from ..results.records import Status
 
     if request.fusers:
@@ -57,11 +58,13 @@ def _self_test(request: DoctorRequest, console: Console, session: Session) -> in
                 result.device: finding.check,
                 "result": finding.outcome.value,
                 "expected": finding.expected,
-                "measured": escape_controls(finding.measured),
+                "measured": finding.measured,
             }
             for finding in result.findings
         ]
-        lines += aligned(rows, rows[0]) if rows else _status_lines(result.device, result.eager)
+        columns = [Column(title, is_text=True, spare=0) for row in rows[:1] for title in row]
+        table = fitted(Table(columns, list(map(Row, rows))))
+        lines += table or _status_lines(result.device, result.eager)
         lines.append("")
     eager = [result.eager for result in results]
     lines += _machine_lines(eager)
@@ -75,7 +78,7 @@ def _self_test(request: DoctorRequest, console: Console, session: Session) -> in
 
 
 def _machine_lines(records: list[Record]) -> list[str]:
-    from ..reports.table import conditions
+    from ..reports.summary import conditions
 
     return wrapped(conditions(records))
 

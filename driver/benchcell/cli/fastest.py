@@ -18,14 +18,14 @@ benchcell fastest mlp --fusers eager,onednn,onnxruntime,frozen"""
 
 def execute(request: FastestRequest, console: Console, session: Session) -> int:
     from ..commands.fastest import FastestResult, fastest
-    from ..reports.formats.table import render
+    from ..reports import render
     from ..results.folder import RESULTS
     from ..results.saved import read_folder
 
     def show(result: FastestResult) -> None:
         console.clear()
         if (result.folder / RESULTS).exists():
-            write_result(render([read_folder(result.folder, console.notice)]))
+            write_result(render.text(read_folder(result.folder, console.notice)))
 
     result = fastest(request, session, hints.show_early_stop(request, console, show))
     if request.shard and not result.answers and result.has_all_winners:

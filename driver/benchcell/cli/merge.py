@@ -16,19 +16,20 @@ EXAMPLES = "benchcell merge shard-1 shard-2 shard-3 --out nightly"
 def execute(request: MergeRequest, console: Console, session: Session) -> int:
     from ..analysis.verdicts import exit_code
     from ..commands.merge import merge
-    from ..reports.formats.table import render
+    from ..reports import render
+    from ..results.saved import SavedFastest, SavedRun
 
     result = merge(request, session)
     code = ExitCode.OK
     if result.comparison:
         comparisons.add_to_github_summary(result.comparison, console)
         code = exit_code(result.comparison.comparisons, bool(result.saved.info.strict))
-    elif (answers := result.saved.fastest) is not None:
-        if not (answers and all(answer.fuser for answer in answers)):
+    elif isinstance(result.saved, SavedFastest):
+        if not (result.saved.fastest and all(answer.fuser for answer in result.saved.fastest)):
             code = ExitCode.NO_ANSWER
-    elif not any(record.time_s for record in result.saved.records):
+    elif isinstance(result.saved, SavedRun) and not any(r.time_s for r in result.saved.records):
         code = ExitCode.NO_ANSWER
-    write_result(render([result.saved]))
+    write_result(render.text(result.saved))
     for problem in result.problems:
         console.notice(problem)
     return ExitCode.FAILED if result.problems else code

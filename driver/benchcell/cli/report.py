@@ -41,7 +41,6 @@ REQUEST = ReportRequest
 
 
 def execute(request: ReportRequest, console: Console, session: Session) -> int:
-    from ..reports import history
     from ..results.discovery import read_folders
     from ..results.outputs import REPORT, write_output
 
@@ -49,11 +48,7 @@ def execute(request: ReportRequest, console: Console, session: Session) -> int:
         formats.SUFFIXES.get(request.output.suffix.lower()) if request.output else None
     )
     report_format = formats.FORMATS[request.format or format_of_suffix or "table"]
-    saved = history.with_lost_shards(read_folders(request.folders, console.notice), console.notice)
-    text = report_format.render(saved)
-    if not report_format.shows_gaps:
-        for gap in history.gap_texts(saved):
-            console.notice(gap)
+    text = report_format.render(read_folders(request.folders, console.notice), console.notice)
     if request.output:
         write_output(request.output, text, REPORT)
     else:

@@ -42,19 +42,15 @@ def execute(request: RunRequest, console: Console, session: Session) -> int:
 
 
 def _show(request: RunRequest, result: RunResult, console: Console) -> None:
+    from ..reports import render
     from ..reports.causes import command_for_records
-    from ..reports.table import render
+    from ..results.run_info import RunInfo
+    from ..results.saved import SavedRun
 
     rerun = [*hints.program(), *request.repeated().to_words()]
     console.clear()
-    write_result(
-        render(
-            result.records,
-            result.folder,
-            lambda record: hints.command(request.repeated(cells=(record.id,))),
-            result.missing,
-        )
-    )
+    info = RunInfo(rerun=tuple(rerun), planned=tuple(m.cell.id for m in result.plan.members))
+    write_result(render.text(SavedRun(result.folder, info, result.records)))
     if result.plan.shard and result.plan.shard.count > 1:
         console.notice(result.plan.shard.header_line)
     if not request.profile and (command := command_for_records(rerun, result.records)):

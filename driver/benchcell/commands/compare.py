@@ -107,7 +107,7 @@ class _CompareSweep(Sweep[Comparison]):
             other_shards_can_answer=any(
                 [member.skip for member in pair.members] == [None, None] for pair in of_other_shards
             ),
-            missing=len(self._pairs) - len(self.lines),
+            planned=tuple(self._pairs),
             rerun=("benchcell", *self._request.repeated().to_words()),
         )
 

@@ -51,7 +51,7 @@ def diff(request: DiffRequest, session: Session) -> ComparisonResult:
             tuple(header),
             comparisons,
             in_turns=False,
-            missing=len(planned) - len(comparisons),
+            planned=tuple(planned),
             head_is_incomplete=bool(runs["head"].gap),
         )
         measured = runs["head"].info.saved_request() or runs["base"].info.saved_request()

@@ -13,7 +13,14 @@ from ..results.fastest import FASTEST
 from ..results.folder import COMPARISON, RESULTS, Folder
 from ..results.records import Record, to_line
 from ..results.run_info import read_info
-from ..results.saved import Saved, read_folder
+from ..results.saved import (
+    Saved,
+    SavedComparison,
+    SavedFastest,
+    SavedNothing,
+    SavedRun,
+    read_folder,
+)
 from .saving import SUMMARY, ComparisonResult
 
 
@@ -28,14 +35,14 @@ class MergeResult:
 
 def merge(request: MergeRequest, session: Session) -> MergeResult:
     """Copies the records and files of the shards that belong together into a new folder."""
-    shards = []
+    shards: list[Saved] = []
     for path in request.folders:
         if request.out and request.out.resolve() == path.resolve():
             raise InputError(f"--out: {path} is one of the shards; name a new folder")
         if (path / RESULTS).exists() or (path / COMPARISON).exists():
             shards.append(read_folder(path, session.listener.notice))
         else:  # a shard that never started is one of the merge's problems, not an error
-            shards.append(Saved(path, read_info(path), []))
+            shards.append(SavedNothing(path, read_info(path)))
     merger = merging.merge(shards)
     with Folder(request.out) as folder:
         save = _save_comparison if merger.is_comparison else _save_run
@@ -50,23 +57,23 @@ def _save_run(merger: merging.Merger, folder: Folder) -> MergeResult:
             records.append(line)
     folder.write_info(merger.info)
     folder.replace(RESULTS, map(to_line, records))
-    if (answers := merger.answers) is not None:
-        folder.write_json(FASTEST, answers)
-    return MergeResult(Saved(folder.path, merger.info, records, fastest=answers), merger.problems)
+    if (answers := merger.answers) is None:
+        return MergeResult(SavedRun(folder.path, merger.info, records), merger.problems)
+    folder.write_json(FASTEST, answers)
+    return MergeResult(SavedFastest(folder.path, merger.info, records, answers), merger.problems)
 
 
 def _save_comparison(merger: merging.Merger, folder: Folder) -> MergeResult:
     for shard in merger.shards:
         folder.copy_logs_and_profiles(shard.folder)
     comparisons = [line for _, line in merger.lines if isinstance(line, Comparison)]
-    saved = Saved(folder.path, merger.info, [], comparisons)
-    header, missing = tuple(saved.header), len(saved.missing)
+    saved = SavedComparison(folder.path, merger.info, comparisons)
     result = ComparisonResult(
         folder.path,
-        header,
+        tuple(saved.header),
         comparisons,
         in_turns=True,
-        missing=missing,
+        planned=tuple(saved.missing),
         rerun=saved.info.rerun or (),
     )
     folder.write_info(saved.info)

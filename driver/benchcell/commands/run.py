@@ -32,11 +32,6 @@ class RunResult:
     plan: Plan
     records: list[Record]  # in the plan's order
 
-    @property
-    def missing(self) -> int:
-        """How many planned cells have no record, because the run stopped early."""
-        return len(self.plan.members) - len(self.records)
-
 
 def run(
     request: RunRequest,

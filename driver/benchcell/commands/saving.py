@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..manifest.benchmarks import Benchmark
-from ..reports.comparison import markdown
+from ..reports import render
 from ..reports.operators import with_operator_table
 from ..requests.commands import LongRequest
 from ..requests.saved import to_data
@@ -15,6 +15,7 @@ from ..results.comparisons import Comparison
 from ..results.folder import Folder
 from ..results.records import Measured, Record
 from ..results.run_info import RunInfo
+from ..results.saved import SavedComparison
 from ..sides.revisions.git import head_commit
 
 SUMMARY = "summary.md"
@@ -29,15 +30,20 @@ class ComparisonResult:
     comparisons: list[Comparison]
     in_turns: bool  # whether the sides were timed in turns; two saved runs were not
     other_shards_can_answer: bool = False  # whether this is a shard, and others have cells to time
-    missing: int = 0  # how many planned cells have no verdict, because it was interrupted
+    planned: tuple[str, ...] = ()  # the ids of its cells, with those that have no verdict
     rerun: tuple[str, ...] = ()  # the command that repeats it, if the sides took turns
     head_is_incomplete: bool = False  # in a `diff`, whether the newer run lacks planned cells
 
+    @property
+    def saved(self) -> SavedComparison:
+        info = RunInfo(
+            header=self.header, in_turns=self.in_turns, planned=self.planned, rerun=self.rerun
+        )
+        return SavedComparison(self.folder, info, self.comparisons)
+
     def summary(self) -> str:
         """Returns the Markdown summary for a pull request."""
-        return markdown(
-            self.comparisons, self.header, self.in_turns, missing=self.missing, rerun=self.rerun
-        )
+        return render.markdown(self.saved)
 
 
 def describe_start(request: LongRequest, benchmarks: Sequence[Benchmark] = ()) -> RunInfo:

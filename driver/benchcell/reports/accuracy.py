@@ -13,10 +13,8 @@ from ..cells import FuserKind
 from ..results.records import Record
 from ..search.ways.choices import has_random_weights
 
-_SHAPES_ONLY = "structure"  # a method that only the first release wrote
 
-
-def text(record: Record) -> str:
+def text(record: Record, even_if_usual: bool = False) -> str:
     """Says how close a cell is to eager, as in `41 dB`. Empty if that is nothing to remark on.
 
     It is worth saying for a reduced precision, for quantisation, and wherever the check needed
@@ -26,24 +24,27 @@ def text(record: Record) -> str:
     if not accuracy or record.fuser_kind == FuserKind.EAGER:
         return ""
     method = accuracy.get("method", CheckMethod.TOLERANCE)
-    if method == CheckMethod.TOLERANCE and not record.dtype.startswith(REDUCED_DTYPES):
+    is_usual = method == CheckMethod.TOLERANCE and not record.dtype.startswith(REDUCED_DTYPES)
+    if is_usual and not even_if_usual:
         return ""
-    if method == _SHAPES_ONLY:
-        return "shapes only"
     if method == CheckMethod.DRAWS:  # two random draws are far apart, so a distance would mislead
         return "random (draws)"
     distance = _distance(accuracy)
     if method in (CheckMethod.TOLERANCE, CheckMethod.SNR):
-        return (
-            f"{distance} (random)" if "dB" in distance and has_random_weights(record) else distance
-        )
+        return distance + " (random)" * (snr_db(record) is not None and has_random_weights(record))
     return f"{distance} ({method})".lstrip()
+
+
+def snr_db(record: Record) -> float | None:
+    """Returns the signal-to-noise ratio against eager, if it says how close the cell is."""
+    accuracy = record.accuracy or {}
+    return None if accuracy.get("method") == CheckMethod.DRAWS else accuracy.get("snr_db")
 
 
 def _distance(accuracy: dict[str, Any]) -> str:
     parts = []
-    if (snr_db := accuracy.get("snr_db")) is not None:
-        parts.append(f"{round(snr_db)} dB")
+    if (decibels := accuracy.get("snr_db")) is not None:
+        parts.append(f"{round(decibels)} dB")
     if (share := accuracy.get("equal_share")) is not None and share < 1:
         # Rounded down, so that one difference among many values does not read as 100%.
         parts.append(f"{math.floor(share * 1000) / 10:g}% equal")

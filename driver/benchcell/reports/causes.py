@@ -10,7 +10,8 @@ from ..analysis.verdicts import loses
 from ..results.causes import Cause, CauseKind, explained_share
 from ..results.comparisons import Comparison, Verdict
 from ..results.records import Record
-from .text import escape_controls, escape_markdown, wrapped
+from .document import Note, Notes
+from .text import escape_controls
 
 _NAMES = {
     CauseKind.PYTHON: "Python",
@@ -50,23 +51,27 @@ def text(cause: Cause) -> str:
     return "; ".join([f"{start}{title} {numbers}", *filter(None, facts)])
 
 
-def lines(causes: Sequence[Cause], indent: str, title: str = "why") -> list[str]:
-    """Renders the causes of one cell for the terminal."""
-    result = wrapped(f"{title}: {heading(causes)}", indent, indent + "    ")
-    for number, cause in enumerate(causes, 1):
-        result += wrapped(text(cause), f"{indent}{number:>3}. ")
-    return result
+def note(title: str, causes: Sequence[Cause], cells: Sequence[str] = ()) -> Note:
+    """Returns the causes of one cell, as a numbered list under their sum."""
+    items = [Note(text(cause), f"{n}.", share=cause.share) for n, cause in enumerate(causes, 1)]
+    return Note(heading(causes), name=title, blocks=[Notes(items)], cells=cells)
 
 
-def markdown(causes: Sequence[Cause], title: str) -> list[str]:
-    """Renders the causes of one cell as a paragraph and a numbered list."""
-    items = [f"{number}. {escape_markdown(text(cause))}" for number, cause in enumerate(causes, 1)]
-    return [f"**{escape_markdown(title)}:** {heading(causes)}.", "", *items, ""]
+def of_records(records: Sequence[Record]) -> Notes:
+    """Lists why the profiled cells of a run lose to their baselines, the worst first."""
+    profiled = [record for record in records if record.explained_share is not None]
+    return Notes(
+        [
+            note(f"Why {r.id} loses to {r.baseline_fuser or 'its baseline'}", r.causes, [r.id])
+            for r in sorted(profiled, key=lambda record: record.speedup or 1)
+        ]
+    )
 
 
-def title_of(record: Record) -> str:
-    """Returns the words that introduce the causes of a cell of a run."""
-    return f"Why {record.id} loses to {record.baseline_fuser or 'its baseline'}"
+def of_comparisons(lines: Sequence[Comparison]) -> Notes:
+    """Lists why the profiled cells of a comparison are slower."""
+    profiled = [line for line in lines if line.explained_share is not None]
+    return Notes([note(f"Why {x.id} is slower", x.causes, [x.id]) for x in profiled])
 
 
 def command_for_comparisons(rerun: Sequence[str], comparisons: Sequence[Comparison]) -> str | None:

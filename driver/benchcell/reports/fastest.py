@@ -1,25 +1,116 @@
-"""Words the answer of `fastest`: the winner first, and then why each other way lost."""
+"""The report on `fastest`: the winner and its code first, and then why each other way lost."""
 
 from __future__ import annotations
 
 import math
 import textwrap
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from pathlib import Path
+
+from msgspec.structs import replace
 
 from .. import units
 from ..cells import Member
 from ..metrics import THROUGHPUT
 from ..results.fastest import Fastest
 from ..results.records import Record, Status
+from ..results.saved import SavedFastest
 from ..search.ways import choices
-from . import accuracy, summary, table
-from .columns import LATENCY, number_columns
-from .grids import aligned
-from .text import escape_controls, shortened, wrapped
+from . import accuracy, cells, run, run_charts, summary
+from .document import (
+    Bar,
+    BarChart,
+    Block,
+    Document,
+    Entry,
+    Note,
+    Notes,
+    Paragraph,
+    Row,
+    Section,
+    Tone,
+    Verbatim,
+    tone_of,
+)
+from .text import escape_controls
 
-_COLUMNS = ("time", "speed-up", "95% interval", "compile", "memory")
 _DOCSTRING_WIDTH = 96
+
+
+def document(saved: SavedFastest) -> Document:
+    answers, notes = {answer.group: answer for answer in saved.answers}, cells.Footnotes(saved)
+
+    def own_entries(record: Record) -> dict[str, Entry]:
+        answer = answers.get(record.group)
+        word = outcome(record, answer) if answer else record.status.value
+        rough = {"accuracy": Entry(_accuracy(record, answer))} if answer else {}
+        return {"result": Entry(word, tone=_tone(word)), **rough}
+
+    groups = summary.by_group(saved.records)
+    on_page, in_print, rows = list[Block](), list[Block](), list[Row]()
+    for group in groups:
+        answer, title = answers.get(group[0].group), summary.heading(group[0])
+        ways = _in_order(answer, group) if answer else group
+        table = cells.table(ways, saved, notes, own_entries, ("way", "result"))
+        rows += table.rows
+        table = replace(table, rows=[replace(row, group="") for row in table.rows], only="print")
+        blocks = _case(answer, ways, table, saved) if answer else [table]
+        on_page.append(Section(title, blocks, cells=[way.id for way in ways]))
+        in_print.append(on_page[-1])
+    every_cell = [replace(table, rows=rows, only=None)] if groups else []
+    on_page += [notes.section(), *run_charts.others(groups)]
+    on_page.append(Section("Every cell", every_cell, run.HOW_TO_OPEN))
+    in_print.append(notes.block())
+    if not groups and not saved.gap:
+        in_print.append(Paragraph("Every cell is skipped."))
+    return run.with_facts(_title(saved.answers), on_page, in_print, saved)
+
+
+def _title(answers: Sequence[Fastest]) -> str:
+    winners = Counter(answer.fuser for answer in answers if answer.fuser)
+    if not winners:
+        return "No way wins" if answers else "The search has no answer"
+    ((way, wins),), first = winners.most_common(1), answers[0]
+    if len(answers) > 1:
+        if list(winners.values()).count(wins) > 1:
+            return f"The fastest way for each of {len(answers):,} cases"
+        return f"{way} is fastest in {wins:,} of {len(answers):,} cases"
+    if way == first.baseline_fuser or not first.speedup:
+        return f"{way} is fastest"
+    return f"{way} is fastest, {units.ratio_text(first.speedup)} over {first.baseline_fuser}"
+
+
+def _case(
+    answer: Fastest, ways: Sequence[Record], table: Block, saved: SavedFastest
+) -> list[Block]:
+    """Returns the answer for one model and shape, how each way did, and the winner's code."""
+    first, *others = sentences(answer, ways)
+    blocks = [Paragraph(" ".join(others), first, only="page"), table]
+    blocks[:0] = [Paragraph(text, only="print") for text in (first, *others)]
+    blocks.append(BarChart([_bar(way, answer) for way in ways], "x"))
+    if answer.fuser and (path := saved.code_of(ways[0])):
+        hint = f"Save this as a file, and call its function optimize. It is also in {path}"
+        code = Verbatim(saved.read(path).decode(errors="replace"))
+        blocks.append(Section(f"The code for {answer.fuser}", [code], hint, only="page"))
+        blocks.append(Verbatim(str(path), f"The code for {answer.fuser}", only="print"))
+    reasons = summary.grouped(answer.not_tried, answer.not_tried.__getitem__)
+    not_tried = [Note(reason, name=", ".join(names)) for reason, names in reasons.items()]
+    return [*blocks, Section("Not tried", [Notes(not_tried)])]
+
+
+def _tone(outcome: str) -> Tone:
+    """In a search, a way that is slower has only lost."""
+    return "" if outcome == "slower" else "odd" if outcome == "less precise" else tone_of(outcome)
+
+
+def _bar(way: Record, answer: Fastest) -> Bar:
+    word, is_baseline = outcome(way, answer), way.fuser == answer.baseline_fuser
+    figure = "baseline" if is_baseline else units.ratio_text(way.speedup)
+    remark = ", ".join(filter(None, [units.time_text(way.time_s), _accuracy(way, answer)]))
+    value, interval = 1.0 if is_baseline else way.speedup, way.speedup_interval
+    return Bar(
+        way.fuser, "", value, figure, remark, interval, (), _tone(word), word, cells=[way.id]
+    )
 
 
 def ways_of(answer: Fastest, records: Sequence[Record]) -> dict[str, Record]:
@@ -106,7 +197,7 @@ def _costs(winner: Record, answer: Fastest, ways: dict[str, Record]) -> str:
         of_baseline = units.size_text(baseline.peak_memory_bytes)
         parts.append(f"it needs {memory}, against {of_baseline} for {baseline.fuser}")
     if winner.compile_s is not None:
-        parts.append(f"it compiles in {units.compile_text(winner.compile_s)}")
+        parts.append(f"it compiles in {units.time_text(winner.compile_s)}")
     return f"{'; '.join(parts)}."
 
 
@@ -123,7 +214,10 @@ def _what_a_floor_would_gain(winner: Record, ways: dict[str, Record], baseline: 
 
 
 def outcome(record: Record, answer: Fastest) -> str:
-    """Says in a word or two how a way did, as in `fastest`, `slower` or `wrong`."""
+    """Says in a word or two how a way did, as in `fastest` or `wrong`.
+
+    One that is `slower` loses to the baseline, and one that is `beaten` only to the winner.
+    """
     if record.fuser == answer.fuser:
         return "fastest"
     if record.fuser in answer.ties:
@@ -136,7 +230,7 @@ def outcome(record: Record, answer: Fastest) -> str:
     if speedup is None:
         return "unchecked"
     if speedup < (answer.speedup or 0):
-        return "slower"
+        return "slower" if speedup < 1 else "beaten"
     is_admitted = answer.min_snr_db is not None and choices.may_win(record)
     if choices.loses_precision(record) and not is_admitted:
         return "less precise"
@@ -144,12 +238,8 @@ def outcome(record: Record, answer: Fastest) -> str:
 
 
 def _accuracy(record: Record, answer: Fastest) -> str:
-    may_be_rough = record.status is Status.WRONG or (
-        record.fuser in answer.tolerances and not accuracy.text(record)
-    )
-    if may_be_rough and (snr_db := (record.accuracy or {}).get("snr_db")):
-        return f"{round(snr_db)} dB"
-    return accuracy.text(record)
+    may_be_rough = record.status is Status.WRONG or record.fuser in answer.tolerances
+    return accuracy.text(record, even_if_usual=may_be_rough and bool(accuracy.snr_db(record)))
 
 
 def _in_order(answer: Fastest, ways: Sequence[Record]) -> list[Record]:
@@ -158,65 +248,6 @@ def _in_order(answer: Fastest, ways: Sequence[Record]) -> list[Record]:
         return record.fuser != answer.fuser, -(speedup or 0)
 
     return sorted(ways, key=order)
-
-
-def _table(answer: Fastest, ways: Sequence[Record], notes: table.Notes) -> list[str]:
-    rows, columns = [], {column.title: column for column in number_columns()}
-    for record in _in_order(answer, ways):
-        time, speedup, interval, compiling, memory = (columns[c].text(record) for c in _COLUMNS)
-        rows.append(
-            {
-                "way": shortened(record.fuser, 32),
-                "time": time,
-                "speed-up": "baseline" if record.fuser == answer.baseline_fuser else speedup,
-                "95% interval": interval,
-                "accuracy": _accuracy(record, answer),
-                "compile": compiling,
-                "memory": memory,
-                "result": f"{outcome(record, answer)} {notes.add(record)}".rstrip(),
-            }
-        )
-    return [f"  {line}" for line in aligned(rows, ("way", "result"))]
-
-
-def _latency_table(answer: Fastest, ways: Sequence[Record]) -> list[str]:
-    rows = [
-        {
-            "way": shortened(record.fuser, 32),
-            THROUGHPUT.name: THROUGHPUT.text_of(record),
-            **{column.title: column.text(record) for column in LATENCY},
-            "single calls": f"{record.latency.calls:,}",
-        }
-        for record in _in_order(answer, ways)
-        if record.latency and record.status is Status.OK
-    ]
-    return [f"  {line}" for line in aligned(rows, ("way",))] if rows else []
-
-
-def not_tried(answer: Fastest) -> list[str]:
-    """Returns a line for each reason why some ways were not tried."""
-    names_by_reason: dict[str, list[str]] = {}
-    for name, reason in answer.not_tried.items():
-        names_by_reason.setdefault(reason, []).append(name)
-    return [f"{', '.join(names)}: {reason}" for reason, names in names_by_reason.items()]
-
-
-def render(answers: Sequence[Fastest], records: Sequence[Record], folder: Path) -> str:
-    """Renders each answer above the table of its ways."""
-    notes, blocks = table.Notes(), []
-    for answer in answers:
-        ways = list(ways_of(answer, records).values())
-        if not ways:
-            continue
-        lines = [line for text in sentences(answer, records) for line in wrapped(text, "  ")]
-        blocks += [[*wrapped(summary.heading(ways[0])), *lines], _table(answer, ways, notes)]
-        blocks.append(_latency_table(answer, ways))
-        if reasons := not_tried(answer):
-            lines = [line for text in reasons for line in wrapped(text, "    ", "      ")]
-            blocks.append(["  Not tried:", *lines])
-    ending = [*wrapped(table.conditions(records)), f"Results: {escape_controls(str(folder))}"]
-    blocks += [notes.lines(folder, None), ending] if answers else [["Every cell is skipped."]]
-    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
 def _left_to_the_caller(member: Member) -> list[str]:
@@ -238,7 +269,7 @@ def file_header(answer: Fastest, records: Sequence[Record], member: Member) -> s
     winner = ways[cell.fuser.name]
     is_rough = choices.loses_precision(winner)
     facts = [*sentences(answer, records)[: 2 if winner.speedup or is_rough else 1]]
-    facts.append(f"Measured with {table.conditions([winner])}.")
+    facts.append(f"Measured with {summary.conditions([winner])}.")
     limits = ["The callable is for inputs of the example's shapes, with the same constants."]
     limits += _left_to_the_caller(member)
     if cell.fuser.quantize or cell.workload.baseline_dtype:

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
-from typing import Literal
 
 from ..analysis.verdicts import is_new_and_failing, is_time_open, notable_changes
 from ..metrics import GATE_METRICS, MEAN_GATE, OUTPUT_GATE
@@ -16,8 +15,9 @@ from ..results.metric_changes import MetricVerdict
 from ..results.records import Record
 from ..results.saved import gap_text
 from ..results.warning_codes import WarningCode
-from ..units import count_text
+from ..units import change_text, count_text
 from .accuracy import with_random_weights
+from .document import Tone
 
 _LARGE_SAVED_CHANGE = 1.25  # between two separate runs; smaller ones are common by chance
 _THRESHOLD_STEP = 0.005
@@ -29,7 +29,7 @@ class News:
 
     title: str  # a few words, for a heading
     text: str
-    tone: Literal["good", "bad", "odd"]
+    tone: Tone
 
 
 def headline(comparisons: Sequence[Comparison], in_turns: bool, missing: int = 0) -> str:
@@ -47,7 +47,7 @@ def news(comparisons: Sequence[Comparison], in_turns: bool, missing: int = 0) ->
     ungated = _changed(comparisons, MetricVerdict.WORSE, gated=False)
     failing = _cells_that("new and failing", filter(is_new_and_failing, comparisons))
     in_doubt = filter(_outputs_in_doubt, comparisons)
-    regressed = News(f"{regressions} in {cells}", _regressions(comparisons, in_turns), "bad")
+    regressed = News(f"{regressions} in {cells}", _regressions(comparisons), "bad")
     bad_news = [
         regressed,
         _short(gap_text(len(comparisons), missing) if missing else "", "bad"),
@@ -74,7 +74,7 @@ def news(comparisons: Sequence[Comparison], in_turns: bool, missing: int = 0) ->
     return [part for part in parts if part.text]
 
 
-def _short(text: str, tone: Literal["good", "bad", "odd"]) -> News:
+def _short(text: str, tone: Tone) -> News:
     return News(text, text, tone)
 
 
@@ -104,7 +104,7 @@ def totals(comparisons: Sequence[Comparison], in_turns: bool) -> list[str]:
     listed = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in Verdict if counts[verdict])
     lines = [f"{count_text(len(comparisons), 'cell')}: {listed}"]
     if ratios := [comparison.time_ratio for comparison in comparisons if comparison.time_ratio]:
-        text = f"Time, geometric mean: {geometric_mean(ratios) - 1:+.1%}"
+        text = f"Time, geometric mean: {change_text(geometric_mean(ratios))}"
         if len(ratios) < len(comparisons):
             cells = f"{len(ratios):,} of {len(comparisons):,} cells"
             text += f", over only the {cells} that are ok on both sides"
@@ -149,7 +149,7 @@ def _what_is_gated(comparisons: Sequence[Comparison]) -> str:
             gated.append(name)
         else:
             gated.append(f"{name} (in {sum(is_gated):,} of {len(is_gated):,} cells)")
-    lists = {"Gated": gated, "Not gated": ungated, "Not measured": absent}
+    lists = {"Gated": gated, "Not gated": ungated, "Not compared": absent}
     return " ".join(f"{title}: {', '.join(names)}." for title, names in lists.items() if names)
 
 
@@ -179,7 +179,7 @@ def _of_metrics(title: str, counts: Counter[str]) -> str:
     return f"{title}: {listed}" if counts else ""
 
 
-def _regressions(comparisons: Sequence[Comparison], in_turns: bool) -> str:
+def _regressions(comparisons: Sequence[Comparison]) -> str:
     counts = Counter(line.verdict for line in comparisons if line.verdict in REGRESSIONS)
     if not counts:
         return ""
@@ -200,7 +200,7 @@ def _inconclusive(comparisons: Sequence[Comparison]) -> str:
         return ""
     labels = list(dict.fromkeys(label for line in open_cells for label in _open_metrics(line)))
     if times := [line.time_ratio or 1 for line in open_cells if is_time_open(line)]:
-        labels.insert(0, f"time, which reads up to {max(times) - 1:+.0%}")
+        labels.insert(0, f"time, which reads up to {change_text(max(times))}")
     cells = f"{len(open_cells):,} of {count_text(len(comparisons), 'cell')}"
     return f"inconclusive: {cells} ({'; '.join(labels)})"
 
@@ -228,7 +228,7 @@ def _unjudged_times(comparisons: Sequence[Comparison]) -> str:
     if not ratios:
         return ""
     return (
-        f"times are not judged, but read up to {max(ratios) - 1:+.0%} in "
+        f"times are not judged, but read up to {change_text(max(ratios))} in "
         f"{count_text(len(ratios), 'cell')}; `compare` can tell whether that is real"
     )
 

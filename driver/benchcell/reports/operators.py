@@ -9,8 +9,8 @@ from ..cells import PROFILE
 from ..results.comparisons import OperatorChange
 from ..results.operators import OPERATORS_FILE, costs
 from ..results.records import Measured
-from .grids import aligned
-from .text import shortened
+from .document import Column, Row, Table
+from .formats.table import fitted
 
 _MOST_ROWS = 30
 
@@ -23,14 +23,16 @@ def with_operator_table(result: Measured) -> Measured:
     ranked = sorted(costs(profile, time_s).items(), key=lambda item: -item[1].seconds)
     rows = [
         {
-            "operator": shortened(name, 60),
+            "operator": name,
             "own time a call": units.time_text(cost.seconds),
             "share": f"{cost.seconds / time_s:.1%}",
             "calls": f"{cost.calls:g}" if cost.calls else "",
         }
         for name, cost in ranked[:_MOST_ROWS]
     ]
-    profile = {**profile, "operators.txt": "\n".join(aligned(rows, ["operator"])) + "\n"}
+    columns = [Column(title, is_text=title == "operator", spare=0) for title in rows[0]]
+    lines = fitted(Table(columns, list(map(Row, rows))))
+    profile = {**profile, "operators.txt": "\n".join(lines) + "\n"}
     return dataclasses.replace(result, files={**result.files, PROFILE: profile})
 
 

@@ -57,18 +57,18 @@ def latency_text(record: Record) -> str:
     return f"over {units.count_text(latency.calls, 'call')}: {_listed(latency)}"
 
 
-def _percentiles(latency: Latency) -> dict[str, float]:
+def percentiles(latency: Latency) -> dict[str, float]:
     times = {"p50": latency.p50_s, "p90": latency.p90_s, "p99": latency.p99_s, "max": latency.max_s}
     return {name: seconds for name, seconds in times.items() if seconds is not None}
 
 
 def _listed(latency: Latency) -> str:
-    return ", ".join(f"{name} {units.time_text(s)}" for name, s in _percentiles(latency).items())
+    return ", ".join(f"{name} {units.time_text(s)}" for name, s in percentiles(latency).items())
 
 
 def _differ(own: Latency, wall: Latency) -> bool:
     """Whether waiting changed a percentile. One call's wait changes the maximum on any machine."""
-    pairs = list(zip(_percentiles(own).values(), _percentiles(wall).values()))
+    pairs = list(zip(percentiles(own).values(), percentiles(wall).values()))
     return any(wall_s > _WAITING_SHOWS * own_s for own_s, wall_s in pairs[:-1] or pairs)
 
 

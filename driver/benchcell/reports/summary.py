@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from statistics import geometric_mean
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import TypeVar
 
 from ..ids import AXIS_DEFAULTS, written
 from ..results.records import Record, Status
 from ..results.warning_codes import WarningCode
 from ..search.ways.choices import may_win
+from .accuracy import with_random_weights
+from .document import Mean
+
+_Item = TypeVar("_Item")
 
 
 def axis_labels(record: Record) -> list[str]:
@@ -25,79 +28,74 @@ def own_settings(record: Record) -> list[str]:
     return [f"{axis}={ran[axis]}" for axis in ran if of_group[axis] not in (ran[axis], "all")]
 
 
-def heading(record: Record) -> str:
+def heading(record: Record, shape_keys: Collection[str] | None = None) -> str:
     """Returns the title of a record's group, as in `mlp batch=8 mode=train`."""
-    shape = [f"{key}={written(value)}" for key, value in record.shape.items()]
+    keys = [key for key in record.shape if shape_keys is None or key in shape_keys]
+    shape = [f"{key}={written(record.shape[key])}" for key in keys]
     optimizer = [f"optimizer={record.optimizer}"] if record.optimizer != Record.optimizer else []
     return " ".join([record.benchmark, *shape, *axis_labels(record), *optimizer])
 
 
+def grouped(items: Iterable[_Item], key: Callable[[_Item], str]) -> dict[str, list[_Item]]:
+    """Collects the items that have the same key, in order of first appearance."""
+    groups: dict[str, list[_Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
 def by_group(records: Iterable[Record]) -> list[list[Record]]:
-    """Collects the records that differ only in fuser, in order of first appearance."""
-    groups: dict[str, list[Record]] = {}
-    for record in records:
-        groups.setdefault(record.group, []).append(record)
-    return list(groups.values())
+    """Collects the records that differ only in fuser."""
+    return list(grouped(records, lambda record: record.group).values())
 
 
 def is_unchecked(record: Record) -> bool:
     return any(warning.code == WarningCode.UNCHECKED for warning in record.warnings)
 
 
-def winner(group: Sequence[Record]) -> Record | None:
-    """Returns the fastest cell, if its speed-up's interval is above that of every other cell.
+def _ranked(group: Sequence[Record]) -> list[Record]:
+    """Returns the baseline and the cells with a speed-up, the fastest first, if there are several.
 
-    There is none if a cell is unchecked, because nothing shows whether that cell's time counts.
+    There are none if a cell is unchecked, because nothing shows whether that cell's time counts.
     A fragile cell is left out, and so is one that reduces the precision of random weights.
     """
     ok = [record for record in group if record.status is Status.OK]
-    if any(map(is_unchecked, ok)):
+    baselines, able = {record.baseline for record in ok}, list(filter(may_win, ok))
+    is_comparable = all(record.speedup or record.id in baselines for record in able)
+    if any(map(is_unchecked, ok)) or len(able) < 2 or not is_comparable:
+        return []
+    return sorted(able, key=lambda record: -(record.speedup or 1))
+
+
+def leader(group: Sequence[Record]) -> Record | None:
+    """Returns the cell that was fastest, whether or not that is more than chance."""
+    return next(iter(_ranked(group)), None)
+
+
+def winner(group: Sequence[Record]) -> Record | None:
+    """Returns the fastest cell, if its speed-up's interval is above that of every other cell."""
+    ranked = _ranked(group)
+    intervals = list(filter(None, (r.speedup_interval if r.speedup else (1, 1) for r in ranked)))
+    if not ranked or len(intervals) < len(ranked):
         return None
-    baseline_ids = {record.baseline for record in ok}
-    ranked = []
-    for record in filter(may_win, ok):
-        interval = (1.0, 1.0) if record.id in baseline_ids else record.speedup_interval
-        if interval is None:
-            return None
-        ranked.append((interval, record))
-    if len(ranked) < 2:
-        return None
-    ranked.sort(key=lambda entry: entry[0], reverse=True)
-    (best_low, _), best = ranked[0]
-    highest_of_others = max(high for (_, high), _ in ranked[1:])
-    return best if best_low > highest_of_others else None
+    return ranked[0] if intervals[0][0] > max(high for _, high in intervals[1:]) else None
 
 
-@dataclass(frozen=True)
-class Mean:
-    """The geometric mean of one fuser's speed-ups over one kind of baseline."""
-
-    fuser: str
-    baseline: str  # its fuser, and the axes that are not at their default
-    speedup: float
-    cells: int  # that have a speed-up
-    planned: int  # all of the fuser's cells on those axes, whatever their status
-
-
-def means(records: Sequence[Record]) -> list[Mean]:
+def means(records: Sequence[Record], winners: Collection[str]) -> list[Mean]:
     """Returns a mean, over benchmarks and shapes, for each fuser and kind of baseline.
 
     Baselines with another fuser, mode, dtype or other axis are different yardsticks, so speed-ups
     over them are never averaged together.
     """
-    by_id = {record.id: record for record in records}
-    planned = Counter((record.fuser, *axis_labels(record)) for record in by_id.values())
-    planned_for: dict[tuple[str, str], int] = {}
-    speedups: dict[tuple[str, str], list[float]] = {}
-    for record in records:
-        if record.speedup and record.baseline:
-            key = record.fuser, baseline_label(record, by_id.get(record.baseline))
-            speedups.setdefault(key, []).append(record.speedup)
-            planned_for[key] = planned[(record.fuser, *axis_labels(record))]
-    return [
-        Mean(fuser, baseline, geometric_mean(values), len(values), planned_for[fuser, baseline])
-        for (fuser, baseline), values in speedups.items()
-    ]
+    by_id, found = {record.id: record for record in records}, []
+    for alike in grouped(records, lambda r: " ".join([r.fuser, *axis_labels(r)])).values():
+        timed = (record for record in alike if record.speedup and record.baseline)
+        kinds = grouped(timed, lambda r: baseline_label(r, by_id.get(r.baseline or "")))
+        for over, own in kinds.items():
+            speedups = {record.id: record.speedup or 1 for record in own}
+            wins = [cell for cell in speedups if cell in winners]
+            found.append(Mean(own[0].fuser, over, speedups, wins, cells=[r.id for r in alike]))
+    return found
 
 
 def baseline_label(record: Record, baseline: Record | None) -> str:
@@ -127,3 +125,34 @@ def kinds_of_machine(records: Iterable[Record]) -> list[str]:
     cpus = distinct(f"{machine.get('cpu')}, {machine.get('cpus')} CPUs" for machine in machines)
     accelerators = distinct(machine.get("accelerator") for machine in machines)
     return cpus + accelerators if len(accelerators) > 1 else cpus
+
+
+def conditions(records: Sequence[Record]) -> str:
+    """Says what ran the cells: torch, hardware, threads and allocator. Empty if nothing ran."""
+    machines = {r.id: r.machine for r in records if r.machine and r.machine.get("torch")}
+    if not (ran := [record for record in records if record.id in machines]):
+        return ""
+
+    def listed(values: Iterable[object]) -> str:
+        return ", ".join(distinct(values))
+
+    def build_of(record: Record) -> str:
+        return f"torch {machines[record.id]['torch']} on Python {machines[record.id].get('python')}"
+
+    builds, hardware = grouped(ran, build_of), []
+    for machine in machines.values():
+        driver = machine.get("accelerator_driver")
+        hardware += [machine.get("cpu"), machine.get("accelerator"), driver and f"driver {driver}"]
+    parts = list(builds)
+    if len(parts) > 1:
+        parts = [f"{build} ({listed(r.fuser for r in own)})" for build, own in builds.items()]
+    parts += [listed(hardware), f"threads: {listed(record.threads for record in ran)}"]
+    if allocators := listed(record.allocator for record in ran):
+        parts.append(f"allocator: {allocators}")
+    if cold := listed(record.benchmark for record in ran if record.cache != "warm"):
+        parts.append(f"cold caches: {cold}")
+    if random := with_random_weights(ran):
+        parts.append(f"random weights: {random}")
+    if len(kinds := kinds_of_machine(records)) > 1:
+        parts.append(f"TIMES FROM UNLIKE MACHINES ({' / '.join(kinds)}): compare only speed-ups")
+    return "; ".join(parts)

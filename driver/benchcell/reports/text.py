@@ -26,11 +26,6 @@ def terminal_width() -> int:
     return max(_NARROWEST, min(WIDTH, shutil.get_terminal_size((WIDTH, 0)).columns))
 
 
-def is_wrapped_by_terminal(length: int) -> bool:
-    """Whether a terminal would break a line of this length. A pipe or a file never does."""
-    return length > shutil.get_terminal_size((length, 0)).columns
-
-
 def escape_ci_commands(text: str) -> str:
     """Puts a backslash into whatever a CI service would take as a command, such as `::error::`."""
     return _CI_COMMAND.sub(lambda match: match[0] + "\\", text)

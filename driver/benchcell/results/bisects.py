@@ -118,6 +118,11 @@ class Bisect:
             return self.versions[version].title
         return version[:10] if self.noun == "commit" else version
 
+    def place(self, version: str) -> int:
+        """Returns a version's position in the range, or -1 if it has none."""
+        position = self.versions[version].position if version in self.versions else None
+        return -1 if position is None else position
+
     def ends(self) -> list[tuple[str, Reading]]:
         """Returns each cell's latest readings between the good and the bad end, with its id."""
         latest: dict[tuple[str, str], Reading] = {}

@@ -9,7 +9,7 @@ from pathlib import Path
 from ..errors import InputError
 from .folder import BISECT, COMPARISON, RESULTS, RUN
 from .run_info import read_info
-from .saved import Saved, read_among_others, read_saved
+from .saved import Saved, SavedNothing, read_among_others, read_saved
 
 _DEEPEST = 4  # levels below a folder of runs, as in nights/2026/01/31/out
 
@@ -33,7 +33,7 @@ def read_folders(paths: Sequence[Path], notice: Callable[[str], None]) -> list[S
             read = read_among_others if is_among_results and _has_results(folder) else read_saved
             saved.append(dataclasses.replace(read(folder, notice), parent=parent))
         else:
-            saved.append(Saved(folder, read_info(folder), [], parent=parent, is_empty=True))
+            saved.append(SavedNothing(folder, read_info(folder), parent=parent))
     return saved
 
 

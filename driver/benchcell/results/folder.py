@@ -248,7 +248,7 @@ class Folder:
 
     def has_files(self, kind: str, record: Record) -> bool:
         """Whether an extra pass of this kind has saved files for the cell."""
-        return (self.path / kind / _file_name(record.id)).is_dir()
+        return files_of(self.path, kind, record).is_dir()
 
     def copy_files(self, record: Record, source: Path) -> None:
         """Copies a cell's saved files from another folder, but follows no link out of it."""
@@ -265,6 +265,11 @@ class Folder:
             if path.is_file() and path.resolve().is_relative_to(source.resolve()):
                 name = str(path.resolve().relative_to(source.resolve()))
                 self._write_text(name, path.read_bytes().decode(errors="replace"))
+
+
+def files_of(folder: Path, kind: str, record: Record) -> Path:
+    """Returns where an extra pass of this kind saves a cell's files."""
+    return folder / kind / _file_name(record.id)
 
 
 def _file_name(cell_id: str) -> str:

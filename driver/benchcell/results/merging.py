@@ -30,7 +30,7 @@ class Merger:
 
     @property
     def is_comparison(self) -> bool:
-        return self.shards[0].in_turns
+        return bool(self.shards[0].info.in_turns)
 
     @property
     def answers(self) -> list[Fastest] | None:
@@ -86,8 +86,7 @@ def merge(folders: Sequence[Saved]) -> Merger:
             )
             continue
         used[shard.index] = saved
-        lines: dict[str, Record | Comparison] = {record.id: record for record in saved.records}
-        lines |= {comparison.id: comparison for comparison in saved.comparisons or ()}
+        lines = {line.id: line for line in saved.lines}
         for cell_id, position in shard.cells.items():
             if cell_id in lines:
                 by_position[position] = saved, lines[cell_id]
@@ -155,7 +154,7 @@ def _plan_mismatch(saved: Saved, reference: Saved) -> str | None:
     elif shard.count != expected.count:
         difference = f"it is one of {shard.count}, not of {expected.count}"
     elif shard.plan != expected.plan:
-        sides = "sides, --build, " if saved.in_turns else ""
+        sides = "sides, --build, " if saved.info.in_turns else ""
         difference = f"its {sides}cells, settings or model files differ"
     elif commit and expected_commit and commit != expected_commit:
         difference = f"it ran at commit {commit[:10]}, not {expected_commit[:10]}"

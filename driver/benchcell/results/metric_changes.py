@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from benchcell_child.contract.outcomes import Word
 
 from ..metrics import GATE_METRICS, OUTPUT_GATE
+from ..units import change_text
 
 
 class MetricVerdict(Word):
@@ -47,16 +48,7 @@ class MetricChange:
         if self.base is not None:
             facts.append(f"{metric.text(self.base)} -> {metric.text(self.head)}")
         if self.ratio is not None:
-            facts.append(_ratio_text(self.ratio, self.interval))
+            facts.append(change_text(self.ratio, self.interval))
         if self.reason:
             facts.append(self.reason)
         return ", ".join([state, *facts])
-
-
-def _ratio_text(ratio: float, interval: tuple[float, float] | None) -> str:
-    def written(value: float) -> str:
-        return f"{value:.3g}x" if ratio >= 3 or value >= 100 else f"{value - 1:+.0%}"
-
-    if interval is None:
-        return written(ratio)
-    return f"{written(ratio)} ({written(interval[0])} to {written(interval[1])})"

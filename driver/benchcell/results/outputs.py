@@ -41,8 +41,8 @@ REPORT = Purpose(
         rb"<\?xml version='1.0' encoding='us-ascii'\?>\n<testsuites",
         # Plain text: a table above the name of its folder, a bisect, a history, or an empty folder.
         rb"(?ms)(?=.*?^ *-{3,}(  -{3,})+$).*?^Results: \S",
-        rb"good: .*\nbad:  ",
-        rb"(.*\s)?in\s[\d,]+\s(night|run)s?\sof\s[\d,]+\scells?[.;]",
+        rb"good: (.*\n){1,9}bad:  ",
+        rb"(.*\n){0,2}(.*\s)?in\s[\d,]+\s(night|run)s?\sof\s[\d,]+\scells?[.;]",
         rb"(.*\n){0,20}No cell has finished(, of [\d,]+ planned)?\.\n",
     ),
 )

@@ -19,12 +19,13 @@ _Line = TypeVar("_Line", Record, Comparison)
 _PADDING = " \t\n\0\x1a"  # a power cut can leave NULs at the end of a file
 
 
-def _refuse(problem: str) -> None:
+def refuse(problem: str) -> None:
+    """Stops at a damaged line."""
     raise InputError(problem) from None
 
 
 def read_records(
-    path: Path, notice: Callable[[str], None], on_damage: Callable[[str], None] = _refuse
+    path: Path, notice: Callable[[str], None], on_damage: Callable[[str], None] = refuse
 ) -> list[Record]:
     """Reads a run's records. `path` is its output folder, or the results file itself."""
     file = path / RESULTS if path.is_dir() else path
@@ -32,7 +33,7 @@ def read_records(
 
 
 def read_comparisons(
-    folder: Path, notice: Callable[[str], None], on_damage: Callable[[str], None] = _refuse
+    folder: Path, notice: Callable[[str], None], on_damage: Callable[[str], None] = refuse
 ) -> list[Comparison]:
     """Reads the comparisons that `compare` or `diff` saved in a folder."""
     return _read_lines(folder / COMPARISON, comparison_from_json, notice, on_damage)

@@ -1,23 +1,23 @@
-"""Reads an output folder back: a run, a comparison or a bisect."""
+"""Reads an output folder back, as one of the kinds of result that a command saves."""
 
 from __future__ import annotations
 
-import contextlib
-import dataclasses
 import functools
 import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
+from ..cells import CODE
 from ..errors import InputError
 from ..units import count_text
 from .bisects import Bisect, read_bisect
 from .comparisons import Comparison
 from .fastest import Fastest, read_fastest
-from .folder import BISECT, COMPARISON, RESULTS, RUN
+from .folder import BISECT, COMPARISON, RESULTS, RUN, files_of
 from .planned import absent_shards, planned_ids
-from .reading import read_comparisons, read_records
+from .reading import read_comparisons, read_records, refuse
 from .records import Record
 from .run_info import RunInfo, read_info
 
@@ -25,19 +25,20 @@ _LOG_BYTES = 6000
 
 
 @dataclass(frozen=True)
-class Saved:
-    """Everything that one output folder holds."""
+class _Folder:
+    """What every kind of output folder has."""
 
     folder: Path
     info: RunInfo
-    records: list[Record]
-    comparisons: list[Comparison] | None = None  # None for a run or a bisect
-    bisect: Bisect | None = None
-    fastest: list[Fastest] | None = None  # only for a run that `fastest` saved
+    _: KW_ONLY
     parent: Path | None = None  # the folder of runs in which it was found, if it was not named
-    is_empty: bool = False  # it lies among runs, and holds no results
     lost_shards: str | None = None  # says which are absent, if it was read with its job's others
     damage: tuple[str, ...] = ()  # what could not be read, if it was read among other folders
+
+    @property
+    def lines(self) -> Sequence[Record | Comparison]:
+        """The result of each cell."""
+        return ()
 
     @property
     def header(self) -> list[str]:
@@ -45,48 +46,34 @@ class Saved:
         lines = list(self.info.header or ())
         if self.info.shard and self.info.shard.header_line not in lines:
             lines.append(self.info.shard.header_line)
-        if self.lost_shards:
-            lines.append(f"Incomplete: {self.lost_shards}")
-        return lines
-
-    @property
-    def in_turns(self) -> bool:
-        """Whether this is a comparison whose two sides are known to have taken turns."""
-        return bool(self.info.in_turns)
+        gaps = (self._damage_text, self._unfinished, self.lost_shards)
+        return lines + [f"Incomplete: {gap}" for gap in gaps if gap]
 
     @functools.cached_property
     def missing(self) -> list[str]:
         """The ids of the cells that were planned, and have no record or verdict."""
-        finished = {record.id for record in self.records}
-        finished |= {line.id for line in self.comparisons or ()}
+        finished = {line.id for line in self.lines}
         return [cell_id for cell_id in planned_ids(self.info) if cell_id not in finished]
 
     @property
-    def answers(self) -> list[Fastest]:
-        """What `fastest` found, without any answer that names a way whose record is gone."""
-        ways = {(record.group, record.fuser) for record in self.records}
-        return [
-            answer
-            for answer in self.fastest or ()
-            for names in [(answer.fuser, answer.baseline_fuser, answer.lossless_fuser)]
-            if all((answer.group, name) in ways for name in names if name)
-        ]
+    def _damage_text(self) -> str | None:
+        more = f" (and {count_text(len(self.damage) - 1, 'more line')})" * (len(self.damage) > 1)
+        return self.damage[0] + more if self.damage else None
+
+    @property
+    def _unfinished(self) -> str | None:
+        return None
 
     @property
     def gap(self) -> str | None:
         """Says how the folder is incomplete, or returns None if it is complete."""
-        if self.bisect:
-            return None if self.bisect.finished else "incomplete: the bisect has not finished"
         if self.damage:
-            more = f" (and {len(self.damage) - 1:,} more lines)" if self.damage[1:] else ""
-            return f"damaged: {self.damage[0]}{more}"
+            return f"damaged: {self._damage_text}"
         if self.missing:
-            return gap_text(len(self.records) + len(self.comparisons or ()), len(self.missing))
-        if (answered := len(self.fastest or ())) < (cases := self.info.planned_cases or 0):
-            return f"incomplete: the search finished {answered:,} of {count_text(cases, 'case')}"
-        if absent := absent_shards(self.info):
-            return f"incomplete: it lacks {count_text(absent, 'shard')}"
-        return f"incomplete: {self.lost_shards}" if self.lost_shards else None
+            return gap_text(len(self.lines), len(self.missing))
+        shards = absent_shards(self.info)
+        lack = f"it lacks {count_text(shards, 'shard')}" if shards else self.lost_shards
+        return f"incomplete: {why}" if (why := self._unfinished or lack) else None
 
     @property
     def gap_or_shard(self) -> str | None:
@@ -98,16 +85,93 @@ class Saved:
         """Returns the shell command that runs one cell again."""
         return rerun_command(self.info.rerun or ("benchcell", "run", "TARGET"), cell_id)
 
-    def log_end(self, record: Record) -> str:
-        """Returns the end of a cell's log, or nothing if the cell itself printed nothing.
+    def read(self, path: Path) -> bytes:
+        """Returns a saved file, but nothing from outside the folder: reports get published."""
+        is_inside = path.resolve().is_relative_to(self.folder.resolve())
+        return path.read_bytes() if is_inside and path.is_file() else b""
 
-        A path that leads out of the folder is not followed, since reports get published.
-        """
-        path = (self.folder / (record.log or "")).resolve()
-        if not path.is_relative_to(self.folder.resolve()) or not path.is_file():
-            return ""
-        lines = path.read_bytes()[-_LOG_BYTES:].decode(errors="replace").splitlines()
+    def log_end(self, record: Record) -> str:
+        """Returns the end of a cell's log, or nothing if the cell itself printed nothing."""
+        log = self.read(self.folder / (record.log or ""))
+        lines = log[-_LOG_BYTES:].decode(errors="replace").splitlines()
         return "" if all(line.startswith("[benchcell]") for line in lines) else "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class _WithRecords(_Folder):
+    records: Sequence[Record] = ()
+
+    @property
+    def lines(self) -> Sequence[Record]:
+        return self.records
+
+
+class SavedRun(_WithRecords):
+    """What `run` saved."""
+
+
+class SavedNothing(_WithRecords):
+    """A folder among results that holds none, as a job that never started leaves it."""
+
+
+@dataclass(frozen=True)
+class SavedFastest(_WithRecords):
+    """What `fastest` saved: the record of each way that it tried, and what it found."""
+
+    fastest: Sequence[Fastest] = ()
+
+    @property
+    def answers(self) -> list[Fastest]:
+        """What it found, without any answer that names a way whose record is gone."""
+        ways = {(record.group, record.fuser) for record in self.records}
+        return [
+            answer
+            for answer in self.fastest
+            for names in [(answer.fuser, answer.baseline_fuser, answer.lossless_fuser)]
+            if all((answer.group, name) in ways for name in names if name)
+        ]
+
+    @property
+    def _unfinished(self) -> str | None:
+        done, cases = len(self.fastest), self.info.planned_cases or 0
+        return (
+            f"the search finished {done:,} of {count_text(cases, 'case')}" if done < cases else None
+        )
+
+    def code_of(self, record: Record) -> Path | None:
+        """Returns the file that runs a model in this record's way."""
+        return next(files_of(self.folder, CODE, record).glob("optimize.py"), None)
+
+
+@dataclass(frozen=True)
+class SavedComparison(_Folder):
+    """What `compare` or `diff` saved."""
+
+    comparisons: Sequence[Comparison]
+
+    @property
+    def lines(self) -> Sequence[Comparison]:
+        return self.comparisons
+
+    @property
+    def in_turns(self) -> bool:
+        """Whether the two sides are known to have taken turns."""
+        return bool(self.info.in_turns)
+
+
+@dataclass(frozen=True)
+class SavedBisect(_Folder):
+    """What `bisect` saved."""
+
+    bisect: Bisect
+
+    @property
+    def _unfinished(self) -> str | None:
+        return None if self.bisect.finished else "the bisect has not finished"
+
+
+Saved = SavedRun | SavedFastest | SavedComparison | SavedBisect | SavedNothing
+_Kind = TypeVar("_Kind", bound=_Folder)
 
 
 def gap_text(finished: int, missing: int) -> str:
@@ -130,47 +194,44 @@ def read_saved(folder: Path, notice: Callable[[str], None]) -> Saved:
 
 def read_among_others(folder: Path, notice: Callable[[str], None]) -> Saved:
     """Does what `read_saved` does, but notes damage as a gap, so that the rest is reported."""
+    damage: list[str] = []
     try:
-        return read_saved(folder, notice)
+        saved = read_folder(folder, notice, damage.append)
     except InputError as error:
-        damage, info = [str(error)], read_info(folder)
-    lines: list[str] = []
-    saved = Saved(folder, info, [], is_empty=True)
-    with contextlib.suppress(InputError):
-        if (folder / RESULTS).exists():
-            records = read_records(folder, notice, lines.append)
-            saved = Saved(folder, info, records, fastest=read_fastest(folder, notice))
-        elif (folder / COMPARISON).exists():
-            saved = Saved(folder, info, [], read_comparisons(folder, notice, lines.append))
-    return _with_notice(dataclasses.replace(saved, damage=tuple(lines or damage)), notice)
+        saved, damage = SavedNothing(folder, read_info(folder)), [str(error)]
+    return _with_notice(replace(saved, damage=tuple(damage)), notice)
 
 
-def read_run(path: Path, notice: Callable[[str], None]) -> Saved:
+def read_run(path: Path, notice: Callable[[str], None]) -> SavedRun:
     """Does what `read_saved` does, and accepts only a run: its folder, or a file of records."""
     records = read_records(path, notice)
     folder = path if path.is_dir() else path.parent
     info = read_info(folder, notice) if path.is_dir() or path.name == RESULTS else RunInfo()
-    return _with_notice(Saved(folder, info, records), notice)
+    return _with_notice(SavedRun(folder, info, records), notice)
 
 
-def read_folder(folder: Path, notice: Callable[[str], None]) -> Saved:
+def read_folder(
+    folder: Path, notice: Callable[[str], None], on_damage: Callable[[str], None] = refuse
+) -> Saved:
     """Reads a folder, and leaves it to the caller to say whether it is complete."""
     if folder.is_file() and folder.name in (RESULTS, COMPARISON, BISECT, RUN):
         folder = folder.parent
     info = read_info(folder, notice)
     if (folder / RESULTS).exists():
-        records = read_records(folder, notice)
-        return Saved(folder, info, records, fastest=read_fastest(folder, notice))
+        records, found = read_records(folder, notice, on_damage), read_fastest(folder, notice)
+        if found is None and info.planned_cases is None:
+            return SavedRun(folder, info, records)
+        return SavedFastest(folder, info, records, found or ())
     if (folder / COMPARISON).exists():
-        return Saved(folder, info, [], read_comparisons(folder, notice))
+        return SavedComparison(folder, info, read_comparisons(folder, notice, on_damage))
     if (folder / BISECT).exists():
-        return Saved(folder, info, [], bisect=read_bisect(folder)[0])
+        return SavedBisect(folder, info, read_bisect(folder)[0])
     if not folder.exists():
         raise InputError(f"there is no folder {folder}; name a run's folder")
     raise InputError(f"{folder} holds no {RESULTS}, {COMPARISON} or {BISECT}; name a run's folder")
 
 
-def _with_notice(saved: Saved, notice: Callable[[str], None]) -> Saved:
+def _with_notice(saved: _Kind, notice: Callable[[str], None]) -> _Kind:
     if saved.gap:
         example = f", such as {saved.missing[0]}" if saved.missing and not saved.damage else ""
         notice(f"{saved.folder} is {saved.gap}{example}")

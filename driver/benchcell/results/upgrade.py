@@ -14,7 +14,7 @@ import functools
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -94,6 +94,12 @@ def run_info(info: Any, folder: Path) -> Any:
         new_ids = {line["id"]: _upgraded_line(line)["id"] for line in _saved_lines(folder)}
         info = _renamed(info, new_ids)
     return info
+
+
+def whole_hashes(commits: Iterable[str | None]) -> dict[str, str]:
+    """Gives each commit one spelling. The first release saved only the start of some hashes."""
+    known = sorted(set(filter(None, commits)), key=len, reverse=True)
+    return {start: next(whole for whole in known if whole.startswith(start)) for start in known}
 
 
 def _fields_in_names(line: Any) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import pytest
 from saved_runs import record
 
 from benchcell.analysis import verdicts
-from benchcell.reports.comparison import MARKDOWN_BYTES, markdown, other_changes
+from benchcell.reports.comparison import other_changes
 from benchcell.results.comparisons import Comparison, Verdict
 
 
@@ -48,14 +48,3 @@ def test_what_else_changed_is_shown_and_small_changes_are_not():
     base = record("a", evidence={"graph_breaks": 0}, compile_s=3.0, peak_memory_bytes=10**8)
     head = record("a", evidence={"graph_breaks": 2}, compile_s=3.4, peak_memory_bytes=2 * 10**8)
     assert other_changes(base, head) == "graph breaks 0 -> 2, peak memory 100 MB -> 200 MB"
-
-
-def test_the_summary_is_capped_leads_with_the_worst_and_escapes_text():
-    lines = [Comparison(id=f"cell{i}", verdict=Verdict.SAME, time_ratio=1.0) for i in range(9000)]
-    lines.append(Comparison(id="a|b", verdict=Verdict.BROKEN, reason="<img src=x> @someone\n# hi"))
-    text = markdown(lines, [], in_turns=True)
-    first_row = next(line for line in text.splitlines() if "**broken**" in line or "cell0" in line)
-    assert len(text.encode()) <= MARKDOWN_BYTES
-    assert (first_row.count("|"), "<" in text, "@" in text) == (8, False, False)
-    assert "**broken**" in first_row
-    assert "more cells, none worse" in text

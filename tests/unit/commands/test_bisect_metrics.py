@@ -47,8 +47,8 @@ def effects(saved):
 
 WORSE = {
     "mean": ({"extra_s": slow_call_in(10, 0.02)}, "mean time 1.00 ms to"),
-    "memory": ({"memory_bytes": 277 * MB}, "peak memory 9 MB to 277 MB, 30.8x ("),
-    "compile": ({"compile_s": 3.7}, "compile time 0.70 s to 3.7 s"),
+    "memory": ({"memory_bytes": 277 * MB}, "peak memory 9.00 MB to 277 MB, +2,980% ("),
+    "compile": ({"compile_s": 3.7}, "compile time 700 ms to 3.70 s"),
     "graph-breaks": ({"graph_breaks": 1}, "graph breaks 0 to 1"),
     "p99": ({"extra_s": slow_call_in(50, 0.002)}, "p99 latency 1.00 ms to 3.00 ms"),
 }

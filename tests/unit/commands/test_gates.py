@@ -110,7 +110,7 @@ def test_the_headline_is_the_same_in_every_format(compare, scripted):
     result = compare(model(), model(memory_bytes=277 * MB), gate="none")
     expected = "worse but not gated: peak memory in 1 cell"
     assert f"Verdict: {expected}" in result.stdout
-    assert "9 MB -> 277 MB" in result.stdout
+    assert "9.00 MB -> 277 MB" in result.stdout
     for suffix in (".md", ".xml", ".html"):
         assert expected in report(scripted, result.out, suffix)
 
@@ -252,7 +252,7 @@ def test_latency_gives_the_percentiles_that_have_ten_calls_beyond(scripted, flag
     percentiles = [latency[key] for key in ("p50_s", "p90_s", "p99_s")]
     assert percentiles == [0.001, 0.001, 0.005][:known] + [None] * (3 - known)
     assert latency["calls"] == calls
-    assert re.search(rf"single calls\n.*\n.* {calls:,}\n", result.stdout, re.DOTALL)
+    assert re.search(rf"single calls.* {calls:,}\s", result.stdout, re.DOTALL)
 
 
 def test_a_faster_cell_whose_outputs_changed_says_so(compare):
@@ -397,7 +397,7 @@ def test_sides_that_cannot_take_turns_are_not_slower_on_drift_alone(compare):
 def test_inconclusive_cells_are_not_called_no_regression(compare):
     noisy = model(call_s=lambda child, _: 0.0013 * (1.0, 0.5, 2.0, 0.5, 2.0)[child % 5])
     result = compare(model(), noisy, budget=0)
-    assert headline(result) == "inconclusive: 1 of 1 cell (time, which reads up to +30%)"
+    assert headline(result) == "inconclusive: 1 of 1 cell (time, which reads up to +30.0%)"
 
 
 def test_the_headline_names_an_open_time_beside_an_open_metric(compare):
@@ -406,7 +406,7 @@ def test_the_headline_names_an_open_time_beside_an_open_metric(compare):
 
     head = model(call_s=call_s, outputs=NOTHING)
     result = compare(model(), head, budget=0, gate=["mean", "output"])
-    assert headline(result) == "inconclusive: 1 of 1 cell (time, which reads up to +30%; outputs)"
+    assert headline(result) == "inconclusive: 1 of 1 cell (time, which reads up to +30.0%; outputs)"
     assert line_of(result)["time_verdict"] == "inconclusive"
     assert result.stdout.count("outputs: inconclusive") == 1
 
@@ -435,7 +435,7 @@ def test_the_totals_say_which_metrics_were_gated_and_where(scripted):
     assert "- Time, geometric mean: +0.0%" in facts
     gated = next(fact for fact in facts if fact.startswith("- Gated: "))
     assert gated.startswith("- Gated: time, mean, output (in 1 of 2 cells). ")
-    assert "compile" in gated.partition("Not measured: ")[2]
+    assert "compile" in gated.partition("Not compared: ")[2]
 
 
 def test_the_reason_starts_with_what_got_worse(compare):
@@ -447,7 +447,7 @@ def test_the_reason_starts_with_what_got_worse(compare):
 
 def test_a_small_memory_agrees_with_its_ratio(compare):
     result = compare(model(memory_bytes=2.4 * MB), model(memory_bytes=24 * MB))
-    assert "2.4 MB -> 24 MB, 10x" in result.stdout
+    assert "2.40 MB -> 24.0 MB, +900%" in result.stdout
 
 
 def test_a_benchmark_that_old_commits_lack_is_told_once_and_without_temp_folders(scripted):
@@ -513,7 +513,7 @@ def test_a_diff_does_not_call_a_doubled_time_the_same(scripted):
     result = scripted.call("diff", old.out, new.out, "--strict")
     assert result.code == 0
     assert headline(result).startswith("times are not judged, but read up to +100% in 1 cell")
-    assert "+100.0%  time not judged" in result.stdout
+    assert "+100%  time not judged" in result.stdout
 
 
 def test_self_gives_a_larger_threshold_on_a_noisier_machine(scripted):

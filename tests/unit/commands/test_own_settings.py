@@ -41,5 +41,5 @@ def test_a_geometric_mean_never_mixes_baselines(scripted):
     scripted.write_manifest("a", fusers=["eager", "jit"], dtypes=["native", "bfloat16"])
     scripted.behaviour = {"a/-/eager": 8, "a/-/eager/dtype=bfloat16": 2}
     text = " ".join(scripted.call("run", "bench.json", "--quick").stdout.split())
-    assert "jit 8.00x over eager, on 1 of its 1 cell" in text
-    assert "jit 2.00x over eager dtype=bfloat16, on 1 of its 1 cell" in text
+    assert "jit: 8.00x over eager, on 1 of its 1 cell" in text
+    assert "jit: 2.00x over eager dtype=bfloat16, on 1 of its 1 cell" in text

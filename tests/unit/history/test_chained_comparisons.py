@@ -139,10 +139,12 @@ def test_other_metrics_are_followed_and_a_mean_that_follows_the_median_is_not():
         return compared("a", ratio, metrics=metrics, evidence={"graph_breaks": int(day >= 3)})
 
     history = history_of([night(day, [line(day)]) for day in range(6)])
-    assert [(c.track.name, c.night, wording.size(c)[-14:]) for c in history.changes][1:] == [
-        ("memory", 2, "30 MB -> 90 MB"),
-        ("graph-breaks", 3, "0 -> 1"),
-        ("output", 4, "changed"),
+    assert [(c.track.name, c.night, wording.size(c).rpartition(", ")[2]) for c in history.changes][
+        1:
+    ] == [
+        ("memory", 2, "30.0 MB -> 90.0 MB"),
+        ("graph-breaks", 3, "graph breaks 0 -> 1"),
+        ("output", 4, "outputs changed"),
     ]
     assert "--for memory --cell a/-/eager --gate memory=10%" in wording.command(
         history.changes[1], history
@@ -171,45 +173,29 @@ def test_a_head_that_is_measured_against_both_bases_links_them():
     assert (found(history), history.gaps) == ([("a", "step", "time", 1)], [])
 
 
-def test_missing_nights_and_cells_and_failures_are_gaps_that_a_step_spans():
+def test_missing_cells_and_failures_are_gaps_that_a_step_spans():
     nights = [night(day, {"a": 1, "b": 1}) for day in (0, 1)]
     nights.append(night(2, {"b": 1}, planned=["a/-/eager"]))
     nights += [night(day, {"a": 1.1, "b": "crashed"}) for day in (5, 6)]
     history = history_of(nights)
     assert gap_texts(history) == [
-        "2 nights missing, between 2026-03-03 and 2026-03-06",
         "b/-/eager: crashed on 2026-03-06 to 2026-03-07 (scripted)",
         "a/-/eager: missing on 2026-03-03; the job did not finish",
     ]
-    assert f"--good {commit(2)[:12]} --bad {commit(5)[:12]} --for broken" in history.gaps[1].command
+    assert f"--good {commit(2)[:12]} --bad {commit(5)[:12]} --for broken" in history.gaps[0].command
     assert (history.changes[0].good.commit, history.changes[0].bad.commit) == (commit(1), commit(5))
-    assert wording.headline(history).endswith("; 1 cell without a time on the last; 3 gaps")
+    assert wording.headline(history).endswith("in 5 nights of 2 cells; 2 gaps")
 
 
-def test_weekends_without_a_job_are_no_gap_but_a_lost_weekday_is():
-    def nights(days):  # day 0 is a Sunday
-        return history_of([night(day, {"a": 1}) for day in days if day % 7 not in (0, 6)])
-
-    weeks = nights(range(20))
-    assert (weeks.gaps, None in weeks.slots) == ([], False)
-    assert "on a Saturday or Sunday" in weeks.notes[0]
-    lost_monday = nights(day for day in range(20) if day != 8)
-    assert gap_texts(lost_monday) == ["1 night missing, between 2026-03-06 and 2026-03-10"]
-    assert gap_texts(nights(range(12)))[0].startswith("2 nights missing")  # once is no pattern
-    assert gap_texts(nights([1, 2, 3, 23]))[0].startswith("19 nights missing")
+def test_a_cell_that_keeps_failing_leads_the_headline():
+    history = steps([1, 1, "crashed", "crashed", "crashed"])
+    assert wording.headline(history).startswith("1 cell has failed for 3 nights; no step or creep")
 
 
-def test_a_commit_that_is_measured_later_fills_its_gap_and_a_rerun_does_not():
-    def measured(day, head):
-        saved = night(day, {"a": 1}, head=head)
-        side = dataclasses.replace(saved.info.head, committed=100 + head)
-        return dataclasses.replace(saved, info=dataclasses.replace(saved.info, head=side))
-
-    nights = [measured(day, day) for day in (0, 1, 2, 4, 5, 6)]
-    filled = history_of([*nights, measured(6.1, 3)])
-    assert (filled.gaps, None in filled.slots) == ([], False)
-    assert filled.notes[0].endswith("by the commit's date: 2026-03-07 04:24.")
-    assert gap_texts(history_of([*nights, measured(6.1, 2)]))[0].startswith("1 night missing")
+def test_each_night_has_its_own_date_after_the_clocks_go_back():
+    starts = ["2026-10-24T00:00+02:00", "2026-10-25T00:00+02:00", "2026-10-26T00:00+01:00"]
+    history = history_of([night(i, {"a": 1}, started=start) for i, start in enumerate(starts)])
+    assert history.dates == ["2026-10-24", "2026-10-25", "2026-10-26"]
 
 
 def test_a_rerun_that_disagrees_is_shown_and_blames_no_commit():

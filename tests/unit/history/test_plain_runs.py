@@ -2,7 +2,7 @@
 
 import numpy
 import pytest
-from saved_nights import commit, run
+from saved_nights import run
 from saved_runs import record
 
 from benchcell.analysis.history import overall
@@ -27,8 +27,8 @@ def test_runs_from_two_time_zones_are_in_order_so_a_slow_down_is_no_gain():
     late = timed(0, [2, 1, 1], started="2026-01-01T09:00-08:00")
     early = timed(1, [1, 1, 1], started="2026-01-01T12:00Z")
     _, history = found([late, early])
-    assert [change.ratio for change in history.changes] == [pytest.approx(2)]
-    assert history.dates == ["2026-01-01 04:00", "2026-01-01 09:00"]
+    assert history.series["net0/-/eager"][0].levels == pytest.approx({0: 1, 1: 2})
+    assert history.dates == ["2026-01-01 12:00 +0000", "2026-01-01 09:00 -0800"]
 
 
 @pytest.mark.parametrize("started", [None, "yesterday"])
@@ -38,25 +38,10 @@ def test_runs_stay_as_given_if_one_has_no_date(started):
     assert "nights/01 has no date" in history.gaps[-1].text
 
 
-@pytest.mark.parametrize("cells", [1, 3, 8])
-def test_one_cell_that_is_80_percent_slower_from_the_fourth_of_six_runs_is_named(cells):
-    runs = [
-        timed(day, [drift * (1.8 if day >= 3 else 1), *[drift] * (cells - 1)])
-        for day, drift in enumerate(DRIFT)
-    ]
-    changes, history = found(runs)
-    (step,) = history.changes
-    assert (changes, step.bad.commit) == ([("net0/-/eager", "time", 3)], commit(3))
-    assert step.interval[0] < 1.8 < step.interval[1]
-    assert wording.sentence(step, history).startswith("time (advice) +")
-    assert "--quick" not in wording.command(step, history)
-
-
-def test_drift_alone_is_no_step_and_a_doubling_of_most_cells_says_what_it_may_be():
-    assert found([timed(day, [1.4 if day > 2 else 1] * 4) for day in range(6)])[0] == []
-    changes, history = found([timed(day, [*[2 if day > 2 else 1] * 3, 1]) for day in range(6)])
-    assert [cell for cell, *_ in changes] == ["net0/-/eager", "net1/-/eager", "net2/-/eager"]
-    assert history.changes[0].remarks == ("most cells changed alike, so it may be the machine",)
+def test_times_are_shown_but_not_judged():
+    changes, history = found([timed(day, [2 if day > 2 else 1]) for day in range(6)])
+    assert (changes, history.series["net0/-/eager"][0].levels[5]) == ([], pytest.approx(2))
+    assert wording.headline(history).endswith("; times are not judged")
 
 
 def test_speed_ups_memory_and_graph_breaks_are_followed_through_drift():
@@ -75,17 +60,7 @@ def test_speed_ups_memory_and_graph_breaks_are_followed_through_drift():
     ]
     assert all(change.is_worse for change in history.changes)
     assert wording.size(history.changes[0]).endswith("2.00x -> 1.70x")
-
-
-def test_a_speed_up_that_rises_because_eager_slowed_sends_the_bisect_to_eager():
-    def records(eager_s):
-        compiled = record("jit", (eager_s * 0.99, eager_s * 1.01), time_s=1)
-        return [record("eager", time_s=eager_s), compiled, record("eager", name="b", time_s=1)]
-
-    _, history = found([run(day, records(2 if day < 2 else 4)) for day in range(4)])
-    command = wording.command(history.changes[0], history)
-    assert (history.changes[0].cell, "--for" in command) == ("net/-/jit", False)
-    assert "--cell net/-/eager" in command
+    assert "--quick" not in wording.command(history.changes[0], history)
 
 
 def test_times_from_another_kind_of_machine_are_not_a_step():

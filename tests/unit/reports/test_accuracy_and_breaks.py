@@ -14,7 +14,7 @@ from benchcell.reports.comparison import other_changes
 from benchcell.reports.formats import FORMATS
 from benchcell.results.records import CellWarning
 from benchcell.results.run_info import RunInfo
-from benchcell.results.saved import Saved
+from benchcell.results.saved import SavedRun
 
 BREAK = "net.py:7: Data-dependent branching"
 ONE_BREAK = {"graph_breaks": 1, "graph_break_reasons": [BREAK]}
@@ -23,7 +23,7 @@ DYNAMOS_COUNT = {"graph_breaks_counted_by": "dynamo"}
 
 
 def report(name, *records):
-    return FORMATS[name].render([Saved(Path("out"), RunInfo(), list(records))])
+    return FORMATS[name].render([SavedRun(Path("out"), RunInfo(), list(records))])
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def report(name, *records):
         ("native", {"method": "snr", "snr_db": 30, "equal_share": 0.99999}, "30 dB, 99.9% equal"),
         ("native", {"method": "snr", "snr_db": 30, "equal_share": 1.0}, "30 dB"),
         ("native", {"method": "draws", "snr_db": -3.0}, "random (draws)"),
-        ("native", {"method": "structure"}, "shapes only"),
+        ("native", {"method": "structure"}, "(structure)"),
     ],
 )
 def test_accuracy_is_given_only_where_it_says_something(dtype, fields, text):
@@ -55,14 +55,14 @@ def test_each_report_shows_accuracy_breaks_and_a_check_that_could_not_run(name):
         assert expected in text
 
 
-def test_columns_that_do_not_fit_become_footnotes():
+def test_columns_that_do_not_fit_continue_in_another_table():
     figures = {"time_s": 1e-3, "compile_s": 12.0, "peak_memory_bytes": 10**9, "bytes_per_s": 1e9}
     fields = {"method": "float64", "snr_db": 38.0}
     cell = record("inductor", (10.0, 11.0), accuracy=fields, evidence=ONE_BREAK, **figures)
     text = report("table", cell)
     assert max(map(len, text.splitlines())) <= 100
-    assert "] accuracy: 38 dB (float64)" in text
-    assert "] breaks: 1" in text
+    first, second, *_ = text.split("\n\n")
+    assert ("38 dB (float64)" in first, "1.00 GB/s" in second, "breaks" in text) == (True,) * 3
 
 
 def test_no_cell_is_fastest_beside_an_unchecked_one():

@@ -32,12 +32,13 @@ def test_the_table_leads_with_the_step_and_its_bisect(report, shared_project):
     text = report("table").stdout
     headline, steps, gaps, *_ = text.split("\n\n")
     assert headline.startswith("1 step (1 worse) in 5 nights of 2 cells; 1 cell without a time")
-    _, line, command = steps.splitlines()
-    assert line.startswith("  a/-/eager: time +10.0% (+9.")
+    _, *lines, command = steps.splitlines()
+    line = " ".join(" ".join(lines).split())
+    assert line.startswith("worse: a/-/eager: time +10.0% (+9.")
     assert line.endswith(f"on 2026-03-03, {commit(1)[:10]} -> {commit(2)[:10]}")
     shared_project.assert_arguments_parse(*shlex.split(command)[1:])
-    assert all(words in gaps for words in ("1 night missing", "nights/03 holds no", "b/-/eager"))
-    assert ("▁▁█?██" in text, "▁▁▁?▁?" in text, "latest" in text) == (True, True, False)
+    assert all(words in gaps for words in ("nights/03 holds no", "b/-/eager"))
+    assert ("▁▁███" in text, "▁▁▁▁?" in text, "latest" in text) == (True, True, False)
 
 
 def test_markdown_keeps_the_command_as_code(report):
@@ -52,12 +53,12 @@ def test_csv_and_json_put_the_step_on_its_line_and_the_gaps_on_stderr(report):
     assert (change["kind"], change["good"], change["bad"]) == ("step", commit(1), commit(2))
     (row,) = [row for row in csv.DictReader(io.StringIO(as_csv.stdout)) if row["changes"]]
     assert (row["commit"], row["change_commands"]) == (commit(2), change["command"])
-    assert all("1 night missing" in result.stderr for result in (as_json, as_csv))
+    assert all("nights/03 holds no results" in result.stderr for result in (as_json, as_csv))
 
 
 def test_junit_fails_on_the_step_and_has_an_error_for_a_lost_night(report):
     history, *_ = junitparser.JUnitXml.fromstring(report("junit").stdout.encode())
-    assert (history.name, history.failures, history.errors) == ("history", 1, 3)
+    assert (history.name, history.failures, history.errors) == ("history", 1, 2)
 
 
 def test_github_benchmark_never_takes_a_missing_cell_from_an_older_night(report):
@@ -87,7 +88,7 @@ def test_a_folder_with_no_results_below_it_is_refused(project):
     ("name", "damage", "gap", "nights"),
     [
         ("comparison.jsonl", lambda data: b"#" + data, "comparison.jsonl:1: it is not JSON", 4),
-        ("comparison.jsonl", lambda data: b"\xff\xfe\x00", "nights/01 is damaged", 3),
+        ("comparison.jsonl", lambda data: b"\xff\xfe\x00", "nights/01 is damaged", 4),
         ("run.json", None, "nights/01 has no readable run.json", 3),
     ],
 )

@@ -12,9 +12,9 @@ from benchcell import metrics
 from benchcell.reports.comparison import other_changes
 from benchcell.reports.formats import FORMATS
 from benchcell.results.run_info import RunInfo
-from benchcell.results.saved import Saved
+from benchcell.results.saved import SavedRun
 
-RUN = Saved(Path("out"), RunInfo(), [record("eager", time_s=1.0, warm_compile_s=7.0)])
+RUN = SavedRun(Path("out"), RunInfo(), [record("eager", time_s=1.0, warm_compile_s=7.0)])
 
 
 @pytest.fixture(autouse=True)
@@ -41,11 +41,9 @@ def test_it_gets_a_column(name):
 
 def test_it_gets_a_column_and_a_chart_in_the_page():
     facts = re.search(r'type="application/json">(.*?)</script>', FORMATS["html"].render([RUN]))
-    (run,) = json.loads(facts[1])["folders"]
-    assert run["columns"][-1] == {"title": "energy", "field": "warm_compile_s", "under": None}
-    assert "For one call. Lower is better." in [chart["note"] for chart in run["charts"]]
-    assert run["groups"][0]["cells"][0]["marks"]["energy"]["value"] == 7
-    assert run["groups"][0]["cells"][0]["shown"]["energy"] == "7 J"
+    text = json.dumps(json.loads(facts[1]))
+    assert '{"title": "energy"}' in text and '"energy": {"text": "7 J", "value": 7.0}' in text
+    assert '"value": 7.0, "text": "7 J"' in text and "For one call. Lower is better." in text
 
 
 def test_a_change_over_its_threshold_is_mentioned_in_a_comparison():

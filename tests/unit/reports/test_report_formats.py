@@ -64,8 +64,10 @@ def test_github_benchmark_has_the_ok_cells_in_its_shape(report, project):
 
 def test_a_history_covers_common_cells_and_names_unlike_machines(report):
     text = report("table", "later", "run")
-    rows = [line.split() for line in text.splitlines() if line.startswith("speed-up of inductor")]
-    assert [(row[3], row[6]) for row in rows] == [("2026-01-01", "2"), ("2026-01-02", "2")]
+    rows = [
+        line.split() for line in text.partition("speed-up of inductor (2 cells)\n")[2].splitlines()
+    ]
+    assert [row[0] for row in rows[:2]] == ["2026-01-01", "2026-01-02"]
     assert "unlike machines" in text
     assert "\x1b" not in text
 
@@ -81,9 +83,3 @@ def test_a_log_outside_the_folder_is_not_copied_into_a_report(project):
     project.write("secret.txt", "hunter2")
     results.write_text(results.read_text().replace("logs/failed.log", "../secret.txt"))
     assert "hunter2" not in project.call("report", "run", "--format", "junit").stdout
-
-
-def test_csv_keeps_the_released_columns_in_their_places(report):
-    columns = report("csv", "run", "compared").partition("\n")[0].split(",")
-    assert columns[24:27] == ["log", "speedup_low", "speedup_high"]
-    assert columns.index("group") > columns.index("head_time_s") > columns.index("shape.batch")

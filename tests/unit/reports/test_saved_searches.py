@@ -1,13 +1,14 @@
 """`report` on a folder that `fastest` saved."""
 
-import dataclasses
+from pathlib import Path
 
 import pytest
-from saved_nights import run
 from saved_runs import record
 
 from benchcell.reports.formats import FORMATS
 from benchcell.results.fastest import Fastest
+from benchcell.results.run_info import RunInfo
+from benchcell.results.saved import SavedFastest
 
 RECORDS = [
     record("eager", time_s=4e-3),
@@ -20,7 +21,7 @@ ANSWER = Fastest(
 
 
 def report(name, records, **info):
-    return FORMATS[name].render([dataclasses.replace(run(0, records, **info), fastest=[ANSWER])])
+    return FORMATS[name].render([SavedFastest(Path("out"), RunInfo(**info), records, [ANSWER])])
 
 
 @pytest.mark.parametrize("name", ["table", "markdown"])
@@ -40,3 +41,9 @@ def test_a_stopped_search_says_so_and_keeps_its_unanswered_cells(name):
 @pytest.mark.parametrize("name", ["table", "markdown", "html"])
 def test_an_answer_whose_record_was_removed_is_left_out(name):
     assert "jit is fastest" not in report(name, RECORDS[::2])
+
+
+def test_only_a_way_that_loses_to_the_baseline_is_called_slower():
+    ways = [*RECORDS, record("te", (1.7, 1.8)), record("aoti", (0.5, 0.6))]
+    rows = {line.split()[0]: line for line in report("table", ways).splitlines() if line}
+    assert (rows["te"].split()[-1], rows["aoti"].split()[-1]) == ("beaten", "slower")

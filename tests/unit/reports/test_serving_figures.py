@@ -3,14 +3,13 @@
 from pathlib import Path
 
 import pytest
-from saved_runs import record
+from saved_runs import as_text, record
 
 from benchcell import units
-from benchcell.reports import table
 from benchcell.reports.formats import FORMATS
 from benchcell.results.records import Latency
 from benchcell.results.run_info import RunInfo
-from benchcell.results.saved import Saved
+from benchcell.results.saved import SavedRun
 
 TOKENS = {"time_s": 0.02, "items_per_s": 6400.0, "unit": "tokens"}
 LATENCY = Latency(200, 0.02, 0.025, None, 0.04)
@@ -25,7 +24,7 @@ def test_throughput_has_three_digits_and_the_models_unit(rate, text):
 
 @pytest.mark.parametrize("name", ["table", "markdown", "github-benchmark"])
 def test_reports_show_both(name):
-    run = Saved(Path("out"), RunInfo(), [record("eager", latency=LATENCY, **TOKENS)])
+    run = SavedRun(Path("out"), RunInfo(), [record("eager", latency=LATENCY, **TOKENS)])
     text = FORMATS[name].render([run])
     assert "6.40k tokens/s" in text
     assert "p90" in text and "25.0 ms" in text and "p99" not in text
@@ -34,11 +33,11 @@ def test_reports_show_both(name):
 def test_throughput_moves_to_a_second_table_when_the_first_is_too_wide():
     more = {"compile_s": 3.0, "peak_memory_bytes": 10**8, "flops_per_s": 1e9, "bytes_per_s": 1e9}
     records = [record("eager", **TOKENS), record("inductor", (1.1, 1.2), **TOKENS, **more)]
-    first, second, *_ = table.render(records, Path("out")).split("\n\n")
+    first, second, *_ = as_text(*records).split("\n\n")
     assert "throughput" not in first
     assert second.count("6.40k tokens/s") == 2
-    assert "throughput" in table.render(records[:1], Path("out")).split("\n\n")[0]
+    assert "throughput" in as_text(records[0]).split("\n\n")[0]
 
 
 def test_a_heading_names_an_optimiser_that_is_not_the_default():
-    assert "net optimizer=adam\n" in table.render([record("eager", optimizer="adam")], Path("out"))
+    assert "net optimizer=adam\n" in as_text(record("eager", optimizer="adam"))

@@ -6,14 +6,12 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...results.saved import Saved
+from ...results.saved import Saved, SavedRun
 from . import changes, series, tracks
 from .changes import Change, Kind
-from .gaps import Gap, Gaps, lost_nights
-from .nights import Night, dates_of, is_lost, is_paired, is_run, nights_of
+from .gaps import Gap, Gaps
+from .nights import Night, dates_of, is_lost, is_paired, nights_of
 from .series import Series
-
-_MOST_EMPTY_SLOTS = 7  # in a row
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class History:
     def lasting_losses(self, cell: str) -> list[Change]:
         """Returns a cell's steps and creep for the worse, unless later ones made up for them."""
         changes = self.changes_by_cell.get(cell, [])
-        moves = [c for c in changes if c.kind in (Kind.STEP, Kind.CREEP) and not c.track.is_advice]
+        moves = [c for c in changes if c.kind in (Kind.STEP, Kind.CREEP)]
         return [
             loss
             for loss in moves
@@ -52,30 +50,16 @@ class History:
             > 0.5
         ]
 
-    @functools.cached_property
-    def slots(self) -> list[int | None]:
-        """The places along a chart: each night's index, and None for a night that is missing."""
-        lost_before = {night: count for count, _, night in lost_nights(self.nights)}
-        slots: list[int | None] = []
-        for night in range(len(self.nights)):
-            slots += [None] * min(lost_before.get(night, 0), _MOST_EMPTY_SLOTS) + [night]
-        return slots
-
-
-def nights_by_kind(saved: Sequence[Saved]) -> list[list[Night]]:
-    """Returns the nights of the comparisons and those of the runs, if they make a history.
-
-    That takes two nights, or one beside a job that saved nothing.
-    """
-    fewest = 1 if any(map(is_lost, saved)) else 2
-    both = (nights_of(list(filter(is_kind, saved))) for is_kind in (is_paired, is_run))
-    return [nights for nights in both if len(nights) >= fewest]
-
 
 def histories(saved: Sequence[Saved]) -> list[History]:
-    """Returns the history of the comparisons and that of the runs, where there is one."""
-    empty = list(filter(is_lost, saved))
-    return [_history(nights, empty) for nights in nights_by_kind(saved)]
+    """Returns the history of the comparisons and that of the runs, where there is one.
+
+    That takes two nights, or one beside a job whose results are lost.
+    """
+    lost = list(filter(is_lost, saved))
+    runs = [one for one in saved if isinstance(one, SavedRun)]
+    both = (nights_of(list(filter(is_paired, saved))), nights_of(runs))
+    return [_history(nights, lost) for nights in both if len(nights) >= (1 if lost else 2)]
 
 
 def _cells_of(nights: Sequence[Night]) -> list[str]:
@@ -86,46 +70,18 @@ def _cells_of(nights: Sequence[Night]) -> list[str]:
     return list(dict.fromkeys(cells))
 
 
-def gaps_of(nights: Sequence[Night], empty: Sequence[Saved]) -> list[Gap]:
-    """Returns what the nights lack. `empty` are the folders among them without results."""
-    cells, starts = _cells_of(nights), {}
-    for track in (tracks.TIME_RATIO,) if nights[0].base else (tracks.TIME, tracks.SPEEDUP):
-        for cell, readings in series.read(track, nights, cells).items():
-            starts[cell] = series.chain_starts(nights, readings)
-    gaps = Gaps(nights, dates_of(nights))
-    return [*gaps.of_nights(empty), *gaps.of_links(starts), *gaps.of_cells(cells)]
-
-
-def _history(nights: list[Night], empty: Sequence[Saved]) -> History:
+def _history(nights: list[Night], lost: Sequence[Saved]) -> History:
     cells, found = _cells_of(nights), []
     by_cell: dict[str, list[Series]] = {cell: [] for cell in cells}
-    drift: dict[int, float] = {}
     for track in tracks.OF_COMPARISONS if nights[0].base else tracks.OF_RUNS:
-        readings = series.read(track, nights, cells)
-        fitted = series.fitted(track, nights, readings)
-        for one in fitted:
+        for one in series.fitted(track, nights, series.read(track, nights, cells)):
             by_cell[one.cell].append(one)
-        if track.is_advice:
-            drift = series.machine_drift(readings, len(nights))
-            relative = series.fitted(track, nights, series.without_drift(readings, drift))
-            found += changes.advice(_changes(fitted, nights), _changes(relative, nights), drift)
-        else:
-            found += _changes(fitted, nights)
-    found = [changes.with_baseline_blamed(c, nights, drift) for c in changes.without_echoes(found)]
-
-    dates = dates_of(nights)
-    return History(
-        nights,
-        dates,
-        by_cell,
-        sorted((_with_circumstances(change, nights, by_cell) for change in found), key=_rank),
-        gaps_of(nights, empty),
-        list(Gaps(nights, dates).notes()),
-    )
-
-
-def _changes(fitted: Sequence[Series], nights: Sequence[Night]) -> list[Change]:
-    return [change for one in fitted for change in changes.changes_of(one, nights)]
+            found += [] if track is tracks.TIME else changes.changes_of(one, nights)
+    found = [_with_circumstances(c, nights, by_cell) for c in changes.without_echoes(found)]
+    starts = {cell: [c.nights[0] for c in own[0].chains] for cell, own in by_cell.items() if own}
+    gaps = Gaps(nights, dates := dates_of(nights))
+    lacking = [*gaps.of_nights(lost), *gaps.of_links(starts), *gaps.of_cells(cells)]
+    return History(nights, dates, by_cell, sorted(found, key=_rank), lacking, list(gaps.notes()))
 
 
 def _with_circumstances(
@@ -140,4 +96,4 @@ def _with_circumstances(
 
 def _rank(change: Change) -> tuple[object, ...]:
     kind = list(Kind).index(change.kind)
-    return kind, change.track.is_advice, not change.is_worse, change.night, -abs(change.size)
+    return kind, not change.is_worse, change.night, -abs(change.size)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from benchcell_child.contract.outcomes import Word
@@ -18,7 +18,6 @@ from .tracks import Track
 
 _Z_95 = 1.96
 _TOO_NOISY = "the nights before are too few or too noisy to show when it began"
-_BEYOND_DRIFT = math.log(1.5)  # one machine's speed differs by 40% between nights
 
 
 class Kind(Word):
@@ -47,7 +46,6 @@ class Change:
     amounts: tuple[float, float] | None = None  # before and after, in the track's unit
     is_place_unsure: bool = False  # a step may lie on another night from `since` to `until`
     remarks: tuple[str, ...] = ()
-    baseline: str | None = None  # for a speed-up that moved because this cell did
 
     @property
     def ratio(self) -> float | None:
@@ -199,52 +197,6 @@ def without_echoes(changes: Sequence[Change]) -> list[Change]:
 def _overlap(one: Change, other: Change) -> bool:
     starts = (change.until - 1 if change.since is None else change.since for change in (one, other))
     return max(starts) < min(one.until, other.until)
-
-
-def advice(
-    absolute: Sequence[Change], relative: Sequence[Change], drift: Mapping[int, float]
-) -> list[Change]:
-    """Picks the steps in the times of runs that the machine's drift is unlikely to explain.
-
-    `relative` are those that are left when the drift that all cells share is taken out.
-    """
-
-    def most_cells_moved(change: Change) -> bool:
-        before = max((i for i in drift if i < change.night), default=change.night)
-        return abs(drift.get(change.night, 0.0) - drift.get(before, 0.0)) >= _BEYOND_DRIFT
-
-    steps = {(c.cell, c.night): c for c in absolute if c.kind is Kind.STEP}
-    picked = {}
-    for key, step in steps.items():
-        if abs(step.size) >= _BEYOND_DRIFT and (step.night not in drift or most_cells_moved(step)):
-            doubt = "most cells changed alike, so " if step.night in drift else ""
-            picked[key] = step.with_remark(f"{doubt}it may be the machine")
-    # Where most cells made a step together, one that stayed as it was only seems to have moved.
-    shared = {step.night for step in picked.values() if step.night in drift}
-    for step in relative:
-        key = (step.cell, step.night)
-        if step.kind is Kind.STEP and (step.night not in shared or key in steps):
-            own = dataclasses.replace(step, amounts=None)
-            picked[key] = own.with_remark("against the other cells of each run")
-    return list(picked.values())
-
-
-def with_baseline_blamed(
-    change: Change, nights: Sequence[Night], drift: Mapping[int, float]
-) -> Change:
-    """Names the baseline of a speed-up, if it is the baseline's time that clearly moved."""
-    if change.track is not tracks.SPEEDUP or change.since is None:
-        return change
-    if change.since not in drift or change.until not in drift:
-        return change
-    before, after = (nights[i].records[change.cell] for i in (change.since, change.until))
-    if not (before.time_s and after.time_s):
-        return change
-    own = math.log(after.time_s / before.time_s) - drift[change.until] + drift[change.since]
-    if abs(own) > abs(change.size) / 3:
-        return change
-    blamed = dataclasses.replace(change, baseline=after.baseline)
-    return blamed.with_remark(f"it seems to be its baseline, {after.baseline}, that changed")
 
 
 def with_circumstances(change: Change, nights: Sequence[Night], is_unconfirmed: bool) -> Change:

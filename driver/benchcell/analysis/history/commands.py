@@ -24,10 +24,8 @@ _PIN = re.compile(r"([\w.-]+) ?== ?([\w.+!]+)")
 
 def for_change(change: Change, night: Night) -> str | None:
     """Returns the command that finds a step's commit, or else one that measures it again."""
-    cell, name = change.baseline or change.cell, change.track.name
-    # A speed-up that its baseline raised means that the baseline got slower.
-    is_worse = change.is_worse != bool(change.baseline)
-    is_metric = name in GATE_METRICS
+    cell, name = change.cell, change.track.name
+    is_worse, is_metric = change.is_worse, name in GATE_METRICS
     settings = {}
     if not change.track.is_count:
         # A bisect ignores a gap that is not clearly over the threshold.

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import calendar
-import datetime
 import itertools
-import math
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import median_low
 
 from ...results.comparisons import Verdict
 from ...results.records import Status
-from ...results.saved import Saved
+from ...results.saved import Saved, SavedComparison
 from ...results.warning_codes import WarningCode
 from ...units import count_text
 from . import commands
@@ -21,7 +16,6 @@ from .nights import Night, Version
 
 MISSING, NOT_RUN = "missing", "not run"
 _MOST_NAMED = 4
-_SAME_NIGHT_S = 6 * 3600  # jobs that start closer together say nothing about the schedule
 
 
 @dataclass(frozen=True)
@@ -58,51 +52,6 @@ def listed(names: Sequence[str]) -> str:
     return f"{', '.join(names[:_MOST_NAMED])} and {len(names) - _MOST_NAMED:,} more"
 
 
-def _pauses(nights: Sequence[Night]) -> dict[tuple[int, int], list[datetime.datetime]]:
-    """Returns when jobs were due, at the usual pace, between two nights that are far apart."""
-    dated = sorted((night.started, i) for i, night in enumerate(nights) if night.started)
-    waits = [((b - a).total_seconds(), a, i, j) for (a, i), (b, j) in itertools.pairwise(dated)]
-    usual_s = median_low([wait for wait, *_ in waits if wait > _SAME_NIGHT_S] or [math.inf])
-    pauses = {}
-    for wait_s, start, i, j in waits:
-        if wait_s > 1.6 * usual_s:
-            steps = round(wait_s / usual_s)
-            step = datetime.timedelta(seconds=wait_s / steps)
-            pauses[i, j] = [start + n * step for n in range(1, steps)]
-    return pauses
-
-
-def _days_off(nights: Sequence[Night]) -> list[int]:
-    """Returns the days of the week on which no job ever ran, and that several pauses cover."""
-    paused = Counter(day for due in _pauses(nights).values() for day in {t.weekday() for t in due})
-    on_time = set(range(len(nights))).difference(_measured_later(nights))
-    worked = {start.weekday() for i in on_time if (start := nights[i].started)}
-    return sorted(day for day, pauses in paused.items() if pauses > 1 and day not in worked)
-
-
-def _measured_later(nights: Sequence[Night]) -> list[int]:
-    """Returns the nights that started after one that follows them in the order of the commits."""
-    late, earliest = [], math.inf
-    for i, night in reversed(list(enumerate(nights))):
-        if night.started and night.head.committed:
-            late += [i] if night.started.timestamp() > earliest + _SAME_NIGHT_S else []
-            earliest = min(earliest, night.started.timestamp())
-    return late[::-1]
-
-
-def lost_nights(nights: Sequence[Night]) -> list[tuple[int, int, int]]:
-    """Returns how many jobs the usual schedule lacks between two nights, and those two nights.
-
-    Each commit between the two that was measured later makes up for one job.
-    """
-    days_off, late, lost = _days_off(nights), _measured_later(nights), []
-    for (i, j), due in _pauses(nights).items():
-        filled = {nights[k].head for k in late if i < k < j} - {nights[i].head, nights[j].head}
-        if (count := sum(time.weekday() not in days_off for time in due) - len(filled)) > 0:
-            lost.append((count, i, j))
-    return lost
-
-
 class Gaps:
     """Finds the gaps of some nights. `dates` names each night."""
 
@@ -118,15 +67,11 @@ class Gaps:
         return ", ".join(texts)
 
     def of_nights(self, empty: Sequence[Saved]) -> Iterator[Gap]:
-        """Yields the nights that the schedule lacks, folders without results, and lost shards."""
-        if lost := lost_nights(self._nights):
-            total = count_text(sum(count for count, *_ in lost), "night")
-            places = (f"between {self._dates[i]} and {self._dates[j]}" for _, i, j in lost)
-            yield Gap(f"{total} missing, {'; '.join(places)}")
+        """Yields the folders that could not be used, and lost shards."""
         for saved in empty:
             if saved.damage:
                 yield Gap(f"{saved.folder} is {saved.gap}")
-            elif saved.comparisons is not None:
+            elif isinstance(saved, SavedComparison):
                 yield Gap(f"{saved.folder} has no readable run.json, so its sides are not known")
             else:
                 yield Gap(f"{saved.folder} holds no results")
@@ -146,17 +91,11 @@ class Gaps:
 
     def of_cells(self, cells: Sequence[str]) -> Iterator[Gap]:
         """Yields a gap for the cells that lack a time for the same reason on the same nights."""
-        same_head: dict[Version, list[Night]] = {}
-        for night in self._nights:
-            same_head.setdefault(night.head, []).append(night)
         alike: dict[tuple[str, tuple[int, ...]], list[str]] = {}
         for cell in cells:
             nights_in: dict[str, list[int]] = {}
             for i, night in enumerate(self._nights):
-                state = state_of(night, cell)
-                if state == NOT_RUN and _is_partial_rerun(night, same_head[night.head], cell):
-                    continue
-                if state:
+                if state := state_of(night, cell):
                     nights_in.setdefault(state, []).append(i)
             for state, indices in nights_in.items():
                 alike.setdefault((state, tuple(indices)), []).append(cell)
@@ -214,11 +153,7 @@ class Gaps:
             yield Gap(f"{text}. A change just before it would not show", command, tuple(cells))
 
     def notes(self) -> Iterator[str]:
-        """Yields what is unusual about the schedule, the base and the nights' heads."""
-        if days := [calendar.day_name[day] for day in _days_off(self._nights)]:
-            yield f"No job ever ran on a {' or '.join(days)}, so none counts as missing then."
-        if late := [self._dates[i] for i in _measured_later(self._nights)]:
-            yield f"Measured after newer commits, and placed by the commit's date: {listed(late)}."
+        """Yields what is unusual about the base and the nights' heads."""
         nights_of: dict[tuple[Version | None, Version], list[int]] = {}
         for i, night in enumerate(self._nights):
             nights_of.setdefault((night.base, night.head), []).append(i)
@@ -235,15 +170,3 @@ class Gaps:
             yield f"The base moved to {listed(places)}."
         if dirty := [i for i, night in enumerate(self._nights) if night.head.uncommitted]:
             yield f"The working tree had uncommitted changes on {self._stretches(dirty)}."
-
-
-def _is_partial_rerun(night: Night, same_head: Sequence[Night], cell: str) -> bool:
-    """Whether another job for the same commit and day has the cell that this one left out."""
-    return any(
-        cell in other.records
-        and night.head.commit
-        and night.started
-        and other.started
-        and abs((other.started - night.started).total_seconds()) < 2 * _SAME_NIGHT_S
-        for other in same_head
-    )

@@ -6,16 +6,19 @@ import dataclasses
 import datetime
 import functools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from ...results.comparisons import Comparison
 from ...results.records import Record
 from ...results.run_info import RunInfo
-from ...results.saved import Saved
+from ...results.saved import Saved, SavedComparison, SavedNothing
 from ...results.sides import SavedSide
+from ...results.upgrade import whole_hashes
 
 _SHORT_HASH = 10
+_Line = TypeVar("_Line", Record, Comparison)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,12 +52,12 @@ class Night:
 
     @functools.cached_property
     def comparisons(self) -> dict[str, Comparison]:
-        return {line.id: line for saved in self.folders for line in saved.comparisons or ()}
+        return {line.id: line for line in _lines(self.folders, Comparison)}
 
     @functools.cached_property
     def records(self) -> dict[str, Record]:
         """The records of a run, or those of a comparison's head."""
-        records = {record.id: record for saved in self.folders for record in saved.records}
+        records = {record.id: record for record in _lines(self.folders, Record)}
         return records | {line.id: line.head for line in self.comparisons.values() if line.head}
 
     @functools.cached_property
@@ -73,8 +76,15 @@ class Night:
         facts = (_fact(self.records.values(), key) for key in ("cpu", "accelerator"))
         return " with ".join(filter(None, facts))
 
+    def has_failed(self, cell: str) -> bool:
+        return cell in self.records and self.records[cell].status.failed
+
     def threshold(self, cell: str) -> float | None:
         return (self.folders[0].info.thresholds or {}).get(cell)
+
+
+def _lines(folders: Sequence[Saved], kind: type[_Line]) -> list[_Line]:
+    return [line for saved in folders for line in saved.lines if isinstance(line, kind)]
 
 
 def _fact(records: Iterable[Record | None], key: str) -> str:
@@ -99,23 +109,17 @@ def by_start(saved: Sequence[Saved]) -> list[Saved]:
     return [saved[i] for i in sorted(range(len(saved)), key=lambda i: starts[i] or 0)]
 
 
-def is_run(saved: Saved) -> bool:
-    """Whether a folder holds a run, other than one of `fastest`, which chooses its own cells."""
-    has_records = saved.comparisons is None and not saved.bisect and not saved.is_empty
-    return has_records and saved.fastest is None
-
-
 def is_paired(saved: Saved) -> bool:
     """Whether a folder holds two sides that took turns, and is not that of `compare --self`."""
-    lines = saved.comparisons
-    if lines is None or any(line.smallest_threshold is not None for line in lines):
+    if not isinstance(saved, SavedComparison) or not saved.in_turns:
         return False
-    return saved.in_turns
+    return all(line.smallest_threshold is None for line in saved.comparisons)
 
 
 def is_lost(saved: Saved) -> bool:
     """Whether a folder stands for a night that cannot be used: it has no results, or no sides."""
-    return saved.is_empty or (saved.comparisons is not None and saved.info == RunInfo())
+    has_no_sides = isinstance(saved, SavedComparison) and saved.info == RunInfo()
+    return has_no_sides or isinstance(saved, SavedNothing)
 
 
 def nights_of(saved: Sequence[Saved]) -> list[Night]:
@@ -123,7 +127,9 @@ def nights_of(saved: Sequence[Saved]) -> list[Night]:
 
     Comparisons go by their heads' commit dates, so that an old commit can be measured later.
     """
-    nights = _with_whole_hashes([_night(folders) for folders in _jobs(by_start(saved))])
+    commits = [side.commit for one in saved for side in (one.info.base, one.info.head) if side]
+    hashes = whole_hashes([*commits, *(one.info.git_commit for one in saved)])
+    nights = [_night(folders, hashes) for folders in _jobs(by_start(saved))]
     if all(night.head.committed for night in nights):
         nights.sort(key=lambda night: night.head.committed or 0)
     return nights
@@ -156,49 +162,29 @@ def absent_shards(saved: Sequence[Saved]) -> Iterator[tuple[list[Saved], list[st
                 yield folders, absent
 
 
-def _night(folders: Sequence[Saved]) -> Night:
-    info = folders[0].info
-    if folders[0].comparisons is None:
+def _night(folders: Sequence[Saved], whole_hashes: Mapping[str, str]) -> Night:
+    def version(side: SavedSide, records: Iterable[Record | None]) -> Version:
+        torch = _fact(records, "torch") or None if side.python else None
+        whole = dataclasses.replace(side, commit=whole_hashes.get(side.commit or ""))
+        return Version(**vars(whole), torch=torch)
+
+    info, lines = folders[0].info, _lines(folders, Comparison)
+    if not isinstance(folders[0], SavedComparison):
         return Night(folders, Version(commit=info.git_commit), None)
     base, head = info.base or SavedSide(), info.head or SavedSide(commit=info.git_commit)
-    lines = [line for saved in folders for line in saved.comparisons or ()]
-    return Night(
-        folders,
-        head=_version(head, (line.head for line in lines)),
-        base=_version(base, (line.base for line in lines)),
-    )
-
-
-def _version(side: SavedSide, records: Iterable[Record | None]) -> Version:
-    return Version(**vars(side), torch=_fact(records, "torch") or None if side.python else None)
-
-
-def _with_whole_hashes(nights: Sequence[Night]) -> list[Night]:
-    """Gives each commit one spelling. The first release saved only the start of some hashes."""
-    versions = [version for night in nights for version in (night.base, night.head) if version]
-    commits = sorted({v.commit for v in versions if v.commit}, key=len, reverse=True)
-
-    def whole(version: Version) -> Version:
-        if version.commit is None:
-            return version
-        commit = next(commit for commit in commits if commit.startswith(version.commit))
-        return dataclasses.replace(version, commit=commit)
-
-    return [Night(n.folders, whole(n.head), n.base and whole(n.base)) for n in nights]
+    heads, bases = (line.head for line in lines), (line.base for line in lines)
+    return Night(folders, version(head, heads), version(base, bases))
 
 
 def dates_of(nights: Sequence[Night]) -> list[str]:
-    """Names each night by its date, with the time or the folder where that is not enough.
-
-    All are in the time zone of the last night, so that they read in the order in which they ran.
-    """
-    zone = next((night.started.tzinfo for night in reversed(nights) if night.started), None)
-    starts = [night.started and night.started.astimezone(zone) for night in nights]
+    """Names each night by its own date, with the time or the folder where that is not enough."""
+    starts = [night.started for night in nights]
+    zone = " %z" if len({start.utcoffset() for start in starts if start}) > 1 else ""
     names = [
         f"{start:%Y-%m-%d %H:%M} ({night.name})" if start else night.name
         for start, night in zip(starts, nights)
     ]
-    for pattern in ("%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M", "%Y-%m-%d"):
+    for pattern in (f"%Y-%m-%d %H:%M:%S{zone}", f"%Y-%m-%d %H:%M{zone}", "%Y-%m-%d"):
         texts = [start.strftime(pattern) if start else "" for start in starts]
         counts = Counter(texts)
         names = [text if text and counts[text] == 1 else name for text, name in zip(texts, names)]

@@ -9,7 +9,7 @@ from statistics import geometric_mean, quantiles
 from ...results.records import Status
 from .nights import Night
 
-_TIME_SERIES = "relative time (advice)"
+_TIME_SERIES = "relative time (not judged)"
 
 
 @dataclass(frozen=True)

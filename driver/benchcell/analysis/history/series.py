@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Hashable, Mapping, Sequence
+import functools
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import median, median_high, median_low
+from statistics import median_low
 
 from .. import changepoints
 from ..changepoints import Fit, Link
@@ -34,6 +35,24 @@ class Series:
     track: Track
     readings: Readings
     chains: list[Chain]
+
+    @functools.cached_property
+    def levels(self) -> dict[int, float]:
+        """What each night measured: a ratio to the first base, or a figure."""
+        return self._by_night(lambda fit: fit.measured)
+
+    @functools.cached_property
+    def fitted(self) -> dict[int, float]:
+        """The same, as the steps and the creep that were fitted give it."""
+        return self._by_night(lambda fit: fit.fitted)
+
+    def _by_night(self, levels_of: Callable[[Fit], Sequence[float]]) -> dict[int, float]:
+        shown = {}
+        for chain in self.chains:
+            for i, level in zip(chain.nights, levels_of(chain.fit)):
+                count = round(level) if (amount := self.readings[i].amount) is None else amount
+                shown[i] = count if self.track.is_count else math.exp(level)
+        return shown
 
 
 def read(track: Track, nights: Sequence[Night], cells: Sequence[str]) -> dict[str, Readings]:
@@ -115,41 +134,3 @@ def _chains(nights: Sequence[Night], readings: Readings) -> list[tuple[list[int]
         ]
         chains.append((indices, links))
     return chains
-
-
-def chain_starts(nights: Sequence[Night], readings: Readings) -> list[int]:
-    """Returns the first night of each chain."""
-    return [indices[0] for indices, _ in _chains(nights, readings)]
-
-
-def machine_drift(times: Mapping[str, Readings], nights: int) -> dict[int, float]:
-    """Returns the level that the cells' times share on each night that has enough of them.
-
-    It moves by the median of the cells' changes. If they split evenly, it takes the smaller move.
-    """
-    drift: dict[int, float] = {}
-    own_level: dict[str, list[float]] = {}
-    last = 0.0
-    for i in range(nights):
-        tonight = {cell: readings[i].value for cell, readings in times.items() if i in readings}
-        if len(tonight) < _FEWEST_CELLS:
-            continue
-        if known := [tonight[c] - median(own_level[c][-3:]) for c in tonight if c in own_level]:
-            last = min(max(last, median_low(known)), median_high(known))
-        drift[i] = last
-        for cell, value in tonight.items():
-            own_level.setdefault(cell, []).append(value - last)
-    return drift
-
-
-def without_drift(times: Mapping[str, Readings], drift: Mapping[int, float]) -> dict[str, Readings]:
-    """Returns each cell's times relative to those of the other cells of the same night."""
-    relative = {
-        cell: {
-            i: dataclasses.replace(reading, value=reading.value - drift[i])
-            for i, reading in readings.items()
-            if i in drift
-        }
-        for cell, readings in times.items()
-    }
-    return {cell: readings for cell, readings in relative.items() if readings}

@@ -47,7 +47,6 @@ class Track:
     smallest_change: float = 0.0  # in the track's unit
     least_scatter: float = 0.0  # between nights, as a log ratio
     higher_is_better: bool = False
-    is_advice: bool = False
 
     @property
     def is_count(self) -> bool:
@@ -207,15 +206,8 @@ SPEEDUP = Track(
     least_scatter=0.015,  # different code reacts differently to what else the machine is doing
     higher_is_better=True,
 )
-TIME = Track(
-    name="time",
-    label="time",
-    read=_time,
-    text=units.time_text,
-    smallest=0.25,
-    least_scatter=0.05,
-    is_advice=True,
-)
+# It is only charted: the times of separate runs differ with the machine's speed.
+TIME = Track(name="time", label="time", read=_time, text=units.time_text, smallest=0.25)
 
 # The first track of each that a cell has is the one that is always charted.
 OF_COMPARISONS = (

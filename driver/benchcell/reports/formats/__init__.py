@@ -1,14 +1,15 @@
 """The formats of `benchcell report`.
 
-A format is a row of `FORMATS`, and a module in this folder that has `render(saved)`.
+A format is a row of `FORMATS`, and a module in this folder that has `render`. That is given
+documents if the format is for people, and sheets of rows if it is for programs.
 """
 
 from __future__ import annotations
 
 import importlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from ...errors import InputError
 
@@ -22,33 +23,38 @@ class Format:
 
     name: str  # the value of --format
     suffix: str | None  # the ending of --output that selects it
-    module: str  # imported only when it is used, so that `--help` stays fast
+    reads: Literal["documents", "documents with a menu", "sheets"]
     shows_bisects: bool = True
-    shows_gaps: bool = True  # those of a history, such as a night that is missing
 
-    def render(self, saved: Sequence[Saved]) -> str:
-        """Returns the report on some output folders."""
-        for results in saved:
-            if results.bisect and not self.shows_bisects:
+    def render(self, saved: Sequence[Saved], notice: Callable[[str], None] = print) -> str:
+        """Returns the report on some output folders. Gaps that it cannot show get a notice."""
+        from ...results.saved import SavedBisect  # here, so that `--help` stays fast
+        from ..render import Report
+
+        for one in saved:
+            if isinstance(one, SavedBisect) and not self.shows_bisects:
                 others = ", ".join(name for name, row in FORMATS.items() if row.shows_bisects)
                 raise InputError(
-                    f"{results.folder} holds a bisect, which --format {self.name} cannot show; "
+                    f"{one.folder} holds a bisect, which --format {self.name} cannot show; "
                     f"choose from {others}"
                 )
-        text: str = importlib.import_module(f".{self.module}", __name__).render(saved)
-        return text
+        report = Report(saved, notice)
+        has_menu = self.reads == "documents with a menu"
+        content = report.sheets() if self.reads == "sheets" else report.documents(has_menu)
+        module = importlib.import_module(f".{self.name.replace('-', '_')}", __name__)
+        return str(module.render(content))
 
 
 FORMATS = {
     report_format.name: report_format
     for report_format in (
-        Format("table", None, "table"),
-        Format("markdown", ".md", "markdown"),
-        Format("csv", ".csv", "csv", shows_gaps=False),
-        Format("json", ".json", "json", shows_gaps=False),
-        Format("junit", ".xml", "junit", shows_bisects=False, shows_gaps=False),
-        Format("html", ".html", "html"),
-        Format("github-benchmark", None, "github_benchmark", shows_bisects=False, shows_gaps=False),
+        Format("table", None, "documents"),
+        Format("markdown", ".md", "documents"),
+        Format("csv", ".csv", "sheets"),
+        Format("json", ".json", "sheets"),
+        Format("junit", ".xml", "sheets", shows_bisects=False),
+        Format("html", ".html", "documents with a menu"),
+        Format("github-benchmark", None, "sheets", shows_bisects=False),
     )
 }
 

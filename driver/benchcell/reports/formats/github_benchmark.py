@@ -12,8 +12,8 @@ from statistics import median
 from ... import metrics, units
 from ...errors import InputError
 from ...results.records import Record, Status
-from ...results.saved import Saved
-from .. import history, remarks
+from .. import remarks
+from ..rows import Sheet
 from ..summary import status_counts
 
 
@@ -41,23 +41,24 @@ def _entry(
     }
 
 
-def _latest(saved: Sequence[Saved]) -> dict[str, tuple[Record, Saved]]:
-    """Returns a record for each id: a comparison's head side, or else the last run's record."""
-    saved = history.latest(saved)
-    found = [(record, results) for results in saved for record in results.records]
-    for results in saved:
-        found += [(line.head, results) for line in results.comparisons or () if line.head]
-    return {record.id: (record, results) for record, results in found}
+def _latest(sheets: Sequence[Sheet]) -> dict[str, tuple[Record, str | None]]:
+    """Returns a comparison's head side or else the last run's record, by id, with its run's gap."""
+    return {
+        row.id: (row.record, sheet.gap)
+        for sheet in sorted(sheets, key=lambda sheet: sheet.is_comparison)
+        for row in sheet.rows
+        if sheet.is_current and row.record and not row.is_removed
+    }
 
 
-def render(saved: Sequence[Saved]) -> str:
+def render(sheets: Sequence[Sheet]) -> str:
     """Renders one entry for each cell that is ok. Each entry also says what is left out."""
-    latest = _latest(saved).values()
+    latest = _latest(sheets).values()
     lost = [record for record, _ in latest if record.status not in (Status.OK, Status.SKIPPED)]
     left_out = [f"cells that are left out: {status_counts(lost)}"] if lost else []
     entries = [
-        _entry(record, record.time_s, results.gap_or_shard, left_out)
-        for record, results in latest
+        _entry(record, record.time_s, gap, left_out)
+        for record, gap in latest
         if record.status is Status.OK and record.time_s
     ]
     if not entries:

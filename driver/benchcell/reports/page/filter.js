@@ -1,38 +1,55 @@
-// The page's one filter. It works on items that have an `id`, and `axes` such as { mode: "eval" }.
-// An axis may hold a list of values. The filter is kept in the address, so that a link can share it.
+// The page's one filter. It works on cells that have an `id`, and `axes` such as { mode: ["eval"] }.
+// It is kept in the address, so that a link can share it.
 
 const SHAPE_MENUS = 4; // more shape keys than this get menus only once a benchmark is chosen
-const valuesOn = (item, axis) => (Object.hasOwn(item.axes, axis) ? [item.axes[axis]].flat() : []);
+const valuesOn = (cell, axis) => (Object.hasOwn(cell.axes, axis) ? cell.axes[axis] : []);
 const lowered = (texts) => texts.map((text) => text.toLowerCase());
+const address = () => new URLSearchParams(location.hash.slice(1));
 
-// `batch=1` and `fuser=jit,inductor` match whole values. So does a word that is some axis's value.
-// Any other word may be anywhere in the id or in a value.
-function wordMatcher(word, items, axes) {
+// `batch=1` and `fuser=jit,inductor` match whole values. So does a word that is an id or a value.
+// Each part of a piece of an id, such as `batch=1,seq=32`, must match. Other words may be anywhere.
+function wordMatcher(word, cells, axes) {
+  const texts = (cell) => lowered([cell.id, ...Object.values(cell.axes).flat()]);
+  if (cells.some((cell) => texts(cell).includes(word))) return (cell) => texts(cell).includes(word);
   const [, name, wanted] = word.match(/^([^=]+)=(.+)$/) || [];
   const axis = axes.find((other) => other.toLowerCase() === name);
-  const allValues = (item) => lowered(Object.values(item.axes).flat());
-  const exact = axis
-    ? (item) => lowered(valuesOn(item, axis)).some((value) => value === wanted || wanted.split(",").includes(value))
-    : (item) => allValues(item).includes(word) || item.id.toLowerCase() === word;
-  if (items.some(exact)) return exact;
-  if (axis && !/[,/].*=|\//.test(wanted)) return exact;
-  return (item) => [item.id.toLowerCase(), ...allValues(item)].some((text) => text.includes(word));
+  const hasValue = (cell) => lowered(valuesOn(cell, axis)).some((value) => value === wanted || wanted.split(",").includes(value));
+  const parts = word.split(/\/|,(?=[^,=]+=)/).filter((part) => part && part !== "-");
+  if (name && parts[0] !== word && !cells.some((cell) => lowered(valuesOn(cell, axis)).includes(wanted))) {
+    const matchers = parts.map((part) => wordMatcher(part, cells, axes));
+    return (cell) => matchers.every((matches) => matches(cell));
+  }
+  if (axis) return (cell) => hasValue(cell) || cell.id.toLowerCase().split(/[/,]/).includes(word);
+  return (cell) => texts(cell).some((text) => text.includes(word));
 }
 
-// Draws the filter, and calls `draw` with an empty element and the matching items at each change.
-function filtered(parent, items, shapeKeys, draw) {
-  const named = distinct(items.flatMap((item) => Object.keys(item.axes)));
+// Redraws `body`, and keeps the section that the reader is at in its place on the screen.
+function keepingTheView(body, redraw) {
+  const headings = () => [...body.querySelectorAll(":scope > section > h2")];
+  const top = (node) => node.getBoundingClientRect().top;
+  const anchor = top(body) < 0 && headings().findLast((heading) => top(heading) < innerHeight / 2);
+  const [before, bodyTop] = [anchor && top(anchor), top(body)];
+  body.style.minHeight = `${body.offsetHeight}px`;
+  redraw();
+  const again = anchor && headings().find((heading) => heading.textContent === anchor.textContent);
+  if (again) scrollBy(0, top(again) - Math.max(before, 200 - again.parentNode.offsetHeight));
+  else if (bodyTop < 0) scrollBy(0, Math.min(0, (body.lastChild?.getBoundingClientRect().bottom ?? top(body)) - innerHeight));
+  body.style.minHeight = `${Math.max(0, innerHeight - top(body))}px`;
+}
+
+// Draws the filter, and calls `draw` with an empty element and the matching ids at each change.
+function filtered(parent, cells, shapeKeys, draw) {
+  const named = distinct(cells.flatMap((cell) => Object.keys(cell.axes)));
   const axes = distinct(["benchmark", ...shapeKeys, ...named]);
-  const saved = new URLSearchParams(location.hash.slice(1));
-  const chosen = new Map(axes.filter((axis) => saved.has(`by.${axis}`)).map((axis) => [axis, saved.get(`by.${axis}`)]));
-  const search = make("input", { type: "search", ariaLabel: "Filter", placeholder: "Filter, as in fuser=jit", value: saved.get("text") || "" });
+  const chosen = new Map(axes.filter((axis) => address().has(`by.${axis}`)).map((axis) => [axis, address().get(`by.${axis}`)]));
+  const search = make("input", { type: "search", ariaLabel: "Filter", placeholder: "Filter, as in fuser=jit", value: address().get("text") || "" });
   const reset = make("button", { onclick: () => { chosen.clear(); search.value = ""; show(); } }, "Clear");
-  const [menus, place, body] = [make("span"), quiet(""), make("div")];
-  if (items.length > 1) parent.append(make("div", { className: "controls filter" }, menus, search, reset, place));
+  const [menus, place, body] = [make("span"), quiet(" "), make("div", { className: "filtered" })];
+  if (cells.length > 1) parent.append(make("div", { className: "controls filter" }, menus, search, reset, place));
   parent.append(body);
 
   function menu(axis, among) {
-    const values = distinct([...among.flatMap((item) => valuesOn(item, axis)), ...(chosen.has(axis) ? [chosen.get(axis)] : [])]);
+    const values = distinct([...among.flatMap((cell) => valuesOn(cell, axis)), ...(chosen.has(axis) ? [chosen.get(axis)] : [])]);
     const varies = values.length > 1 || (axis === "warning" && values.length > 0);
     if (!varies && !chosen.has(axis)) return null;
     if (shapeKeys.includes(axis)) values.sort((a, b) => a - b || naturally(a, b));
@@ -42,33 +59,34 @@ function filtered(parent, items, shapeKeys, draw) {
       if (select.selectedIndex) chosen.set(axis, select.value);
       else chosen.delete(axis);
       show();
-      [...menus.children].find((other) => other.ariaLabel === axis)?.focus();
+      [...menus.children].find((other) => other.ariaLabel === axis)?.focus({ preventScroll: true });
     };
     return select;
   }
 
   function drawMenus() {
-    const ofBenchmark = items.filter((item) => !chosen.has("benchmark") || item.axes.benchmark === chosen.get("benchmark"));
-    const all = axes.map((axis) => menu(axis, shapeKeys.includes(axis) ? ofBenchmark : items)).filter(Boolean);
+    const ofBenchmark = cells.filter((cell) => !chosen.has("benchmark") || valuesOn(cell, "benchmark").includes(chosen.get("benchmark")));
+    const all = axes.map((axis) => menu(axis, shapeKeys.includes(axis) ? ofBenchmark : cells)).filter(Boolean);
     const ofShapes = all.filter((select) => shapeKeys.includes(select.ariaLabel) && !chosen.has(select.ariaLabel));
-    const isCrowded = ofShapes.length > SHAPE_MENUS && distinct(ofBenchmark.map((item) => item.axes.benchmark)).length > 1;
+    const isCrowded = ofShapes.length > SHAPE_MENUS && distinct(ofBenchmark.flatMap((cell) => valuesOn(cell, "benchmark"))).length > 1;
     menus.replaceChildren(...all.filter((select) => !(isCrowded && ofShapes.includes(select))));
   }
 
   function show() {
-    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
     const matchers = [
-      ...[...chosen].map(([axis, value]) => (item) => valuesOn(item, axis).includes(value)),
-      ...words.map((word) => wordMatcher(word, items, axes)),
+      ...[...chosen].map(([axis, value]) => (cell) => valuesOn(cell, axis).includes(value)),
+      ...search.value.toLowerCase().split(/\s+/).filter(Boolean).map((word) => wordMatcher(word, cells, axes)),
     ];
-    const kept = items.filter((item) => matchers.every((matches) => matches(item)));
+    const kept = cells.filter((cell) => matchers.every((matches) => matches(cell)));
     drawMenus();
     reset.hidden = !matchers.length;
-    place.textContent = matchers.length ? `${kept.length.toLocaleString("en")} of ${count(items.length, "cell")}` : "";
+    place.textContent = matchers.length ? `${kept.length.toLocaleString("en")} of ${count(cells.length, "cell")}` : "";
     remember([...[...chosen].map(([axis, value]) => [`by.${axis}`, value]), ["text", search.value]]);
-    clear(body);
-    if (kept.length) draw(body, kept);
-    else if (items.length) section(body, "No cell matches the filter");
+    keepingTheView(body, () => {
+      clear(body);
+      if (kept.length || !cells.length) draw(body, new Set(kept.map((cell) => cell.id)));
+      else body.append(make("section", {}, make("h2", {}, "No cell matches the filter")));
+    });
   }
 
   let typing;
@@ -79,8 +97,8 @@ function filtered(parent, items, shapeKeys, draw) {
   show();
 }
 
-// Puts the filter into the address, beside the chosen folder.
-function remember(entries, folder = new URLSearchParams(location.hash.slice(1)).get("folder")) {
+// Puts the filter into the address, beside the chosen document.
+function remember(entries, folder = address().get("folder")) {
   const text = new URLSearchParams([["folder", folder], ...entries].filter(([, value]) => value)).toString();
   // A page that is embedded in another may not change its address.
   if (text !== location.hash.slice(1) && window === window.top) window.history.replaceState(null, "", `#${text}`);

@@ -1,1 +1,0 @@
-"""Gathers what the HTML report shows, as plain data. The scripts in page/ draw it."""
