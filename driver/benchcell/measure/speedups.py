@@ -21,7 +21,6 @@ from ..results.comparisons import Verdict
 from . import allocator
 from .member_state import MemberState, Pairing
 
-_MOSTLY = 0.7  # of the replicates
 # Processes that scatter give no precise ratio however many there are. This many show the median.
 _ENOUGH_SCATTERED = 9
 
@@ -51,7 +50,7 @@ class Speedup:
         ordinary = resting_on(pairings)
         steady = resting_on([pairing.steady or pairing for pairing in pairings], Allocator.STEADY)
         scatters = [len(allocator.typical(s.results)) < len(s.results) for s in (baseline, state)]
-        if all(scatters) and fmean(map(_is_affected_alike, pairings)) >= _MOSTLY:
+        if all(scatters) and _scatter_alike(pairings):
             return steady
         if any(scatters):
             ordinary = _of_typical_processes(ordinary, state, baseline, stopping)
@@ -70,10 +69,17 @@ class Speedup:
         return by_ratio(self.ratio.value, self.ratio.interval, threshold) is Verdict.FASTER
 
 
-def _is_affected_alike(pairing: Pairing) -> bool:
-    """Whether page faults added about the same share to both times of a replicate."""
-    one, other = allocator.fault_share(pairing.baseline), allocator.fault_share(pairing.own)
-    return pairing.steady is None or math.isclose(one, other, rel_tol=0.25, abs_tol=0.03)
+def _scatter_alike(pairings: list[Pairing]) -> bool:
+    """Whether page faults add the same range of shares to both times, about equally often."""
+    shares = [tuple(map(allocator.fault_share, (one.baseline, one.own))) for one in pairings]
+    bases, owns = zip(*shares)
+    signs = [1 if base > own else -1 for base, own in shares if not _are_close(base, own)]
+    has_same_range = _are_close(min(bases), min(owns)) and _are_close(max(bases), max(owns))
+    return has_same_range and abs(sum(signs)) <= math.sqrt(len(signs))  # one standard deviation
+
+
+def _are_close(share: float, other: float) -> bool:
+    return math.isclose(share, other, rel_tol=0.3, abs_tol=0.03)
 
 
 def _of_typical_processes(

@@ -39,9 +39,17 @@ def test_a_fast_and_a_slow_group_are_both_given_and_the_interval_holds_both(meas
     assert low <= jit.speedup == pytest.approx(1 / 3) and high >= 3.33
 
 
-def test_twins_that_scatter_alike_get_a_precise_ratio(measure):
-    scattered = faulting(0.003, 0.027, lambda child: child % 2)
-    twin = measure({"eager": scattered, "twin": scattered})["twin"]
+def test_a_cell_that_is_far_more_often_slow_does_not_scatter_alike(measure):
+    seldom = faulting(0.003, 0.027, lambda child: child % 5 == 0)
+    often = faulting(0.003, 0.027, lambda child: child % 5 != 0 or child == 5)
+    head = measure({"base": seldom, "head": often}, threshold=0.05)["head"]
+    assert (head.speedup_allocator, head.speedup) == (None, pytest.approx(0.1))
+
+
+@pytest.mark.parametrize("lag", [0, 1], ids=["in the same replicates", "in others"])
+def test_twins_that_scatter_alike_get_a_precise_ratio(measure, lag):
+    eager, twin = (faulting(0.003, 0.027, lambda child, n=n: (child + n) % 2) for n in (0, lag))
+    twin = measure({"eager": eager, "twin": twin})["twin"]
     assert (twin.speedup_allocator, twin.speedup_interval) == ("steady", pytest.approx((1, 1)))
 
 
