@@ -8,7 +8,6 @@ import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
-from typing import Any
 
 from benchcell_child.contract.messages import (
     Finished,
@@ -26,6 +25,7 @@ from ..processes.faults import Fault
 from ..processes.log import Log
 from ..results.file_versions import digests_as_read
 from ..results.metric_changes import MetricChange
+from ..results.records import Accuracy
 from ..results.warning_codes import WarningCode
 
 
@@ -105,7 +105,7 @@ class MemberState:
     cached_answers: str | None = None  # the reason, if the fuser was found to cache its results
     # The path and the digest of each of the user's files, as any of the member's children read it.
     sources_seen: set[tuple[str, str]] = field(default_factory=set)
-    accuracy: dict[str, Any] | None = None
+    accuracy: Accuracy | None = None
     warnings: dict[WarningCode, str] = field(default_factory=dict)
     # For the head side of a comparison: what its next replicate must hold, and the verdicts.
     wants_long_replicate: bool = False

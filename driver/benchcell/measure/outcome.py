@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from statistics import fmean, median, median_high
-from typing import Any
+from typing import Any, cast
 
 from benchcell_child.contract.messages import Finished
 from benchcell_child.contract.outcomes import Allocator, Phase, Status
@@ -17,7 +17,7 @@ from ..metrics import METRICS, Metric, Sampling
 from ..processes.faults import Fault
 from ..processes.machine import description
 from ..results.fingerprint import fingerprint
-from ..results.records import CellWarning, Measured, ProcessSamples, Record
+from ..results.records import CellWarning, Evidence, Machine, Measured, ProcessSamples, Record
 from ..results.warning_codes import WarningCode
 from . import allocator
 from .member_state import MemberState
@@ -34,7 +34,7 @@ def record_of(state: MemberState, baseline: MemberState, stopping: Stopping, hos
         _planned_record(member),
         accuracy=state.accuracy,
         evidence=_evidence(report) if report else None,
-        machine=description.describe(build, report),
+        machine=cast(Machine, description.describe(build, report)),
         launch=host.launch_method(member.side) if build else None,
         allocator=_allocator_of_the_times(build.allocator) if build else None,
         fingerprint=fingerprint(
@@ -107,9 +107,9 @@ def _planned_record(member: Member) -> Record:
     return record
 
 
-def _evidence(report: Finished) -> dict[str, Any]:
+def _evidence(report: Finished) -> Evidence:
     clocks = report.device.clocks_mhz
-    return {**report.evidence, "clocks_mhz": clocks} if clocks else report.evidence
+    return cast(Evidence, {**report.evidence, "clocks_mhz": clocks} if clocks else report.evidence)
 
 
 def _failed(record: Record, fault: Fault) -> Record:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from benchcell_child.contract.catalogue import USER_FUSER, fuser_entry
 from benchcell_child.contract.checks import (
@@ -17,6 +16,7 @@ from benchcell_child.contract.messages import Recording, Saved
 from benchcell_child.contract.outcomes import Phase, Status
 
 from ..processes.faults import Fault
+from ..results import records
 from ..results.warning_codes import WarningCode
 from .member_state import MemberState
 from .reference import Findings, Reference, reference_workload, snr_floor
@@ -231,9 +231,9 @@ def _why_no_new_values(state: MemberState, result: CheckResult, scope: CheckScop
     return result.new_values_problem
 
 
-def _accuracy_field(accuracy: Accuracy, min_snr_db: float | None) -> dict[str, Any]:
+def _accuracy_field(accuracy: Accuracy, min_snr_db: float | None) -> records.Accuracy:
     """Returns the `accuracy` of a record."""
-    field: dict[str, Any] = {
+    field: records.Accuracy = {
         "method": (accuracy.method if min_snr_db is None else CheckMethod.SNR).value,
         "max_abs_error": accuracy.max_abs_error,
         "snr_db": accuracy.snr_db,

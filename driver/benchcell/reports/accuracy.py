@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import Any
 
 from benchcell_child.contract.checks import CheckMethod
 from benchcell_child.contract.workload import REDUCED_DTYPES
 
 from ..cells import FuserKind
-from ..results.records import Record
+from ..results.records import Accuracy, Record
 from ..search.ways.choices import has_random_weights
 
 
@@ -41,7 +40,7 @@ def snr_db(record: Record) -> float | None:
     return None if accuracy.get("method") == CheckMethod.DRAWS else accuracy.get("snr_db")
 
 
-def _distance(accuracy: dict[str, Any]) -> str:
+def _distance(accuracy: Accuracy) -> str:
     parts = []
     if (decibels := accuracy.get("snr_db")) is not None:
         parts.append(f"{round(decibels)} dB")

@@ -154,7 +154,7 @@ def table(
 
 def details(record: Record, saved: Saved, with_rerun: bool = True) -> list[Block]:
     """Returns what a cell's row opens onto."""
-    evidence = dict(record.evidence or {})
+    evidence: dict[str, Any] = dict(record.evidence or {})
     breaks = evidence.pop("graph_break_reasons", None) or ()
     when = remarks.when_it_failed(record)
     texts = {

@@ -9,7 +9,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from dataclasses import dataclass
-from typing import TypedDict, TypeVar
+from typing import Any, TypeVar
 
 from ..masking import masked_data
 from . import upgrade
@@ -28,20 +28,6 @@ _ABOVE_ZERO = (
 )
 
 
-class _Details(TypedDict, total=False):
-    """The keys of `accuracy` and `evidence` whose values the reports work with."""
-
-    method: str | None
-    note: str | None
-    snr_db: float | None
-    equal_share: float | None
-    max_abs_error: float | None
-    graphs: int | None
-    graph_breaks: int | None
-    graph_break_reasons: list[str] | None
-    fusion_groups: int | None
-
-
 @dataclass(frozen=True)
 class _Versioned:
     """The one field that a line has in every format."""
@@ -51,17 +37,22 @@ class _Versioned:
 
 def record_from_json(data: object) -> Record:
     """Returns the record in a line of results.jsonl. Raises ValueError if there is none."""
-    return _checked(_converted(masked_data(upgrade.record(data)), Record))
+    line = masked_data(upgrade.record(data))
+    return _completed(_converted(line, Record), line)
 
 
 def comparison_from_json(data: object) -> Comparison:
     """Returns the comparison in a line of comparison.jsonl. Raises ValueError if there is none."""
-    comparison = _converted(masked_data(upgrade.comparison(data)), Comparison)
+    line = masked_data(upgrade.comparison(data))
+    comparison = _converted(line, Comparison)
     _require_possible_numbers(comparison)
     for change in comparison.metrics.values():
         _require_possible_numbers(change)
-    base, head = (side and _checked(side) for side in (comparison.base, comparison.head))
-    return dataclasses.replace(comparison, base=base, head=head)
+    return dataclasses.replace(
+        comparison,
+        base=comparison.base and _completed(comparison.base, line["base"]),
+        head=comparison.head and _completed(comparison.head, line["head"]),
+    )
 
 
 def _converted(data: object, kind: type[_Line]) -> _Line:
@@ -96,19 +87,14 @@ def _with_whole_numbers(data: object) -> object:
     return int(data) if isinstance(data, float) and data.is_integer() else data
 
 
-def _checked(record: Record) -> Record:
-    """Raises ValueError for a value that has its field's type, but that no run can have saved."""
-    import msgspec
-
+def _completed(record: Record, line: dict[str, Any]) -> Record:
+    """Puts back the keys that no type names. Raises ValueError for a value that no run saves."""
     _require_possible_numbers(record)
     if "\0" in (record.log or ""):
         raise ValueError("its log is not a path")
-    for name in ("accuracy", "evidence"):
-        try:
-            msgspec.convert(getattr(record, name), _Details | None)
-        except msgspec.ValidationError as error:
-            raise ValueError(f"its {name} is damaged ({error})") from None
-    return dataclasses.replace(record)  # msgspec leaves defaults out of `vars`, which is saved
+    names = [name for name in ("accuracy", "evidence", "machine") if line.get(name)]
+    whole = {name: line[name] | getattr(record, name) for name in names}
+    return dataclasses.replace(record, **whole)
 
 
 def _require_possible_numbers(holder: object) -> None:

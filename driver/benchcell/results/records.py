@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypedDict
 
 from benchcell_child.contract.messages import Build, Provenance
 from benchcell_child.contract.outcomes import Status as Status
@@ -50,6 +50,48 @@ class Latency:
     max_s: float
 
 
+class Accuracy(TypedDict, total=False):
+    """The result of the output check."""
+
+    method: str | None  # the value of a `CheckMethod`
+    max_abs_error: float | None
+    snr_db: float | None
+    equal_share: float | None
+    tolerance: float | None
+    min_snr_db: float
+    ignored: list[str]
+    new_values: bool
+    note: str | None
+
+
+class Evidence(TypedDict, total=False):
+    """What shows that the fuser ran: the keys that the driver uses. A fuser may add others."""
+
+    graphs: int | None
+    graph_breaks: int | None
+    graph_break_reasons: list[str] | None
+    graph_breaks_counted_by: str  # only if they were not counted as they are today
+    fusion_groups: int | None
+    dynamic_dims: dict[str, list[int]]
+    weights: str
+    missing_weights: str
+    packages: dict[str, str]
+    modules: dict[str, str]
+
+
+class Machine(TypedDict, total=False):
+    """The hardware and software that a cell ran on: the keys that the driver uses."""
+
+    host: str | None
+    system: str | None
+    cpu: str | None
+    cpus: int | None
+    accelerator: str | None
+    accelerator_driver: str | None
+    python: str | None
+    torch: str | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Record:
     """One cell's result. A value that was not measured is None. docs/results.md has each field."""
@@ -78,9 +120,9 @@ class Record:
     peak_memory_bytes: int | None = None
     bytes_per_s: float | None = None
     flops_per_s: float | None = None
-    accuracy: dict[str, Any] | None = None
-    evidence: dict[str, Any] | None = None
-    machine: dict[str, Any] | None = None
+    accuracy: Accuracy | None = None
+    evidence: Evidence | None = None
+    machine: Machine | None = None
     launch: str | None = None
     allocator: str | None = None
     fingerprint: str | None = None

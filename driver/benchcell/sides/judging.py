@@ -43,7 +43,7 @@ def _with_modules(result: Measured) -> Record:
     record = result.record
     if record.evidence is None or result.provenance is None:
         return record
-    evidence = {**record.evidence, "modules": result.provenance.modules}
+    evidence = record.evidence | {"modules": result.provenance.modules}
     return dataclasses.replace(record, evidence=evidence)
 
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 import dataclasses
 import select
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 from ... import signals
 from ...cells import Group
 from ...processes.machine import description, memory
 from ...requests.commands import Jobs
+from ...results.records import Machine
 from ...timesheet import Activity, Stage
 from ..executor import GroupDone, Local, MethodNow, always_whole
 from ..session import Session
@@ -149,7 +151,7 @@ def _with_whole_machine(done: GroupDone) -> GroupDone:
     """Describes the machine as the driver sees it. A job sees only its own CPUs."""
     results = []
     for result in done.results:
-        machine = {**(result.record.machine or {}), **description.hardware()}
+        machine = cast(Machine, {**(result.record.machine or {}), **description.hardware()})
         record = dataclasses.replace(result.record, machine=machine)
         results.append(dataclasses.replace(result, record=record))
     return dataclasses.replace(done, results=results)
