@@ -17,7 +17,7 @@ OWNERS = {
     "_C": "compilers/torchscript_internals.py",
 }
 ALSO_ALLOWED = {
-    "_C": {"compilers/cuda_internals.py", "compilers/determinism.py"},
+    "_C": {"compilers/cuda_internals.py", "compilers/dynamo_frames.py", "compilers/determinism.py"},
     "_dynamo": {"compilers/dynamo_frames.py"},
     "_functorch": {"compilers/dynamo_frames.py"},
 }
