@@ -135,7 +135,6 @@ def _describe_task(request: BisectRequest, searched: _Range, listener: Listener)
         # In bisect.json, an option that was not given is null and not an empty list.
         options={
             **request.overrides.words,
-            **request.overrides.data,
             "targets": targets,
             "keep": request.keep or None,
             "drop": request.drop or None,

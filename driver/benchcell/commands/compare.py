@@ -74,7 +74,7 @@ def compare(
             if request.against_itself:
                 pairs = [pair.against_itself() for pair in pairs]
             # A manifest's `precision` is meant for `run`, and must not prolong every gate.
-            if "precision" in request.overrides:
+            if "precision" in request.overrides.words:
                 pairs = [pair.until_precise() for pair in pairs]
             versions = SideVersions(base, head, request.build, repository)
             sweep.compare(sides, versions, pairs, selected)

@@ -81,7 +81,7 @@ class _FastestSweep(RecordSweep):
         super().__init__(request, session, folder, plan)
         self._floor_db, self._deadline = request.floor_db, deadline
         # A way that is picked by name is tried, whatever the others have shown.
-        self._from_table = not ("fusers" in request.overrides or request.cells)
+        self._from_table = not ("fusers" in request.overrides.words or request.cells)
         self.answers: dict[str, Fastest] = {}  # by group
         self._earlier: dict[str, list[Measured]] = {}  # the ways to go on from, by group
         self._unfinished: dict[str, Group] = {}
@@ -203,11 +203,11 @@ def _plan(request: FastestRequest, session: Session) -> Plan:
     if not request.targets:
         raise InputError("name a TARGET: a model, a manifest, or a shipped manifest's name")
     overrides, floor_db, arrange = request.overrides, request.floor_db, _with_eager_first
-    if "fusers" in overrides:
+    if "fusers" in overrides.words:
         overrides = replace(overrides, known_variants=_ways_as_variants())
     else:
         ways, arrange = [way.manifest_entry for way in WAYS], _with_ways_that_apply
-        overrides = replace(overrides, data={**overrides.data, "fusers": ways})
+        overrides = overrides.with_values(fusers=ways)
     plan = make_plan(replace(request, overrides=overrides), session.listener.notice, request.python)
     plan = plan.with_each_group(lambda group: with_real_weights(_checked(arrange(group), floor_db)))
     # A filter may have left out eager, which then is not the baseline.

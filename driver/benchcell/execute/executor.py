@@ -16,7 +16,7 @@ from ..results.fastest import Fastest
 from ..results.records import Measured
 from ..results.run_info import WorkerFacts
 from ..timesheet import Activity, Stage, Timesheet
-from .jobs.hint import idle_cores_hint, is_long
+from .jobs.resources import idle_cores_hint, is_long
 
 if TYPE_CHECKING:
     from .session import Session

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,63 +17,42 @@ from .settings import SETTINGS, Setting
 
 @dataclass(frozen=True)
 class Overrides:
-    """The settings that replace a manifest's. Each mapping is keyed by the setting's name."""
+    """The settings that replace a manifest's, as the command line has them."""
 
-    words: Mapping[str, Sequence[str]] = field(default_factory=dict)  # one for each use of a flag
-    data: Mapping[str, Any] = field(default_factory=dict)  # as a manifest would have it
+    # By the setting's name, a word for each use of its flag.
+    words: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # Variants that the command knows, so that --fusers may name them without a manifest.
     known_variants: Sequence[Mapping[str, Any]] = ()
 
-    @classmethod
-    def from_keywords(cls, keywords: Mapping[str, Any]) -> Overrides:
-        """Reads settings by their Python keywords. Text is read as a flag's value."""
-        names = {setting.keyword: setting.name for setting in SETTINGS}
-        words, data = {}, {}
-        for keyword, value in keywords.items():
-            items = value if _is_list(value) else [value]
-            if not items:
-                raise InputError(f"{keyword} is empty; give it a value, or leave it out")
-            if any(isinstance(item, Mapping) or _is_list(item) for item in items):
-                data[names[keyword]] = value
-            else:
-                words[names[keyword]] = [str(item) for item in items]
-        return cls(words, data)
-
-    def to_keywords(self) -> dict[str, list[str]]:
-        """Returns the values that each setting's flag would need, by the setting's keyword."""
-        as_json = {name: [json.dumps(value, default=dict)] for name, value in self.data.items()}
-        words = {**self.words, **as_json}
-        return {row.keyword: list(words[row.name]) for row in SETTINGS if row.name in words}
-
-    def __contains__(self, name: str) -> bool:
-        return name in self.words or name in self.data
+    def with_values(self, **values: object) -> Overrides:
+        """Adds settings by name. Text is read as a flag's value, and data as a manifest's."""
+        words = {name: _words_of(name, value) for name, value in values.items()}
+        return replace(self, words={**self.words, **words})
 
     def as_source(self, paths: PathResolver) -> CommandLine:
         """These settings as a parsed document, to be validated as a manifest is."""
-        root = {}
-        for setting in SETTINGS:
-            if setting.name in self.data:
-                root[setting.name] = _node_from_data(self.data[setting.name], setting)
-            elif words := self.words.get(setting.name):
-                root[setting.name] = _node_from_words(words, setting)
+        given = (setting for setting in SETTINGS if self.words.get(setting.name))
+        root = {one.name: _node_from_words(self.words[one.name], one) for one in given}
         options = {setting.name: setting.option for setting in SETTINGS}
         return CommandLine("the options", Path.cwd(), Node(root), paths, options)
 
 
+def _words_of(name: str, value: Any) -> list[str]:
+    def as_plain_data(item: object) -> object:
+        if isinstance(item, Mapping):
+            return dict(item)
+        if isinstance(item, Sequence):
+            return list(item)
+        raise InputError(f"{name}: {item!r} must be a number, text, a list or a mapping")
+
+    items = value if _is_list(value) else [value]
+    if any(isinstance(item, Mapping) or _is_list(item) for item in items):
+        return [json.dumps(value, default=as_plain_data, ensure_ascii=False)]
+    return [str(item) for item in items]
+
+
 def _is_list(value: object) -> bool:
     return isinstance(value, Sequence) and not isinstance(value, str)
-
-
-def _node_from_data(data: Any, setting: Setting) -> Node:
-    if isinstance(data, Mapping):
-        return Node({str(key).strip(): _node_from_data(data[key], setting) for key in data})
-    if isinstance(data, str):
-        return Node(data, quoted=True)
-    if _is_list(data):
-        return Node([_node_from_data(item, setting) for item in data])
-    if data is None or isinstance(data, (int, float)):
-        return Node(json.dumps(data))
-    raise InputError(f"{setting.keyword}: {data!r} must be a number, text, a list or a mapping")
 
 
 def _node_from_words(words: Sequence[str], setting: Setting) -> Node:

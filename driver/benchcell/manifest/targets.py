@@ -32,7 +32,7 @@ def read_targets(
     notice = without_repeats(notice)  # several benchmarks may name one file
     options = document.read(overrides.as_source(paths), schema.OVERRIDES, notice)
     manifests = [_read_manifest(target, notice, paths) for target in targets or ["default"]]
-    known = Overrides(data={"fusers": overrides.known_variants} if overrides.known_variants else {})
+    known = Overrides().with_values(fusers=overrides.known_variants)
     known_variants = document.read(known.as_source(paths), schema.OVERRIDES, notice)
     return read_benchmarks(manifests, options, known_variants, notice)
 

@@ -41,8 +41,8 @@ class Option:
     is_required: bool = False
     repeats: bool = True  # whether a command that measures some cells again has it too
     section: str | None = None  # its heading in --help
-    field: str = ""  # where the request holds it; a setting is in the field `overrides`
-    is_setting: bool = False
+    field: str = ""  # where the request holds it
+    setting: str | None = None  # its key in a manifest, and in the field `overrides`
 
     @property
     def keyword(self) -> str:
@@ -56,11 +56,13 @@ class Option:
             if given is not True:
                 raise InputError(f"{self.keyword} must be True or False, not {given!r}")
             return True
-        if given is True:
+        if given is True and not self.setting:
             raise InputError(f"{self.keyword} needs a value, not True")
         items = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
         if not items:
             raise InputError(f"{self.keyword} is empty; give it a value, or leave it out")
+        if self.setting:  # it is checked along with the manifest
+            return given
         values = tuple(self._checked(str(item)) for item in items)
         return values[-1] if self.form is Form.ONE else values
 
@@ -135,12 +137,12 @@ class Request:
                 raise TypeError(f"unexpected keyword argument {name!r}")
             if given is None or given is False:
                 continue
-            if options[name].is_setting:
-                settings[name] = given
+            if setting := options[name].setting:
+                settings[setting] = options[name].value_of(given)
             else:
                 values[options[name].field] = options[name].value_of(given)
         if settings:
-            values["overrides"] = Overrides.from_keywords(settings)
+            values["overrides"] = Overrides().with_values(**settings)
         return cls(**values)
 
     def to_keywords(self) -> dict[str, Any]:
@@ -148,10 +150,9 @@ class Request:
         defaults, keywords = self._defaults(), dict[str, Any]()
         for one in self.options():
             value = getattr(self, one.field)
-            if one.is_setting:
-                if words := value.to_keywords().get(one.keyword):
-                    keywords[one.keyword] = words
-            elif isinstance(value, tuple):
+            if one.setting:
+                value = tuple(value.words.get(one.setting, ()))
+            if isinstance(value, tuple):
                 if value:
                     keywords[one.keyword] = list(map(str, value))
             elif value != defaults[one.field]:
@@ -183,7 +184,7 @@ def _setting_options(comparing: bool) -> list[Option]:
             flag=setting.option,
             section="settings (each replaces the manifest's value)",
             field="overrides",
-            is_setting=True,
+            setting=setting.name,
         )
         for setting, flag in settings_with_flags(comparing)
     ]

@@ -49,6 +49,7 @@ def test_a_cell_that_fails_is_a_record(scripted):
     [
         ({"launch": "thread"}, "launch must be fork or spawn"),
         ({"fusers": []}, "fusers is empty"),
+        ({"shape": {"n": object()}}, "must be a number, text"),
         ({"k": []}, "k is empty"),
         ({"out": True}, "out needs a value"),
         ({"quick": "no"}, "quick must be True or False"),
@@ -88,6 +89,13 @@ def test_each_function_has_a_keyword_for_every_option_of_its_command(name, capsy
     keywords = {word.rstrip("_") for word in inspect.signature(getattr(benchcell, name)).parameters}
     assert keywords - {"target"} == {flag.replace("-", "_") for flag in flags} - {"h"}
     assert {"resume", "jobs", "cluster"} <= keywords
+
+
+def test_a_bisect_that_was_given_data_resumes_from_its_saved_request(scripted):
+    pythons = [scripted.write_interpreter(f"env{ms}", a=ms) for ms in (1, 2)]
+    options = {"pythons": pythons, "shape": {"n": ["\U0001f600"]}, "fusers": "eager"}
+    found = benchcell.bisect("nets.py:a", **options)
+    assert (benchcell.bisect(resume=True).culprits, scripted.measured) == (found.culprits, [])
 
 
 def test_fastest_takes_a_shard_and_resumes_it(scripted):

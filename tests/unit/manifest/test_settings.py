@@ -11,6 +11,7 @@ from benchcell.manifest.plan.expansion import expand
 from benchcell.manifest.plan.filters import select
 from benchcell.manifest.settings import settings_with_flags
 from benchcell.manifest.targets import load_targets
+from benchcell.requests.commands import RunRequest
 
 
 def cells(overrides):
@@ -50,7 +51,7 @@ def test_the_flags_can_be_listed_without_importing_yaml_or_jsonschema():
     ],
 )
 def test_keywords_plan_the_same_cells_as_flags(keywords, flags):
-    overrides = Overrides.from_keywords(keywords)
+    overrides = RunRequest.from_keywords(keywords).overrides
     assert cells(overrides) == cells(Overrides.from_flags(flags))
     words, retyped = overrides.as_flags(), {}
     for option, word in zip(words[::2], words[1::2]):
@@ -60,7 +61,7 @@ def test_keywords_plan_the_same_cells_as_flags(keywords, flags):
 
 @pytest.mark.usefixtures("planner")
 def test_an_empty_shape_means_the_models_default():
-    assert cells(Overrides.from_keywords({"shape": {}})) == cells(Overrides())
+    assert cells(RunRequest.from_keywords({"shape": {}}).overrides) == cells(Overrides())
 
 
 @pytest.mark.usefixtures("planner")
@@ -75,7 +76,7 @@ def test_an_empty_shape_means_the_models_default():
 )
 def test_a_wrong_keyword_is_refused(keywords, error, message):
     with pytest.raises(error, match=message):
-        cells(Overrides.from_keywords(keywords))
+        cells(RunRequest.from_keywords(keywords).overrides)
 
 
 def test_a_cell_knows_its_group_and_whether_it_uses_all_threads(planner):

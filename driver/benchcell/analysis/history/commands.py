@@ -106,8 +106,7 @@ def _for_one_cell(request: _TwoSided, cell: str, settings: Mapping[str, str]) ->
     words = {
         key: value for key, value in request.overrides.words.items() if key not in _ABOUT_ALL_CELLS
     }
-    words |= {name: [value] for name, value in settings.items()}
-    return request.repeated(cells=(cell,), overrides=Overrides(words))
+    return request.repeated(cells=(cell,), overrides=Overrides(words).with_values(**settings))
 
 
 def _command(request: TwoSidedRequest, **changes: Any) -> str:

@@ -8,7 +8,6 @@ from typing import Any
 
 from ...errors import InputError, MachineError
 from ...results.run_info import WorkerFacts
-from . import identity
 from .connection import CONNECTION_ERRORS, Connection
 from .job import Job, is_portable
 
@@ -24,7 +23,7 @@ class Roster:
         self._connection, self._job, self._notice = connection, job, notice
         self._needs_job: set[str] = set()
         self._last_worker_seen = time.monotonic()
-        self._identity = identity.make_probe()()
+        self._identity = _make_probe()()
 
     def resend_job_to(self, address: str) -> None:
         """Makes the next poll send the job again, to a worker that restarted at a known address."""
@@ -50,9 +49,9 @@ class Roster:
         """Checks that each worker has this same benchcell, and then sends it the job."""
         from . import worker
 
-        identities = self._call_on(addresses, identity.make_probe())
+        identities = self._call_on(addresses, _make_probe())
         for address, worker_identity in identities.items():
-            if problem := identity.mismatch(self._identity, worker_identity):
+            if problem := _mismatch(self._identity, worker_identity):
                 raise InputError(f"--cluster: worker {address} {problem}")
         for address, facts in self._call_on(list(identities), worker.receive, self._job).items():
             self.facts[address] = facts
@@ -77,3 +76,35 @@ class Roster:
                 raise MachineError(f"worker {address} cannot take the job: {reply!r}")
             answers[address] = reply
         return answers
+
+
+def _make_probe() -> Callable[[], tuple[str, str] | None]:
+    """Returns a function that gives the installed benchcell's version and a digest of its code.
+
+    It is a nested function so that Dask sends its code and not its name. It therefore also runs on
+    a worker that has another benchcell, or none.
+    """
+
+    def version_and_digest() -> tuple[str, str] | None:
+        import importlib
+
+        try:
+            package, version = map(importlib.import_module, ("benchcell", "benchcell.version"))
+        except ImportError:
+            return None
+        return package.__version__, getattr(version, "code_digest", lambda: "unknown")()
+
+    return version_and_digest
+
+
+def _mismatch(ours: tuple[str, str] | None, theirs: tuple[str, str] | None) -> str | None:
+    """Completes the sentence "worker ADDRESS ...", or returns None if the two probes agree."""
+    assert ours is not None
+    if theirs is None:
+        return f"has no benchcell; install version {ours[0]} in its environment"
+    if tuple(theirs) == ours:
+        return None
+    return (
+        f"has benchcell version {theirs[0]} (code {theirs[1]}), and this is {ours[0]} "
+        f"(code {ours[1]}); install the same one everywhere, and restart the workers"
+    )

@@ -7,18 +7,22 @@ import select
 from collections.abc import Iterator, Sequence
 from typing import cast
 
+from benchcell_child.contract.outcomes import ReasonCode, SkippedBy
+
 from ... import signals
 from ...cells import Group
 from ...processes.machine import description, memory
 from ...requests.commands import Jobs
-from ...results.records import Machine
+from ...results.records import Machine, Measured, Record
+from ...results.warning_codes import WarningCode
 from ...timesheet import Activity, Stage
 from ..executor import GroupDone, Local, MethodNow, always_whole
 from ..session import Session
-from .disturbance import possible_disturbance
 from .job import Job
 from .resources import find_resources, most_jobs
 from .schedule import Placement, Schedule
+
+_WARNINGS = (WarningCode.NOT_INTERLEAVED, WarningCode.UNCHECKED)
 
 
 @dataclasses.dataclass
@@ -115,7 +119,7 @@ class Pool(Local):
             case Activity():
                 self._busy[job].activity = event
             case GroupDone(is_partial=True):
-                is_sound = not possible_disturbance(event.results, distrust_skips=False)
+                is_sound = not _possible_disturbance(event.results, distrust_skips=False)
                 return _with_whole_machine(event) if is_sound else None
             case GroupDone():
                 return self._finish(job, event)
@@ -136,7 +140,7 @@ class Pool(Local):
             self._idle.append(job)
         del self._busy[job]
         distrust_skips = ran_out or placement.visible_gpu is not None
-        if outcome := possible_disturbance(done.results, distrust_skips):
+        if outcome := _possible_disturbance(done.results, distrust_skips):
             self._set_aside(work, f"{outcome} beside other jobs")
             return GroupDone([], done.seconds)
         self._schedule.finish(placement)
@@ -155,3 +159,24 @@ def _with_whole_machine(done: GroupDone) -> GroupDone:
         record = dataclasses.replace(result.record, machine=machine)
         results.append(dataclasses.replace(result, record=record))
     return dataclasses.replace(done, results=results)
+
+
+def _possible_disturbance(results: Sequence[Measured], distrust_skips: bool) -> str | None:
+    """Names an outcome that might be different if the group ran alone, or returns None.
+
+    A neighbour can take the memory, a port or a lock that a model needs, or overwrite its files.
+    That can end in any kind of failure, so every failure counts, apart from a missing model. With
+    `distrust_skips`, a cell that the machine could not run counts too.
+    """
+    for result in results:
+        if outcome := _doubtful_outcome(result.record, distrust_skips):
+            return f"{result.record.id} was `{outcome}`"
+    return None
+
+
+def _doubtful_outcome(record: Record, distrust_skips: bool) -> str | None:
+    if record.status.failed and record.reason_code != ReasonCode.NOT_FOUND:
+        return record.status
+    if distrust_skips and record.skipped_by == SkippedBy.MACHINE:
+        return record.status
+    return next((warning.code for warning in record.warnings if warning.code in _WARNINGS), None)

@@ -11,6 +11,8 @@ from ...processes.machine.gpus import VISIBLE_GPUS, alike_gpus
 from ...units import count_text, size_text
 
 JOB_BYTES = 10**9  # for a job's templates and its compiler, before any model
+_SPENT_S = 30.0  # before this, the pace says little
+_LEFT_S = 60.0
 
 
 @dataclass(frozen=True)
@@ -94,3 +96,19 @@ def _fitting(groups: Sequence[Group], resources: Resources) -> int:
             count, cores_left = count + 1, cores_left - needs.cores
             taken.update(free[:1])
     return max(count, 1)
+
+
+def is_long(spent_s: float, groups_done: int, groups_left: int) -> bool:
+    """Whether a sweep has run for a while, and has enough left for --jobs to be worth a restart."""
+    return spent_s >= _SPENT_S and spent_s / groups_done * groups_left >= _LEFT_S
+
+
+def idle_cores_hint(groups: Sequence[Group]) -> str | None:
+    """Returns the hint if several of these groups could run at once on cores that are idle now."""
+    jobs, _ = most_jobs(groups, find_resources(groups))
+    if jobs < 2 or (idle := cpus.idle_core_count()) < 2:
+        return None
+    return (
+        f"this sweep measures one group at a time, and {count_text(idle, 'core')} are free; "
+        f"--jobs {min(jobs, idle)} would finish sooner, but can change absolute times"
+    )
