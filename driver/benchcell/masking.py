@@ -36,7 +36,7 @@ _LABELS = frozenset(
 # The keys under which all text, at any depth, comes from the user or from their code.
 _FREE_TEXT = frozenset(
     {"reason", "message", "note", "untestable", "doubt", "graph_break_reasons", "title", "header"}
-    | {"command", "rerun", "request", "options", "kwargs", "env", "environment", "requirements"}
+    | {"command", "request", "options", "kwargs", "env", "environment", "requirements"}
 )
 _HOLD_RECORDS = ("base", "head")  # these are labels in a bisect's step, and not in a comparison
 

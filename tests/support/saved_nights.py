@@ -54,7 +54,6 @@ def night(day, lines, base="v1", head=None, planned=(), **info):
         "base": SavedSide(commit=commit(base)),
         "head": SavedSide(commit=commit(day if head is None else head)),
         "thresholds": dict.fromkeys([*(line.id for line in lines), *planned], 0.05),
-        "rerun": ("benchcell", "compare", "bench.yaml", "--base", str(base), "--precision", "1%"),
         "request": {"command": "compare", "targets": "bench.yaml", "base": base, "precision": "1%"},
     }
     return SavedComparison(Path(f"nights/{day:02}"), _info(day, **fields | info), lines)
@@ -63,7 +62,6 @@ def night(day, lines, base="v1", head=None, planned=(), **info):
 def run(day, records, folder=None, **info):
     info = _info(
         day,
-        rerun=("benchcell", "run", "bench.yaml", "--quick"),
         request={"command": "run", "targets": "bench.yaml", "quick": True},
         **info,
     )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ..errors import ExitCode
 from ..execute.session import Session
 from ..reports.console import Console
@@ -26,17 +28,15 @@ def execute(request: CompareRequest, console: Console, session: Session) -> int:
     from ..reports.causes import command_for_comparisons
 
     def show(result: ComparisonResult) -> None:
-        comparisons.show(result, console)
+        comparisons.show(result.saved, console)
 
     result = compare(request, session, hints.show_early_stop(request, console, show))
-    comparisons.add_to_github_summary(result, console)
-    comparisons.show(result, console)
-    if command := command_for_comparisons(
-        [*hints.program(), *request.repeated().to_words()], result.comparisons
-    ):
+    comparisons.add_to_github_summary(result.saved, console)
+    comparisons.show(result.saved, console)
+    if command := command_for_comparisons(replace(result.saved, program=hints.program())):
         console.notice(f"to see why: {command}")
-    code = exit_code(result.comparisons, request.strict)
-    was_timed = any(comparison.time_ratio for comparison in result.comparisons)
+    code = exit_code(result.saved.comparisons, request.strict)
+    was_timed = any(comparison.time_ratio for comparison in result.saved.comparisons)
     if code is ExitCode.NO_ANSWER and not was_timed and result.other_shards_can_answer:
         # Which cells a shard gets is a matter of chance, so it must not fail that shard's job.
         console.notice(f"shard {request.shard} has no cell that works on both sides")

@@ -18,9 +18,9 @@ def execute(request: DiffRequest, console: Console, session: Session) -> int:
     from ..commands.diff import diff
 
     result = diff(request, session)
-    comparisons.add_to_github_summary(result, console)
-    comparisons.show(result, console)
-    code = exit_code(result.comparisons, request.strict)
+    comparisons.add_to_github_summary(result.saved, console)
+    comparisons.show(result.saved, console)
+    code = exit_code(result.saved.comparisons, request.strict)
     if code is ExitCode.OK and (
         result.head_is_incomplete or (request.strict and result.saved.missing)
     ):

@@ -17,13 +17,13 @@ def execute(request: MergeRequest, console: Console, session: Session) -> int:
     from ..analysis.verdicts import exit_code
     from ..commands.merge import merge
     from ..reports import render
-    from ..results.saved import SavedFastest, SavedRun
+    from ..results.saved import SavedComparison, SavedFastest, SavedRun
 
     result = merge(request, session)
     code = ExitCode.OK
-    if result.comparison:
-        comparisons.add_to_github_summary(result.comparison, console)
-        code = exit_code(result.comparison.comparisons, bool(result.saved.info.strict))
+    if isinstance(result.saved, SavedComparison):
+        comparisons.add_to_github_summary(result.saved, console)
+        code = exit_code(result.saved.comparisons, bool(result.saved.info.strict))
     elif isinstance(result.saved, SavedFastest):
         if not (result.saved.fastest and all(answer.fuser for answer in result.saved.fastest)):
             code = ExitCode.NO_ANSWER

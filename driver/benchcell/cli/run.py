@@ -10,6 +10,7 @@ from ..errors import ExitCode, MachineError
 from ..execute.session import Session
 from ..reports.console import Console, write_result
 from ..requests.commands import RunRequest
+from ..requests.saved import to_data
 from . import hints
 
 if TYPE_CHECKING:
@@ -47,13 +48,13 @@ def _show(request: RunRequest, result: RunResult, console: Console) -> None:
     from ..results.run_info import RunInfo
     from ..results.saved import SavedRun
 
-    rerun = [*hints.program(), *request.repeated().to_words()]
+    info = RunInfo(request=to_data(request), planned=tuple(m.cell.id for m in result.plan.members))
+    saved = SavedRun(result.folder, info, result.records, program=hints.program())
     console.clear()
-    info = RunInfo(rerun=tuple(rerun), planned=tuple(m.cell.id for m in result.plan.members))
-    write_result(render.text(SavedRun(result.folder, info, result.records)))
+    write_result(render.text(saved))
     if result.plan.shard and result.plan.shard.count > 1:
         console.notice(result.plan.shard.header_line)
-    if not request.profile and (command := command_for_records(rerun, result.records)):
+    if command := command_for_records(saved):
         console.notice(f"to see why a fuser loses to its baseline: {command}")
     for record in result.records:
         skip_reason = result.plan.lifted_skips.get(record.id)

@@ -17,11 +17,13 @@ from ..execute.two_sides import TwoSides, open_two_sides
 from ..manifest.plan import shards
 from ..manifest.requirements import read_requirements
 from ..requests.commands import CompareRequest
+from ..requests.saved import to_data
 from ..results.comparisons import Comparison
 from ..results.folder import COMPARISON, Folder
 from ..results.reading import read_comparisons
 from ..results.resume import UNFINISHED, Resumption, reason_to_retry_skips, require_torch
 from ..results.run_info import RunInfo
+from ..results.saved import SavedComparison
 from ..sides.pairs import Pair
 from ..sides.revisions.git import Repository
 from ..sides.revisions.side_spec import SideSpec
@@ -33,7 +35,7 @@ from .planning import (
     require_repository,
     side_interpreter,
 )
-from .saving import SUMMARY, ComparisonResult, describe_start, save_files
+from .saving import SUMMARY, ComparisonResult, describe_start, save_files, save_summary
 from .sweep import Sweep
 
 
@@ -79,7 +81,7 @@ def compare(
             versions = SideVersions(base, head, request.build, repository)
             sweep.compare(sides, versions, pairs, selected)
         result = sweep.result()
-        folder.replace(SUMMARY, [result.summary()])
+        save_summary(folder, result.saved)
     return result
 
 
@@ -99,17 +101,11 @@ class _CompareSweep(Sweep[Comparison]):
 
     def result(self) -> ComparisonResult:
         of_other_shards = (pair for pair in self._all_pairs if pair.id not in self._pairs)
-        return ComparisonResult(
-            self.folder.path,
-            self._header,
-            [self.lines[cell_id] for cell_id in self._pairs if cell_id in self.lines],
-            in_turns=True,
-            other_shards_can_answer=any(
-                [member.skip for member in pair.members] == [None, None] for pair in of_other_shards
-            ),
-            planned=tuple(self._pairs),
-            rerun=("benchcell", *self._request.repeated().to_words()),
-        )
+        can_answer = any([m.skip for m in pair.members] == [None, None] for pair in of_other_shards)
+        request, planned = to_data(self._request), tuple(self._pairs)
+        info = RunInfo(request=request, header=self._header, in_turns=True, planned=planned)
+        lines = [self.lines[cell_id] for cell_id in planned if cell_id in self.lines]
+        return ComparisonResult(SavedComparison(self.folder.path, info, lines), can_answer)
 
     def earlier_cell_ids(self) -> set[str]:
         """Returns the cells that the saved comparison set out to judge, in all of its shards."""

@@ -10,11 +10,11 @@ from ..execute.session import Session
 from ..requests.commands import DiffRequest
 from ..requests.saved import to_data
 from ..results.comparisons import Comparison
-from ..results.folder import COMPARISON, Folder
-from ..results.records import Record, to_line
+from ..results.folder import Folder
+from ..results.records import Record
 from ..results.run_info import RunInfo
-from ..results.saved import read_run
-from .saving import SUMMARY, ComparisonResult
+from ..results.saved import SavedComparison, read_run
+from .saving import ComparisonResult, save_comparison
 
 _MACHINE_KEYS = (
     "host",
@@ -46,27 +46,17 @@ def diff(request: DiffRequest, session: Session) -> ComparisonResult:
             header.append(f"The runs differ in `{key}`, so their times do too: {', '.join(ids)}")
     # bench-results/latest is not pointed at the new folder, since it is often one of the two runs.
     with Folder(request.out, latest=False) as folder:
-        result = ComparisonResult(
-            folder.path,
-            tuple(header),
-            comparisons,
-            in_turns=False,
-            planned=tuple(planned),
-            head_is_incomplete=bool(runs["head"].gap),
-        )
         measured = runs["head"].info.saved_request() or runs["base"].info.saved_request()
         info = RunInfo(
             command=tuple(request.to_words()),
             request=to_data(measured) if measured else None,
-            header=result.header,
-            rerun=runs["head"].info.rerun or runs["base"].info.rerun,
+            header=tuple(header),
             planned=tuple(planned),
             in_turns=False,
         )
-        folder.write_info(info)
-        folder.replace(COMPARISON, map(to_line, comparisons))
-        folder.replace(SUMMARY, [result.summary()])
-    return result
+        saved = SavedComparison(folder.path, info, comparisons)
+        save_comparison(folder, saved)
+    return ComparisonResult(saved, head_is_incomplete=bool(runs["head"].gap))
 
 
 def _compare(

@@ -21,7 +21,7 @@ from ..results.saved import (
     SavedRun,
     read_folder,
 )
-from .saving import SUMMARY, ComparisonResult
+from .saving import save_comparison
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,6 @@ class MergeResult:
 
     saved: Saved
     problems: list[str]
-    comparison: ComparisonResult | None = None  # if the shards are those of a `compare`
 
 
 def merge(request: MergeRequest, session: Session) -> MergeResult:
@@ -68,15 +67,5 @@ def _save_comparison(merger: merging.Merger, folder: Folder) -> MergeResult:
         folder.copy_logs_and_profiles(shard.folder)
     comparisons = [line for _, line in merger.lines if isinstance(line, Comparison)]
     saved = SavedComparison(folder.path, merger.info, comparisons)
-    result = ComparisonResult(
-        folder.path,
-        tuple(saved.header),
-        comparisons,
-        in_turns=True,
-        planned=tuple(saved.missing),
-        rerun=saved.info.rerun or (),
-    )
-    folder.write_info(saved.info)
-    folder.replace(COMPARISON, map(to_line, comparisons))
-    folder.replace(SUMMARY, [result.summary()])
-    return MergeResult(saved, merger.problems, result)
+    save_comparison(folder, saved)
+    return MergeResult(saved, merger.problems)

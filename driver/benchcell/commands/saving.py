@@ -11,9 +11,8 @@ from ..reports import render
 from ..reports.operators import with_operator_table
 from ..requests.commands import LongRequest
 from ..requests.saved import to_data
-from ..results.comparisons import Comparison
-from ..results.folder import Folder
-from ..results.records import Measured, Record
+from ..results.folder import COMPARISON, Folder
+from ..results.records import Measured, Record, to_line
 from ..results.run_info import RunInfo
 from ..results.saved import SavedComparison
 from ..sides.revisions.git import head_commit
@@ -25,32 +24,31 @@ SUMMARY = "summary.md"
 class ComparisonResult:
     """The result of compare or diff."""
 
-    folder: Path
-    header: tuple[str, ...]  # the lines that name the two sides
-    comparisons: list[Comparison]
-    in_turns: bool  # whether the sides were timed in turns; two saved runs were not
+    saved: SavedComparison
     other_shards_can_answer: bool = False  # whether this is a shard, and others have cells to time
-    planned: tuple[str, ...] = ()  # the ids of its cells, with those that have no verdict
-    rerun: tuple[str, ...] = ()  # the command that repeats it, if the sides took turns
     head_is_incomplete: bool = False  # in a `diff`, whether the newer run lacks planned cells
 
     @property
-    def saved(self) -> SavedComparison:
-        info = RunInfo(
-            header=self.header, in_turns=self.in_turns, planned=self.planned, rerun=self.rerun
-        )
-        return SavedComparison(self.folder, info, self.comparisons)
+    def folder(self) -> Path:
+        return self.saved.folder
 
-    def summary(self) -> str:
-        """Returns the Markdown summary for a pull request."""
-        return render.markdown(self.saved)
+
+def save_summary(folder: Folder, saved: SavedComparison) -> None:
+    """Writes the Markdown summary for a pull request."""
+    folder.replace(SUMMARY, [render.markdown(saved)])
+
+
+def save_comparison(folder: Folder, saved: SavedComparison) -> None:
+    """Writes a comparison that is made from saved results."""
+    folder.write_info(saved.info)
+    folder.replace(COMPARISON, map(to_line, saved.comparisons))
+    save_summary(folder, saved)
 
 
 def describe_start(request: LongRequest, benchmarks: Sequence[Benchmark] = ()) -> RunInfo:
     """Returns what run.json says about a command that starts now, in the current folder."""
     info = RunInfo.starting_now(request.to_words(), head_commit(Path.cwd()), benchmarks)
-    rerun = ("benchcell", *request.repeated().to_words())
-    return replace(info, request=to_data(request), rerun=rerun)
+    return replace(info, request=to_data(request))
 
 
 def save_files(folder: Folder, name: str, result: Measured) -> Record:

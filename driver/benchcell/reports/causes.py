@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Sequence
 
 from .. import units
 from ..analysis.verdicts import loses
+from ..requests.commands import CompareRequest, RunRequest
 from ..results.causes import Cause, CauseKind, explained_share
 from ..results.comparisons import Comparison, Verdict
 from ..results.records import Record
+from ..results.saved import SavedComparison, SavedRun
 from .document import Note, Notes
 from .text import escape_controls
 
@@ -74,27 +75,25 @@ def of_comparisons(lines: Sequence[Comparison]) -> Notes:
     return Notes([note(f"Why {x.id} is slower", x.causes, [x.id]) for x in profiled])
 
 
-def command_for_comparisons(rerun: Sequence[str], comparisons: Sequence[Comparison]) -> str | None:
-    """Returns the command that would explain the worst slow-downs. `rerun` repeats a comparison."""
-    slower = [line for line in comparisons if line.verdict is Verdict.SLOWER]
+def command_for_comparisons(saved: SavedComparison) -> str | None:
+    """Returns the command that would explain the worst slow-downs."""
+    slower = [line for line in saved.comparisons if line.verdict is Verdict.SLOWER]
     slower.sort(key=lambda line: -(line.time_ratio or 1))
-    return _command(rerun, [line.id for line in slower])
+    return _command(saved, [line.id for line in slower]) if saved.info.in_turns else None
 
 
-def command_for_records(rerun: Sequence[str], records: Sequence[Record]) -> str | None:
+def command_for_records(saved: SavedRun) -> str | None:
     """Returns the command that would explain the worst of a run's losses to a baseline."""
-    losers = [record for record in records if loses(record.speedup, record.speedup_interval)]
+    losers = [record for record in saved.records if loses(record.speedup, record.speedup_interval)]
     losers.sort(key=lambda record: record.speedup or 1)
-    return _command(rerun, [record.id for record in losers])
+    return _command(saved, [record.id for record in losers])
 
 
-def _command(rerun: Sequence[str], cell_ids: Sequence[str]) -> str | None:
-    if not rerun or not cell_ids or "--profile" in rerun:
+def _command(saved: SavedRun | SavedComparison, cell_ids: Sequence[str]) -> str | None:
+    request = saved.info.saved_request()
+    if not isinstance(request, RunRequest | CompareRequest) or request.profile or not cell_ids:
         return None
-    words = [*rerun, "--profile"]
-    for cell_id in cell_ids[:_MOST_CELLS_IN_A_COMMAND]:
-        words += [f"--cell={cell_id}"] if cell_id.startswith("-") else ["--cell", cell_id]
-    return escape_controls(shlex.join(words))
+    return escape_controls(saved.rerun(*cell_ids[:_MOST_CELLS_IN_A_COMMAND], profile=True))
 
 
 def _cut(name: str) -> str:

@@ -248,7 +248,5 @@ def _where_to_look(lines: Sequence[Comparison], saved: SavedComparison) -> Itera
     ]
     yield Section("Logs", logs, only="text")
     is_profiled = any(line.explained_share is not None for line in lines)
-    if not is_profiled and (
-        command := causes.command_for_comparisons(saved.info.rerun or (), lines)
-    ):
+    if not is_profiled and (command := causes.command_for_comparisons(saved)):
         yield Verbatim(command, "To see why, run", only="markdown")

@@ -63,7 +63,6 @@ class RunInfo:
     benchmarks: tuple[dict[str, Any], ...] | None = None  # the manifest, with defaults filled in
     skips: tuple[dict[str, Any], ...] | None = None  # the rules at the manifest's top level
     header: tuple[str, ...] | None = None  # lines that every report of the folder shows
-    rerun: tuple[str, ...] | None = None  # the command to which `--cell ID` is added
     planned: tuple[str, ...] | None = None  # the ids of a run's or a diff's cells, of all shards
     workers: dict[str, WorkerFacts] | None = None  # on a cluster, by address
     jobs: int | None = None  # the most groups that --jobs allowed on one machine at once

@@ -7,10 +7,11 @@ import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ..cells import CODE
 from ..errors import InputError
+from ..requests.commands import RunRequest
 from ..units import count_text
 from .bisects import Bisect, read_bisect
 from .comparisons import Comparison
@@ -34,6 +35,7 @@ class _Folder:
     parent: Path | None = None  # the folder of runs in which it was found, if it was not named
     lost_shards: str | None = None  # says which are absent, if it was read with its job's others
     damage: tuple[str, ...] = ()  # what could not be read, if it was read among other folders
+    program: Sequence[str] = ("benchcell",)  # how the reader starts benchcell
 
     @property
     def lines(self) -> Sequence[Record | Comparison]:
@@ -81,9 +83,10 @@ class _Folder:
         shard = self.info.shard
         return self.gap or (f"only shard {shard}" if shard and shard.count > 1 else None)
 
-    def rerun(self, cell_id: str) -> str:
-        """Returns the shell command that runs one cell again."""
-        return rerun_command(self.info.rerun or ("benchcell", "run", "TARGET"), cell_id)
+    def rerun(self, *cell_ids: str, **changes: Any) -> str:
+        """Returns the shell command that measures some cells again."""
+        request = self.info.saved_request() or RunRequest(targets=("TARGET",))
+        return shlex.join([*self.program, *request.repeated(cells=cell_ids, **changes).to_words()])
 
     def read(self, path: Path) -> bytes:
         """Returns a saved file, but nothing from outside the folder: reports get published."""
@@ -178,13 +181,6 @@ def gap_text(finished: int, missing: int) -> str:
     """Says how many of the planned cells have no result."""
     cells = count_text(finished + missing, "cell")
     return f"incomplete: {missing:,} of {cells} {'has' if missing == 1 else 'have'} no result"
-
-
-def rerun_command(words: Sequence[str], cell_id: str) -> str:
-    """Adds the option that selects one cell to a command, and quotes it for a shell."""
-    # As a word of its own, an id that starts with a dash would be read as an option.
-    selection = [f"--cell={cell_id}"] if cell_id.startswith("-") else ["--cell", cell_id]
-    return shlex.join([*words, *selection])
 
 
 def read_saved(folder: Path, notice: Callable[[str], None]) -> Saved:

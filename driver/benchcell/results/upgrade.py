@@ -84,7 +84,9 @@ def run_info(info: Any, folder: Path) -> Any:
     """Upgrades the run.json of a folder."""
     if info.get("benchcell", "0.1.0") != "0.1.0":
         return info
-    if request := _request_in_words(info.get("command") or []):
+    # A diff has the words that measured its cells only in `rerun`, after the program's name.
+    command, rerun = info.get("command") or [], info.get("rerun") or []
+    if request := _request_in_words(command) or _request_in_words(rerun[1:]):
         info = info | {"request": request}
     if "thresholds" in info:
         info = {"in_turns": True, **_sides_in_header(info), **info}

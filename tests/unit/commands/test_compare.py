@@ -1,10 +1,12 @@
 """`compare`, through the real code and the fake runner."""
 
 import json
+import shlex
 
 import pytest
 from fake_runner import Script
 
+from benchcell.results.saved import read_saved
 from benchcell_child.contract.messages import Finished, Provenance
 
 
@@ -53,7 +55,9 @@ def test_the_threshold_decides_and_the_rerun_command_keeps_it(scripted):
     result = compare_interpreters(scripted, {}, {"a": 1.1}, "--threshold", "20%")
     info = json.loads((result.out / "run.json").read_text())
     assert (result.code, info["thresholds"]) == (0, {"a/-/eager": 0.2, "b/-/eager": 0.2})
-    again = scripted.call(*info["rerun"][1:], "--cell", "a/-/eager", out="again")
+    again = scripted.call(
+        *shlex.split(read_saved(result.out, print).rerun("a/-/eager"))[1:], out="again"
+    )
     assert verdicts(again) == {"a/-/eager": "same"}
     assert again.comparisons["a/-/eager"]["time_ratio"] == pytest.approx(1.1)
 

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import shlex
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
@@ -17,6 +18,7 @@ from benchcell.reports.headline import headline as headline_of
 from benchcell.requests.commands import CompareRequest
 from benchcell.results.comparisons import Comparison, Verdict
 from benchcell.results.metric_changes import MetricChange, MetricVerdict
+from benchcell.results.saved import read_saved
 from benchcell_child.contract.messages import (
     Quantity,
 )
@@ -358,7 +360,7 @@ def test_signs_adjust_the_gates_of_the_layer_below(scripted, top, own, flags, ga
     scripted.write_manifest("", benchmarks=[benchmark], **({} if top is None else {"gate": top}))
     scripted.behaviour = {"a/-/eager": model()}
     result = scripted.call("compare", "bench.json", "--self", *flags)
-    rerun = json.loads((result.out / "run.json").read_text())["rerun"]
+    rerun = shlex.split(read_saved(result.out, print).rerun())
     for one in (result, scripted.call(*rerun[1:], out="again")):
         names = [name for name, change in line_of(one)["metrics"].items() if change["gated"]]
         assert names == ["mean", *gated.split()]
@@ -533,7 +535,7 @@ def test_self_gives_a_larger_threshold_on_a_noisier_machine(scripted):
         smallest.append(line_of(result)["smallest_threshold"])
     assert smallest[0] == pytest.approx(1.96 * TREE_SPREAD, rel=0.1)
     assert smallest[1] > 0.05
-    assert "--self" in json.loads((result.out / "run.json").read_text())["rerun"]
+    assert "--self" in shlex.split(read_saved(result.out, print).rerun())
 
 
 @pytest.mark.parametrize(

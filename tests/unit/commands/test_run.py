@@ -1,12 +1,13 @@
 """`run` and `run --resume`, through the real code and the fake runner."""
 
 import dataclasses
-import json
+import shlex
 
 import pytest
 from fake_runner import Script
 from project import read_lines
 
+from benchcell.results.saved import read_saved
 from benchcell_child.contract.messages import Finished
 from benchcell_child.contract.paths import file_digest
 
@@ -78,8 +79,8 @@ def test_filters_choose_cells_and_keep_their_baselines(scripted, run, flags, exp
 
 def test_the_saved_rerun_command_repeats_a_cell_with_the_same_settings(scripted, run):
     first = run("--quick", "--shape", "n=2", "--budget", "1s", "--launch", "spawn", "-k", "^[ab]")
-    program, *words = json.loads((first.out / "run.json").read_text())["rerun"]
-    again = scripted.call(*words, "--cell", "b/n=2/jit", out="again")
+    program, *words = shlex.split(read_saved(first.out, print).rerun("b/n=2/jit"))
+    again = scripted.call(*words, out="again")
     assert (program, ids(again)) == ("benchcell", ["b/n=2/eager", "b/n=2/jit"])
     assert again["b/n=2/jit"]["fingerprint"] == first["b/n=2/jit"]["fingerprint"]
     assert "spawn" in words

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from benchcell.cli.dispatch import parse
 from benchcell.errors import InputError, InterpreterNeedsTree
 from benchcell.manifest.overrides import Overrides
 from benchcell.manifest.plan.expansion import expand
@@ -51,12 +52,10 @@ def test_the_flags_can_be_listed_without_importing_yaml_or_jsonschema():
     ],
 )
 def test_keywords_plan_the_same_cells_as_flags(keywords, flags):
-    overrides = RunRequest.from_keywords(keywords).overrides
-    assert cells(overrides) == cells(Overrides.from_flags(flags))
-    words, retyped = overrides.as_flags(), {}
-    for option, word in zip(words[::2], words[1::2]):
-        retyped.setdefault(option.removeprefix("--"), []).append(word)
-    assert cells(Overrides.from_flags(retyped)) == cells(overrides)
+    request = RunRequest.from_keywords(keywords)
+    assert cells(request.overrides) == cells(RunRequest.from_keywords(flags).overrides)
+    _, retyped = parse(request.to_words())
+    assert cells(RunRequest.from_keywords(retyped).overrides) == cells(request.overrides)
 
 
 @pytest.mark.usefixtures("planner")
