@@ -99,6 +99,21 @@ def test_resume_keeps_filtered_cells_and_sets_aside_those_no_longer_planned(proj
 
 
 @pytest.mark.slow
+def test_a_search_that_is_terminated_resumes_with_the_searches_that_it_had_finished(project):
+    gate = project.write("gate-2", "")
+    words = ["fastest", "faults.py:gated", "--shape", "n=1,2", "--fusers", "eager", "--out", "out"]
+    driver = project.start(*words)
+    wait_until((project.path / "reached-2").exists)
+    driver.send_signal(signal.SIGTERM)
+    stopped = project.finish(driver)
+    (first,) = stopped.records
+    assert (stopped.code, "eager is fastest" in stopped.stdout) == (128 + signal.SIGTERM, True)
+    gate.unlink()
+    resumed = project.call("fastest", "--resume", "--out", "out")
+    assert (resumed.code, resumed.records[0], len(resumed.records)) == (0, first, 2)
+
+
+@pytest.mark.slow
 def test_resume_reruns_an_outdated_group_whole_despite_a_filter(project):
     project.write("mine.py", "from zoo import declines as net")
     fusers = ["eager", "jit", "own_fusers.py:faithful"]

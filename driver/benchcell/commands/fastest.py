@@ -98,7 +98,12 @@ class _FastestSweep(RecordSweep):
 
     def resume(self, saved: Mapping[str, Record], executor: Executor) -> Resumption[Record]:
         answers = read_fastest(self.folder.path, self.session.listener.notice) or ()
-        self.answers = {answer.group: answer for answer in answers}
+        # An answer counts only with its ways. A command may have been killed as it set them aside.
+        recorded = {(record.group, record.fuser) for record in saved.values()}
+        for answer in answers:
+            named = (answer.fuser, answer.baseline_fuser, answer.lossless_fuser, *answer.ties)
+            if all((answer.group, name) in recorded for name in named if name):
+                self.answers[answer.group] = answer
         plan, build_of = self.plan, executor.build_of
         found = resume(plan.groups, plan.unfiltered, saved, build_of, self._reason_to_search)
         settled = {record.group for record in found.kept}

@@ -7,7 +7,7 @@ from fake_runner import Script
 from project import read_lines
 
 from benchcell.search.ways.table import WAYS
-from benchcell_child.contract.messages import Accuracy, CheckResult
+from benchcell_child.contract.checks import Accuracy, CheckResult
 
 TIMES = {"eager": 10, "jit": 8, "onednn": 2, "te": 5}
 SEARCH = ["fastest", "bench.json", "--fusers", ",".join(TIMES)]
@@ -93,6 +93,15 @@ def test_a_winner_that_is_no_longer_among_the_ways_does_not_stay(project):
     project.call(*SEARCH)
     resumed = project.call("fastest", "--resume", "--fusers", "eager,jit,te")
     assert [answer["fuser"] for answer in answers(resumed)] == ["te", "te"]
+
+
+def test_an_answer_whose_winner_has_been_set_aside_is_not_kept(project):
+    stale = (project.call(*SEARCH).out / "fastest.json").read_text()
+    resumed = project.call("fastest", "--resume", "--fusers", "eager,jit,te")
+    (resumed.out / "fastest.json").write_text(stale)
+    assert [answer["fuser"] for answer in answers(project.call("fastest", "--resume"))] == [
+        "te"
+    ] * 2
 
 
 @pytest.mark.parametrize("words", [["run"], ["run", "bench.json"], ["compare", "--self"]])
