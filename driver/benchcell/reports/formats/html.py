@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from importlib import resources
 
 import msgspec
 
 from ...errors import InputError
-from ...results.records import to_json
 from ..document import Document, shown
 
 _SCRIPTS = ("elements.js", "filter.js", "charts.js", "table.js", "blocks.js")
@@ -21,7 +21,8 @@ def render(documents: Sequence[Document]) -> str:
     except ImportError:
         raise InputError("--format html needs Plotly (pip install plotly)") from None
     documents = [msgspec.structs.replace(d, blocks=shown(d.blocks, "page")) for d in documents]
-    data = to_json(msgspec.to_builtins(documents, enc_hook=lambda details: details()))
+    plain = msgspec.to_builtins(documents, enc_hook=lambda details: details())
+    data = json.dumps(plain, separators=(",", ":"))
     data = data.replace("<", "\\u003c")  # so that no text can close the script element
     page = resources.files("benchcell.reports") / "page"
     styles = f"<style>\n{(page / 'page.css').read_text('utf-8')}</style>\n</head>"

@@ -44,11 +44,13 @@ function drawVerbatim(parent, { text, label: name, starts_at_end: startsAtEnd })
   if (startsAtEnd) box.scrollTop = box.scrollHeight;
 }
 
+const arrowed = (text) => text.replaceAll(" -> ", " → ");
+
 function drawNote(parent, { text, mark, tag: word, tone, name, figure, share, remarks = [], blocks = [], cells = [] }, namesCells) {
   const bar = share !== undefined && styled("share", {}, styled("", { width: `${100 * Math.min(1, Math.max(0, share))}%` }));
   const node = parent.appendChild(make("div", { className: "note" }, bar || (mark && make("span", { className: "quiet" }, `${mark} `)),
     word && [tag(word, tone), " "], name && [make("span", { className: "name" }, breakable(name)), figure || text ? ": " : ""],
-    figure && [make("b", { className: tone || "" }, figure), " "], text, remarks.map(quiet)));
+    figure && [make("b", { className: tone || "" }, arrowed(figure)), " "], text, remarks.map(arrowed).map(quiet)));
   const ids = make("p", { className: "quiet" }, breakable(cells.join(", ")));
   if (namesCells && cells.length > 2) node.append(make("details", {}, make("summary", { className: "quiet" }, count(cells.length, "cell")), ids));
   else if (namesCells && cells.length && !text.includes(cells[0])) node.append(ids);
@@ -67,7 +69,7 @@ function drawMeans(parent, { means }) {
     return { node, mean, kind: means.findIndex((other) => other.over === over) };
   });
   cards.sort((a, b) => a.kind - b.kind || b.mean - a.mean);
-  paged(parent, cards, 10, (body, page) => body.append(make("div", { className: "cards" }, page.map(({ node }) => node))));
+  paged(parent, cards, innerWidth < 700 ? 4 : 10, (body, page) => body.append(make("div", { className: "cards" }, page.map(({ node }) => node))));
 }
 
 const DRAWERS = {
