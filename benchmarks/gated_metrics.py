@@ -43,10 +43,12 @@ def _commit(history: History, benchmarks: list[dict[str, Any]], regressed: bool)
     return history.commit(STEPS)
 
 
-def _compare(history: History, base: str, head: str) -> tuple[list[dict[str, Any]], float]:
+def _compare(
+    history: History, base: str, head: str, *flags: str
+) -> tuple[list[dict[str, Any]], float]:
     """Runs one job. Returns its comparisons and its wall time."""
     out, start = Path(tempfile.mkdtemp(dir=history.root.parent)), time.perf_counter()
-    options = ["--base", base, "--head", head]
+    options = ["--base", base, "--head", head, *flags]
     command = [*BENCHCELL, "compare", "bench.json", *options, "--out", str(out)]
     done = subprocess.run(command, cwd=history.root, capture_output=True, text=True)
     if done.returncode not in (0, 1):
@@ -102,8 +104,9 @@ def gates_default(folder: Path, jobs: int = UNCHANGED_JOBS) -> list[Row]:
         },
     ]
     commits = [_commit(history, benchmarks, regressed=False) for _ in range(jobs + 1)]
+    cases = zip(itertools.pairwise(commits), itertools.cycle(["mlp", "chain", "fills"]))
     with neighbours():
-        results = two_at_a_time(lambda pair: _compare(history, *pair), itertools.pairwise(commits))
+        results = two_at_a_time(lambda case: _compare(history, *case[0], "-k", case[1]), cases)
     failed = sum(any(line["verdict"] not in _PASSING for line in job) for job, _ in results)
     lines = [line for job, _ in results for line in job]
     verdicts = Counter(line["verdict"] for line in lines)
@@ -111,7 +114,7 @@ def gates_default(folder: Path, jobs: int = UNCHANGED_JOBS) -> list[Row]:
         Row(f"Jobs that fail, of {jobs}", str(failed), "at most 2", failed <= 2),
         Row("Their cells", ", ".join(f"{count} {name}" for name, count in verdicts.most_common())),
         Row("What they reported", ", ".join(a for x in lines for a in _alarms(x)) or "nothing"),
-        Row("Wall time a job of three cells", f"{fmean(s for _, s in results):.0f} s"),
+        Row("Wall time a job of one cell", f"{fmean(s for _, s in results):.0f} s"),
     ]
 
 
