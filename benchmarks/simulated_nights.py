@@ -14,9 +14,8 @@ from benchcell.analysis.history.analysis import histories
 from benchcell.analysis.history.changes import Kind
 from benchcell.results.comparisons import Comparison, Verdict
 from benchcell.results.records import Record, Status
-from benchcell.results.run_info import RunInfo
+from benchcell.results.run_info import RunInfo, SavedSide
 from benchcell.results.saved import SavedComparison
-from benchcell.results.sides import SavedSide
 
 _MONTHS, _NIGHTS, _CELLS, _STEPPING, _CREEPING = 100, 30, 20, 10, 2
 _CREEP_A_NIGHT = 0.004

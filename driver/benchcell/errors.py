@@ -1,8 +1,8 @@
-"""Exit codes, the errors that end a command, and hints for a misspelt word."""
+"""Exit codes, the errors that end a command, notices, and hints for a misspelt word."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import IntEnum
 
 from benchcell_child.contract.suggestions import closest_match
@@ -52,3 +52,15 @@ def nearest(word: str, valid: Iterable[str], otherwise: str | None = None) -> st
     if otherwise is not None:
         return otherwise
     return f"choose from {', '.join(words[:30])}" if words else "there is none to choose from"
+
+
+def without_repeats(notice: Callable[[str], None]) -> Callable[[str], None]:
+    """Returns a function that passes each different text to `notice` only the first time."""
+    shown: set[str] = set()
+
+    def notice_once(text: str) -> None:
+        if text not in shown:
+            shown.add(text)
+            notice(text)
+
+    return notice_once

@@ -10,9 +10,8 @@ from saved_runs import record
 
 from benchcell.results.comparisons import Comparison, Verdict
 from benchcell.results.records import to_json, to_line
-from benchcell.results.run_info import RunInfo
+from benchcell.results.run_info import RunInfo, SavedSide
 from benchcell.results.saved import SavedComparison, SavedRun
-from benchcell.results.sides import SavedSide
 
 FIRST_NIGHT = datetime.datetime(2026, 3, 1, 2, tzinfo=datetime.timezone.utc)
 

@@ -21,10 +21,10 @@ from ..contract.workload import Workload
 from ..devices import Device, cpu_cache
 from ..failures import BadModel
 from ..models.factory import BuildContext, FactoryResult
-from ..state import nested
+from ..recipes.cast import as_leaf, casting_to, convert_inputs, convert_weights
+from ..state import layouts, nested
 from ..state.holdings import Holdings
 from ..user_code import loading
-from . import conversion
 from .model import BuiltModel, cast_dtype
 
 _AMOUNTS = ("bytes", "flops", "items")  # what a factory may declare about one call
@@ -68,15 +68,15 @@ def build(workload: Workload, device: Device) -> BuiltModel:
         evidence=result.evidence | _origin_of_weights(workload),
     )
     if workload.step.grad:
-        built = conversion.detach_inputs(built)
+        built = detach_inputs(built)
     _refuse_other_accelerators(built, device.torch_device)
     if "device" not in given and not result.placed and device.torch_device.type != "cpu":
-        built = conversion.move(built, device.torch_device)
+        built = move(built, device.torch_device)
     if "dtype" not in given and dtype is not None:
-        built = conversion.cast(built, dtype)
+        built = cast(built, dtype)
     _confirm_labels(built, device.torch_device, dtype)
     if entry or not is_step:  # a step's author has chosen its modules' modes
-        conversion.set_mode(built)
+        set_mode(built)
     if result.compute_inputs:
         with torch.no_grad(), built.autocast(cache=False):
             computed = result.compute_inputs()
@@ -184,3 +184,33 @@ def _confirm_labels(built: BuiltModel, device: torch.device, dtype: torch.dtype 
             )
     if tensors and dtype is not None and not any(tensor.dtype == dtype for tensor in tensors):
         raise BadModel(f"no weight or input is {dtype}; have the factory take and use `dtype`")
+
+
+def cast(built: BuiltModel, dtype: torch.dtype) -> BuiltModel:
+    """Casts every floating-point weight and input."""
+    return _convert(built, casting_to(dtype))
+
+
+def move(built: BuiltModel, device: torch.device) -> BuiltModel:
+    return _convert(built, lambda x: x.to(device))
+
+
+def set_mode(built: BuiltModel) -> None:
+    """Calls `train()` or `eval()` on the modules, as the cell's mode says."""
+    for module in built.modules:
+        if hasattr(module, "training"):  # a frozen TorchScript module has no mode
+            module.train(bool(built.workload.step.module_training))
+
+
+def detach_inputs(built: BuiltModel) -> BuiltModel:
+    """Cuts the inputs off from the graph that made them, which only one backward pass can use."""
+    samples = nested.map_tensors(
+        built.samples, lambda x: x if x.is_leaf else as_leaf(x.detach(), x)
+    )
+    return replace(built, samples=samples)
+
+
+def _convert(built: BuiltModel, change: layouts.Change) -> BuiltModel:
+    """Applies `change` to the weights, in place, and to a copy of the inputs."""
+    convert_weights(built.holdings, change)
+    return replace(built, samples=convert_inputs(built.samples, change))

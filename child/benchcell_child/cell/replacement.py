@@ -12,7 +12,7 @@ from ..contract.workload import Fuser
 from ..devices import Device
 from ..failures import BadModel
 from ..state.holdings import Holdings
-from . import conversion
+from . import build
 from .model import BuiltModel, cast_dtype
 
 
@@ -37,11 +37,11 @@ def with_function(
     holdings = Holdings.of(function)
     own = replace(built, samples=((),), holdings=holdings.without(built.holdings))
     if device.torch_device.type != "cpu":
-        conversion.move(own, device.torch_device)
+        build.move(own, device.torch_device)
     if dtype := cast_dtype(built.workload):
-        conversion.cast(own, dtype)
+        build.cast(own, dtype)
     if not built.workload.step.is_users_step:
-        conversion.set_mode(own)
+        build.set_mode(own)
     return replace(built, model=function, holdings=holdings)
 
 

@@ -18,7 +18,7 @@ from typing import Any
 import torch
 
 from .. import devices
-from ..cell import conversion
+from ..cell import build
 from ..cell.build import seed_everything
 from ..cell.model import BuiltModel
 from ..check import ignored_outputs, results, shared_state
@@ -80,8 +80,8 @@ class _Reference:
             shared_state.load_state(built, self._job.state_from)
         if self._job.stage is CheckStage.FLOAT64:  # widened afterwards, so the weights are equal
             if self._device_lacks_float64:
-                built = conversion.move(built, torch.device("cpu"))
-            return conversion.cast(built, torch.float64)
+                built = build.move(built, torch.device("cpu"))
+            return build.cast(built, torch.float64)
         return built
 
     def _state_digest(self) -> int:

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from .. import devices
-from ..cell import conversion
+from ..cell import build
 from ..cell.model import BuiltModel
 from ..check.cases import CaseRunner
 from ..check.judge import Judge
@@ -86,8 +86,8 @@ class _RerunChild:
             for module in built.modules if self._rerun.in_eval_mode else ():
                 module.eval()
             if in_float64 and not devices.has_float64(workload.device):
-                built = conversion.move(built, torch.device("cpu"))
-            return conversion.cast(built, torch.float64) if in_float64 else built
+                built = build.move(built, torch.device("cpu"))
+            return build.cast(built, torch.float64) if in_float64 else built
 
         return PreparedCell(workload, fuser, self._driver.start_phase, adjust, is_checked=True)
 

@@ -8,17 +8,27 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import torch
 
 from ..check import measures
 from ..check.results import WEIGHTS, Key, Kind, Results
-from .pairing import pair_names
 
 # Where Linux maps memory. Two forks can agree on an address, so only its size gives it away.
 _ADDRESSES = range(1 << 46, 1 << 48)
+
+
+# What two names must have in common, from the surest sign to the weakest. A position counts for
+# less than the order, because a new layer in a Sequential moves those that follow it.
+_LIKENESSES: tuple[Callable[[str], str], ...] = (
+    lambda name: re.sub(r"(?<![^.])\d+(?![^.])", "#", name),
+    lambda name: name,
+    lambda name: name.rpartition(".")[2],
+    lambda name: "",
+)
 
 
 def portable(results: Results, folders: Sequence[str]) -> Results:
@@ -100,3 +110,23 @@ def is_finite(value: Any) -> bool:
 
 def _shape(value: Any) -> torch.Size | None:
     return value.shape if isinstance(value, torch.Tensor) else None
+
+
+def pair_names(base: Mapping[str, Hashable], head: Mapping[str, Hashable]) -> dict[str, str]:
+    """Returns the base's name for each of the head's that has one. The values are shapes.
+
+    Names that are alike and have one shape are paired in order, if each side has equally many.
+    """
+    pairs: dict[str, str] = {}
+    for likeness in _LIKENESSES:
+        groups: dict[Hashable, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+        for side, (shapes, taken) in enumerate([(base, set(pairs.values())), (head, set(pairs))]):
+            for name, shape in shapes.items():
+                if name not in taken:
+                    groups[likeness(name), shape][side].append(name)
+        for old, new in groups.values():
+            if set(old) == set(new):
+                pairs.update(zip(new, new))
+            elif len(old) == len(new):
+                pairs.update(zip(new, old))
+    return pairs

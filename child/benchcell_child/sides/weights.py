@@ -19,7 +19,7 @@ from ..cell.model import BuiltModel
 from ..fusers.quantization import ArgumentRecorder
 from ..state import layouts, nested
 from ..state.contents import digest
-from .pairing import pair_names
+from .alignment import pair_names
 
 
 class Role(enum.Enum):

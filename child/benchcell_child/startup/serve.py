@@ -9,11 +9,10 @@ from ..contract.channel import Channel
 from ..contract.checks import CheckOutputs, RecordOtherWeights
 from ..contract.downloads import FindModel
 from ..contract.messages import Assign, Prepare, SaveCode, SaveProfile
-from ..roles.code_dump import save_code
 from ..roles.conversation import Conversation
 from ..roles.download import find_model
+from ..roles.extra_passes import save_code, save_profile
 from ..roles.other_weights import record_other_weights
-from ..roles.profile import save_profile
 from ..roles.reference import check_outputs
 from ..roles.side_outputs import SIDE_JOBS, serve_side_job
 from ..roles.timed import serve_timed

@@ -1,13 +1,19 @@
-"""Computes the mean time of a child's calls, which shows costs that only some calls pay."""
+"""Computes the mean and the percentiles of calls, which show costs that only some calls pay."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 
 from benchcell_child.contract.messages import Calls, Turn
 
+from ..results.records import Latency
+
 # What cold caches add to a turn depends on what ran before it. It can be this many times the usual.
 _MOST_COLD = 8
+
+
+_FEWEST_BEYOND = 10  # a percentile with fewer calls beyond it is mostly chance
 
 
 def usual_call_s(turns: Sequence[Turn]) -> float:
@@ -61,3 +67,25 @@ def _lower_quartile(values: Iterable[float]) -> float:
     """Returns a typical value that holds no slow call, even if every second call is slow."""
     ordered = sorted(values)
     return ordered[len(ordered) // 4]
+
+
+def _rank(count: int, percent: int) -> int:
+    return math.ceil(count * percent / 100)
+
+
+def percentile(times: Sequence[float], percent: int) -> float:
+    """Returns the shortest of the times that at least this share of the calls do not exceed."""
+    return sorted(times)[_rank(len(times), percent) - 1]
+
+
+def latency_of(times: Sequence[float]) -> Latency | None:
+    """Returns a record's `latency`, or None if no single call was timed."""
+    if not times:
+        return None
+    p50_s, p90_s, p99_s = (
+        percentile(times, percent)
+        if len(times) - _rank(len(times), percent) >= _FEWEST_BEYOND
+        else None
+        for percent in (50, 90, 99)
+    )
+    return Latency(len(times), p50_s, p90_s, p99_s, max(times))

@@ -19,7 +19,7 @@ from ..search.bisecting.outcomes import Outcome, goal_of
 from ..search.bisecting.readings import outcome_of_cell
 from ..sides.pairs import Pair
 from ..sides.revisions.checkouts import Untestable
-from ..sides.revisions.side_spec import SideSpec
+from ..sides.revisions.paths import SideSpec
 from .planning import require_repository, side_interpreter
 from .saving import save_files
 

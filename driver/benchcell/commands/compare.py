@@ -26,7 +26,7 @@ from ..results.run_info import RunInfo
 from ..results.saved import SavedComparison
 from ..sides.pairs import Pair
 from ..sides.revisions.git import Repository
-from ..sides.revisions.side_spec import SideSpec
+from ..sides.revisions.paths import SideSpec
 from ..sides.versions import SideVersions, uncommitted_sources
 from ..units import count_text
 from .planning import (

@@ -12,7 +12,7 @@ from .. import masking
 from ..errors import InputError
 from ..execute.session import HostFactory, Session
 from ..reports.console import Console
-from ..reports.time_split import time_split_text
+from ..reports.wall_time import time_split_text
 from ..requests.commands import LongRequest, Sharded
 from ..requests.options import AnyRequest, Request
 

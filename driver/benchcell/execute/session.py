@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..notices import without_repeats
+from ..errors import without_repeats
 from ..processes.machine.launch_context import DEFAULT_LAUNCH, Launch
 from ..requests.commands import LongRequest
 from ..timesheet import Activity, Stage, Timesheet

@@ -9,8 +9,7 @@ from pathlib import Path
 from benchcell_child.contract.catalogue import FUSERS
 from benchcell_child.contract.model_catalogue import MODELS
 
-from ..errors import InputError, nearest
-from ..notices import without_repeats
+from ..errors import InputError, nearest, without_repeats
 from . import schema
 from .benchmarks import Benchmark, read_benchmarks
 from .models import is_built_in

@@ -9,8 +9,7 @@ from typing import Any, cast
 from benchcell_child.contract.messages import Finished
 from benchcell_child.contract.outcomes import Allocator, Phase, Status
 
-from ..analysis.means import usual_call_s
-from ..analysis.percentiles import latency_of
+from ..analysis.means import latency_of, usual_call_s
 from ..cells import Member, Stopping
 from ..ids import AXIS_DEFAULTS
 from ..metrics import METRICS, Metric, Sampling

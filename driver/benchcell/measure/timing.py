@@ -29,8 +29,8 @@ from . import allocator, single_calls, turns
 from .clock_check import ClockCheck
 from .member_state import ChildResult, MemberState
 from .memory_budget import OverOwnLimit
-from .pace import Pace
 from .sampler import Children
+from .turns import Pace
 from .warnings import is_uneven
 
 # The first child warms up for long enough to find a slow start. Later children make as many calls

@@ -13,9 +13,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from benchcell_child.contract.messages import Turn
+from benchcell_child.contract.messages import TakeTurn, Turn
 
 from ..analysis import effort, ratios
+from ..cells import Stopping
+from .member_state import MemberState
 
 Child = TypeVar("Child")
 
@@ -36,6 +38,12 @@ _REWARMING_SAMPLES, _QUICK_REWARMING_SAMPLES = 32, 3
 # untimed call, which would double their cost, if that changes their ratio by less than this share.
 _REFILL_S, _LONG_CALL_S, _HARMLESS_BIAS = 0.002, 0.03, 0.01
 _RETAKES = 2  # how many times the whole set of rounds may be taken again
+
+
+_ENDING_S = 0.01  # about what a child's final report and its exit take
+_ROUNDS_S = 0.5  # for each child: the most that extra rounds may take, if processes are cheap
+# A replicate needs no more rounds once its own error is this share of the difference that matters.
+_GOOD_ENOUGH_SHARE = 1 / 8
 
 
 def turn_seconds(slowest_call_s: float, rewarming: int = 1) -> float:
@@ -142,3 +150,37 @@ def take_rounds(
 def _is_steady(turns: Sequence[Turn]) -> bool:
     times = [turn.time_s for turn in turns]
     return not any(turn.compiled for turn in turns) and not ratios.is_drifting(times)
+
+
+class Pace:
+    """The turn that each child of one replicate is asked to take, and the rule for the rounds."""
+
+    def __init__(
+        self, states: Sequence[MemberState], stopping: Stopping, calls_s: Sequence[float]
+    ) -> None:
+        """`calls_s` holds the time of a call in each child that has warmed up."""
+        slowest_call_s = max(calls_s, default=0.0)
+        self._states, self._stopping, self._slowest_call_s = states, stopping, slowest_call_s
+        self.is_long = any(state.wants_long_replicate for state in states)
+        fusers = {state.member.cell.fuser.use for state in states}
+        rewarming = rewarming_samples(calls_s, len(fusers) > 1, stopping.quick)
+        seconds = turn_seconds(slowest_call_s, rewarming)
+        self.turn = TakeTurn(LONGEST_TURN_S if self.is_long else seconds, rewarming)
+        self.fewest_rounds = fewest_rounds(slowest_call_s, rewarming)
+
+    def round_plan(self, baseline: MemberState, spent_s: float) -> RoundPlan[MemberState]:
+        """Returns the rule for the number of rounds. `spent_s` went into reaching the first."""
+        states, stopping, fewest = self._states, self._stopping, self.fewest_rounds
+        if stopping.is_comparison and self._slowest_call_s and not stopping.quick:
+            fewest = max(fewest, rounds_for_the_mean(self._slowest_call_s, self.is_long))
+        process_s = spent_s + _ENDING_S * len(states)
+        longest_s = spent_s / 4 if stopping.quick else max(_ROUNDS_S * len(states), process_s)
+        timeout_s = min(state.member.cell.timeout_s for state in states)
+        return RoundPlan(
+            fewest,
+            baseline,
+            {state: state.process_spread for state in states},
+            process_s,
+            good_enough=stopping.finest_difference * _GOOD_ENOUGH_SHARE,
+            longest_s=min(longest_s, timeout_s / 10),
+        )

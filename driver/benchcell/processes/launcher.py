@@ -24,7 +24,7 @@ from benchcell_child.contract.paths import SCRATCH_VARIABLE
 
 from .. import signals
 from ..cells import Side
-from . import shortages
+from . import faults
 from .faults import Fault, KeeperLost
 from .keeper_link import KeeperLink
 from .keeper_messages import Adopt, Adopted, End, Ended, Spawn, Spawned
@@ -83,7 +83,7 @@ class Launcher:
         self._processes: set[Process] = set()
 
     def __enter__(self) -> Launcher:
-        shortages.require_open_files()
+        faults.require_open_files()
         with signals.deferred():
             self._scratch = Scratch()
             self._keeper = KeeperLink(self._scratch)
@@ -116,7 +116,7 @@ class Launcher:
                 self._scratch.close()
 
     def _require_temp_space(self, complaint: str) -> None:
-        shortages.require_temp_space(self._scratch.path, complaint)
+        faults.require_temp_space(self._scratch.path, complaint)
 
     def _drop_processes(self) -> None:
         self._keeper.close()

@@ -18,7 +18,7 @@ from ..errors import MachineError
 from ..masking import masked, masked_output
 from ..timesheet import Activity
 from .text import escape_ci_commands, escape_controls, shortened
-from .time_left import TimeLeft
+from .wall_time import TimeLeft
 
 _BAR_WIDTH = 10
 _REDRAW_S = 1.0

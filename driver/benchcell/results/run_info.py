@@ -7,7 +7,7 @@ import dataclasses
 import datetime
 import json
 import typing
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,10 +22,20 @@ from ..version import __version__, code_digest
 from . import upgrade
 from .folder import RUN
 from .records import FORMAT
-from .sides import SavedSide
 
 if TYPE_CHECKING:
     from ..manifest.benchmarks import Benchmark
+
+
+@dataclass(frozen=True, kw_only=True)
+class SavedSide:
+    """One side's code and interpreter. A field is None if the side has no such fact."""
+
+    commit: str | None = None  # for the working tree, the commit that was checked out
+    committed: int | None = None  # the commit's date, in seconds since 1970
+    uncommitted: str | None = None  # a digest of the working tree's changes to tracked files
+    python: str | None = None  # only if this side was given an interpreter of its own
+    requirements: tuple[str, ...] = ()  # laid over the interpreter
 
 
 @dataclass(frozen=True)
@@ -156,3 +166,20 @@ def _without_secrets(benchmark: Benchmark) -> dict[str, Any]:
             for name, value in dict(holder["env"]).items()
         }
     return data
+
+
+def planned_ids(info: RunInfo) -> Collection[str]:
+    """Returns the ids of the planned cells. It is empty if run.json does not show them."""
+    if info.planned_cases is not None:  # `fastest` leaves out the ways that cannot win
+        return ()
+    if info.shard:
+        return info.shard.cells
+    return info.planned or info.thresholds or ()
+
+
+def absent_shards(info: RunInfo) -> int:
+    """Counts the shards that a merged folder lacks."""
+    if not info.shards:
+        return 0
+    count = info.shards[0].shard.partition("/")[2]
+    return int(count) - len(info.shards) if count.isdecimal() else 0

@@ -17,10 +17,9 @@ from .bisects import Bisect, read_bisect
 from .comparisons import Comparison
 from .fastest import Fastest, read_fastest
 from .folder import BISECT, COMPARISON, RESULTS, RUN, files_of
-from .planned import absent_shards, planned_ids
 from .reading import read_comparisons, read_records, refuse
 from .records import Record
-from .run_info import RunInfo, read_info
+from .run_info import RunInfo, absent_shards, planned_ids, read_info
 
 _LOG_BYTES = 6000
 

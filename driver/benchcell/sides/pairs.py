@@ -13,19 +13,17 @@ from benchcell_child.contract.paths import is_inside
 from benchcell_child.contract.workload import Tree
 
 from ..cells import PROFILE, Gate, Group, Member, Stopping
-from ..errors import InputError
+from ..errors import InputError, without_repeats
 from ..manifest.benchmarks import Benchmark
 from ..manifest.plan import expansion, filters
 from ..manifest.requirements import combined, names_of
 from ..manifest.targets import read_targets
 from ..manifest.variants import find_python
 from ..metrics import GATE_METRICS
-from ..notices import without_repeats
 from ..processes.machine.cpus import usable_count
 from ..requests.commands import Selection
 from .revisions.checkouts import Checkouts, Untestable
-from .revisions.paths import SidePathResolver
-from .revisions.side_spec import SideSpec
+from .revisions.paths import SidePathResolver, SideSpec
 
 
 @dataclass(frozen=True)

@@ -21,10 +21,10 @@ from ..results.file_versions import current_digests, only_code
 from ..results.fingerprint import side_fingerprint, what_changed
 from ..results.records import Measured
 from ..results.resume import BuildOf
-from ..results.sides import SavedSide
+from ..results.run_info import SavedSide
 from .pairs import Pair
 from .revisions.git import Repository, head_commit
-from .revisions.side_spec import SideSpec
+from .revisions.paths import SideSpec
 
 
 class SideVersions:

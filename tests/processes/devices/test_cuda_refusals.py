@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.utils import cpp_extension
 
-from benchcell_child.cell import build, conversion
+from benchcell_child.cell import build
 from benchcell_child.contract.checks import CheckOutputs, CheckScope, CheckStage
 from benchcell_child.contract.messages import Assign
 from benchcell_child.contract.workload import Fuser, Workload
@@ -15,7 +15,7 @@ from benchcell_child.fusers import open_adapter, quantization
 from benchcell_child.models import basic
 from benchcell_child.models.factory import FactoryResult
 from benchcell_child.roles import reference
-from benchcell_child.roles.profile import _rank_operators
+from benchcell_child.roles.extra_passes import _rank_operators
 
 ON_CUDA = Workload("mlp", {}, device="cuda")
 
@@ -87,8 +87,8 @@ def test_float64_runs_on_the_cpu_if_the_device_has_none(monkeypatch, device, ste
         assert adjust([]) == steps
         raise InterruptedError
 
-    monkeypatch.setattr(conversion, "move", lambda done, device: [*done, device.type])
-    monkeypatch.setattr(conversion, "cast", lambda done, dtype: [*done, str(dtype)[6:]])
+    monkeypatch.setattr(build, "move", lambda done, device: [*done, device.type])
+    monkeypatch.setattr(build, "cast", lambda done, dtype: [*done, str(dtype)[6:]])
     monkeypatch.setattr(reference, "PreparedCell", prepare)
     assignment = Assign(Workload("mlp", device=device), Fuser("eager", "eager"), {}, None, ())
     job = CheckOutputs(CheckStage.FLOAT64, CheckScope.ALL_CALLS, (), "")

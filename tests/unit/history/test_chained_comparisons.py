@@ -12,8 +12,7 @@ from benchcell.manifest.plan.shards import Shard
 from benchcell.reports import history_wording as wording
 from benchcell.results import upgrade
 from benchcell.results.metric_changes import MetricChange, MetricVerdict
-from benchcell.results.run_info import info_from_json
-from benchcell.results.sides import SavedSide
+from benchcell.results.run_info import SavedSide, info_from_json
 
 BASES = {
     "fixed": lambda day: "v1",

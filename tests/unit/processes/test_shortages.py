@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from benchcell.errors import MachineError
+from benchcell.processes.faults import require_temp_space
 from benchcell.processes.launcher import Launcher
-from benchcell.processes.shortages import require_temp_space
 
 NO_SPACE = os.strerror(errno.ENOSPC)
 

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 
 from benchcell.reports import console as console_module
 from benchcell.reports.console import Console
-from benchcell.reports.time_left import TimeLeft
-from benchcell.reports.time_split import time_split_text
+from benchcell.reports.wall_time import TimeLeft, time_split_text
 from benchcell.timesheet import Activity, Stage, Timesheet
 
 

@@ -12,9 +12,8 @@ from typing import TypeVar
 
 from ...results.comparisons import Comparison
 from ...results.records import Record
-from ...results.run_info import RunInfo
+from ...results.run_info import RunInfo, SavedSide
 from ...results.saved import Saved, SavedComparison, SavedNothing
-from ...results.sides import SavedSide
 from ...results.upgrade import whole_hashes
 
 _SHORT_HASH = 10

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
+from ...analysis.means import percentile
 from ...analysis.metric_rules import MetricRule, Sample
-from ...analysis.percentiles import percentile
 from ...analysis.stopping import layout_spread
 from ...cells import Stopping
 from ...metrics import MEAN_GATE, P99_GATE, GateMetric

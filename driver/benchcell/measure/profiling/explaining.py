@@ -4,23 +4,30 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Sequence
+from dataclasses import replace
 
+from ...analysis import verdicts
 from ...analysis.causes.profiles import Gap, ProfilePair
 from ...analysis.causes.ranking import explain
 from ...cells import Group
+from ...metrics import MEAN_GATE
 from ...processes.faults import Fault, KeeperLost
 from ...results.causes import Cause, explained_share
-from ...results.records import Measured
+from ...results.comparisons import Verdict
+from ...results.metric_changes import MetricVerdict
+from ...results.records import Measured, Record
 from ...results.warning_codes import WarningCode
 from ..member_state import MemberState
 from ..runner import Host, Progress
 from ..sampler import Sampler
-from .gaps import find_gap
 from .lines import LinesProbe
 
 # The process is the sample, as it is for a time: its memory layout can slow any one operator.
 _FEWEST_REPLICATES, _FEWEST_COSTLY_REPLICATES, _MOST_REPLICATES = 6, 4, 24
 _MOST_OF_THE_GAP = 0.7
+
+
+_MOSTLY_RARE_CALLS = 2  # the mean's gap, as a multiple of the median's
 
 
 def with_causes(
@@ -88,3 +95,25 @@ def _replicate_until_settled(
             f"{len(pairs)} profiles of each side; raise --budget"
         )
     return explanation.causes
+
+
+def find_gap(group: Group, base: Record, head: Record, state: MemberState) -> Gap | None:
+    """Returns the gap to explain for a member, whose record is `head`. None if there is none."""
+    if base.time_s is None or head.time_s is None or not state.pairings:
+        return None
+    median_gap = Gap(head.id, base.time_s, head.time_s, head.time_s - base.time_s)
+    threshold = group.stopping.threshold
+    if threshold is None:
+        # A fallback has no speed-up, but the recompiles behind it are worth finding.
+        speedup = base.time_s / head.time_s if state.fallback else head.speedup
+        return median_gap if verdicts.loses(speedup, head.speedup_interval) else None
+    if head.speedup is None:
+        return None
+    is_slower = verdicts.in_turns(head.id, base, head, threshold).verdict is Verdict.SLOWER
+    mean = state.changes.get(MEAN_GATE.name)
+    if mean and mean.verdict is MetricVerdict.WORSE and mean.base and mean.head:
+        mean_gap = replace(median_gap, seconds=mean.head - mean.base, of_the_mean=True)
+        # A call that is rare and slow also disturbs the others, which raises the median a little.
+        if not is_slower or mean_gap.seconds > _MOSTLY_RARE_CALLS * median_gap.seconds:
+            return mean_gap
+    return median_gap if is_slower else None

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from ...sides.revisions.git import Repository, git
-from ...sides.revisions.side_spec import SideSpec
+from ...sides.revisions.paths import SideSpec
 
 
 class History(Protocol):

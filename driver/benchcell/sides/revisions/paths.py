@@ -1,4 +1,4 @@
-"""Resolves a manifest's paths inside one side's tree.
+"""Names what one side of a comparison runs, and resolves a manifest's paths inside its tree.
 
 Both sides of a comparison use the same manifest, but each must use its own copy of the files
 that the manifest names.
@@ -8,12 +8,22 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from benchcell_child.contract.paths import is_inside
 from benchcell_child.contract.workload import Tree
 
 from ...manifest.reading.text import PathResolver, shown
+
+
+@dataclass(frozen=True)
+class SideSpec:
+    """A version of the user's code, and the interpreter and packages to run it with."""
+
+    commit: str | None  # None for the working tree
+    python: str  # `{tree}` in it stands for the folder of that version's files
+    requirements: tuple[str, ...] = ()  # pip's, to be laid over the interpreter
 
 
 class SidePathResolver(PathResolver):

@@ -1,15 +1,17 @@
-"""The role of the untimed child that saves a Chrome trace and each operator's share of a call."""
+"""The roles of the untimed children that save a cell's profile, or its graph and kernels."""
 
 from __future__ import annotations
 
 import json
+import os
+import shutil
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from ..compilers import inductor_internals
-from ..contract.messages import Assign, Saved, SaveProfile
+from ..contract.messages import Assign, SaveCode, Saved, SaveProfile
 from ..contract.profiles import HOST_PREFIX
 from ..preparation import PreparedCell
 from ..profiling.operators import events_of, new_profile
@@ -93,3 +95,22 @@ def _device_microseconds(event: Any) -> float:
     if hasattr(event, "self_device_time_total"):
         return float(event.self_device_time_total)
     return float(event.self_cuda_time_total)  # its name in older versions of torch
+
+
+def save_code(assignment: Assign, job: SaveCode, driver: Conversation) -> Saved:
+    """Compiles the cell, and writes what its compiler produced to the job's folder."""
+    folder = Path(job.folder)
+    cell = PreparedCell(assignment.workload, assignment.fuser, driver.start_phase)
+    cell.mark_dynamic(job.dynamic_dims)
+    cell.adapter.log_code()
+    # Some compilers show their work only by printing it.
+    with (folder / "compiler-output.txt").open("wb") as printed:
+        for stream in (1, 2):
+            os.dup2(printed.fileno(), stream)
+    cell.compile()
+    cell.step.call()
+    for name, text in cell.adapter.code(cell.step).items():
+        (folder / name).write_text(text)
+    for path in inductor_internals.generated_sources():
+        shutil.copyfile(path, folder / path.name)
+    return Saved()
