@@ -8,7 +8,7 @@ ARGS ?=
 BIN := $(VENV)/bin
 
 .PHONY: bench compare test test-unit test-slow bytecode test-integration lint selfbench schema clean
-.PHONY: gpu-check gpu-wheels
+.PHONY: docs gpu-check gpu-wheels
 
 bench: $(VENV)/.run
 	@$(BIN)/benchcell run $(MANIFEST) $(ARGS)
@@ -86,6 +86,9 @@ gpu-wheels:
 schema: $(VENV)/.run
 	$(BIN)/python -c "import json; from benchcell.manifest.schema import published; \
 		print(json.dumps(published(), indent=1))" > manifests/manifest.schema.json
+
+docs: $(VENV)/.run
+	$(BIN)/python docs/generate.py
 
 # Results under bench-results/ are left alone.
 clean:

@@ -1,12 +1,14 @@
 """Finds the examples in the documentation."""
 
 import re
+import shlex
 
 from project import ROOT
 
 README = ROOT / "README.md"
-# The architecture page shows fragments of benchcell's own source, which do not run by themselves.
-MANUAL = sorted(page for page in (ROOT / "docs").glob("*.md") if page.name != "architecture.md")
+DOCS = ROOT / "docs"
+EXAMPLES = ROOT / "examples"
+MANUAL = sorted(DOCS.glob("*.md"))
 
 
 def code_blocks(language, pages=(README, *MANUAL)):
@@ -16,3 +18,9 @@ def code_blocks(language, pages=(README, *MANUAL)):
         blocks += re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
     assert blocks, f"the documentation has no {language} block"
     return blocks
+
+
+def typed_commands(*pages):
+    """Returns the words of each command that follows a prompt."""
+    lines = "".join(code_blocks("console", pages)).splitlines()
+    return [shlex.split(line[2:]) for line in lines if line.startswith("$ ")]

@@ -27,7 +27,7 @@ from ..state.holdings import Holdings
 from ..versions import torch_is_at_least
 from . import BaseAdapter, Proof, fixed_dims_of
 
-_EXTRA = "'benchcell[onnxruntime]'"
+_PACKAGES = "onnxruntime onnxscript"
 _IDLE_OPERATORS = ("Identity", "Constant", "MemcpyFromHost", "MemcpyToHost")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -47,8 +47,8 @@ class Adapter(BaseAdapter):
         if self.device_kind not in recipe.PROVIDERS:
             raise UnsupportedHere(f"onnxruntime does not run on the device {self.device_kind}")
         os.environ.update(NO_TELEMETRY)  # it is read once, as the library is imported
-        self._runtime = require("onnxruntime", _EXTRA)
-        require("onnxscript", _EXTRA)
+        self._runtime = require("onnxruntime", _PACKAGES)
+        require("onnxscript", _PACKAGES)
         self._provider = recipe.PROVIDERS[self.device_kind]
         if self._provider not in self._runtime.get_available_providers():
             raise UnsupportedHere(

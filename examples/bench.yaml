@@ -1,0 +1,4 @@
+fusers: [eager]
+benchmarks:
+  - model: models.py:net
+    shapes: {batch: [8]}
