@@ -16,7 +16,8 @@ Span = tuple[int, int]
 _SHORTEST = 8
 _LONG = 16  # a name is seldom this long, and a generated token is never shorter
 _SECRET_WORD = re.compile(
-    r"\w*(TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE|APIKEY)|(SSH)?PASS|CREDENTIALS?|AUTH|PAT|PWD"
+    r"\w*(TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE|APIKEY)|(SSH)?PASS|CREDENTIALS?|PAT|PWD"
+    r"|AUTH(ORIZATION)?"
 )
 _KINDS_OF_SECRET_KEY = {
     "API",
@@ -40,6 +41,9 @@ _URL_LOGIN = re.compile(
 _ASSIGNMENT = re.compile(
     r"""(\b[A-Z][A-Z\d_]*|(?<=[?&])\w+)["']?(?:=|:\s*)(?:"([^"]*)"|'([^']*)'|([^\s,;&}"']+))"""
 )
+# As an option or an HTTP header of a build command gives one.
+_OPTION = re.compile(r"""--([\w-]+)[= ]["']?([^\s"']+)""")
+_HEADER = re.compile(r"(Authorization): *(?:\w+ +)?([\w.~+/=-]+)", re.IGNORECASE)
 _AFTER_A_CUT = re.compile(r"\.\.\.| \(|['\"]?$", re.MULTILINE)
 _OTHER_SPELLINGS = {
     "'": r"""'\\*"'\\*"'|'\\+''|''|&apos;""",
@@ -115,7 +119,9 @@ def secrets_in_variable(name: str, value: str) -> Iterator[Secret]:
 def secrets_in_text(text: str) -> Iterator[Secret]:
     """Yields the secrets that a word of a command spells out, as in `TOKEN=... make`."""
     yield from _secrets_in_urls(text)
-    for name, *quoted in _ASSIGNMENT.findall(text):
+    for name, *quoted in (
+        x for form in (_ASSIGNMENT, _OPTION, _HEADER) for x in form.findall(text)
+    ):
         if not (value := "".join(quoted)).startswith("$"):
             yield from secrets_in_variable(name, value)
 

@@ -101,3 +101,28 @@ def test_a_submodule_is_cloned_with_the_password_of_origin_which_is_not_kept(
     git.Repository(repo.path).check_out(repo.git("rev-parse", "HEAD"), tmp_path / "tree")
     assert (tmp_path / "tree/lib/file.txt").exists()
     assert not leaks([PASSWORD], [tmp_path / "tree"])
+
+
+DOTENV = """
+import os, pathlib
+
+def net(crashes):
+    token = pathlib.Path(f"{crashes}.env").read_text()
+    os.environ["SERVICE_TOKEN"] = token
+    print(token, flush=True)
+    if crashes:
+        os._exit(3)
+    raise ValueError(token)
+"""
+
+
+def test_a_secret_that_the_model_puts_in_its_own_environment_is_masked(project):
+    tokens = {False: "Bn4Xc7Vz1Lk9Jh2Gf5Ds", True: "Po8Iu3Yt6Re0Wq4As7Zx"}
+    project.write("loads.py", DOTENV)
+    for crashes, token in tokens.items():
+        project.write(f"{crashes}.env", token)
+    benchmark = {"model": "loads.py:net", "shapes": {"crashes": [False, True]}}
+    run = project.run({"fusers": "eager", "benchmarks": benchmark})
+    assert all(MASK in record["reason"] for record in run.records)
+    saved = "".join(file.read_text() for file in run.out.rglob("*") if file.is_file())
+    assert not [token for token in tokens.values() if token in saved + run.stdout + run.stderr]

@@ -7,6 +7,7 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
+from benchcell import masking
 from benchcell.masking import (
     MASK,
     is_masked,
@@ -137,3 +138,12 @@ def test_an_error_and_its_cause_are_masked():
     with pytest.raises(ValueError) as caught, masked_errors():
         raise ValueError(TOKEN) from KeyError(TOKEN)
     assert caught.value.args == caught.value.__cause__.args == (MASK,)
+
+
+@pytest.mark.parametrize(
+    "command", ["get --token={}", "get --api-key '{}'", 'curl -H "Authorization: Bearer {}"']
+)
+def test_a_token_in_an_option_or_a_header_of_a_command_is_masked(command):
+    token = "Mn3Bv6Cx9Za2Sd5Fg8" + str(len(command))
+    masking.note_command([command.format(token)])
+    assert masking.masked(command.format(token)) == command.format(masking.MASK)

@@ -19,8 +19,8 @@ The driver sends one request and waits for its reply.
       profile           SaveProfile -> Saved
       code dump         SaveCode -> Saved
 
-Before any reply, a child may send PhaseStarted and MemoryUsed. It sends Failed in place of a
-reply when it cannot continue. Tensors are passed in files, never in messages.
+Before any reply, a child may send PhaseStarted, MemoryUsed and VariablesSet. It sends Failed in
+place of a reply when it cannot continue. Tensors are passed in files, never in messages.
 """
 
 from dataclasses import dataclass, field
@@ -131,6 +131,13 @@ class MemoryUsed(Message):
     """Reports the child's peak memory, so that the driver can enforce its limit."""
 
     peak_bytes: int  # beyond what the child used when it was idle
+
+
+@dataclass(frozen=True)
+class VariablesSet(Message):
+    """Reports environment variables, so that the driver can mask those that hold secrets."""
+
+    values: dict[str, str]
 
 
 @dataclass(frozen=True)

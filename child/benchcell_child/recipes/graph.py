@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import copy
+import reprlib
 from collections.abc import Iterator, MutableMapping, Sequence
 from typing import Any, NamedTuple
 
@@ -115,7 +116,12 @@ def _tensors_in(structure: Any, value: Any, met: list[Any]) -> list[Tensor]:
     is_constant = isinstance(structure, _Constant) and type(structure.value) is type(value)
     if is_constant and structure.value == value:
         return []
-    raise ValueError(_UNLIKE)
+    if isinstance(structure, _Container):
+        raise ValueError(
+            f"{_UNLIKE}; it had a {structure.kind.__name__} of {[*dict(structure.parts)]}"
+        )
+    had = repr(structure.value) if isinstance(structure, _Constant) else "a tensor"
+    raise ValueError(f"{_UNLIKE}; it had {had} where this call has {reprlib.repr(value)}")
 
 
 _UNLIKE = (

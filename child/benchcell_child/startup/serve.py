@@ -30,6 +30,7 @@ def serve(channel: Channel, assignment: Assign) -> None:
     temp_folder.enter()
     driver = Conversation(channel)
     job = driver.receive()
+    driver.report_variables()
     if isinstance(job, Prepare):
         serve_timed(assignment, job, driver)
     elif isinstance(job, CheckOutputs):

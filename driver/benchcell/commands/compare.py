@@ -19,7 +19,7 @@ from ..manifest.requirements import read_requirements
 from ..requests.commands import CompareRequest
 from ..requests.saved import to_data
 from ..results.comparisons import Comparison
-from ..results.folder import COMPARISON, Folder
+from ..results.folder import COMPARISON, SUMMARY, Folder
 from ..results.reading import read_comparisons
 from ..results.resume import UNFINISHED, Resumption, reason_to_retry_skips, require_torch
 from ..results.run_info import RunInfo
@@ -35,7 +35,7 @@ from .planning import (
     require_repository,
     side_interpreter,
 )
-from .saving import SUMMARY, ComparisonResult, describe_start, save_files, save_summary
+from .saving import ComparisonResult, describe_start, save_files, save_summary
 from .sweep import Sweep
 
 

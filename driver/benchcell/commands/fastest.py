@@ -18,9 +18,9 @@ from ..execute.session import Session
 from ..manifest.plan.expansion import with_real_weights
 from ..reports.fastest import file_header
 from ..requests.commands import FastestRequest
-from ..results.fastest import FASTEST, Fastest, read_fastest
+from ..results.fastest import Fastest, read_fastest
 from ..results.file_versions import current_digests
-from ..results.folder import RESULTS, Folder
+from ..results.folder import FASTEST, RESULTS, Folder
 from ..results.outputs import CODE, check_output, write_output
 from ..results.records import Measured, Record, Status
 from ..results.resume import UNFINISHED, BuildOf, Resumption, cell_ids, resume, what_changed_in

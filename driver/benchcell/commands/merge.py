@@ -9,8 +9,7 @@ from ..execute.session import Session
 from ..requests.commands import MergeRequest
 from ..results import merging
 from ..results.comparisons import Comparison
-from ..results.fastest import FASTEST
-from ..results.folder import COMPARISON, RESULTS, Folder
+from ..results.folder import COMPARISON, FASTEST, RESULTS, Folder
 from ..results.records import Record, to_line
 from ..results.run_info import read_info
 from ..results.saved import (

@@ -11,13 +11,11 @@ from ..reports import render
 from ..reports.operators import with_operator_table
 from ..requests.commands import LongRequest
 from ..requests.saved import to_data
-from ..results.folder import COMPARISON, Folder
+from ..results.folder import COMPARISON, SUMMARY, Folder
 from ..results.records import Measured, Record, to_line
 from ..results.run_info import RunInfo
 from ..results.saved import SavedComparison
 from ..sides.revisions.git import head_commit
-
-SUMMARY = "summary.md"
 
 
 @dataclass(frozen=True)

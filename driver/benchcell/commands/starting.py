@@ -72,8 +72,7 @@ def _require_no_masks(request: Request) -> None:
 
 def _saved_request(request: LongRequest) -> LongRequest | None:
     """Reads the folder's request. Raises if it is another command's, or is needed and absent."""
-    from ..results.fastest import FASTEST
-    from ..results.folder import LATEST
+    from ..results.folder import FASTEST, LATEST
     from ..results.run_info import read_info
 
     folder = request.out or LATEST

@@ -13,9 +13,10 @@ from typing import Protocol
 
 from benchcell_child.contract.channel import Channel, ProtocolError
 from benchcell_child.contract.codec import Message
-from benchcell_child.contract.messages import Failed, MemoryUsed, PhaseStarted
+from benchcell_child.contract.messages import Failed, MemoryUsed, PhaseStarted, VariablesSet
 from benchcell_child.contract.outcomes import Phase, Status
 
+from .. import masking
 from .faults import Fault
 from .keeper_link import KeeperLink, Reply
 from .keeper_messages import DumpStack, Freeze, Thaw
@@ -137,6 +138,8 @@ class Process:
         """Deals with a message that came before the expected reply."""
         if isinstance(message, MemoryUsed) and self._watcher:
             self._watcher.memory_reported(message.peak_bytes)
+        elif isinstance(message, VariablesSet):
+            masking.note_variables(message.values.items())
         elif isinstance(message, PhaseStarted):
             self.enter(message.phase)
         elif isinstance(message, Failed) and message.status in _FAILURES:

@@ -250,37 +250,20 @@ def _in_order(answer: Fastest, ways: Sequence[Record]) -> list[Record]:
     return sorted(ways, key=order)
 
 
-def _left_to_the_caller(member: Member) -> list[str]:
-    """Says what benchcell did around the code, which the promised speed depends on."""
-    cell, workload = member.cell, member.cell.workload
-    lines = []
-    if (dtype := workload.baseline_dtype or workload.dtype) != "native" and "amp-" not in dtype:
-        lines.append(f"Convert the model and inputs to {dtype} first.")
-    if workload.device != "cpu":
-        lines.append(f"Move the model and inputs to {workload.device} first.")
-    if "threads" not in dict(cell.replaced_axes):
-        lines.append(f"To run as measured, first call `torch.set_num_threads({workload.threads})`.")
-    return lines
-
-
 def file_header(answer: Fastest, records: Sequence[Record], member: Member) -> str:
-    """Returns the docstring of the file that --output writes: what was measured, and its limits."""
+    """Returns the docstring of the file that --output writes: what was measured, and how."""
     ways, cell = ways_of(answer, records), member.cell
     winner = ways[cell.fuser.name]
     is_rough = choices.loses_precision(winner)
     facts = [*sentences(answer, records)[: 2 if winner.speedup or is_rough else 1]]
     facts.append(f"Measured with {summary.conditions([winner])}.")
-    limits = ["The callable is for inputs of the example's shapes, with the same constants."]
-    limits += _left_to_the_caller(member)
-    if cell.fuser.quantize or cell.workload.baseline_dtype:
-        limits.append("`optimize` may change the model in place, and outputs may be narrower.")
     if is_rough:
         floor = (winner.accuracy or {})["min_snr_db"]
-        limits.append(f"As a benchcell fuser, it needs a variant with `min_snr_db: {floor:g}`.")
+        facts.append(f"As a benchcell fuser, it needs a variant with `min_snr_db: {floor:g}`.")
     if member.side.env:
-        limits.append(f"It was measured with {', '.join(dict(member.side.env))} set.")
+        facts.append(f"It was measured with {', '.join(dict(member.side.env))} set.")
     title = f"The fastest way that benchcell found to run {summary.heading(winner)}."
-    paragraphs = [title, " ".join(facts), " ".join(limits)]
+    paragraphs = [title, " ".join(facts)]
     escaped = (escape_controls(p).replace("\\", "\\\\").replace('"', "'") for p in paragraphs)
     text = "\n\n".join(textwrap.fill(p, _DOCSTRING_WIDTH, break_long_words=False) for p in escaped)
     return f'"""{text}\n"""\n\n'

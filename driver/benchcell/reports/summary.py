@@ -68,8 +68,10 @@ def _ranked(group: Sequence[Record]) -> list[Record]:
 
 
 def leader(group: Sequence[Record]) -> Record | None:
-    """Returns the cell that was fastest, whether or not that is more than chance."""
-    return next(iter(_ranked(group)), None)
+    """Returns the cell that was fastest by over 2%, whether or not that is more than chance."""
+    ranked = _ranked(group)
+    speedups = [record.speedup or 1.0 for record in ranked]
+    return ranked[0] if ranked and speedups[0] > 1.02 * max(speedups[1:], default=0.0) else None
 
 
 def winner(group: Sequence[Record]) -> Record | None:

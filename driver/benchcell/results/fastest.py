@@ -10,8 +10,7 @@ from typing import Any
 
 from ..masking import masked_data
 from . import upgrade
-
-FASTEST = "fastest.json"
+from .folder import FASTEST
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -31,7 +31,10 @@ RUN = "run.json"
 COMPARISON = "comparison.jsonl"
 BISECT = "bisect.json"
 DROPPED = "dropped.jsonl"
+FASTEST = "fastest.json"
+SUMMARY = "summary.md"
 _OUTPUTS = (RESULTS, COMPARISON, BISECT)
+_WRITTEN_ANEW = (RUN, SUMMARY, FASTEST)
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -50,6 +53,13 @@ def _writing(path: Path, opening: bool = False) -> Iterator[None]:
                 f"cannot write to {path}: {error.strerror}; choose another folder with --out"
             ) from None
         raise MachineError(f"cannot write to {path}: {error.strerror}") from None
+
+
+def _describes_a_run(file: Path) -> bool:
+    """Whether it is a run.json that benchcell wrote."""
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        return "benchcell" in json.loads(file.read_bytes())
+    return False
 
 
 def _new_default() -> Path:
@@ -169,6 +179,15 @@ class Folder:
             if name != resume and file.exists() and file.stat().st_size:
                 message = f"{self.path} already holds {name}; use another --out"
                 raise InputError(message if resume else f"{message}, or --resume its command")
+        others = [name for name in _WRITTEN_ANEW if (self.path / name).exists()]
+        if (
+            others
+            and not _describes_a_run(self.path / RUN)
+            and not (resume and (self.path / resume).exists())
+        ):
+            raise InputError(
+                f"{self.path} holds a {others[0]} that benchcell did not write; use another --out"
+            )
         (self.path / "logs").mkdir(exist_ok=True)
         if not os.access(self.path, os.W_OK):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))

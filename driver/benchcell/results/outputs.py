@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import hashlib
 import os
 import re
 import shutil
@@ -14,12 +15,13 @@ from pathlib import Path
 from .. import signals
 from ..errors import InputError, MachineError
 from ..masking import masked_output
-from .fastest import FASTEST
-from .folder import BISECT, COMPARISON, DROPPED, RESULTS, RUN
+from .folder import BISECT, COMPARISON, DROPPED, FASTEST, RESULTS, RUN, SUMMARY
 
 _SAVED_NAMES = (RESULTS, COMPARISON, BISECT, RUN, DROPPED, FASTEST)
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _MOST_BYTES_READ = 16 * 2**20
+# People add to code and to Markdown. So those end with a checksum, in a comment.
+_SEALS = {b'"""': b"\n# benchcell checksum %s\n", b"###": b"\n<!-- benchcell checksum %s -->\n"}
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def check_output(path: Path, purpose: Purpose) -> None:
     """Raises if writing to `path` would destroy saved results, or a file of the user's."""
     with _writing(path):
         target = Path(os.path.realpath(path))
-        is_summary = target.name == "summary.md" and target.with_name(COMPARISON).exists()
+        is_summary = target.name == SUMMARY and target.with_name(COMPARISON).exists()
         if is_summary or target.name in _SAVED_NAMES:
             raise InputError(
                 f"--output: {target.name} is the name of saved results; choose another"
@@ -67,6 +69,17 @@ def check_output(path: Path, purpose: Purpose) -> None:
             f"--output: {path} exists, and is not {purpose.noun} that benchcell wrote; "
             "choose another name, or remove the file"
         )
+    if (
+        seal := re.search(rb"\n\S+ benchcell checksum \w+", content)
+    ) and content.strip() != _sealed(content[: seal.start()]).strip():
+        raise InputError(
+            f"--output: {path} has been edited; choose another name, or remove the file"
+        )
+
+
+def _sealed(data: bytes) -> bytes:
+    seal = _SEALS.get(data[:3])
+    return data + seal % hashlib.sha256(data).hexdigest()[:12].encode() if seal else data
 
 
 def write_output(path: Path, text: str, purpose: Purpose) -> None:
@@ -79,7 +92,7 @@ def write_output(path: Path, text: str, purpose: Purpose) -> None:
                 stream.write(data)
         else:
             with signals.deferred():
-                _replace(Path(os.path.realpath(path)), data)
+                _replace(Path(os.path.realpath(path)), _sealed(data))
 
 
 def _is_stream(path: Path) -> bool:

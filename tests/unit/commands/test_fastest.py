@@ -105,7 +105,7 @@ def test_the_written_file_is_the_code_that_was_measured(scripted, fastest):
     }.values()
     code = source_of(cell)
     text = (scripted.path / "fast.py").read_text()
-    assert text.endswith(code) and "5.00x" in ast.get_docstring(ast.parse(text))
+    assert code in text and "5.00x" in ast.get_docstring(ast.parse(text))
 
 
 @pytest.mark.parametrize(

@@ -196,3 +196,10 @@ def test_input_past_a_limit_is_refused(planner, manifest, message):
 @pytest.mark.slow
 def test_a_hundred_thousand_cells_can_be_planned(planner):
     assert len(planner.ids(CLEAN.replace("1000", "{from: 1, to: 50000, step: 1}"))) == 100_000
+
+
+@pytest.mark.parametrize("rule", ["|-|", "| :-: |", "|--:|"])
+def test_any_rule_of_a_markdown_table_is_left_out(planner, rule):
+    (planner.folder / "t.md").write_text(f"| name |\n{rule}\n| a |\n")
+    manifest = "fusers: eager\nbenchmarks: {model: 'm.py:free', shapes: t.md}"
+    assert planner.ids(manifest) == ["free/name=a/eager"]

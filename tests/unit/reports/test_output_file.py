@@ -34,6 +34,36 @@ def test_a_file_of_the_users_is_not_replaced_even_through_a_link(project, name):
     assert (project.path / name).read_text() == USERS_FILES[name]
 
 
+@pytest.mark.parametrize(
+    ("text", "purpose"),
+    [
+        ('"""The fastest way that benchcell found to run it."""\n', CODE),
+        ("### benchcell: ok\n", REPORT),
+    ],
+)
+@pytest.mark.parametrize(
+    "edit", [lambda text: text + "mine\n", lambda text: text.replace("\n", "\nmine\n", 1)]
+)
+def test_what_the_user_has_added_to_is_not_replaced(tmp_path, text, purpose, edit):
+    file = tmp_path / "file"
+    write_output(file, text, purpose)
+    file.write_text(file.read_text(), newline="\r\n")
+    write_output(file, text, purpose)
+    file.write_text(edit(file.read_text()))
+    with pytest.raises(InputError, match="has been edited"):
+        write_output(file, text, purpose)
+
+
+@pytest.mark.parametrize("name", ["run.json", "summary.md", "fastest.json"])
+def test_a_file_of_the_users_in_the_results_folder_is_not_replaced(scripted, name):
+    scripted.write_manifest("a")
+    scripted.out.mkdir()
+    (scripted.out / name).write_text('{"mine": 1}')
+    result = scripted.call("compare", "bench.json", "--self")
+    assert (result.code, "benchcell did not write" in result.stderr) == (2, True)
+    assert [file.read_text() for file in result.out.iterdir()] == ['{"mine": 1}']
+
+
 @pytest.mark.parametrize("name", ["fastest.json", "run.json", "comparison.jsonl", "summary.md"])
 def test_saved_results_are_not_replaced(project, name):
     shutil.copytree(FIXTURES / "format-1-comparison", project.path / "saved")

@@ -25,7 +25,7 @@ _DELIMITERS = ",;\t|"
 _TOP_LINES = 200  # the header is among them
 _EXCEL_DELIMITER_HINT = re.compile(r'\A"?sep=."?(?=\n)')
 _COMMENT = re.compile(r"#(\s|\d|$)")  # does not match a spreadsheet's error, such as #DIV/0!
-_MARKDOWN_RULE = re.compile(r"(:?-{3,}:?)+")
+_MARKDOWN_RULE = re.compile(r"[-:]*-[-:]*")
 _NUMBER = r"[-+]?\d+\.?\d*([eE][-+]?\d+)?"
 _SPACED_NUMBERS = re.compile(rf"{_NUMBER}( +{_NUMBER})+")
 _ONLY_NUMBERS = re.compile(r"[-+\d\s.,;eE]+")

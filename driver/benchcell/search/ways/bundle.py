@@ -23,8 +23,8 @@ def bundle(head: str, recipes: Sequence[str]) -> str:
     for recipe in recipes:
         parts.add(_RECIPES / f"{recipe}.py", "apply")
     imports = sorted(parts.imports, key=lambda line: ("torch" in line, "from" in line, line))
-    opening = "\n".join(["from __future__ import annotations\n", *imports])
-    return "\n\n\n".join([opening, head.strip(), *parts.texts()]) + "\n"
+    opening = f"from __future__ import annotations\n\n{head.strip()}"
+    return "\n\n\n".join([opening, "\n".join(imports), *parts.texts()]) + "\n"
 
 
 class _Parts:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pprint
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,10 @@ _OPTIMIZE = '''OPTIONS = {options}
 
 
 def optimize(model, inputs):
-    """Returns a callable to use in place of the model, given example inputs."""
+    """Returns a callable to use in place of the model, given example inputs.
+
+{advice}
+    """
     return serve({model}, [inputs], Options(**OPTIONS), [{recipes}])
 
 
@@ -49,8 +53,24 @@ def source_of(cell: Cell, dynamic_dims: Any = None) -> str:
         model = f"with_keywords({model}, OPTIONS['options'])"
     given = {key: x for key, x in options._asdict().items() if x and x != getattr(Options(), key)}
     literal = pprint.pformat(given, sort_dicts=False, width=88)
-    head = _OPTIMIZE.format(options=literal, model=model, recipes=", ".join(recipes))
+    advice = "\n".join(f"    {line}" for line in _advice(cell, options))
+    head = _OPTIMIZE.format(options=literal, advice=advice, model=model, recipes=", ".join(recipes))
     return bundle(head, modules)
+
+
+def _advice(cell: Cell, options: Options) -> Iterator[str]:
+    """Says what the callable is for, and what was done around it when it was measured."""
+    workload = cell.workload
+    shapes = "shapes, but for OPTIONS['dynamic_dims']" if options.dynamic_dims else "shapes"
+    yield f"Call it as the example does, with the same keywords, constants and {shapes}."
+    if (dtype := workload.baseline_dtype or workload.dtype) != "native" and "amp-" not in dtype:
+        yield f"Convert the model and inputs to {dtype} first."
+    if workload.device != "cpu":
+        yield f"Move the model and inputs to {workload.device} first."
+    if not options.threads:
+        yield f"To run as measured, first call `torch.set_num_threads({workload.threads})`."
+    if options.quantize or options.cast or options.autocast:
+        yield "The model may be changed in place, and its outputs may be narrower."
 
 
 def _import_of(reference: str) -> str:
