@@ -167,44 +167,56 @@ class Cutoff:
         return False if interval[1] < self.high else None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Stopping:
-    """When a group has been measured for long enough."""
+    """When to stop timing several fusers: once each speed-up is as precise as was asked for."""
 
     quick: bool = False  # take one replicate, which gives no interval
     precision: float = 0.02
     budget_s: float = 30.0
-    # With a threshold, a pair is timed until its ratio is clearly over or under the threshold,
-    # and `precision` is used only with `until_precise`.
-    threshold: float | None = None
-    cells: int = 1  # how many cells are judged together, and so share the risk of a false alarm
-    gates: tuple[Gate, ...] = ()
-    # If set, only this metric is worth more than the fewest replicates. `time` includes the mean.
-    sole_metric: str | None = None
-    cutoff: Cutoff | None = None  # if set, it takes the threshold's place in ending the timing
     effort: float = 1.0  # a factor on the fewest replicates
-    against_itself: bool = False  # both sides run the same code, to show the machine's noise
-    until_precise: bool = False  # a comparison goes on past a clear verdict, as far as `precision`
 
     def gate_on(self, metric: str) -> Gate | None:
-        return next((gate for gate in self.gates if gate.metric == metric), None)
+        return None
 
     def cares_about(self, metric: str) -> bool:
         """Whether extra work may be spent on deciding this metric."""
-        includes_mean = self.sole_metric == "time" and self.cutoff is None
-        return self.sole_metric in (None, metric) or (includes_mean and metric == "mean")
+        return True
 
     @property
     def finest_difference(self) -> float:
         """The size of the smallest difference in time that matters, as a fraction."""
-        if self.threshold is None:
-            return self.precision
-        return min(self.precision, self.threshold) if self.until_precise else self.threshold
+        return self.precision
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparing(Stopping):
+    """When to stop timing one cell on two sides: once it is clearly over or under the threshold."""
+
+    threshold: float
+    cells: int = 1  # how many cells are judged together, and so share the risk of a false alarm
+    gates: tuple[Gate, ...] = ()
+    against_itself: bool = False  # both sides run the same code, to show the machine's noise
+    until_precise: bool = False  # go on past a clear verdict, as far as `precision`
+
+    def gate_on(self, metric: str) -> Gate | None:
+        return next((gate for gate in self.gates if gate.metric == metric), None)
 
     @property
-    def is_comparison(self) -> bool:
-        """Whether the members are one cell on two sides, and not several fusers."""
-        return self.threshold is not None
+    def finest_difference(self) -> float:
+        return min(self.precision, self.threshold) if self.until_precise else self.threshold
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bisecting(Comparing):
+    """When to stop a step of a bisect: once its one metric is decided."""
+
+    metric: str  # `time` includes the mean, unless there is a cut-off
+    cutoff: Cutoff | None = None  # takes the threshold's place in ending the timing
+
+    def cares_about(self, metric: str) -> bool:
+        includes_mean = self.metric == "time" and self.cutoff is None
+        return metric == self.metric or (includes_mean and metric == "mean")
 
 
 @dataclass(frozen=True)

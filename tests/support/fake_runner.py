@@ -15,7 +15,7 @@ from dataclasses import dataclass, field, replace
 
 from fake_profiles import Line, report_of, turn_of
 
-from benchcell.cells import Cell, Group, Member, Side, Stopping
+from benchcell.cells import Cell, Comparing, Group, Member, Side, Stopping
 from benchcell.processes.faults import Fault
 from benchcell_child.contract import checks, messages, profiles, side_outputs
 from benchcell_child.contract.downloads import ModelFound
@@ -69,7 +69,8 @@ def group_of(*fusers, **stopping):
         Cell(id=name, full_id=name, benchmark="net", workload=Workload("net"), fuser=fuser(name))
         for name in fusers
     ]
-    return Group(tuple(Member(cell, Side("python")) for cell in cells), Stopping(**stopping))
+    kind = Comparing if "threshold" in stopping else Stopping
+    return Group(tuple(Member(cell, Side("python")) for cell in cells), kind(**stopping))
 
 
 def fuser(name):

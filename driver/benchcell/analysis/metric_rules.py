@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from ..cells import Stopping
+from ..cells import Comparing
 from ..metrics import GATE_METRICS, MEAN_GATE, GateMetric
 from ..results.comparisons import Verdict
 from ..results.metric_changes import MetricChange, MetricVerdict
@@ -37,7 +37,7 @@ class MetricRule:
     """Judges the samples of one metric of one cell."""
 
     metric: GateMetric
-    stopping: Stopping
+    stopping: Comparing
     spread: float  # the standard deviation of an error that all the samples share, as a log ratio
     fewest: int  # how many samples there are at the first look
 
@@ -84,7 +84,7 @@ class MetricRule:
         if gate and gate.threshold is not None:
             share = gate.threshold
         elif self.metric is MEAN_GATE:
-            share = max(share, self.stopping.threshold or 0.0)
+            share = max(share, self.stopping.threshold)
         return max(
             share, self.metric.smallest_change / min(map(geometric_mean, self._sides(samples)))
         )

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..cells import Cutoff, Side, Stopping
+from ..cells import Bisecting, Comparing, Cutoff, Side, Stopping
 from . import ratios
 
 # Children of one template share its memory layout, so no number of replicates averages out the
@@ -111,12 +111,11 @@ def rule_for(
 ) -> UntilPrecise | UntilDecided:
     """Returns the stopping rule for a member on `side` whose baseline is on `baseline_side`."""
     spread = layout_spread(side, baseline_side)
-    if stopping.threshold is None:
+    if not isinstance(stopping, Comparing):
         return UntilPrecise(stopping.precision, spread, fewest)
     precision = stopping.precision if stopping.until_precise else None
     if stopping.against_itself:  # its intervals must be as wide as those between two revisions
         threshold = min(stopping.threshold, FINEST_THRESHOLD)
         return UntilDecided(threshold, stopping.cells, TREE_SPREAD, fewest, precision=precision)
-    return UntilDecided(
-        stopping.threshold, stopping.cells, spread, fewest, stopping.cutoff, precision
-    )
+    cutoff = stopping.cutoff if isinstance(stopping, Bisecting) else None
+    return UntilDecided(stopping.threshold, stopping.cells, spread, fewest, cutoff, precision)

@@ -73,11 +73,12 @@ def compare(
             if left_out := sweep.earlier_cell_ids() - selected:
                 still_planned = {pair.id for pair in sides.planner.pairs(base, head, left_out)}
                 pairs = sides.planner.pairs(base, head, selected | still_planned)
-            if request.against_itself:
-                pairs = [pair.against_itself() for pair in pairs]
             # A manifest's `precision` is meant for `run`, and must not prolong every gate.
-            if "precision" in request.overrides.words:
-                pairs = [pair.until_precise() for pair in pairs]
+            is_precise = "precision" in request.overrides.words
+            pairs = [
+                pair.measured_with(against_itself=request.against_itself, until_precise=is_precise)
+                for pair in pairs
+            ]
             versions = SideVersions(base, head, request.build, repository)
             sweep.compare(sides, versions, pairs, selected)
         result = sweep.result()

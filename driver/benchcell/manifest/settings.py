@@ -175,7 +175,7 @@ SETTINGS = (
         "threshold",
         "the slow-down to look for (default {default})",
         kinds.PERCENTAGE,
-        _on_benchmark("threshold", 0.05),  # only a comparison copies it to Stopping
+        _on_benchmark("threshold", 0.05),  # only a comparison uses it
         Flag("PERCENT", comparisons_only=True),
     ),
     Setting(
@@ -183,7 +183,7 @@ SETTINGS = (
         "what to fail on besides time: output, memory, compile, graph-breaks, p99, all, none, or "
         "memory=5%; +NAME and -NAME adjust the list (default {default})",
         GATES,
-        _on_benchmark("gates", DEFAULT_GATES),  # only a comparison copies it to Stopping
+        _on_benchmark("gates", DEFAULT_GATES),  # only a comparison uses it
         Flag("LIST", comparisons_only=True),
         layering=Layering.ADJUST,
     ),

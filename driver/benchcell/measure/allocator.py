@@ -14,6 +14,7 @@ from statistics import median, median_low
 from benchcell_child.contract.catalogue import STEADY_VARIABLES
 from benchcell_child.contract.outcomes import Allocator
 
+from ..results.records import Record
 from ..units import time_text
 from .member_state import ChildResult, MemberState
 from .runner import Host
@@ -64,8 +65,6 @@ class Effect:
 
     steady: float | None  # None if it makes no difference
     groups: tuple[float, float] | None  # if its processes fall into a fast and a slow group
-    slow_processes: int
-    processes: int
 
     @classmethod
     def of(cls, results: Sequence[ChildResult]) -> Effect:
@@ -77,23 +76,22 @@ class Effect:
         steady = median((result.steady or result).value() / result.value() for result in usual)
         faulting = slow if groups else usual if steady * _WORTH_SAYING < 1 else []
         helps = any(1 + fault_share(result) > _WORTH_SAYING for result in faulting)
-        return cls(steady if helps else None, groups, len(slow), len(results))
+        return cls(steady if helps else None, groups)
 
-    def message(self, time_s: float) -> str | None:
-        """Words the effect for the row of a member with this time. None if there is none."""
-        if self.groups:
-            fast, slow = (time_text(time_s * factor) for factor in self.groups)
-            text = (
-                f"it takes {fast} in {self.processes - self.slow_processes} of {self.processes} "
-                f"processes and {slow} in the others, which have more page faults"
-            )
-        elif self.steady:
-            text = "glibc gives its memory back to the kernel after each call"
-        else:
-            return None
-        if self.steady:
-            text += f"; with {STEADY_VARIABLES} it takes {time_text(time_s * self.steady)}"
-        return text
+
+def effect_text(record: Record) -> str:
+    """Words the effect for the row of a record that has a steady time or two groups of times."""
+    text = "glibc gives its memory back to the kernel after each call"
+    if record.group_times_s:
+        fast, slow = map(time_text, record.group_times_s)
+        seen = [(one.page_faults_per_call or 0, median(one.samples_s)) for one in record.processes]
+        text = (
+            f"it takes {fast} in {_count_fast(seen)} of {len(seen)} processes and {slow} in the "
+            "others, which have more page faults"
+        )
+    if record.steady_time_s:
+        text += f"; with {STEADY_VARIABLES} it takes {time_text(record.steady_time_s)}"
+    return text
 
 
 def _time(results: Sequence[ChildResult]) -> float:
@@ -101,8 +99,13 @@ def _time(results: Sequence[ChildResult]) -> float:
 
 
 def _split(results: Sequence[ChildResult]) -> tuple[list[ChildResult], list[ChildResult]]:
-    """Divides processes at the largest step in the time that their page faults may cost."""
     ordered = sorted(results, key=lambda result: result.faults)
-    costs = [math.log(ordered[0].value() + result.faults * _FAULT_S) for result in ordered]
-    cut = max(range(1, len(ordered)), key=lambda i: costs[i] - costs[i - 1])
+    cut = _count_fast([(result.faults, result.value()) for result in results])
     return ordered[:cut], ordered[cut:]
+
+
+def _count_fast(faults_and_times: Sequence[tuple[float, float]]) -> int:
+    """Counts the processes below the largest step in the time that their page faults may cost."""
+    ordered = sorted(faults_and_times, key=lambda process: process[0])
+    costs = [math.log(ordered[0][1] + faults * _FAULT_S) for faults, _ in ordered]
+    return max(range(1, len(costs)), key=lambda i: costs[i] - costs[i - 1])

@@ -9,7 +9,7 @@ from benchcell_child.contract.outcomes import Phase, Status
 
 from .. import masking
 from ..analysis import stopping
-from ..cells import PROFILE, Group
+from ..cells import PROFILE, Comparing, Group
 from ..metrics import TIME
 from ..processes.faults import Fault
 from ..processes.scratch import remove_tree
@@ -169,11 +169,11 @@ class _Measurement:
         baseline, stopping = self._baseline, self._stopping
         if not (state.healthy and baseline.healthy) or _edited_file(self._states):
             return False
-        if not stopping.is_comparison and (state.is_unchecked or baseline.is_unchecked):
-            return False  # it gets no speed-up
-        if stopping.is_comparison:
+        if isinstance(stopping, Comparing):
             if MetricsInTurns(baseline, state, stopping).ask_for_more():
                 return True
             if not stopping.cares_about(TIME.name):
                 return False
+        elif state.is_unchecked or baseline.is_unchecked:
+            return False  # it gets no speed-up
         return not Speedup.of(state, baseline, stopping).is_enough

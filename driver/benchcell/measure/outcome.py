@@ -10,7 +10,7 @@ from benchcell_child.contract.messages import Finished
 from benchcell_child.contract.outcomes import Allocator, Phase, Status
 
 from ..analysis.means import latency_of, usual_call_s
-from ..cells import Member, Stopping
+from ..cells import Comparing, Member, Stopping
 from ..ids import AXIS_DEFAULTS
 from ..metrics import METRICS, Metric, Sampling
 from ..processes.faults import Fault
@@ -22,7 +22,12 @@ from . import allocator
 from .member_state import MemberState
 from .runner import Host
 from .speedups import Speedup
-from .warnings import find_warnings
+from .warnings import find_warnings, uneven_text
+
+_TEXTS_WITH_TIMES = {
+    WarningCode.UNEVEN.value: uneven_text,
+    WarningCode.PAGE_FAULTS.value: allocator.effect_text,
+}
 
 
 def record_of(state: MemberState, baseline: MemberState, stopping: Stopping, host: Host) -> Record:
@@ -61,15 +66,40 @@ def record_of(state: MemberState, baseline: MemberState, stopping: Stopping, hos
         group_times_s=effect.groups and (effect.groups[0] * time_s, effect.groups[1] * time_s),
     )
     record = _with_warnings(record, dict(find_warnings(state, record)) | state.warnings)
-    if message := effect.message(time_s):
-        record = _with_warnings(record, {WarningCode.PAGE_FAULTS: message})
+    if effect.steady or effect.groups:
+        record = _with_warnings(record, {WarningCode.PAGE_FAULTS: allocator.effect_text(record)})
     if state.fallback:
         return dataclasses.replace(record, status=Status.FALLBACK, reason=state.fallback)
     # A comparison sets a cell against itself, which is meaningful even if it is unchecked.
-    is_proven = stopping.is_comparison or not (state.is_unchecked or baseline.is_unchecked)
-    if is_proven and baseline.healthy and speedup:
+    is_unchecked = state.is_unchecked or baseline.is_unchecked
+    if (isinstance(stopping, Comparing) or not is_unchecked) and baseline.healthy and speedup:
         return _with_speedup(record, baseline, speedup)
     return record
+
+
+def scaled(record: Record, factor: float) -> Record:
+    """Returns the record as if each call had taken `factor` times as long."""
+    values: dict[str, Any] = {}
+    for metric in METRICS:
+        if value := metric.value_of(record):
+            if metric.sampling in (Sampling.EVERY_TURN, Sampling.EVERY_CALL):
+                values[metric.field] = value * factor
+            elif metric.sampling is Sampling.PER_SECOND:
+                values[metric.field] = value / factor
+    steady_s, groups_s = record.steady_time_s, record.group_times_s
+    record = dataclasses.replace(
+        record,
+        **values,
+        steady_time_s=steady_s and steady_s * factor,
+        group_times_s=groups_s and (groups_s[0] * factor, groups_s[1] * factor),
+    )
+    warnings = (
+        CellWarning(one.code, _TEXTS_WITH_TIMES[one.code](record))
+        if one.code in _TEXTS_WITH_TIMES
+        else one
+        for one in record.warnings
+    )
+    return dataclasses.replace(record, warnings=tuple(warnings))
 
 
 def lost(member: Member, reason: str) -> Measured:

@@ -16,7 +16,7 @@ from benchcell_child.contract.outcomes import Allocator
 from ..analysis import ratios
 from ..analysis.stopping import rule_for
 from ..analysis.verdicts import by_ratio
-from ..cells import Stopping
+from ..cells import Comparing, Stopping
 from ..results.comparisons import Verdict
 from . import allocator
 from .member_state import MemberState, Pairing
@@ -54,7 +54,7 @@ class Speedup:
             return steady
         if any(scatters):
             ordinary = _of_typical_processes(ordinary, state, baseline, stopping)
-        if stopping.threshold is None or not any(pairing.steady for pairing in pairings):
+        if not isinstance(stopping, Comparing) or not any(one.steady for one in pairings):
             return ordinary
         if ordinary.is_slower(stopping.threshold):
             return ordinary
@@ -91,7 +91,7 @@ def _of_typical_processes(
     unpaired = median(one.value() for one in bases) / median(one.value() for one in owns)
     value = math.exp(fmean(logs)) if logs else unpaired
     ends = [value, *(of_all.ratio.interval or ())]
-    if stopping.is_comparison:
+    if isinstance(stopping, Comparing):
         is_enough = of_all.is_enough
     else:
         ends += [math.exp(pairing.log_ratio) for pairing in state.pairings]

@@ -20,7 +20,7 @@ from benchcell_child.contract.messages import (
 )
 from benchcell_child.contract.outcomes import Phase, ReasonCode, Status
 
-from ..cells import Stopping
+from ..cells import Comparing, Stopping
 from ..metrics import MEMORY_GATE
 from ..processes.faults import Fault
 from ..processes.scratch import remove_tree
@@ -100,7 +100,7 @@ class TimeProbe:
             singles = self._take_single_calls(list(timed), max(calls_s, default=0.0))
             steady = self._time_under_steady({state: timed[state] for state in singles})
         results, stopping = {}, self._stopping
-        weighs = stopping.is_comparison and not stopping.quick
+        weighs = isinstance(stopping, Comparing) and not stopping.quick
         request = Finish(weigh=weighs and stopping.cares_about(MEMORY_GATE.name))
         for state in [state for state in singles if state in children.runners]:
             if not exclusive:

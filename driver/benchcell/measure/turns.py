@@ -16,7 +16,7 @@ from typing import Generic, TypeVar
 from benchcell_child.contract.messages import TakeTurn, Turn
 
 from ..analysis import effort, ratios
-from ..cells import Stopping
+from ..cells import Comparing, Stopping
 from .member_state import MemberState
 
 Child = TypeVar("Child")
@@ -171,7 +171,7 @@ class Pace:
     def round_plan(self, baseline: MemberState, spent_s: float) -> RoundPlan[MemberState]:
         """Returns the rule for the number of rounds. `spent_s` went into reaching the first."""
         states, stopping, fewest = self._states, self._stopping, self.fewest_rounds
-        if stopping.is_comparison and self._slowest_call_s and not stopping.quick:
+        if isinstance(stopping, Comparing) and self._slowest_call_s and not stopping.quick:
             fewest = max(fewest, rounds_for_the_mean(self._slowest_call_s, self.is_long))
         process_s = spent_s + _ENDING_S * len(states)
         longest_s = spent_s / 4 if stopping.quick else max(_ROUNDS_S * len(states), process_s)

@@ -64,13 +64,8 @@ def find_warnings(state: MemberState, record: Record) -> Iterator[tuple[WarningC
             WarningCode.UNSTABLE,
             "the time never settled; the model may slow down, speed up or vary as it runs",
         )
-    unevenness = record.mean_s / record.time_s if record.mean_s and record.time_s else 1.0
-    if unevenness > _UNEVEN and is_uneven(state):
-        yield (
-            WarningCode.UNEVEN,
-            f"some calls are much slower than the rest: the mean is {time_text(record.mean_s)}, "
-            f"which is {unevenness:.1f} times the median",
-        )
+    if _unevenness(record) > _UNEVEN and is_uneven(state):
+        yield WarningCode.UNEVEN, uneven_text(record)
     yield from find_device_warnings(state)
     threads, usable = state.member.cell.workload.threads, cpus.usable_count()
     if threads > usable:
@@ -83,6 +78,17 @@ def find_warnings(state: MemberState, record: Record) -> Iterator[tuple[WarningC
             WarningCode.OVERSUBSCRIBED,
             f"the model raised its thread count from {threads} to {report.threads}",
         )
+
+
+def _unevenness(record: Record) -> float:
+    return record.mean_s / record.time_s if record.mean_s and record.time_s else 1.0
+
+
+def uneven_text(record: Record) -> str:
+    return (
+        f"some calls are much slower than the rest: the mean is {time_text(record.mean_s)}, "
+        f"which is {_unevenness(record):.1f} times the median"
+    )
 
 
 def _is_unstable(state: MemberState) -> bool:

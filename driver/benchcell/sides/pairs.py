@@ -8,11 +8,12 @@ import os
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from benchcell_child.contract.paths import is_inside
 from benchcell_child.contract.workload import Tree
 
-from ..cells import PROFILE, Gate, Group, Member, Stopping
+from ..cells import PROFILE, Bisecting, Comparing, Gate, Group, Member
 from ..errors import InputError, without_repeats
 from ..manifest.benchmarks import Benchmark
 from ..manifest.plan import expansion, filters
@@ -33,7 +34,7 @@ class Pair:
     id: str
     base: Member | None
     head: Member | None
-    stopping: Stopping
+    stopping: Comparing
     why_missing: str | None  # the error that a side gave when it read the cell's benchmark
 
     @property
@@ -42,38 +43,30 @@ class Pair:
 
     @property
     def threshold(self) -> float:
-        return self.stopping.threshold or 0.0
+        return self.stopping.threshold
 
     def group(self, profile: bool = False) -> Group:
         """Returns the group in which the two sides take turns."""
         return Group(self.members, self.stopping, (PROFILE,) if profile else ())
 
-    def against_itself(self) -> Pair:
-        """Returns the pair as `compare --self` measures it."""
-        stopping = dataclasses.replace(self.stopping, against_itself=True)
-        return dataclasses.replace(self, stopping=stopping)
-
-    def until_precise(self) -> Pair:
-        """Returns the pair as `compare --precision` measures it."""
-        stopping = dataclasses.replace(self.stopping, until_precise=True)
-        return dataclasses.replace(self, stopping=stopping)
+    def measured_with(self, **changes: Any) -> Pair:
+        """Returns the pair with some fields of its stopping rule changed."""
+        return dataclasses.replace(self, stopping=dataclasses.replace(self.stopping, **changes))
 
     def only_for(self, metric: str, threshold: float | None = None) -> Pair:
         """Returns the pair as it is measured to decide one metric, and to spend nothing on others.
 
-        `metric` is `time`, which includes the mean, or a name in `GATE_METRICS`. For the latter,
-        `threshold` replaces that of the `gate` setting or the default.
+        `metric` is `time`, which includes the mean, or a name in `GATE_METRICS`. `threshold`
+        replaces that metric's own.
         """
-        own = self.stopping.gate_on(metric)
+        pair = dataclasses.replace(self, stopping=Bisecting(**vars(self.stopping), metric=metric))
         if metric not in GATE_METRICS:
             gates = tuple(filter(None, [self.stopping.gate_on("mean")]))
-        else:
-            gates = (Gate(metric, own.threshold if own and threshold is None else threshold),)
-        is_read_once = metric in GATE_METRICS and GATE_METRICS[metric].threshold is None
-        stopping = dataclasses.replace(
-            self.stopping, gates=gates, sole_metric=metric, quick=is_read_once
-        )
-        return dataclasses.replace(self, stopping=stopping)
+            return pair.measured_with(gates=gates, threshold=threshold or self.threshold)
+        own = self.stopping.gate_on(metric)
+        gate = Gate(metric, own.threshold if own and threshold is None else threshold)
+        is_read_once = GATE_METRICS[metric].threshold is None
+        return pair.measured_with(gates=(gate,), quick=is_read_once)
 
 
 @dataclass(frozen=True)
@@ -216,8 +209,11 @@ def _pair(cell_id: str, base: _SidePlan, head: _SidePlan, cells_judged: int) -> 
         why := other.why_unreadable(owner.positions[id(benchmark)])
     ):
         why_missing = f"on the {'head' if other is head else 'base'}, {why}"
-    stopping = dataclasses.replace(
-        benchmark.stopping, threshold=benchmark.threshold, cells=cells_judged, gates=benchmark.gates
+    stopping = Comparing(
+        **vars(benchmark.stopping),
+        threshold=benchmark.threshold,
+        cells=cells_judged,
+        gates=benchmark.gates,
     )
     return Pair(
         cell_id, base.members.get(cell_id), head.members.get(cell_id), stopping, why_missing

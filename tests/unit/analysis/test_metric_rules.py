@@ -3,14 +3,14 @@
 import random
 
 from benchcell.analysis.metric_rules import MetricRule
-from benchcell.cells import Gate, Stopping
+from benchcell.cells import Comparing, Gate
 from benchcell.metrics import COMPILE_GATE
 
 
 def verdicts(trials, ratio, noise, most_samples, cells):
     """Samples as a comparison does: until the rule has decided, or the budget is spent."""
     chance = random.Random(0)
-    stopping = Stopping(threshold=0.05, cells=cells, gates=(Gate("compile"),))
+    stopping = Comparing(threshold=0.05, cells=cells, gates=(Gate("compile"),))
     rule = MetricRule(COMPILE_GATE, stopping, spread=0.005, fewest=5)
     for _ in range(trials):
         samples = []

@@ -7,7 +7,7 @@ import pytest
 
 from benchcell.analysis import stopping, verdicts
 from benchcell.analysis.stopping import TEMPLATE_SPREAD, TREE_SPREAD, UntilDecided, UntilPrecise
-from benchcell.cells import Cutoff, Side, Stopping
+from benchcell.cells import Comparing, Cutoff, Side, Stopping
 from benchcell_child.contract.workload import Tree
 
 
@@ -39,12 +39,12 @@ def test_a_comparison_on_the_threshold_stops_when_the_interval_cannot_get_narrow
     assert UntilDecided(0.05, 1, TREE_SPREAD).is_enough([math.log(1.05)] * 5)
 
 
-def test_the_rule_follows_the_threshold_and_the_spread_follows_the_sides():
+def test_the_rule_follows_the_kind_of_group_and_the_spread_follows_the_sides():
     plain, other = Side("python"), Side("python", env=(("A", "1"),))
     trees = [Side("python", tree=Tree(root, "/repo", ())) for root in ("/a", "/b")]
     assert stopping.rule_for(Stopping(precision=0.03), plain, plain) == UntilPrecise(0.03, 0)
     assert stopping.rule_for(Stopping(), other, plain).spread == TEMPLATE_SPREAD
-    comparing = Stopping(threshold=0.1, cells=7)
+    comparing = Comparing(threshold=0.1, cells=7)
     assert stopping.rule_for(comparing, *trees) == UntilDecided(0.1, 7, TREE_SPREAD)
 
 

@@ -5,6 +5,7 @@ import random
 import pytest
 from fake_runner import Script
 
+from benchcell.measure.outcome import scaled
 from benchcell_child.contract.messages import Build
 
 
@@ -37,6 +38,20 @@ def test_a_fast_and_a_slow_group_are_both_given_and_the_interval_holds_both(meas
     assert "3.00 ms" in remark(eager) and "30.0 ms" in remark(eager)
     low, high = jit.speedup_interval
     assert low <= jit.speedup == pytest.approx(1 / 3) and high >= 3.33
+
+
+def test_a_scaled_record_has_its_scaled_times_in_every_field_and_warning(measure):
+    scattered = faulting(0.003, 0.027, lambda child: child % 3 == 1)
+    scripts = {"eager": scattered, "jit": faulting(0.002, 0.026), "te": Script(mean_over_median=2)}
+    records = measure(scripts)
+    eager, jit, te = (scaled(record, 2) for record in records.values())
+    assert eager.group_times_s == pytest.approx((0.006, 0.06))
+    slow = sum(process.page_faults_per_call > 0 for process in eager.processes)
+    count = len(eager.processes)
+    assert f"6.00 ms in {count - slow} of {count} processes and 60.0 ms" in remark(eager)
+    assert (jit.time_s, jit.steady_time_s) == pytest.approx((0.056, 0.004))
+    assert "it takes 4.00 ms" in remark(jit)
+    assert "the mean is 4.00 ms, which is 2.0 times" in te.warnings[0].message
 
 
 def test_a_cell_that_is_far_more_often_slow_does_not_scatter_alike(measure):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...analysis.verdicts import by_count
-from ...cells import Stopping
+from ...cells import Comparing, Stopping
 from ...metrics import GATE_METRICS, GRAPH_BREAKS_GATE, OUTPUT_GATE
 from ...results.metric_changes import MetricChange
 from ..member_state import MemberState
@@ -23,7 +23,8 @@ def metric_changes(
 
     There are none unless the members are one cell on two sides, and work on both.
     """
-    if not stopping.is_comparison or len(states) != 2 or not all(s.healthy for s in states):
+    is_pair = len(states) == 2 and all(state.healthy for state in states)
+    if not (isinstance(stopping, Comparing) and is_pair):
         return {}
     base, head = states
     changes = {GRAPH_BREAKS_GATE.name: _graph_breaks(base, head, stopping)}

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from benchcell_child.contract.messages import Finish, Prepare, Quantity, Readings
 
 from ...analysis.metric_rules import MetricRule, Sample
-from ...cells import Stopping
+from ...cells import Comparing
 from ...metrics import COMPILE_GATE, MEMORY_GATE, GateMetric
 from ...processes.faults import Fault, KeeperLost
 from ...processes.scratch import remove_tree
@@ -58,7 +58,7 @@ class Footprints:
     """Takes the samples of one cell's two sides."""
 
     def __init__(
-        self, base: MemberState, head: MemberState, stopping: Stopping, sampler: Sampler
+        self, base: MemberState, head: MemberState, stopping: Comparing, sampler: Sampler
     ) -> None:
         self._base, self._head, self._stopping, self._sampler = base, head, stopping, sampler
         self._samples: dict[GateMetric, list[Sample]] = {metric: [] for metric in _QUANTITIES}

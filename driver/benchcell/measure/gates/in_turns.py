@@ -7,7 +7,7 @@ import math
 from ...analysis.means import percentile
 from ...analysis.metric_rules import MetricRule, Sample
 from ...analysis.stopping import layout_spread
-from ...cells import Stopping
+from ...cells import Comparing
 from ...metrics import MEAN_GATE, P99_GATE, GateMetric
 from ...results.metric_changes import MetricChange, MetricVerdict
 from ...results.warning_codes import WarningCode
@@ -19,7 +19,7 @@ from ..speedups import Speedup
 class MetricsInTurns:
     """Reads the samples that the two sides have so far."""
 
-    def __init__(self, base: MemberState, head: MemberState, stopping: Stopping) -> None:
+    def __init__(self, base: MemberState, head: MemberState, stopping: Comparing) -> None:
         self._base, self._head, self._stopping = base, head, stopping
         self._speedup = Speedup.of(head, base, stopping)
 
@@ -67,7 +67,7 @@ class MetricsInTurns:
             return True
         # Where the median has changed as much, it decides the cell, unless `gate` names the mean.
         is_named = self._stopping.gate_on(MEAN_GATE.name) is not None
-        median_decides = abs(math.log(time_ratio)) > math.log1p(self._stopping.threshold or 0)
+        median_decides = abs(math.log(time_ratio)) > math.log1p(self._stopping.threshold)
         return not rule.is_decided(samples) and (is_named or not median_decides)
 
     def _rule(self, metric: GateMetric) -> MetricRule:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from ...analysis import verdicts
 from ...analysis.causes.profiles import Gap, ProfilePair
 from ...analysis.causes.ranking import explain
-from ...cells import Group
+from ...cells import Comparing, Group
 from ...metrics import MEAN_GATE
 from ...processes.faults import Fault, KeeperLost
 from ...results.causes import Cause, explained_share
@@ -46,7 +46,7 @@ def with_causes(
             probe = LinesProbe((baseline, state), gap, result.record.speedup_allocator is not None)
             causes = _find_causes(group, state, gap, probe, Sampler(host, progress))
         result = dataclasses.replace(result, log=state.log.text())
-        if causes is not None and not group.stopping.is_comparison:
+        if causes is not None and not isinstance(group.stopping, Comparing):
             share = explained_share(causes)
             record = dataclasses.replace(result.record, causes=causes, explained_share=share)
             result = dataclasses.replace(result, record=record)
@@ -102,14 +102,14 @@ def find_gap(group: Group, base: Record, head: Record, state: MemberState) -> Ga
     if base.time_s is None or head.time_s is None or not state.pairings:
         return None
     median_gap = Gap(head.id, base.time_s, head.time_s, head.time_s - base.time_s)
-    threshold = group.stopping.threshold
-    if threshold is None:
+    if not isinstance(group.stopping, Comparing):
         # A fallback has no speed-up, but the recompiles behind it are worth finding.
         speedup = base.time_s / head.time_s if state.fallback else head.speedup
         return median_gap if verdicts.loses(speedup, head.speedup_interval) else None
     if head.speedup is None:
         return None
-    is_slower = verdicts.in_turns(head.id, base, head, threshold).verdict is Verdict.SLOWER
+    comparison = verdicts.in_turns(head.id, base, head, group.stopping.threshold)
+    is_slower = comparison.verdict is Verdict.SLOWER
     mean = state.changes.get(MEAN_GATE.name)
     if mean and mean.verdict is MetricVerdict.WORSE and mean.base and mean.head:
         mean_gap = replace(median_gap, seconds=mean.head - mean.base, of_the_mean=True)

@@ -51,9 +51,7 @@ def _causes_of(
     pair = pair.only_for(TIME.name)
     if reading.metric == TIME.name and reading.ratio:
         change = max(reading.ratio, 1 / reading.ratio) - 1
-        threshold = min(pair.threshold, _SHARE_OF_THE_CHANGE * change)
-        stopping = dataclasses.replace(pair.stopping, threshold=threshold)
-        pair = dataclasses.replace(pair, stopping=stopping)
+        pair = pair.measured_with(threshold=min(pair.threshold, _SHARE_OF_THE_CHANGE * change))
     sides.session.listener.start(1)
     ((_, comparison),) = sides.measure([pair], profile=True)
     sides.session.listener.advance(1)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -36,16 +35,13 @@ def pair_for_step(
     if cutoff:
         is_wide = effort == 1 and cutoff.widest_threshold > _WIDE_MARGIN * cutoff.threshold
         threshold = cutoff.widest_threshold if is_wide else cutoff.threshold
-    stopping = pair.only_for(metric, threshold).stopping
-    if metric == TIME.name and cutoff:
-        stopping = dataclasses.replace(stopping, threshold=threshold, cutoff=cutoff)
-    stopping = dataclasses.replace(
-        stopping,
-        quick=stopping.quick or fault == Verdict.BROKEN,  # one replicate shows whether it works
-        budget_s=stopping.budget_s * effort,
+    pair = pair.only_for(metric, threshold)
+    return pair.measured_with(
+        quick=pair.stopping.quick or fault == Verdict.BROKEN,  # one replicate shows if it works
+        budget_s=pair.stopping.budget_s * effort,
         effort=_EFFORT_WITH_A_WIDE_MARGIN if is_wide else effort,
+        cutoff=cutoff if metric == TIME.name else None,
     )
-    return dataclasses.replace(pair, stopping=stopping)
 
 
 @dataclass(frozen=True)

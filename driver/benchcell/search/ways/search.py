@@ -8,12 +8,11 @@ from dataclasses import dataclass, replace
 
 from benchcell_child.contract.catalogue import fuser_entry
 
-from ... import units
 from ...cells import CODE, Group, Member, Stopping
 from ...execute.executor import GroupDone
 from ...measure.group import measure_group
+from ...measure.outcome import scaled
 from ...measure.runner import Host, Progress
-from ...metrics import MEAN_TIME, METRICS, TIME, Sampling
 from ...processes.scratch import remove_tree
 from ...results.fastest import Fastest
 from ...results.records import Measured, Record, Status
@@ -266,18 +265,4 @@ def _beside(record: Record, baseline_s: float | None) -> Record:
     """Scales a way's times to the baseline's last one, since the machine's speed drifts."""
     if not (baseline_s and record.speedup and record.time_s):
         return record
-    factor, scaled = baseline_s / record.speedup / record.time_s, {}
-    for metric in METRICS:
-        if (value := metric.value_of(record)) is not None:
-            if metric in (TIME, MEAN_TIME):
-                scaled[metric.field] = value * factor
-            elif metric.sampling is Sampling.PER_SECOND:
-                scaled[metric.field] = value / factor
-    old_mean, new_mean = map(units.time_text, (record.mean_s, scaled.get(MEAN_TIME.field)))
-    warnings = tuple(
-        replace(warning, message=warning.message.replace(old_mean, new_mean))
-        if warning.code == WarningCode.UNEVEN
-        else warning
-        for warning in record.warnings
-    )
-    return replace(record, warnings=warnings, **scaled)  # type: ignore[arg-type]
+    return scaled(record, baseline_s / record.speedup / record.time_s)
