@@ -6,6 +6,7 @@ table in manifest/settings.py reads it from the field.
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from benchcell_child.contract.workload import Fuser, Overlay, Tree, Workload
 
 # The extra passes, which are not timed. Each is named after the folder that its files go to.
 CODE, PROFILE = "code", "profiles"
+EAGER = Fuser("eager", "eager")
 
 
 @dataclass(frozen=True)
@@ -126,6 +128,12 @@ class Member:
     side: Side
     skip: Skip | None = None
 
+    def with_cell(self, **changes: Any) -> Member:
+        return replace(self, cell=replace(self.cell, **changes))
+
+    def with_workload(self, **changes: Any) -> Member:
+        return self.with_cell(workload=replace(self.cell.workload, **changes))
+
 
 @dataclass(frozen=True)
 class Gate:
@@ -228,3 +236,10 @@ class Group:
     extra_passes: tuple[str, ...] = ()
     # A folder in which each member's compile cache is kept, for a later group that has it too.
     kept_caches: str | None = None
+
+    def with_each(self, change: Callable[[Member], Member]) -> Group:
+        return replace(self, members=tuple(map(change, self.members)))
+
+
+def cell_ids(groups: Iterable[Group]) -> list[str]:
+    return [member.cell.id for group in groups for member in group.members]

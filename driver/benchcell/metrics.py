@@ -17,13 +17,6 @@ from benchcell_child.contract.messages import Quantity
 from . import units
 
 
-class Direction(Enum):
-    """Which way a metric moves when a cell improves."""
-
-    LOWER_IS_BETTER = auto()
-    HIGHER_IS_BETTER = auto()
-
-
 class Sampling(Enum):
     """Which of the children's readings make up a metric."""
 
@@ -44,7 +37,7 @@ class Metric:
     label: str  # its name in a sentence
     field: str  # of `Record`
     unit: str
-    direction: Direction = Direction.LOWER_IS_BETTER
+    higher_is_better: bool = False
     quantity: Quantity  # the child's reading from which it is computed
     sampling: Sampling
     text: Callable[..., str]  # formats a value; empty for None
@@ -125,7 +118,7 @@ THROUGHPUT = Metric(
     label="throughput",
     field="items_per_s",
     unit="items/s",
-    direction=Direction.HIGHER_IS_BETTER,
+    higher_is_better=True,
     quantity=Quantity.ITEMS,
     sampling=Sampling.PER_SECOND,
     text=units.throughput_text,
@@ -144,7 +137,7 @@ METRICS = (
         label="memory traffic",
         field="bytes_per_s",
         unit="B/s",
-        direction=Direction.HIGHER_IS_BETTER,
+        higher_is_better=True,
         quantity=Quantity.BYTES,
         sampling=Sampling.PER_SECOND,
         text=functools.partial(units.rate_text, unit="B"),
@@ -154,7 +147,7 @@ METRICS = (
         label="compute rate",
         field="flops_per_s",
         unit="FLOP/s",
-        direction=Direction.HIGHER_IS_BETTER,
+        higher_is_better=True,
         quantity=Quantity.FLOPS,
         sampling=Sampling.PER_SECOND,
         text=functools.partial(units.rate_text, unit="FLOP"),

@@ -34,6 +34,11 @@ def time_text(seconds: float | None) -> str:
     return "" if seconds is None else _scaled(seconds, units)
 
 
+def time_change_text(seconds: float) -> str:
+    """A difference between two times, such as `+1.20 ms`."""
+    return f"{'-' if seconds < 0 else '+'}{time_text(abs(seconds))}"
+
+
 def size_text(size: float | None) -> str:
     """A number of bytes, such as `1.50 MB`. Less than 1 MB cannot be measured."""
     if size is None:
@@ -98,3 +103,8 @@ def duration_text(seconds: float) -> str:
 def count_text(count: int, noun: str) -> str:
     """A count with its noun: `1 cell` or `1,200 cells`."""
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def cut(text: str, longest: int) -> str:
+    """A text that ends in three dots if it was longer."""
+    return text if len(text) <= longest else f"{text[:longest]}..."

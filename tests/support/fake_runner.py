@@ -108,7 +108,22 @@ class FakeRunner:
         extra_s = self._script.extra_s or (lambda call: 0.0)
         return [extra_s(call) for call in range(first, first + calls)]
 
-    def prepare(self, request):
+    def ask(self, request, reply):
+        answers = {
+            messages.WarmUp: self.warm_up,
+            messages.TakeTurn: self.take_turn,
+            messages.TimeSingleCalls: self.time_single_calls,
+            messages.Finish: self.finish,
+            messages.TryNewValues: self.try_new_values,
+            profiles.ListPackages: self.list_packages,
+            profiles.TraceLines: self.trace_lines,
+            profiles.ProfileOperators: self.profile_operators,
+        }
+        answer = answers[type(request)](request)
+        assert isinstance(answer, reply)
+        return answer
+
+    def start_job(self, request, reply):
         self._host.preparations[self._member.cell.id] += 1
         self._spend(Phase.BUILD, self._script.prepare_s)
         own_limit = self._member.cell.memory_limit_bytes
@@ -148,7 +163,7 @@ class FakeRunner:
         self._spend(Phase.MEASURE, sum(seconds))
         return messages.SingleCallsTimed(tuple(seconds), tuple(map(self._script.wall_s, seconds)))
 
-    def list_packages(self):
+    def list_packages(self, request):
         return profiles.PackagesListed()
 
     def _program(self):

@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 from project import ROOT
 
 import benchcell
-from benchcell.results.warning_codes import WarningCode
+from benchcell.results.records import WarningCode
 from benchcell_child.contract.catalogue import FUSERS
 
 PAGES = [README, ROOT / "CHANGELOG.md", *MANUAL]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from statistics import median
 
 from benchcell_child.contract.outcomes import ReasonCode
@@ -12,8 +12,7 @@ from ..errors import ExitCode
 from ..metrics import GATE_METRICS, GRAPH_BREAKS_GATE, MEAN_GATE, OUTPUT_GATE, P99_GATE
 from ..results.comparisons import REGRESSIONS, Comparison, Verdict
 from ..results.metric_changes import MetricChange, MetricVerdict
-from ..results.records import Record, Status
-from ..results.warning_codes import WarningCode
+from ..results.records import Record, Status, WarningCode, has_warning
 
 _LOSS, _LOSS_WITHOUT_AN_INTERVAL = 0.02, 0.1  # in time, of a fuser against its baseline
 
@@ -85,7 +84,7 @@ def stand_apart(base: Sequence[float], head: Sequence[float]) -> bool:
 
 def _may_be_drift(base: Record, head: Record) -> bool:
     """Whether the sides did not take turns, and differ no more than the machine drifted."""
-    if not any(warning.code == WarningCode.NOT_INTERLEAVED for warning in head.warnings):
+    if not has_warning(head, WarningCode.NOT_INTERLEAVED):
         return False
     base_s, head_s = (
         [median(process.samples_s) for process in record.processes] for record in (base, head)
@@ -116,7 +115,7 @@ def in_turns(
     if head is not None:
         # The comparison holds this as a time ratio, so the head's record does not repeat it.
         speedup, speedup_interval = head.speedup, head.speedup_interval
-        head = dataclasses.replace(
+        head = replace(
             head, baseline=None, baseline_fuser=None, speedup=None, speedup_interval=None
         )
     if decided := _by_status(base, head):
@@ -160,13 +159,13 @@ def with_metrics(
         verdict = Verdict.INCONCLUSIVE
     elif verdict is Verdict.SAME and mean is MetricVerdict.BETTER:
         verdict = Verdict.FASTER
-    judged = dataclasses.replace(
+    judged = replace(
         comparison, verdict=verdict, time_verdict=comparison.verdict, metrics=dict(changes)
     )
     notes = [change.text(name) for name, change in notable_changes(judged).items()]
     # The numbers speak for a time that is not what the verdict is about.
     reasons = [comparison.reason, *notes] if verdict is comparison.verdict else notes
-    return dataclasses.replace(judged, reason="; ".join(filter(None, reasons)) or None)
+    return replace(judged, reason="; ".join(filter(None, reasons)) or None)
 
 
 def is_time_open(comparison: Comparison) -> bool:
@@ -241,13 +240,13 @@ def compare_saved(cell_id: str, base: Record | None, head: Record | None) -> Com
         return same
     if not are_breaks_comparable(base, head):
         reason = "its graph breaks are not compared, because two releases counted them differently"
-        return dataclasses.replace(same, reason=reason)
+        return replace(same, reason=reason)
     base_breaks, head_breaks = (count or 0 for count in counts)
     change = by_count(base_breaks, head_breaks, gated=True)
-    same = dataclasses.replace(same, metrics={GRAPH_BREAKS_GATE.name: change})
+    same = replace(same, metrics={GRAPH_BREAKS_GATE.name: change})
     if base_breaks == head_breaks:
         return same
-    return dataclasses.replace(
+    return replace(
         same,
         verdict=Verdict.BROKEN if head_breaks > base_breaks else Verdict.FIXED,
         reason=f"its graph breaks went from {base_breaks} to {head_breaks}",

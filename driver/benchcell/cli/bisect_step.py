@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from ..errors import ExitCode
 from ..execute.session import Session
 from ..reports.console import Console, write_result
@@ -25,17 +23,13 @@ _MEANING_TO_GIT = {
 def execute(request: BisectStepRequest, console: Console, session: Session) -> int:
     from ..commands.bisect_step import bisect_step
     from ..reports import render
-    from ..results.run_info import RunInfo
-    from ..results.saved import SavedComparison
 
     result = bisect_step(request, session)
     if result.why_untestable is not None:
         console.notice(f"this commit cannot be judged: {result.why_untestable}")
         return ExitCode.CANNOT_JUDGE
     console.clear()
-    info = RunInfo(header=tuple(result.header), in_turns=True)
-    saved = SavedComparison(result.folder or Path(), info, result.comparisons)
-    write_result(render.text(saved, has_folder=bool(result.folder)))
+    write_result(render.text(result.saved, has_folder=bool(request.out)))
     code = result.exit_code()
     if request.regression != "slower":
         write_result(

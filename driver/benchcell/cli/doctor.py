@@ -24,6 +24,7 @@ benchcell doctor --python ../old-torch/bin/python --fusers te,inductor"""
 
 def execute(request: DoctorRequest, console: Console, session: Session) -> int:
     from ..commands.doctor import doctor
+    from ..reports.summary import conditions
 
     if request.self_test:
         return _self_test(request, console, session)
@@ -36,7 +37,7 @@ def execute(request: DoctorRequest, console: Console, session: Session) -> int:
             records.append(record)
             lines += _status_lines(f"  {fuser}", record)
     console.clear()
-    lines += ["", *_machine_lines(records), escape_controls(result.python)]
+    lines += ["", *wrapped(conditions(records)), escape_controls(result.python)]
     eager = [check.eager for check in result.devices]
     write_result("\n".join([*lines, "", *_precision_lines(eager)]) + "\n")
     return ExitCode.OK
@@ -46,6 +47,7 @@ def _self_test(request: DoctorRequest, console: Console, session: Session) -> in
     from ..commands.self_test import Outcome, self_test
     from ..reports.document import Column, Row, Table
     from ..reports.formats.table import fitted
+    from ..reports.summary import conditions
     from ..results.records import Status
 
     if request.fusers:
@@ -67,7 +69,7 @@ def _self_test(request: DoctorRequest, console: Console, session: Session) -> in
         lines += table or _status_lines(result.device, result.eager)
         lines.append("")
     eager = [result.eager for result in results]
-    lines += _machine_lines(eager)
+    lines += wrapped(conditions(eager))
     console.clear()
     write_result("\n".join([*lines, *_precision_lines(eager)]) + "\n")
     outcomes = {finding.outcome for result in results for finding in result.findings}
@@ -77,16 +79,10 @@ def _self_test(request: DoctorRequest, console: Console, session: Session) -> in
     return ExitCode.NO_ANSWER if Status.SKIPPED in statuses else ExitCode.OK
 
 
-def _machine_lines(records: list[Record]) -> list[str]:
-    from ..reports.summary import conditions
-
-    return wrapped(conditions(records))
-
-
 def _precision_lines(records: list[Record]) -> list[str]:
     """Lists the machine's settings that hurt precision, and what these records say of its GPUs."""
     from ..processes.machine.description import precision_problems
-    from ..results.warning_codes import WarningCode
+    from ..results.records import WarningCode
 
     of_the_gpu = (WarningCode.THROTTLED, WarningCode.DEVICE_SHARED, WarningCode.DEVICE_FULL)
     found = precision_problems() + [

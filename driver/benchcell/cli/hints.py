@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from ..errors import MachineError
 from ..reports.console import Console
 from ..requests.commands import LongRequest
-from ..requests.options import Request
 
 if TYPE_CHECKING:
     from ..commands.fastest import FastestResult
@@ -36,15 +35,11 @@ def program() -> list[str]:
     return [sys.argv[0]]
 
 
-def command(request: Request) -> str:
-    """Returns the shell command that makes a request."""
-    return shlex.join([*program(), *request.to_words()])
-
-
 def resuming(request: LongRequest, folder: Path, **changes: Any) -> str:
     """Returns the command that resumes a request, even if it stopped before saving anything."""
     targets = request.targets or ("default",)
-    return command(replace(request, targets=targets, resume=True, out=folder, **changes))
+    request = replace(request, targets=targets, resume=True, out=folder, **changes)
+    return shlex.join([*program(), *request.to_words()])
 
 
 def show_early_stop(

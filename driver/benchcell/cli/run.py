@@ -9,8 +9,8 @@ from benchcell_child.contract.outcomes import SkippedBy, Status
 from ..errors import ExitCode, MachineError
 from ..execute.session import Session
 from ..reports.console import Console, write_result
-from ..requests.commands import RunRequest
-from ..requests.saved import to_data
+from ..requests.commands import RunRequest, to_data
+from ..results.records import is_fragile, is_unchecked
 from . import hints
 
 if TYPE_CHECKING:
@@ -74,9 +74,6 @@ def _exit_code(result: RunResult, strict: bool) -> ExitCode:
 
 def _fails_strict(result: RunResult) -> bool:
     """Whether a cell fell back, is fragile, cannot run here, or is unchecked and not eager."""
-    from ..reports.summary import is_unchecked
-    from ..search.ways.choices import is_fragile
-
     cells = (member.cell for member in result.plan.members)
     plain_eager_ids = {cell.id for cell in cells if cell.is_plain_eager}
     return any(
@@ -100,5 +97,6 @@ def _is_shard_with_only_skips(result: RunResult) -> bool:
         return False
     return any(
         member.skip is None and member.cell.id not in shard.cells
-        for member in result.plan.unfiltered_members
+        for group in result.plan.unfiltered
+        for member in group.members
     )

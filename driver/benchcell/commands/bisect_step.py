@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import ExitCode, InputError
@@ -14,6 +14,8 @@ from ..requests.commands import BisectStepRequest
 from ..results.comparisons import Comparison
 from ..results.folder import COMPARISON, Folder, new_subfolder
 from ..results.records import Measured, Record, Status, to_line
+from ..results.run_info import RunInfo
+from ..results.saved import SavedComparison
 from ..search.bisecting.measurer import pair_for_step
 from ..search.bisecting.outcomes import Outcome, goal_of
 from ..search.bisecting.readings import outcome_of_cell
@@ -28,9 +30,7 @@ from .saving import save_files
 class BisectStepResult:
     """The comparisons of one commit with the good one."""
 
-    folder: Path | None
-    header: list[str]  # the lines that name the two commits
-    comparisons: list[Comparison]
+    saved: SavedComparison
     regression: str
     outcomes: frozenset[Outcome | None] = frozenset()  # None for a cell that cannot show the change
     why_untestable: str | None = None  # set if this commit could not be built, and so not timed
@@ -40,7 +40,7 @@ class BisectStepResult:
 
         A commit is good only if every cell that could have shown the change did not show it.
         """
-        bases = [comparison.base for comparison in self.comparisons]
+        bases = [comparison.base for comparison in self.saved.comparisons]
         if not any(base is not None and base.status is Status.OK for base in bases):
             raise InputError("no cell is ok at --good, so no commit can be judged against it")
         if Outcome.BAD in self.outcomes:
@@ -66,10 +66,10 @@ def bisect_step(request: BisectStepRequest, session: Session) -> BisectStepResul
             "the submodules are not at this commit's versions; timing a checkout of it"
         )
         head = SideSpec(current, python)
-    header = [f"base: {repository.title(good)}", f"head: {repository.title(current)}"]
+    header = (f"base: {repository.title(good)}", f"head: {repository.title(current)}")
 
     with contextlib.ExitStack() as stack:
-        folder, path = None, None
+        folder, path = None, Path()
         if request.out:  # git runs one command line many times, so each step gets a subfolder
             path = new_subfolder(request.out, current[:12])
             folder = stack.enter_context(Folder(path))
@@ -80,15 +80,18 @@ def bisect_step(request: BisectStepRequest, session: Session) -> BisectStepResul
         sides = stack.enter_context(
             open_two_sides(request, session, repository, save, manifest_commit=start)
         )
+        saved = SavedComparison(path, RunInfo(header=header, in_turns=True), ())
         sides.planner.require_testable(base)
         try:
             pairs = sides.planner.pairs(base, head)
         except Untestable as error:
-            return BisectStepResult(path, header, [], request.regression, why_untestable=str(error))
+            return BisectStepResult(saved, request.regression, why_untestable=str(error))
         comparisons, outcomes = _measure(sides, pairs, request.regression)
         if folder:
             folder.append(COMPARISON, map(to_line, comparisons))
-        return BisectStepResult(path, header, comparisons, request.regression, outcomes)
+        return BisectStepResult(
+            replace(saved, comparisons=comparisons), request.regression, outcomes
+        )
 
 
 def _measure(

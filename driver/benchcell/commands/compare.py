@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ..cells import Group
@@ -16,8 +16,7 @@ from ..execute.session import Session
 from ..execute.two_sides import TwoSides, open_two_sides
 from ..manifest.plan import shards
 from ..manifest.requirements import read_requirements
-from ..requests.commands import CompareRequest
-from ..requests.saved import to_data
+from ..requests.commands import CompareRequest, to_data
 from ..results.comparisons import Comparison
 from ..results.folder import COMPARISON, SUMMARY, Folder
 from ..results.reading import read_comparisons
@@ -180,7 +179,7 @@ class _CompareSweep(Sweep[Comparison]):
 
     def describe(self, groups: Sequence[Group]) -> RunInfo:
         base, head = self._versions.saved_sides
-        return dataclasses.replace(
+        return replace(
             describe_start(self._request),
             header=self._header,
             in_turns=True,

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from ..analysis.verdicts import compare_saved, is_new_and_failing
 from ..execute.session import Session
-from ..requests.commands import DiffRequest
-from ..requests.saved import to_data
+from ..requests.commands import DiffRequest, to_data
 from ..results.comparisons import Comparison
 from ..results.folder import Folder
-from ..results.records import Record
+from ..results.records import Record, machine_fact
 from ..results.run_info import RunInfo
 from ..results.saved import SavedComparison, read_run
 from .saving import ComparisonResult, save_comparison
@@ -72,7 +71,7 @@ def _compare(
             continue
         line = compare_saved(cell_id, old.get(cell_id), new.get(cell_id))
         if cell_id in new_missing:
-            yield dataclasses.replace(line, reason="the head run planned it, but has no result")
+            yield replace(line, reason="the head run planned it, but has no result")
         elif cell_id not in old_missing or is_new_and_failing(line):
             yield line
 
@@ -80,13 +79,7 @@ def _compare(
 def _machine_differences(old: Collection[Record], new: Collection[Record]) -> str:
     differences = []
     for key in _MACHINE_KEYS:
-        before, after = _machine_values(old, key), _machine_values(new, key)
+        before, after = machine_fact(old, key), machine_fact(new, key)
         if before and after and before != after:
-            differences.append(f"{key} {', '.join(before)} -> {', '.join(after)}")
+            differences.append(f"{key} {before} -> {after}")
     return "; ".join(differences)
-
-
-def _machine_values(records: Collection[Record], key: str) -> list[str]:
-    """Returns the values of one fact about the machine. A run on a cluster can have several."""
-    values = (record.machine.get(key) for record in records if record.machine)
-    return sorted({str(value) for value in values if value})

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from benchcell_child.contract.catalogue import FUSERS
 from benchcell_child.contract.workload import Fuser, Workload
 
-from ..cells import Cell, Group, Member, Side, Stopping
+from ..cells import EAGER, Cell, Group, Member, Side, Stopping
 from ..errors import InputError
 from ..execute.session import Session
 from ..manifest.benchmarks import Benchmark
@@ -69,7 +69,7 @@ def read_request(
 
 def try_eager(device: str, side: Side, session: Session) -> Record:
     """Returns the record of a small eager model, which shows whether the device works."""
-    eager = _try(Fuser("eager", "eager"), device, side, session)
+    eager = _try(EAGER, device, side, session)
     if eager.launch is None:  # no child started, so the interpreter itself is unusable
         raise InputError(f"--python: {eager.reason}")
     return eager

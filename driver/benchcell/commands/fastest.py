@@ -11,7 +11,7 @@ from pathlib import Path
 from benchcell_child.contract.catalogue import FUSERS, split_file_reference
 
 from .. import units
-from ..cells import Group
+from ..cells import Group, cell_ids
 from ..errors import InputError
 from ..execute.executor import Executor, GroupDone, Method
 from ..execute.session import Session
@@ -23,7 +23,7 @@ from ..results.file_versions import current_digests
 from ..results.folder import FASTEST, RESULTS, Folder
 from ..results.outputs import CODE, check_output, write_output
 from ..results.records import Measured, Record, Status
-from ..results.resume import UNFINISHED, BuildOf, Resumption, cell_ids, resume, what_changed_in
+from ..results.resume import UNFINISHED, BuildOf, Resumption, resume, what_changed_in
 from ..results.run_info import RunInfo
 from ..search.ways import choices
 from ..search.ways.search import Search, as_way, code_of, was_cut_short
@@ -232,11 +232,8 @@ def _led_like(group: Group, selected: Group | None) -> Group:
 
 def _checked(group: Group, floor_db: float | None) -> Group:
     """Turns on the output check, whatever the manifest says, with --min-snr-db as its floor."""
-    members = []
-    for member in group.members:
-        floor = member.cell.min_snr_db if floor_db is None else floor_db
-        members.append(replace(member, cell=replace(member.cell, check=True, min_snr_db=floor)))
-    return replace(group, members=tuple(members))
+    floor = {} if floor_db is None else {"min_snr_db": floor_db}
+    return group.with_each(lambda member: member.with_cell(check=True, **floor))
 
 
 def _ways_as_variants() -> tuple[dict[str, object], ...]:
@@ -253,12 +250,10 @@ def _with_ways_that_apply(group: Group) -> Group:
 
 def _with_eager_first(group: Group) -> Group:
     """Makes eager the baseline if it is listed, and the group's dtype the one to compare with."""
-    members = []
-    for member in group.members:
-        workload = member.cell.workload
-        dtype = dict(member.cell.replaced_axes).get("dtype")
-        cell = replace(member.cell, workload=replace(workload, baseline_dtype=dtype))
-        members.append(replace(member, cell=cell))
+    members = [
+        member.with_workload(baseline_dtype=dict(member.cell.replaced_axes).get("dtype"))
+        for member in group.members
+    ]
     members.sort(key=lambda member: member.cell.fuser.name != "eager")
     return replace(group, members=tuple(members))
 

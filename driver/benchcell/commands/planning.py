@@ -35,10 +35,6 @@ class Plan:
     def members(self) -> list[Member]:
         return [member for group in self.groups for member in group.members]
 
-    @property
-    def unfiltered_members(self) -> list[Member]:
-        return [member for group in self.unfiltered for member in group.members]
-
     def with_each_group(self, change: Callable[[Group], Group]) -> Plan:
         """Returns the plan with every group changed. Call it before `for_shard`."""
         selected = list(map(change, self.selected))

@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .. import units
-from ..cells import CODE, PROFILE, Group
+from ..cells import CODE, PROFILE, Group, cell_ids
 from ..execute.executor import Executor, GroupDone
 from ..execute.session import Session
 from ..requests.commands import LongRequest, RunRequest
 from ..results.file_versions import current_digests, only_code
 from ..results.fingerprint import with_fingerprints
-from ..results.folder import RESULTS, Folder
+from ..results.folder import RESULTS, Folder, files_of
 from ..results.reading import read_records
 from ..results.records import Measured, Record
-from ..results.resume import Resumption, cell_ids, resume
+from ..results.resume import Resumption, resume
 from ..results.run_info import RunInfo
 from .planning import Plan, make_plan
 from .saving import describe_start, save_files
@@ -114,7 +114,7 @@ class _RunSweep(RecordSweep):
         """Whether an extra pass would have saved files for this cell, but the folder has none."""
         generates_no_code = kind == CODE and record.compile_s is None
         return bool(record.time_s) and not (
-            generates_no_code or self.folder.has_files(kind, record)
+            generates_no_code or files_of(self.folder.path, kind, record).is_dir()
         )
 
     def describe(self, groups: Sequence[Group]) -> RunInfo:

@@ -9,8 +9,7 @@ from pathlib import Path
 from ..manifest.benchmarks import Benchmark
 from ..reports import render
 from ..reports.operators import with_operator_table
-from ..requests.commands import LongRequest
-from ..requests.saved import to_data
+from ..requests.commands import LongRequest, to_data
 from ..results.folder import COMPARISON, SUMMARY, Folder
 from ..results.records import Measured, Record, to_line
 from ..results.run_info import RunInfo

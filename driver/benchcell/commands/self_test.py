@@ -13,7 +13,7 @@ from benchcell_child.contract.outcomes import Phase, SkippedBy
 from benchcell_child.contract.workload import Fuser, Workload
 
 from .. import units
-from ..cells import Cell, Group, Member, Side, Stopping
+from ..cells import EAGER, Cell, Group, Member, Side, Stopping
 from ..execute.session import Session
 from ..requests.commands import DoctorRequest
 from ..results.records import Record, Status
@@ -21,7 +21,6 @@ from .doctor import read_request, try_eager
 from .planning import find_interpreter
 
 _MODELS = Path(benchcell_child.__file__).parent / "models" / "known_answers.py"
-_EAGER = Fuser("eager", "eager")
 _ONE_REPLICATE = Stopping(quick=True)
 
 _KNOWN_S, _LENGTH_ERROR = 0.002, 0.05
@@ -139,7 +138,7 @@ class _Checks:
         """Returns the record of eager, followed by those of the fusers."""
         workload = Workload(f"{_MODELS}:{model}", shape, device=self._device)
         members = []
-        for fuser in (_EAGER, *fusers):
+        for fuser in (EAGER, *fusers):
             name = f"{model}/{fuser.name}"
             members.append(
                 Member(Cell(name, name, model, workload, fuser, check=check), self._side)

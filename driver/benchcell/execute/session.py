@@ -89,7 +89,7 @@ class Session:
     def installed(self, group: Group) -> Group:
         """Returns a group as it can run on this machine, after installing what it requires."""
         is_needed = any(member.side.requirements for member in group.members)
-        return self.overlays.for_group(group) if is_needed else group
+        return group.with_each(self.overlays.for_member) if is_needed else group
 
     def now(self) -> float:
         return self._host.now() if self._host else time.monotonic()

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..cells import Member
@@ -53,7 +52,7 @@ class TwoSides:
         # Both sides have the same cell id, so the files' name also says which side this is.
         suffix = "".join(f" {text}" for text in side.requirements) + suffix
         name = f"{result.record.id} {Path(side.tree.root).name[:10]} {side.python}{suffix}"
-        return dataclasses.replace(result, record=self.save_files(name, result))
+        return replace(result, record=self.save_files(name, result))
 
 
 @contextlib.contextmanager

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..cells import Gate
@@ -71,7 +71,7 @@ def _entries(item: Value) -> list[tuple[str, Value | None]]:
     if isinstance(item.data, dict):
         return [(name, item[name]) for name in item.data]
     name, has_threshold, threshold = item.data.partition("=")
-    return [(name, dataclasses.replace(item, data=threshold) if has_threshold else None)]
+    return [(name, replace(item, data=threshold) if has_threshold else None)]
 
 
 def _threshold(name: str, value: Value) -> float | None:

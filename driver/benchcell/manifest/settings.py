@@ -277,12 +277,3 @@ SETTINGS = (
         _on_benchmark("skip_lists", ()),
     ),
 )
-
-
-def settings_with_flags(comparing: bool) -> list[tuple[Setting, Flag]]:
-    """The settings that a command has flags for. `comparing` is for compare and bisect."""
-    return [
-        (setting, setting.flag)
-        for setting in SETTINGS
-        if setting.flag and (comparing or not setting.flag.comparisons_only)
-    ]

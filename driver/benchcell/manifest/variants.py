@@ -19,6 +19,7 @@ from benchcell_child.contract.catalogue import (
 )
 from benchcell_child.contract.workload import Fuser
 
+from ..cells import EAGER
 from ..errors import InputError, InterpreterNeedsTree, nearest
 from . import kinds
 from .functions import inspect_function
@@ -158,7 +159,7 @@ def _use_and_function(entry: Value) -> Fuser:
     """Reads a variant's `use` and `function`, of which it needs at least one."""
     if "use" not in entry.data and "function" not in entry.data:
         raise entry.error("'use' is missing; name the fuser to `use`, or a `function` to time")
-    named = _named_fuser(entry["use"], ()) if "use" in entry.data else Fuser("eager", "eager")
+    named = _named_fuser(entry["use"], ()) if "use" in entry.data else EAGER
     if "function" not in entry.data:
         return named
     if named.function:

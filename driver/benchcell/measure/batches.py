@@ -11,7 +11,7 @@ from ..cells import Stopping
 from ..errors import MachineError
 from ..processes.faults import KeeperLost
 from ..processes.scratch import remove_tree
-from ..results.warning_codes import WarningCode
+from ..results.records import WarningCode
 from .member_state import ChildResult, MemberState, Pairing
 from .sampler import Sampler
 from .timing import DoesNotFit, TimeProbe

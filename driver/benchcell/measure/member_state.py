@@ -25,8 +25,7 @@ from ..processes.faults import Fault
 from ..processes.log import Log
 from ..results.file_versions import digests_as_read
 from ..results.metric_changes import MetricChange
-from ..results.records import Accuracy
-from ..results.warning_codes import WarningCode
+from ..results.records import Accuracy, WarningCode
 
 
 @dataclass(frozen=True, eq=False)

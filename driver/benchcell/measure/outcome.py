@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import dataclasses
+from dataclasses import replace
 from statistics import fmean, median, median_high
 from typing import Any, cast
 
@@ -15,9 +15,15 @@ from ..ids import AXIS_DEFAULTS
 from ..metrics import METRICS, Metric, Sampling
 from ..processes.faults import Fault
 from ..processes.machine import description
-from ..results.fingerprint import fingerprint
-from ..results.records import CellWarning, Evidence, Machine, Measured, ProcessSamples, Record
-from ..results.warning_codes import WarningCode
+from ..results.records import (
+    CellWarning,
+    Evidence,
+    Machine,
+    Measured,
+    ProcessSamples,
+    Record,
+    WarningCode,
+)
 from . import allocator
 from .member_state import MemberState
 from .runner import Host
@@ -34,16 +40,13 @@ def record_of(state: MemberState, baseline: MemberState, stopping: Stopping, hos
     """Returns the record of a member whose group has been measured."""
     member, report = state.member, state.first_report
     build = None if member.skip else host.known_build(member.side)
-    record = dataclasses.replace(
+    record = replace(
         _planned_record(member),
         accuracy=state.accuracy,
         evidence=_evidence(report) if report else None,
         machine=cast(Machine, description.describe(build, report)),
         launch=host.launch_method(member.side) if build else None,
         allocator=_allocator_of_the_times(build.allocator) if build else None,
-        fingerprint=fingerprint(
-            member, baseline.member, stopping, description.build_facts(build), state.sources
-        ),
         processes=_processes(state),
     )
     if member.skip:
@@ -56,7 +59,7 @@ def record_of(state: MemberState, baseline: MemberState, stopping: Stopping, hos
     time_s = _time_s(baseline) / speedup.ratio.value if speedup else _time_s(state)
     values: dict[str, Any] = {m.field: _value_of(m, state, baseline, time_s) for m in METRICS}
     effect, singles = allocator.Effect.of(state.results), [r.single_calls for r in state.results]
-    record = dataclasses.replace(
+    record = replace(
         record,
         **values,
         unit=state.results[0].report.unit,
@@ -69,7 +72,7 @@ def record_of(state: MemberState, baseline: MemberState, stopping: Stopping, hos
     if effect.steady or effect.groups:
         record = _with_warnings(record, {WarningCode.PAGE_FAULTS: allocator.effect_text(record)})
     if state.fallback:
-        return dataclasses.replace(record, status=Status.FALLBACK, reason=state.fallback)
+        return replace(record, status=Status.FALLBACK, reason=state.fallback)
     # A comparison sets a cell against itself, which is meaningful even if it is unchecked.
     is_unchecked = state.is_unchecked or baseline.is_unchecked
     if (isinstance(stopping, Comparing) or not is_unchecked) and baseline.healthy and speedup:
@@ -87,7 +90,7 @@ def scaled(record: Record, factor: float) -> Record:
             elif metric.sampling is Sampling.PER_SECOND:
                 values[metric.field] = value / factor
     steady_s, groups_s = record.steady_time_s, record.group_times_s
-    record = dataclasses.replace(
+    record = replace(
         record,
         **values,
         steady_time_s=steady_s and steady_s * factor,
@@ -99,7 +102,7 @@ def scaled(record: Record, factor: float) -> Record:
         else one
         for one in record.warnings
     )
-    return dataclasses.replace(record, warnings=tuple(warnings))
+    return replace(record, warnings=tuple(warnings))
 
 
 def lost(member: Member, reason: str) -> Measured:
@@ -130,9 +133,7 @@ def _planned_record(member: Member) -> Record:
         },
     )
     if skip := member.skip:
-        return dataclasses.replace(
-            record, status=Status.SKIPPED, reason=skip.reason, skipped_by=str(skip.by)
-        )
+        return replace(record, status=Status.SKIPPED, reason=skip.reason, skipped_by=str(skip.by))
     return record
 
 
@@ -142,7 +143,7 @@ def _evidence(report: Finished) -> Evidence:
 
 
 def _failed(record: Record, fault: Fault) -> Record:
-    return dataclasses.replace(
+    return replace(
         record,
         status=fault.status,
         reason=fault.reason,
@@ -154,7 +155,7 @@ def _failed(record: Record, fault: Fault) -> Record:
 
 def _with_warnings(record: Record, warnings: dict[WarningCode, str]) -> Record:
     added = (CellWarning(code.value, message) for code, message in warnings.items())
-    return dataclasses.replace(record, warnings=(*record.warnings, *added))
+    return replace(record, warnings=(*record.warnings, *added))
 
 
 def _allocator_of_the_times(setting: str) -> str:
@@ -165,7 +166,7 @@ def _with_speedup(record: Record, baseline: MemberState, speedup: Speedup) -> Re
     ratio = speedup.ratio
     if ratio.interval and speedup.shortfall:
         record = _with_warnings(record, {WarningCode.IMPRECISE: speedup.shortfall})
-    return dataclasses.replace(
+    return replace(
         record,
         baseline=baseline.member.cell.id,
         baseline_fuser=baseline.member.cell.fuser.name,

@@ -17,7 +17,7 @@ from benchcell_child.contract.outcomes import Phase, Status
 
 from ..processes.faults import Fault
 from ..results import records
-from ..results.warning_codes import WarningCode
+from ..results.records import WarningCode
 from .member_state import MemberState
 from .reference import Findings, Reference, reference_workload, snr_floor
 from .runner import Host, Progress

@@ -55,7 +55,6 @@ class ProcessRunner:
         return self.process.spent_s
 
     def start_job(self, job: Message, reply: type[Reply]) -> Reply:
-        """Tells the child its cell and its job, and waits for the first reply."""
         cell, side = self._member.cell, self._member.side
         self.process.log.note(f"child {self.pid} starts the job {type(job).__name__}")
         env = environment.private_folders(self._cache, self._temp)
@@ -66,39 +65,17 @@ class ProcessRunner:
         )
         return self.process.ask(job, reply)
 
-    def prepare(self, request: messages.Prepare) -> messages.Prepared:
-        return self.start_job(request, messages.Prepared)
-
-    def warm_up(self, request: messages.WarmUp) -> messages.WarmedUp:
-        self.process.enter(Phase.WARMUP)
-        return self.process.ask(request, messages.WarmedUp)
-
-    def take_turn(self, request: messages.TakeTurn) -> messages.Turn:
-        self.process.enter(Phase.MEASURE)
-        turn = self.process.ask(request, messages.Turn)
-        self._is_alone = turn.is_alone
-        return turn
-
-    def time_single_calls(self, request: messages.TimeSingleCalls) -> messages.SingleCallsTimed:
-        self.process.enter(Phase.MEASURE)
-        return self.process.ask(request, messages.SingleCallsTimed)
-
-    def list_packages(self) -> profiles.PackagesListed:
-        return self.process.ask(profiles.ListPackages(), profiles.PackagesListed)
-
-    def trace_lines(self, request: profiles.TraceLines) -> profiles.LinesTraced:
-        self.process.enter(Phase.MEASURE)
-        return self.process.ask(request, profiles.LinesTraced)
-
-    def profile_operators(self, request: profiles.ProfileOperators) -> profiles.OperatorsProfiled:
-        return self.process.ask(request, profiles.OperatorsProfiled)
-
-    def finish(self, request: messages.Finish) -> messages.Finished:
-        self.phase_started(Phase.CHECK)  # the child checks its results and proves its fuser
-        return self.process.ask(request, messages.Finished)
-
-    def try_new_values(self, request: messages.TryNewValues) -> messages.NewValuesTried:
-        return self.process.ask(request, messages.NewValuesTried)
+    def ask(self, request: Message, reply: type[Reply]) -> Reply:
+        match request:
+            case messages.WarmUp():
+                self.process.enter(Phase.WARMUP)
+            case messages.TakeTurn() | messages.TimeSingleCalls() | profiles.TraceLines():
+                self.process.enter(Phase.MEASURE)
+            case messages.Finish():  # the child checks its results and proves its fuser
+                self.phase_started(Phase.CHECK)
+        answer = self.process.ask(request, reply)
+        self._is_alone = isinstance(answer, messages.Turn) and answer.is_alone
+        return answer
 
     def freeze(self) -> None:
         # A child that has only one thread is already still, because that waits on its pipe.

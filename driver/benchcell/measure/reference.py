@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from benchcell_child.contract.catalogue import DTYPE_FLOORS_DB, SCHEMES
 from benchcell_child.contract.checks import (
@@ -17,8 +16,9 @@ from benchcell_child.contract.checks import (
     ReferenceFacts,
 )
 from benchcell_child.contract.outcomes import Status
-from benchcell_child.contract.workload import Fuser, Workload
+from benchcell_child.contract.workload import Workload
 
+from ..cells import EAGER
 from ..processes.faults import Fault
 from ..processes.log import Log
 from .member_state import MemberState
@@ -51,7 +51,7 @@ def reference_workload(state: MemberState) -> Workload:
     workload = state.member.cell.workload
     if state.facts.is_narrowed:
         return workload.in_baseline_dtype()
-    return dataclasses.replace(workload, baseline_dtype=None)
+    return replace(workload, baseline_dtype=None)
 
 
 class Reference:
@@ -102,22 +102,19 @@ class Reference:
     def _ask(
         self, states: Sequence[MemberState], stage: CheckStage, scope: CheckScope
     ) -> OutputsChecked:
-        member, log = self._states[0].member, Log()
-        workload = reference_workload(self._states[0])
-        eager = dataclasses.replace(member.cell, fuser=Fuser("eager", "eager"), workload=workload)
+        first, log = self._states[0], Log()
+        eager = first.member.with_cell(fuser=EAGER, workload=reference_workload(first))
         job = CheckOutputs(
             stage=stage,
             scope=scope,
             candidates=tuple(map(_candidate, states)),
-            folder=str(self._states[0].folder),
-            tolerance=eager.tolerance,
-            ignore_outputs=eager.ignore_outputs,
+            folder=str(first.folder),
+            tolerance=eager.cell.tolerance,
+            ignore_outputs=eager.cell.ignore_outputs,
             state_from=self._state_from,
         )
         try:
-            reply = self._host.run_job(
-                dataclasses.replace(member, cell=eager), log, job, OutputsChecked
-            )
+            reply = self._host.run_job(eager, log, job, OutputsChecked)
         except Fault:
             for state in states:
                 state.log.write(log.text().encode())

@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from benchcell_child.contract import messages, profiles
+from benchcell_child.contract import messages
 from benchcell_child.contract.codec import Message
 from benchcell_child.contract.downloads import ModelFound
 from benchcell_child.contract.outcomes import Phase
@@ -41,25 +41,11 @@ class Runner(Protocol):
     def spent_s(self) -> float:
         """How long the child has been running, not counting the time that it was frozen."""
 
-    def prepare(self, request: messages.Prepare) -> messages.Prepared: ...
+    def start_job(self, job: Message, reply: type[Reply]) -> Reply:
+        """Tells the child its cell and its job, and waits for the first reply."""
 
-    def warm_up(self, request: messages.WarmUp) -> messages.WarmedUp: ...
-
-    def take_turn(self, request: messages.TakeTurn) -> messages.Turn: ...
-
-    def time_single_calls(self, request: messages.TimeSingleCalls) -> messages.SingleCallsTimed: ...
-
-    def list_packages(self) -> profiles.PackagesListed: ...
-
-    def trace_lines(self, request: profiles.TraceLines) -> profiles.LinesTraced: ...
-
-    def profile_operators(
-        self, request: profiles.ProfileOperators
-    ) -> profiles.OperatorsProfiled: ...
-
-    def finish(self, request: messages.Finish) -> messages.Finished: ...
-
-    def try_new_values(self, request: messages.TryNewValues) -> messages.NewValuesTried: ...
+    def ask(self, request: Message, reply: type[Reply]) -> Reply:
+        """Sends a further request, and waits for its reply."""
 
     def freeze(self) -> None:
         """Stops the child until its next request, so that it cannot disturb another's turn."""

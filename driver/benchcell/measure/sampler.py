@@ -13,13 +13,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+from benchcell_child.contract.codec import Message
 from benchcell_child.contract.messages import Finish, Finished, Prepare, Prepared, WarmedUp, WarmUp
 from benchcell_child.contract.outcomes import Status
 
 from ..processes.faults import Fault, KeeperLost
 from .member_state import MemberState
 from .memory_budget import MemoryBudget
-from .runner import Host, Progress, Runner
+from .runner import Host, Progress, Reply, Runner
 
 Sample = TypeVar("Sample", covariant=True)
 Subject = TypeVar("Subject", bound=Hashable)
@@ -111,7 +112,7 @@ class Children:
             self.runners[state] = self.host.start_runner(
                 state.member, cache or state.cache, state.log, self._budget, self._progress
             )
-            prepared = self.runners[state].prepare(request)
+            prepared = self.runners[state].start_job(request, Prepared)
         return prepared if state in self.runners else None
 
     @contextlib.contextmanager
@@ -122,18 +123,21 @@ class Children:
             self.cpus = {state: tuple(claimed[:count]) for state, count in threads.items()}
             yield exclusive
 
+    def ask(self, state: MemberState, request: Message, reply: type[Reply]) -> Reply | None:
+        """Lets one child answer a request. Returns None if it failed."""
+        with self.running(state):
+            answer = self.runners[state].ask(request, reply)
+        return answer if state in self.runners else None
+
     def warm_up(self, state: MemberState, calls: int, steady: bool = False) -> WarmedUp | None:
         """Pins a child, and has it make untimed calls. Returns None if it failed."""
-        with self.running(state):
-            reply = self.runners[state].warm_up(WarmUp(self.cpus[state], calls, steady))
-        return reply if state in self.runners else None
+        return self.ask(state, WarmUp(self.cpus[state], calls, steady), WarmedUp)
 
     def finish(self, state: MemberState, request: Finish) -> Finished | None:
         """Returns a child's final report, or None if it failed."""
-        with self.running(state):
-            report = self.runners[state].finish(request)
+        if report := self.ask(state, request, Finished):
             state.sources_seen.update(report.sources.items())
-        return report if state in self.runners else None
+        return report
 
     def end(self) -> None:
         runners, self.runners = list(self.runners.values()), {}

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from benchcell_child.contract.messages import (
     Finish,
+    NewValuesTried,
     Prepare,
     Prepared,
     Recording,
@@ -24,7 +25,7 @@ from ..cells import Comparing, Stopping
 from ..metrics import MEMORY_GATE
 from ..processes.faults import Fault
 from ..processes.scratch import remove_tree
-from ..results.warning_codes import WarningCode
+from ..results.records import WarningCode
 from . import allocator, single_calls, turns
 from .clock_check import ClockCheck
 from .member_state import ChildResult, MemberState
@@ -192,7 +193,7 @@ class TimeProbe:
         state.new_values_fault, runner = None, self._children.runners[state]
         with self._children.running(state):
             try:
-                state.new_values = runner.try_new_values(TryNewValues())
+                state.new_values = runner.ask(TryNewValues(), NewValuesTried)
             except Fault as fault:
                 state.new_values_fault = fault
 
@@ -201,7 +202,7 @@ class TimeProbe:
         now = self._children.host.now
         with self._children.running(state):
             asked_at = now()
-            turn = self._children.runners[state].take_turn(request)
+            turn = self._children.runners[state].ask(request, Turn)
             if problem := self._clocks[state].problem_with(turn, asked_at, now()):
                 raise Fault(Status.ERROR, problem, Phase.MEASURE)
             return turn
@@ -213,9 +214,7 @@ class TimeProbe:
         """Returns the times for percentiles, if any are wanted, of the children that survive."""
 
         def take_turn(state: MemberState, count: int) -> SingleCallsTimed | None:
-            with self._children.running(state):
-                return self._children.runners[state].time_single_calls(TimeSingleCalls(count))
-            return None
+            return self._children.ask(state, TimeSingleCalls(count), SingleCallsTimed)
 
         calls = 0
         if states and not self._recording:

@@ -9,8 +9,7 @@ from benchcell_child.contract.messages import DeviceReport, Quantity
 
 from ..analysis import means, ratios
 from ..processes.machine import cpus
-from ..results.records import Record
-from ..results.warning_codes import WarningCode
+from ..results.records import Record, WarningCode
 from ..units import time_text
 from .member_state import MemberState
 

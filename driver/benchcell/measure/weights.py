@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from benchcell_child.contract.downloads import FindModel, ModelFound
 from benchcell_child.contract.outcomes import Phase, Status
-from benchcell_child.contract.workload import Fuser
 
-from ..cells import Member
+from ..cells import EAGER, Member
 from ..processes.faults import Fault
 from ..processes.log import Log
 from .member_state import MemberState
@@ -36,8 +34,8 @@ class ModelFinder:
             workload.wants_real_weights,
         )
         if key not in self._found:
-            cell = replace(member.cell, fuser=Fuser("eager", "eager"), memory_limit_bytes=None)
-            plain = replace(member, cell=replace(cell, timeout_s=max(cell.timeout_s, _LIMIT_S)))
+            limit_s = max(member.cell.timeout_s, _LIMIT_S)
+            plain = member.with_cell(fuser=EAGER, memory_limit_bytes=None, timeout_s=limit_s)
             found = self._host.run_job(plain, log, FindModel(download=False), ModelFound)
             self._found[key] = self._download(plain, log) if found.download_may_help else found
         return self._found[key]
@@ -74,6 +72,4 @@ def settle_weights(states: Sequence[MemberState], host: Host, progress: Progress
             missing = found.problem
             host.notice(f"{workload.model} gets random weights, because {missing}")
     for state in states if missing else ():
-        cell = state.member.cell
-        cell = replace(cell, workload=replace(cell.workload, missing_weights=missing))
-        state.member = replace(state.member, cell=cell)
+        state.member = state.member.with_workload(missing_weights=missing)

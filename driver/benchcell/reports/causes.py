@@ -39,16 +39,16 @@ def heading(causes: Sequence[Cause]) -> str:
 
 def text(cause: Cause) -> str:
     """Describes a cause, as in `model.py:9: aten::mm +1.20 ms (+1.10 ms to +1.30 ms), ...`."""
-    low, high = map(_signed, cause.delta_interval)
+    low, high = map(units.time_change_text, cause.delta_interval)
     title = _NAMES.get(cause.kind, cause.name)
     start = f"{cause.location}: " if cause.location else ""
     facts = [
-        _cut(cause.name) if cause.kind in _NAMES else None,
+        units.cut(cause.name, _LONGEST_NAME) if cause.kind in _NAMES else None,
         _change("calls", _count(cause.base_calls), _count(cause.head_calls)),
         _change("inputs", cause.base_shapes, cause.head_shapes),
         cause.detail,
     ]
-    numbers = f"{_signed(cause.delta_s)} ({low} to {high}), {cause.share:.0%}"
+    numbers = f"{units.time_change_text(cause.delta_s)} ({low} to {high}), {cause.share:.0%}"
     return "; ".join([f"{start}{title} {numbers}", *filter(None, facts)])
 
 
@@ -94,14 +94,6 @@ def _command(saved: SavedRun | SavedComparison, cell_ids: Sequence[str]) -> str 
     if not isinstance(request, RunRequest | CompareRequest) or request.profile or not cell_ids:
         return None
     return escape_controls(saved.rerun(*cell_ids[:_MOST_CELLS_IN_A_COMMAND], profile=True))
-
-
-def _cut(name: str) -> str:
-    return name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}..."
-
-
-def _signed(seconds: float) -> str:
-    return f"{'-' if seconds < 0 else '+'}{units.time_text(abs(seconds))}"
 
 
 def _count(calls: float | None) -> str | None:

@@ -13,7 +13,7 @@ from .. import units
 from ..cells import Member
 from ..metrics import THROUGHPUT
 from ..results.fastest import Fastest
-from ..results.records import Record, Status
+from ..results.records import Record, Status, is_fragile
 from ..results.saved import SavedFastest
 from ..search.ways import choices
 from . import accuracy, cells, run, run_charts, summary
@@ -124,7 +124,7 @@ def sentences(answer: Fastest, records: Sequence[Record]) -> list[str]:
     random_weights = _on_random_weights(ways.values())
     if answer.fuser is None:
         why = "none works, or could be shown to be right"
-        if any(map(choices.is_fragile, ways.values())):
+        if any(map(is_fragile, ways.values())):
             why = "those that work are fragile, or reduce precision"
         elif answer.baseline_fuser:
             why = "those that work reduce precision"
@@ -224,7 +224,7 @@ def outcome(record: Record, answer: Fastest) -> str:
         return "ties"
     if record.status is not Status.OK:
         return str(record.status)
-    if choices.is_fragile(record):
+    if is_fragile(record):
         return "fragile"
     speedup = choices.speedup_of(record, answer.baseline_fuser or "")
     if speedup is None:

@@ -12,9 +12,8 @@ from ..analysis.verdicts import is_new_and_failing, is_time_open, notable_change
 from ..metrics import GATE_METRICS, MEAN_GATE, OUTPUT_GATE
 from ..results.comparisons import REGRESSIONS, Comparison, Verdict
 from ..results.metric_changes import MetricVerdict
-from ..results.records import Record
+from ..results.records import Record, WarningCode
 from ..results.saved import gap_text
-from ..results.warning_codes import WarningCode
 from ..units import change_text, count_text
 from .accuracy import with_random_weights
 from .document import Tone

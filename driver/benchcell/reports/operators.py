@@ -2,44 +2,49 @@
 
 from __future__ import annotations
 
-import dataclasses
+import json
+from dataclasses import replace
+
+from benchcell_child.contract.profiles import HOST_PREFIX
 
 from .. import units
 from ..cells import PROFILE
 from ..results.comparisons import OperatorChange
-from ..results.operators import OPERATORS_FILE, costs
 from ..results.records import Measured
 from .document import Column, Row, Table
 from .formats.table import fitted
 
+_OPERATORS_FILE = "operators.json"
 _MOST_ROWS = 30
 
 
 def with_operator_table(result: Measured) -> Measured:
     """Adds operators.txt, a table of the slowest operators, to a result that has a profile."""
     profile, time_s = result.files.get(PROFILE, {}), result.record.time_s
-    if time_s is None or OPERATORS_FILE not in profile:
+    if time_s is None or _OPERATORS_FILE not in profile:
         return result
-    ranked = sorted(costs(profile, time_s).items(), key=lambda item: -item[1].seconds)
+    # The profiler slows a call down, so only its shares are used.
+    operators = json.loads(profile[_OPERATORS_FILE])
+    inside = sum(one["share"] for one in operators if not one["name"].startswith(HOST_PREFIX))
+    operators.append({"name": "(outside any operator)", "share": max(1 - inside, 0), "calls": 0})
     rows = [
         {
-            "operator": name,
-            "own time a call": units.time_text(cost.seconds),
-            "share": f"{cost.seconds / time_s:.1%}",
-            "calls": f"{cost.calls:g}" if cost.calls else "",
+            "operator": one["name"],
+            "own time a call": units.time_text(one["share"] * time_s),
+            "share": f"{one['share']:.1%}",
+            "calls": f"{one['calls']:g}" if one["calls"] else "",
         }
-        for name, cost in ranked[:_MOST_ROWS]
+        for one in sorted(operators, key=lambda one: -one["share"])[:_MOST_ROWS]
     ]
     columns = [Column(title, is_text=title == "operator", spare=0) for title in rows[0]]
     lines = fitted(Table(columns, list(map(Row, rows))))
     profile = {**profile, "operators.txt": "\n".join(lines) + "\n"}
-    return dataclasses.replace(result, files={**result.files, PROFILE: profile})
+    return replace(result, files={**result.files, PROFILE: profile})
 
 
 def change_text(change: OperatorChange) -> str:
     """Describes an operator's change, as in `aten::mm +1.20 ms (calls 2 -> 3)`."""
-    added_s = change.head_s - change.base_s
-    text = f"{change.name} {'-' if added_s < 0 else '+'}{units.time_text(abs(added_s))}"
+    text = f"{change.name} {units.time_change_text(change.head_s - change.base_s)}"
     if change.base_calls != change.head_calls:
         text += f" (calls {change.base_calls:g} -> {change.head_calls:g})"
     return text

@@ -36,7 +36,8 @@ def graph_breaks(record: Record) -> int:
 def footnotes(record: Record) -> list[str]:
     """Returns graph breaks, a variant's own axes, what the check left out, and waits for a CPU."""
     reasons = (record.evidence or {}).get("graph_break_reasons") or []
-    texts = [f"graph break: {_cut(reason)}" for reason in reasons[:_MOST_BREAKS_LISTED]]
+    listed = reasons[:_MOST_BREAKS_LISTED]
+    texts = [f"graph break: {units.cut(reason, _LONGEST_BREAK)}" for reason in listed]
     if len(reasons) > _MOST_BREAKS_LISTED:
         unlisted = max(graph_breaks(record), len(reasons)) - _MOST_BREAKS_LISTED
         more = units.count_text(unlisted, "more graph break")
@@ -70,7 +71,3 @@ def _differ(own: Latency, wall: Latency) -> bool:
     """Whether waiting changed a percentile. One call's wait changes the maximum on any machine."""
     pairs = list(zip(percentiles(own).values(), percentiles(wall).values()))
     return any(wall_s > _WAITING_SHOWS * own_s for own_s, wall_s in pairs[:-1] or pairs)
-
-
-def _cut(reason: str) -> str:
-    return reason if len(reason) <= _LONGEST_BREAK else f"{reason[:_LONGEST_BREAK]}..."

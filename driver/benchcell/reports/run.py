@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from statistics import geometric_mean
 
 from .. import units
-from ..results.records import Record, Status
+from ..results.records import Record, Status, is_unchecked
 from ..results.saved import SavedFastest, SavedNothing, SavedRun, gap_text
 from . import accuracy, causes, cells, run_charts, summary
 from .document import (
@@ -132,7 +132,7 @@ def _who_wins_where(groups: Sequence[Sequence[Record]], winners: set[str]) -> Se
         if record.status is not Status.OK:
             tone = tone_of(record.status)
             return Entry(record.status, tone=tone, hint=record.reason or "", cells=ids)
-        if summary.is_unchecked(record):
+        if is_unchecked(record):
             return Entry(time, small="unchecked", cells=ids)
         return Entry(
             units.ratio_text(record.speedup) or time,

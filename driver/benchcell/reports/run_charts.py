@@ -74,7 +74,7 @@ def _of_metric(metric: metrics.Metric, records: Sequence[Record]) -> Section:
         bars.append(_bar(record, value, metric.text_of(record), remark))
     # Each model names its own items.
     chart = BarChart(bars, metric.unit.removeprefix("items"), _spans_decades(metric))
-    better = "Lower" if metric.direction is metrics.Direction.LOWER_IS_BETTER else "Higher"
+    better = "Higher" if metric.higher_is_better else "Lower"
     return Section(sentence(metric.label), [chart], f"{metric.chart_note} {better} is better.")
 
 

@@ -7,8 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TypeVar
 
 from ..ids import AXIS_DEFAULTS, written
-from ..results.records import Record, Status
-from ..results.warning_codes import WarningCode
+from ..results.records import Record, Status, is_unchecked
 from ..search.ways.choices import may_win
 from .accuracy import with_random_weights
 from .document import Mean
@@ -47,10 +46,6 @@ def grouped(items: Iterable[_Item], key: Callable[[_Item], str]) -> dict[str, li
 def by_group(records: Iterable[Record]) -> list[list[Record]]:
     """Collects the records that differ only in fuser."""
     return list(grouped(records, lambda record: record.group).values())
-
-
-def is_unchecked(record: Record) -> bool:
-    return any(warning.code == WarningCode.UNCHECKED for warning in record.warnings)
 
 
 def _ranked(group: Sequence[Record]) -> list[Record]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -280,3 +281,22 @@ class MergeRequest(Saves):
     folders: tuple[Path, ...] = option(
         "DIR", "each shard's --out", Form.SEVERAL, flag=None, read=Path, is_required=True
     )
+
+
+SAVED_KINDS: dict[str, type[LongRequest]] = {
+    kind.command: kind for kind in (RunRequest, FastestRequest, CompareRequest, BisectRequest)
+}
+
+
+def to_data(request: LongRequest) -> dict[str, Any]:
+    """Returns the command's name, and each option that was given by its Python keyword."""
+    return {"command": request.command, **request.to_keywords()}
+
+
+def from_data(data: Mapping[str, Any]) -> LongRequest | None:
+    """Returns None for a request that is damaged, or that only a later release can make."""
+    keywords = dict(data)
+    try:
+        return SAVED_KINDS[keywords.pop("command")].from_keywords(keywords)
+    except (KeyError, TypeError, InputError):
+        return None

@@ -14,7 +14,7 @@ from typing import Any, ClassVar, TypeVar
 
 from ..errors import InputError, nearest
 from ..manifest.overrides import Overrides
-from ..manifest.settings import settings_with_flags
+from ..manifest.settings import SETTINGS
 
 AnyRequest = TypeVar("AnyRequest", bound="Request")
 
@@ -179,12 +179,13 @@ def _setting_options(comparing: bool) -> list[Option]:
     return [
         Option(
             help=setting.description,
-            metavar=flag.metavar,
+            metavar=setting.flag.metavar,
             form=Form.REPEATED,
             flag=setting.option,
             section="settings (each replaces the manifest's value)",
             field="overrides",
             setting=setting.name,
         )
-        for setting, flag in settings_with_flags(comparing)
+        for setting in SETTINGS
+        if setting.flag and (comparing or not setting.flag.comparisons_only)
     ]

@@ -6,9 +6,8 @@ standard library: msgspec's parser refuses lone surrogates, which a reason or a 
 
 from __future__ import annotations
 
-import dataclasses
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from ..masking import masked_data
@@ -48,7 +47,7 @@ def comparison_from_json(data: object) -> Comparison:
     _require_possible_numbers(comparison)
     for change in comparison.metrics.values():
         _require_possible_numbers(change)
-    return dataclasses.replace(
+    return replace(
         comparison,
         base=comparison.base and _completed(comparison.base, line["base"]),
         head=comparison.head and _completed(comparison.head, line["head"]),
@@ -94,7 +93,7 @@ def _completed(record: Record, line: dict[str, Any]) -> Record:
         raise ValueError("its log is not a path")
     names = [name for name in ("accuracy", "evidence", "machine") if line.get(name)]
     whole = {name: line[name] | getattr(record, name) for name in names}
-    return dataclasses.replace(record, **whole)
+    return replace(record, **whole)
 
 
 def _require_possible_numbers(holder: object) -> None:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ..errors import InputError
@@ -31,7 +31,7 @@ def read_folders(paths: Sequence[Path], notice: Callable[[str], None]) -> list[S
     for folder, parent in _without_repeats(found):
         if _has_results(folder) or not (parent or (is_among_results and _was_started(folder))):
             read = read_among_others if is_among_results and _has_results(folder) else read_saved
-            saved.append(dataclasses.replace(read(folder, notice), parent=parent))
+            saved.append(replace(read(folder, notice), parent=parent))
         else:
             saved.append(SavedNothing(folder, read_info(folder), parent=parent))
     return saved

@@ -7,14 +7,13 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from benchcell_child.contract.catalogue import split_file_reference
+from benchcell_child.contract.messages import Build
 from benchcell_child.contract.paths import file_digest
 
 from ..cells import Cell, Group, Member, Stopping
 from ..manifest.plan.hashing import HashedFields
-from ..processes.machine.description import build_facts
 from ..processes.machine.environment import torch_variables
 from ..version import code_digest
 from .records import Measured
@@ -32,13 +31,12 @@ def fingerprint(
     member: Member,
     baseline: Member,
     stopping: Stopping,
-    build: Mapping[str, Any] | None,
+    build: Build | None,
     sources: Mapping[str, str],
 ) -> str:
     """Hashes a cell's settings, its source files, and the versions that ran it.
 
-    `build` holds the versions of torch, Python and other libraries. `sources` holds a digest of
-    each of the user's files that the child imported or read.
+    `sources` holds a digest of each of the user's files that the child imported or read.
     """
     hashed = HashedFields()
     settings = [
@@ -50,7 +48,7 @@ def fingerprint(
     ]
     # A skipped cell has no child to report its files, so add those that the manifest names.
     files = {**{path: file_digest(path) for path in named_files_of(member.cell)}, **sources}
-    return "-".join(map(_hash, (settings, files, build)))
+    return "-".join(map(_hash, (settings, files, hashed.of(build))))
 
 
 def with_fingerprints(group: Group, results: Sequence[Measured]) -> list[Measured]:
@@ -60,8 +58,8 @@ def with_fingerprints(group: Group, results: Sequence[Measured]) -> list[Measure
     """
     member_of, updated = {member.cell.id: member for member in group.members}, []
     for result in results:
-        member, build = member_of[result.record.id], build_facts(result.build)
-        value = fingerprint(member, group.members[0], group.stopping, build, result.sources)
+        member = member_of[result.record.id]
+        value = fingerprint(member, group.members[0], group.stopping, result.build, result.sources)
         updated.append(replace(result, record=replace(result.record, fingerprint=value)))
     return updated
 
@@ -69,7 +67,7 @@ def with_fingerprints(group: Group, results: Sequence[Measured]) -> list[Measure
 def side_fingerprint(
     member: Member,
     stopping: Stopping,
-    build: Mapping[str, Any] | None,
+    build: Build | None,
     sources: Mapping[str, str],
     tree_version: object,
 ) -> str:
@@ -83,7 +81,8 @@ def side_fingerprint(
     without_tree = replace(member, side=replace(side, tree=None))
     settings = [hashed.of(without_tree), hashed.of(stopping), torch_variables(), code_digest()]
     named_files = [file_digest(path) for path in named_files_of(member.cell)]
-    parts = (settings, [named_files, sources], [build, _installed(side.python)], tree_version)
+    versions = [hashed.of(build), _installed(side.python)]
+    parts = (settings, [named_files, sources], versions, tree_version)
     root = json.dumps(side.tree.root)[1:-1]
     texts = (json.dumps(part, sort_keys=True).replace(root, "{tree}") for part in parts)
     return "-".join(map(_hash, texts))

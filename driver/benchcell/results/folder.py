@@ -35,7 +35,7 @@ FASTEST = "fastest.json"
 SUMMARY = "summary.md"
 _OUTPUTS = (RESULTS, COMPARISON, BISECT)
 _WRITTEN_ANEW = (RUN, SUMMARY, FASTEST)
-_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextlib.contextmanager
@@ -48,7 +48,7 @@ def _writing(path: Path, opening: bool = False) -> Iterator[None]:
         with signals.deferred():
             yield
     except OSError as error:
-        if opening and error.errno not in _DISK_FULL:
+        if opening and error.errno not in DISK_FULL:
             raise InputError(
                 f"cannot write to {path}: {error.strerror}; choose another folder with --out"
             ) from None
@@ -60,6 +60,21 @@ def _describes_a_run(file: Path) -> bool:
     with contextlib.suppress(OSError, ValueError, TypeError):
         return "benchcell" in json.loads(file.read_bytes())
     return False
+
+
+def write_atomically(path: Path, parts: Iterable[bytes]) -> None:
+    """Replaces a file, so that a crash leaves either the old content or the new."""
+    draft = path.with_name(f".benchcell-{os.getpid()}.draft")
+    try:
+        with draft.open("wb") as file:
+            file.writelines(parts)
+            file.flush()
+            os.fsync(file.fileno())
+        with contextlib.suppress(OSError):  # there may be no earlier file, or no permissions here
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _new_default() -> Path:
@@ -196,22 +211,15 @@ class Folder:
         os.close(self._lock)
 
     def replace(self, name: str, lines: Iterable[str]) -> None:
-        """Replaces a file atomically: a crash leaves either the old content or the new.
+        """Replaces a file atomically.
 
         Secrets are masked in each of `lines` on its own, so a .json file must come as one.
         """
         self.require_intact()
-        draft = self.path / f".{name}.draft"
         with _writing(self.path / name):
-            try:
-                with draft.open("w", encoding="utf-8") as file:
-                    file.writelines(masking.masked_file(name, text) for text in lines)
-                    file.flush()
-                    os.fsync(file.fileno())
-                draft.replace(self.path / name)
-                self._note_size(name)
-            finally:
-                draft.unlink(missing_ok=True)
+            texts = (masking.masked_file(name, text) for text in lines)
+            write_atomically(self.path / name, (text.encode() for text in texts))
+            self._note_size(name)
 
     def set_aside(self, lines: Sequence[str]) -> None:
         """Adds results to dropped.jsonl. Once it returns, they may leave their own file."""
@@ -264,10 +272,6 @@ class Folder:
         with _writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(masking.masked_file(name, text), encoding="utf-8", errors="replace")
-
-    def has_files(self, kind: str, record: Record) -> bool:
-        """Whether an extra pass of this kind has saved files for the cell."""
-        return files_of(self.path, kind, record).is_dir()
 
     def copy_files(self, record: Record, source: Path) -> None:
         """Copies a cell's saved files from another folder, but follows no link out of it."""

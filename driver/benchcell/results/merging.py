@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import dataclasses
 import itertools
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..errors import InputError
 from ..manifest.plan.shards import Shard
 from ..units import count_text
 from .comparisons import Comparison
-from .fastest import Fastest, read_fastest
+from .fastest import Fastest
 from .records import Record
 from .run_info import MergedShard, RunInfo
-from .saved import Saved
+from .saved import Saved, SavedFastest
 
 _MOST_MISSING_NAMED = 20
 
@@ -50,11 +49,11 @@ class Merger:
         if self.is_comparison:
             shard_line = _shard_of(self.shards[0]).header_line
             header[:0] = [line for line in first.header or () if line != shard_line]
-            first = dataclasses.replace(first, strict=any(info.strict for info in infos))
+            first = replace(first, strict=any(info.strict for info in infos))
         elif first.planned_cases is not None:
             cases = sum(info.planned_cases or 0 for info in infos)
-            first = dataclasses.replace(first, planned_cases=cases)
-        return dataclasses.replace(
+            first = replace(first, planned_cases=cases)
+        return replace(
             first,
             shard=None,
             jobs=max(info.jobs or 1 for info in infos),
@@ -123,8 +122,8 @@ def _is_search(saved: Saved) -> bool:
     return saved.info.planned_cases is not None
 
 
-def _answers(saved: Saved) -> list[Fastest]:
-    return read_fastest(saved.folder, lambda _: None) or []
+def _answers(saved: Saved) -> Sequence[Fastest]:
+    return saved.fastest if isinstance(saved, SavedFastest) else ()
 
 
 def _reference(folders: Sequence[Saved]) -> Saved:

@@ -7,7 +7,6 @@ import errno
 import hashlib
 import os
 import re
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,10 +14,19 @@ from pathlib import Path
 from .. import signals
 from ..errors import InputError, MachineError
 from ..masking import masked_output
-from .folder import BISECT, COMPARISON, DROPPED, FASTEST, RESULTS, RUN, SUMMARY
+from .folder import (
+    BISECT,
+    COMPARISON,
+    DISK_FULL,
+    DROPPED,
+    FASTEST,
+    RESULTS,
+    RUN,
+    SUMMARY,
+    write_atomically,
+)
 
 _SAVED_NAMES = (RESULTS, COMPARISON, BISECT, RUN, DROPPED, FASTEST)
-_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _MOST_BYTES_READ = 16 * 2**20
 # People add to code and to Markdown. So those end with a checksum, in a comment.
 _SEALS = {b'"""': b"\n# benchcell checksum %s\n", b"###": b"\n<!-- benchcell checksum %s -->\n"}
@@ -105,17 +113,7 @@ def _replace(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.exists() and not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-    draft = path.with_name(f".benchcell-{os.getpid()}.draft")
-    try:
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        with contextlib.suppress(OSError):  # there may be no earlier file, or no permissions here
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_atomically(path, [data])
 
 
 @contextlib.contextmanager
@@ -123,5 +121,5 @@ def _writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        kind = MachineError if error.errno in _DISK_FULL else InputError
+        kind = MachineError if error.errno in DISK_FULL else InputError
         raise kind(f"--output: cannot write to {path}: {error.strerror}") from None

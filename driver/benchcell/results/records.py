@@ -6,16 +6,43 @@ A new field needs a default, so that older files still open.
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from benchcell_child.contract.messages import Build, Provenance
 from benchcell_child.contract.outcomes import Status as Status
+from benchcell_child.contract.outcomes import Word
 
 from .causes import Cause
 from .metric_changes import MetricChange
 
 FORMAT = 1
+
+
+class WarningCode(Word):
+    """The `code` of a warning in a record. docs/results.md explains each one."""
+
+    MUTATES_INPUTS = "mutates-inputs"
+    DENORMALS = "denormals"
+    NONDETERMINISTIC = "nondeterministic"
+    NO_OUTPUT = "no-output"
+    NOT_EAGER = "not-eager"
+    UNCHECKED = "unchecked"
+    UNSTABLE = "unstable"
+    IMPRECISE = "imprecise"
+    OVERSUBSCRIBED = "oversubscribed"
+    NOT_INTERLEAVED = "not-interleaved"
+    PAGE_FAULTS = "page-faults"
+    NOT_FINITE = "not-finite"
+    FRAGILE = "fragile"
+    UNFINISHED = "unfinished"
+    CACHED = "cached"
+    UNEVEN = "uneven"
+    LAUNCH_BOUND = "launch-bound"
+    THROTTLED = "throttled"
+    DEVICE_SHARED = "device-shared"
+    DEVICE_FULL = "device-full"
 
 
 @dataclass(frozen=True)
@@ -147,6 +174,24 @@ class Record:
     group_times_s: tuple[float, float] | None = None  # of its fast and its slow processes
     speedup_allocator: str | None = None  # set if the speed-up was not taken under `allocator`
     wall_latency: Latency | None = None  # with the time that other processes had the CPU
+
+
+def has_warning(record: Record | None, code: WarningCode) -> bool:
+    return record is not None and any(warning.code == code for warning in record.warnings)
+
+
+def machine_fact(records: Iterable[Record | None], key: str) -> str:
+    """Lists the values of one fact about the machine. A run on a cluster can have several."""
+    values = (record.machine.get(key) for record in records if record and record.machine)
+    return ", ".join(sorted({str(value) for value in values if value}))
+
+
+def is_unchecked(record: Record) -> bool:
+    return has_warning(record, WarningCode.UNCHECKED)
+
+
+def is_fragile(record: Record) -> bool:
+    return has_warning(record, WarningCode.FRAGILE)
 
 
 @dataclass(frozen=True)

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from benchcell_child.contract.messages import Build
 from benchcell_child.contract.outcomes import SkippedBy
 
-from ..cells import Group, Member
+from ..cells import Group, Member, cell_ids
 from ..errors import InputError
 from ..manifest.plan.filters import narrowed
-from ..processes.machine.description import build_facts
 from .comparisons import Comparison
 from .file_versions import current_digests
 from .fingerprint import fingerprint, what_changed
@@ -75,15 +74,11 @@ def resume(
     return Resumption(kept, to_run, reasons)
 
 
-def cell_ids(groups: Iterable[Group]) -> list[str]:
-    return [member.cell.id for group in groups for member in group.members]
-
-
 def what_changed_in(group: Group, saved: Mapping[str, Record], build_of: BuildOf) -> str | None:
     """Says what has changed since any of the group's saved records was measured."""
     for member in group.members:
         if record := saved.get(member.cell.id):
-            build = build_facts(None if member.skip else build_of(member))
+            build = None if member.skip else build_of(member)
             sources = current_digests(record)
             now = fingerprint(member, group.members[0], group.stopping, build, sources)
             if changed := what_changed(record.fingerprint, now):

@@ -16,8 +16,7 @@ from ..manifest.plan.shards import Shard
 from ..masking import masked_data
 from ..processes.machine import description
 from ..processes.machine.environment import is_recordable, torch_variables
-from ..requests.commands import LongRequest
-from ..requests.saved import from_data
+from ..requests.commands import LongRequest, from_data
 from ..version import __version__, code_digest
 from . import upgrade
 from .folder import RUN

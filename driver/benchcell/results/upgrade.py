@@ -24,8 +24,8 @@ from benchcell_child.contract.outcomes import ReasonCode
 
 from ..cells import FuserKind
 from ..ids import GroupIds
+from ..requests.commands import SAVED_KINDS
 from ..requests.options import Form
-from ..requests.saved import SAVED_KINDS
 from .folder import COMPARISON, RESULTS
 
 _DAMAGE = (AttributeError, LookupError, TypeError, ValueError)

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import os
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +50,7 @@ class Pair:
 
     def measured_with(self, **changes: Any) -> Pair:
         """Returns the pair with some fields of its stopping rule changed."""
-        return dataclasses.replace(self, stopping=dataclasses.replace(self.stopping, **changes))
+        return replace(self, stopping=replace(self.stopping, **changes))
 
     def only_for(self, metric: str, threshold: float | None = None) -> Pair:
         """Returns the pair as it is measured to decide one metric, and to spend nothing on others.
@@ -59,7 +58,7 @@ class Pair:
         `metric` is `time`, which includes the mean, or a name in `GATE_METRICS`. `threshold`
         replaces that metric's own.
         """
-        pair = dataclasses.replace(self, stopping=Bisecting(**vars(self.stopping), metric=metric))
+        pair = replace(self, stopping=Bisecting(**vars(self.stopping), metric=metric))
         if metric not in GATE_METRICS:
             gates = tuple(filter(None, [self.stopping.gate_on("mean")]))
             return pair.measured_with(gates=gates, threshold=threshold or self.threshold)
@@ -142,13 +141,13 @@ class PairPlanner:
             raise Untestable(str(error)) from None
         benchmarks = self._read_benchmarks(paths)
         readable = [benchmark for benchmark in benchmarks if isinstance(benchmark, Benchmark)]
-        tree = dataclasses.replace(tree, borrowed=paths.borrowed)
+        tree = replace(tree, borrowed=paths.borrowed)
         holds_torch = _may_hold_torch(tree)
         members, benchmark_of = {}, {}
         groups = expansion.expand_each(readable, python, usable_count(), self._notice_once)
         for benchmark, group in groups:
             for member in group.members:
-                side = dataclasses.replace(
+                side = replace(
                     member.side,
                     tree=tree,
                     tree_holds_torch=holds_torch,

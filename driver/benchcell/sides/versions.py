@@ -5,17 +5,16 @@ A checkout is in another temp folder each time, so nothing here depends on where
 
 from __future__ import annotations
 
-import dataclasses
 import json
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from benchcell_child.contract.paths import bytes_digest, is_inside
 
 from ..cells import Group, Member
 from ..manifest.plan import shards
-from ..processes.machine.description import build_facts
 from ..results.comparisons import Comparison
 from ..results.file_versions import current_digests, only_code
 from ..results.fingerprint import side_fingerprint, what_changed
@@ -49,16 +48,12 @@ class SideVersions:
             paths = (path for path in result.sources if not _is_checked_out(member, path))
             sources = {_in_tree(member, path): result.sources[path] for path in paths}
             processes = tuple(
-                dataclasses.replace(child, sources=tuple(sorted(sources)) if child.sources else ())
+                replace(child, sources=tuple(sorted(sources)) if child.sources else ())
                 for child in result.record.processes
             )
-            fingerprint = side_fingerprint(
-                member, pair.stopping, build_facts(result.build), sources, tree
-            )
-            record = dataclasses.replace(
-                result.record, processes=processes, fingerprint=fingerprint
-            )
-            stamped.append(dataclasses.replace(result, record=record))
+            fingerprint = side_fingerprint(member, pair.stopping, result.build, sources, tree)
+            record = replace(result.record, processes=processes, fingerprint=fingerprint)
+            stamped.append(replace(result, record=record))
         return stamped
 
     def what_changed(self, pair: Pair, line: Comparison, build_of: BuildOf) -> str | None:
@@ -68,7 +63,7 @@ class SideVersions:
         for (member, tree), record in zip(
             self._members(pair), filter(None, (line.base, line.head))
         ):
-            build = build_facts(None if member.skip else build_of(member))
+            build = None if member.skip else build_of(member)
             sources = current_digests(record, _root(member))
             now = side_fingerprint(member, pair.stopping, build, sources, tree)
             if changed := what_changed(record.fingerprint, now):
@@ -82,7 +77,7 @@ class SideVersions:
         groups = [Group(tuple(map(_portable, pair.members)), pair.stopping) for pair in pairs]
         shard, _ = shards.take(groups, index, count)
         facts = json.dumps([shard.plan, self._trees, self._pythons], sort_keys=True)
-        shard = dataclasses.replace(shard, plan=bytes_digest(facts.encode()))
+        shard = replace(shard, plan=bytes_digest(facts.encode()))
         return shard, [pair for pair in pairs if pair.id in shard.cells]
 
     def _members(self, pair: Pair) -> list[tuple[Member, object]]:
@@ -143,7 +138,7 @@ def _in_tree(member: Member, path: str) -> str:
 def _portable(member: Member) -> Member:
     """Takes the tree's folder out of the member's variables, which a shard's digest covers."""
     env = tuple((name, value.replace(_root(member), "{tree}")) for name, value in member.side.env)
-    return dataclasses.replace(member, side=dataclasses.replace(member.side, env=env))
+    return replace(member, side=replace(member.side, env=env))
 
 
 def _portable_interpreter(python: str) -> str:

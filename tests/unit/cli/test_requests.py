@@ -5,8 +5,8 @@ import json
 import pytest
 
 from benchcell.cli.dispatch import COMMANDS, parse
+from benchcell.requests.commands import SAVED_KINDS, from_data, to_data
 from benchcell.requests.options import Form
-from benchcell.requests.saved import SAVED_KINDS, from_data, to_data
 from benchcell.results.run_info import read_info
 
 VALUES = {"jobs": "3", "shard": "1/2", "build_timeout": "5m"}

@@ -10,9 +10,8 @@ from benchcell.errors import InputError, InterpreterNeedsTree
 from benchcell.manifest.overrides import Overrides
 from benchcell.manifest.plan.expansion import expand
 from benchcell.manifest.plan.filters import select
-from benchcell.manifest.settings import settings_with_flags
 from benchcell.manifest.targets import load_targets
-from benchcell.requests.commands import RunRequest
+from benchcell.requests.commands import CompareRequest, RunRequest
 
 
 def cells(overrides):
@@ -21,13 +20,13 @@ def cells(overrides):
 
 
 def test_only_comparisons_have_a_threshold_flag():
-    with_threshold = {setting.option for setting, _ in settings_with_flags(comparing=True)}
-    without = {setting.option for setting, _ in settings_with_flags(comparing=False)}
+    with_threshold = {option.flag for option in CompareRequest.options() if option.setting}
+    without = {option.flag for option in RunRequest.options() if option.setting}
     assert with_threshold - without == {"--threshold", "--gate"}
 
 
 def test_help_shows_each_default_as_a_user_would_type_it():
-    texts = {setting.name: setting.description for setting, _ in settings_with_flags(True)}
+    texts = {option.setting: option.help for option in CompareRequest.options()}
     defaults = {"timeout": "5m", "budget": "30s", "precision": "2%", "threshold": "5%"}
     for name, default in defaults.items():
         assert texts[name].endswith(f"(default {default})")

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import dataclasses
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from benchcell_child.contract.outcomes import Word
 
@@ -63,7 +62,7 @@ class Change:
         return (self.size > 0) != self.track.higher_is_better
 
     def with_remark(self, remark: str) -> Change:
-        return dataclasses.replace(self, remarks=(*self.remarks, remark))
+        return replace(self, remarks=(*self.remarks, remark))
 
 
 def changes_of(series: Series, nights: Sequence[Night]) -> list[Change]:
@@ -105,13 +104,13 @@ class _Reader:
         is_clear = not low <= 1 <= high and abs(reading.value) > 3 * scatter
         if night.base is None or not is_clear or not self._matters(shift):
             return []
-        change = dataclasses.replace(self._change(Kind.OFFSET, shift), since=None, good=night.base)
+        change = replace(self._change(Kind.OFFSET, shift), since=None, good=night.base)
         return [change.with_remark(_TOO_NOISY)]
 
     def _takes_back(self, step: Shift, other: Shift) -> bool:
         if not other.is_step or other.start != step.end:
             return False
-        left = dataclasses.replace(step, size=step.size + other.size)
+        left = replace(step, size=step.size + other.size)
         is_chance = abs(left.size) < min(
             abs(step.size) / 2, 2 * math.hypot(step.error, other.error)
         )
@@ -168,7 +167,7 @@ class _Reader:
             change = change.with_remark(_TOO_NOISY)
         elif is_fixed:
             change = change.with_remark("the first night with this base already shows it")
-        yield dataclasses.replace(change, since=None, good=base)
+        yield replace(change, since=None, good=base)
 
 
 def _total(shifts: Sequence[Shift]) -> Shift:

@@ -7,9 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ...results.comparisons import Verdict
-from ...results.records import Status
+from ...results.records import Status, is_unchecked
 from ...results.saved import Saved, SavedComparison
-from ...results.warning_codes import WarningCode
 from ...units import count_text
 from . import commands
 from .nights import Night, Version
@@ -40,7 +39,7 @@ def state_of(night: Night, cell: str) -> str | None:
         if line.verdict is Verdict.ADDED or line.base is None:
             return "not in the base"
         return f"{line.base.status} on the base"
-    if not line and any(warning.code == WarningCode.UNCHECKED for warning in record.warnings):
+    if not line and is_unchecked(record):
         return "unchecked"
     return None
 

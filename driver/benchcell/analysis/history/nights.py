@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from ...results.comparisons import Comparison
-from ...results.records import Record
+from ...results.records import Record, machine_fact
 from ...results.run_info import RunInfo, SavedSide
 from ...results.saved import Saved, SavedComparison, SavedNothing
 from ...results.upgrade import whole_hashes
@@ -68,11 +68,11 @@ class Night:
 
     @functools.cached_property
     def torch(self) -> str:
-        return _fact(self.records.values(), "torch")
+        return machine_fact(self.records.values(), "torch")
 
     @functools.cached_property
     def hardware(self) -> str:
-        facts = (_fact(self.records.values(), key) for key in ("cpu", "accelerator"))
+        facts = (machine_fact(self.records.values(), key) for key in ("cpu", "accelerator"))
         return " with ".join(filter(None, facts))
 
     def has_failed(self, cell: str) -> bool:
@@ -84,11 +84,6 @@ class Night:
 
 def _lines(folders: Sequence[Saved], kind: type[_Line]) -> list[_Line]:
     return [line for saved in folders for line in saved.lines if isinstance(line, kind)]
-
-
-def _fact(records: Iterable[Record | None], key: str) -> str:
-    values = {record.machine.get(key) for record in records if record and record.machine}
-    return ", ".join(sorted(str(value) for value in values if value))
 
 
 def start_of(saved: Saved) -> datetime.datetime | None:
@@ -163,7 +158,7 @@ def absent_shards(saved: Sequence[Saved]) -> Iterator[tuple[list[Saved], list[st
 
 def _night(folders: Sequence[Saved], whole_hashes: Mapping[str, str]) -> Night:
     def version(side: SavedSide, records: Iterable[Record | None]) -> Version:
-        torch = _fact(records, "torch") or None if side.python else None
+        torch = machine_fact(records, "torch") or None if side.python else None
         whole = dataclasses.replace(side, commit=whole_hashes.get(side.commit or ""))
         return Version(**vars(whole), torch=torch)
 

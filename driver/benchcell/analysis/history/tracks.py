@@ -12,8 +12,7 @@ from ... import metrics, units
 from ...metrics import GateMetric
 from ...results.comparisons import Comparison
 from ...results.metric_changes import MetricVerdict
-from ...results.records import Record, Status
-from ...results.warning_codes import WarningCode
+from ...results.records import Record, Status, WarningCode, has_warning
 from ..stopping import FALSE_ALARM_RISK, TREE_SPREAD
 from .nights import Night
 
@@ -72,8 +71,7 @@ def _error(interval: tuple[float, float] | None, cells: int = 1) -> float:
 
 def _paired_error(night: Night, line: Comparison, interval: tuple[float, float] | None) -> float:
     error = _error(interval, len(night.comparisons) + len(night.missing))
-    warnings = line.head.warnings if line.head else ()
-    if any(warning.code == WarningCode.NOT_INTERLEAVED for warning in warnings):
+    if has_warning(line.head, WarningCode.NOT_INTERLEAVED):
         return max(error, _NOT_IN_TURNS)
     return error
 

@@ -6,11 +6,11 @@ A worker keeps one session for each job, so that the job's groups share warm tem
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import os
 import tempfile
 import threading
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -179,15 +179,14 @@ def measure(key: str, group: Group, method: Method) -> GroupDone:
     """Measures one group of the job with this key. Partial results are not sent."""
     with _exclusive_session(key) as session:
         host = session.host()
-        members = tuple(map(session.runnable, group.members))
-        group = dataclasses.replace(group, members=members)
+        group = group.with_each(session.runnable)
         *_, done = work_for_driver(method, group, host, session.set_progress)
         if any(result.record.status is Status.CRASHED for result in done.results):
             # Slurm ends a job by signalling the children and the worker together. Wait briefly to
             # see whether this worker is ending too, in which case the cell is not to blame.
             session.ended.wait(_WATCH_S)
         results = [with_outside_imports(one, session.job, session.root) for one in done.results]
-    return dataclasses.replace(done, results=[for_driver(one, session.root) for one in results])
+    return replace(done, results=[for_driver(one, session.root) for one in results])
 
 
 def build_of(key: str, member: Member) -> Build | None:

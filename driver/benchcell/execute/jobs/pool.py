@@ -13,8 +13,7 @@ from ... import signals
 from ...cells import Group
 from ...processes.machine import description, memory
 from ...requests.commands import Jobs
-from ...results.records import Machine, Measured, Record
-from ...results.warning_codes import WarningCode
+from ...results.records import Machine, Measured, Record, WarningCode
 from ...timesheet import Activity, Stage
 from ..executor import GroupDone, Local, MethodNow, always_whole
 from ..session import Session

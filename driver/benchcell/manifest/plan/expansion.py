@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from benchcell_child.contract.model_catalogue import has_checkpoints
@@ -42,7 +42,7 @@ def expand_each(
     rules = skips.Rules(benchmarks)
     for benchmark in benchmarks:
         sides = [_side(benchmark, variant, python) for variant in benchmark.variants]
-        stopping = dataclasses.replace(benchmark.stopping, quick=quick)
+        stopping = replace(benchmark.stopping, quick=quick)
         for shape, axes in _combinations(benchmark):
             members, cells = [], _cells(benchmark, shape, axes, cpu_count)
             for variant, cell, side in zip(benchmark.variants, cells, sides):
@@ -71,12 +71,7 @@ def with_real_weights(group: Group) -> Group:
     workload = group.members[0].cell.workload
     if not has_checkpoints(workload.model) or "pretrained" in workload.shape:
         return group
-    members = []
-    for member in group.members:
-        workload = dataclasses.replace(member.cell.workload, real_weights=True)
-        cell = dataclasses.replace(member.cell, workload=workload)
-        members.append(dataclasses.replace(member, cell=cell))
-    return dataclasses.replace(group, members=tuple(members))
+    return group.with_each(lambda member: member.with_workload(real_weights=True))
 
 
 def _axes(benchmark: Benchmark) -> dict[str, Sequence[Any]]:
@@ -133,7 +128,7 @@ def _cells(
             **benchmark.workload_fields,
         )
         if not workload.step.adds_update:  # the optimiser is not used, and must not change a hash
-            workload = dataclasses.replace(workload, optimizer=Workload.optimizer)
+            workload = replace(workload, optimizer=Workload.optimizer)
         bounds = {"tolerance": variant.tolerance, "min_snr_db": variant.min_snr_db}
         fields = {name: bound for name, bound in bounds.items() if bound is not None}
         yield Cell(

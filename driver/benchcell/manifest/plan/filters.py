@@ -5,9 +5,9 @@ A selected cell keeps its baseline, because without one it would have no speed-u
 
 from __future__ import annotations
 
-import dataclasses
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ...cells import Cell, Group
 from ...errors import InputError, nearest
@@ -64,14 +64,10 @@ def narrowed(groups: Sequence[Group], ids: set[str]) -> list[Group]:
         baseline, *others = group.members
         chosen = [member for member in others if member.cell.id in ids]
         if chosen or baseline.cell.id in ids:
-            kept.append(dataclasses.replace(group, members=(baseline, *chosen)))
+            kept.append(replace(group, members=(baseline, *chosen)))
     return kept
 
 
 def without_skips(groups: Sequence[Group]) -> list[Group]:
     """The same groups with no cell skipped, for `--no-skip`."""
-    unskipped = []
-    for group in groups:
-        members = tuple(dataclasses.replace(member, skip=None) for member in group.members)
-        unskipped.append(dataclasses.replace(group, members=members))
-    return unskipped
+    return [group.with_each(lambda m: replace(m, skip=None)) for group in groups]

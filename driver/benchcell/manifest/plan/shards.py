@@ -13,7 +13,7 @@ from benchcell_child.contract.catalogue import SetupStep, fuser_entry, split_fil
 from benchcell_child.contract.outcomes import SkippedBy
 from benchcell_child.contract.paths import file_digest
 
-from ...cells import Group, Member
+from ...cells import Group, Member, cell_ids
 from ...errors import InputError
 from .hashing import HashedFields
 
@@ -61,13 +61,9 @@ def take(groups: Sequence[Group], index: int, count: int) -> tuple[Shard, list[G
         if (rank + round_number) % count == index - 1:
             taken.append(position)
     shard_groups = [groups[position] for position in sorted(taken)]
-    positions = {cell_id: position for position, cell_id in enumerate(_cell_ids(groups))}
-    cells = {cell_id: positions[cell_id] for cell_id in _cell_ids(shard_groups)}
+    positions = {cell_id: position for position, cell_id in enumerate(cell_ids(groups))}
+    cells = {cell_id: positions[cell_id] for cell_id in cell_ids(shard_groups)}
     return Shard(index, count, _digest(groups), cells), shard_groups
-
-
-def _cell_ids(groups: Sequence[Group]) -> list[str]:
-    return [member.cell.id for group in groups for member in group.members]
 
 
 def _is_skipped_by_rule(member: Member) -> bool:

@@ -10,7 +10,7 @@ from ...analysis.stopping import layout_spread
 from ...cells import Comparing
 from ...metrics import MEAN_GATE, P99_GATE, GateMetric
 from ...results.metric_changes import MetricChange, MetricVerdict
-from ...results.warning_codes import WarningCode
+from ...results.records import WarningCode
 from .. import single_calls
 from ..member_state import MemberState
 from ..speedups import Speedup

@@ -9,8 +9,8 @@ The head runs between the two, so a clock on which those agree has not moved for
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import os
+from dataclasses import replace
 
 from benchcell_child.contract.messages import Prepare, Prepared, Recording, Saved
 from benchcell_child.contract.outcomes import Phase
@@ -25,9 +25,8 @@ from benchcell_child.contract.side_outputs import (
     RecordHead,
     Rerun,
 )
-from benchcell_child.contract.workload import Fuser
 
-from ...cells import Gate, Member, Side
+from ...cells import EAGER, Gate, Member, Side
 from ...processes.faults import Fault
 from ...processes.scratch import remove_tree
 from ...results.metric_changes import MetricChange, MetricVerdict
@@ -112,7 +111,7 @@ class _Comparison:
             is_seeded = first.digest == base.facts.digest
             if first.has_other_tensors:
                 host.run_job(on_base, base.log, FindDrawnTensors(rerun), Saved)
-            heads_rerun = dataclasses.replace(rerun, dynamic_dims=head.facts.dynamic_dims)
+            heads_rerun = replace(rerun, dynamic_dims=head.facts.dynamic_dims)
             host.run_job(on_head, head.log, RecordHead(heads_rerun, is_seeded), Saved)
             job = JudgeHead(rerun, self._job, self._allows_rounding)
             return host.run_job(on_base, base.log, job, OutputsCompared)
@@ -124,10 +123,7 @@ class _Comparison:
         is_unchecked = self._base.is_unchecked or self._head.is_unchecked
         if is_unchecked or not self._cell.check or not self._allows_rounding:
             return state.member
-        eager = dataclasses.replace(
-            state.member.cell, fuser=Fuser("eager", "eager"), workload=reference_workload(state)
-        )
-        return dataclasses.replace(state.member, cell=eager)
+        return state.member.with_cell(fuser=EAGER, workload=reference_workload(state))
 
 
 def _folders(side: Side) -> list[str]:

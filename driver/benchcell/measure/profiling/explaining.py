@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,8 +14,7 @@ from ...processes.faults import Fault, KeeperLost
 from ...results.causes import Cause, explained_share
 from ...results.comparisons import Verdict
 from ...results.metric_changes import MetricVerdict
-from ...results.records import Measured, Record
-from ...results.warning_codes import WarningCode
+from ...results.records import Measured, Record, WarningCode
 from ..member_state import MemberState
 from ..runner import Host, Progress
 from ..sampler import Sampler
@@ -45,12 +43,12 @@ def with_causes(
         if gap:
             probe = LinesProbe((baseline, state), gap, result.record.speedup_allocator is not None)
             causes = _find_causes(group, state, gap, probe, Sampler(host, progress))
-        result = dataclasses.replace(result, log=state.log.text())
+        result = replace(result, log=state.log.text())
         if causes is not None and not isinstance(group.stopping, Comparing):
             share = explained_share(causes)
-            record = dataclasses.replace(result.record, causes=causes, explained_share=share)
-            result = dataclasses.replace(result, record=record)
-        explained.append(dataclasses.replace(result, causes=causes))
+            record = replace(result.record, causes=causes, explained_share=share)
+            result = replace(result, record=record)
+        explained.append(replace(result, causes=causes))
     return explained
 
 

@@ -6,7 +6,15 @@ from collections.abc import Mapping, Sequence
 
 from benchcell_child.contract.messages import Prepare
 from benchcell_child.contract.paths import is_installed
-from benchcell_child.contract.profiles import LinesTraced, Package, ProfileOperators, TraceLines
+from benchcell_child.contract.profiles import (
+    LinesTraced,
+    ListPackages,
+    OperatorsProfiled,
+    Package,
+    PackagesListed,
+    ProfileOperators,
+    TraceLines,
+)
 
 from ...analysis.causes.profiles import Gap, Profile, ProfilePair
 from ...processes.faults import Fault
@@ -47,7 +55,7 @@ class LinesProbe:
             profiles = []
             for state in self._states:
                 with children.running(state):
-                    operators = children.runners[state].profile_operators(request)
+                    operators = children.runners[state].ask(request, OperatorsProfiled)
                 profiles.append(Profile(tuple(turns[state]), operators))
         return ProfilePair(*profiles)
 
@@ -56,7 +64,7 @@ class LinesProbe:
         listed, names = [], set[str]()
         for state in self._states:
             with children.running(state):
-                listed.append(children.runners[state].list_packages().packages)
+                listed.append(children.runners[state].ask(ListPackages(), PackagesListed).packages)
             names.update(state.member.side.libraries)
             if state.first_report and state.first_report.provenance:
                 names.update(state.first_report.provenance.installed)
@@ -76,7 +84,7 @@ class LinesProbe:
             request = TraceLines(turn_s * children.chance.uniform(0.75, 1.25), packages)
             for state in children.shuffled(self._states):
                 with children.running(state):
-                    turns[state].append(children.runners[state].trace_lines(request))
+                    turns[state].append(children.runners[state].ask(request, LinesTraced))
             spent_s = children.host.now() - started
             if spent_s > rounds_s and (done >= _FEWEST_ROUNDS or spent_s / done > _LONG_ROUND_S):
                 break

@@ -59,14 +59,6 @@ def describe(build: Build | None, report: Finished | None) -> dict[str, Any]:
     return description
 
 
-def build_facts(build: Build | None) -> dict[str, Any] | None:
-    """Returns a build in the form that fingerprints hash. Saved runs depend on these keys."""
-    if build is None:
-        return None
-    facts = {name: value for name, value in vars(build).items() if value or name != "overlay"}
-    return {"type": "booted", **facts}
-
-
 def precision_problems(root: Path = _CPUS) -> list[str]:
     """Returns a sentence for each setting that makes times less precise, with its fix."""
     allowed = cpus.allowed()

@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from tabulate import tabulate
 
+from ...units import cut
 from ..document import (
     Block,
     Column,
@@ -73,8 +74,8 @@ class _Writer:
 
     def _text(self, text: str, is_stressed: bool = False) -> str:
         text = escape_controls(text)  # which masks secrets, before a cut could split one
-        cut = text if len(text) <= self.longest_text else f"{text[: self.longest_text]}..."
-        return f"**{escape_markdown(cut)}**" if is_stressed and text else escape_markdown(cut)
+        text = escape_markdown(cut(text, self.longest_text))
+        return f"**{text}**" if is_stressed and text else text
 
     def _document(self, document: Document) -> str:
         blocks = shown(document.blocks, "markdown")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import dataclasses
+from dataclasses import replace
 
 from ...execute.two_sides import TwoSides
 from ...metrics import TIME
@@ -65,7 +65,7 @@ def _causes_of(
 def _as_saving(cause: Cause) -> Cause:
     """Turns a cost of the older version, at its own line, into a saving of the newer one."""
     low, high = cause.delta_interval
-    return dataclasses.replace(
+    return replace(
         cause,
         delta_s=-cause.delta_s,
         delta_interval=(-high, -low),

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -59,7 +59,7 @@ class Journal:
             reason = self._reason_to_start_again(data)
             if reason is None:
                 self._files = data["files"]
-                self.record = dataclasses.replace(
+                self.record = replace(
                     self.record, steps=saved.steps, torch=saved.torch, causes=saved.causes
                 )
                 return
@@ -111,12 +111,12 @@ class Journal:
         self._update(causes={**self.record.causes, culprit: tuple(causes)})
 
     def _update(self, **changes: Any) -> None:
-        record = dataclasses.replace(self.record, **changes)
+        record = replace(self.record, **changes)
         versions = dict(record.versions)
         for name in _versions_shown(record):
             if name not in versions:
                 versions[name] = Version(self._history.title(name), self._positions.get(name))
-        self.record = dataclasses.replace(record, versions=versions)
+        self.record = replace(record, versions=versions)
         data = {"format": record.format, "benchcell": __version__, "code": code_digest()}
         data |= self._task | self.record.to_dict() | {"files": self._files}
         self._folder.write_json(BISECT, data)

@@ -8,8 +8,7 @@ from benchcell_child.contract.checks import CheckMethod
 from benchcell_child.contract.workload import Workload
 
 from ... import units
-from ...results.records import Record, Status
-from ...results.warning_codes import WarningCode
+from ...results.records import Record, Status, is_fragile
 from .table import Way
 
 # About what a call of a compiled model spends outside its kernels. Any way may save that much,
@@ -36,10 +35,6 @@ def loses_precision(record: Record) -> bool:
 def has_random_weights(record: Record) -> bool:
     """Whether it is of a model by name that did not have its real weights."""
     return (record.evidence or {}).get("weights") == "random"
-
-
-def is_fragile(record: Record) -> bool:
-    return any(warning.code == WarningCode.FRAGILE for warning in record.warnings)
 
 
 def may_win(record: Record) -> bool:

@@ -15,8 +15,7 @@ from ...measure.outcome import scaled
 from ...measure.runner import Host, Progress
 from ...processes.scratch import remove_tree
 from ...results.fastest import Fastest
-from ...results.records import Measured, Record, Status
-from ...results.warning_codes import WarningCode
+from ...results.records import Measured, Record, Status, is_fragile, is_unchecked
 from . import choices
 from .code import runs_as_given, source_of
 from .table import WAY_BY_NAME
@@ -34,8 +33,8 @@ def as_way(member: Member) -> Member:
     cell = member.cell
     # The user's own fuser is already code, which the written file only imports.
     if cell.workload.baseline_dtype or not runs_as_given(cell.fuser):
-        cell = replace(cell, fuser=replace(cell.fuser, as_written=True))
-    return replace(member, cell=cell)
+        return member.with_cell(fuser=replace(cell.fuser, as_written=True))
+    return member
 
 
 def code_of(way: Member, record: Record) -> str:
@@ -147,24 +146,22 @@ class _WaySearch:
         return None
 
     def _judge_by_snr(self, name: str) -> Member:
-        member = self._members[name]
-        self._members[name] = replace(member, cell=replace(member.cell, by_snr=True))
+        self._members[name] = self._members[name].with_cell(by_snr=True)
         return self._members[name]
 
     def _note(self, name: str, result: Measured, cost_s: float) -> None:
         """Keeps a way's first look. The first way that is sound becomes the baseline."""
         record, self._results[name], self._cost_s[name] = result.record, result, cost_s
-        is_unchecked = any(warning.code == WarningCode.UNCHECKED for warning in record.warnings)
-        is_proven = self._members[name].cell.is_plain_eager or not is_unchecked
-        is_sound = record.status is Status.OK and is_proven and not choices.is_fragile(record)
+        is_proven = self._members[name].cell.is_plain_eager or not is_unchecked(record)
+        is_sound = record.status is Status.OK and is_proven and not is_fragile(record)
         if self._baseline is None and is_sound:
             self._baseline = name
 
     def _look_at(self, member: Member, limit_s: float) -> Measured:
-        cell = replace(member.cell, timeout_s=min(member.cell.timeout_s, limit_s))
+        member = member.with_cell(timeout_s=min(member.cell.timeout_s, limit_s))
         members = [self._members[self._baseline]] if self._baseline else []
         stopping = replace(self._stopping, quick=True)
-        return self._measure([*members, replace(member, cell=cell)], stopping)[-1]
+        return self._measure([*members, member], stopping)[-1]
 
     def _may_pass_by_snr(self, record: Record) -> bool:
         """Whether a way that failed the ordinary check is one that --min-snr-db may admit."""

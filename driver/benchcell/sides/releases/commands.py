@@ -16,6 +16,7 @@ from ...masking import masked
 from ...measure.runner import Host
 from ...processes.log import Log
 from ...processes.shell_command import ShellCommand
+from ...units import cut
 from ..revisions.checkouts import Untestable
 from .settings import kept_variables
 
@@ -54,8 +55,7 @@ class IndexUnreachable(InputError):
 
 def one_line(text: str) -> str:
     """Shortens an installer's explanation to one line."""
-    line = " ".join(masked(text).split()).rstrip(".")
-    return line if len(line) <= _LONGEST_REASON else f"{line[:_LONGEST_REASON]}..."
+    return cut(" ".join(masked(text).split()).rstrip("."), _LONGEST_REASON)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from benchcell_child.contract.outcomes import Phase
 from benchcell_child.contract.paths import bytes_digest
 from benchcell_child.contract.workload import Overlay
 
-from ...cells import Group, Member
+from ...cells import Member
 from ...manifest.requirements import is_pinned, name_of, names_of
 from ...masking import masked
 from ...measure.runner import Host, Progress
@@ -59,12 +59,8 @@ class Overlays:
             self._installers[python] = installer_for(self._interpreter(python), self._commands)
         return self._installers[python]
 
-    def for_group(self, group: Group) -> Group:
-        """Returns the group as it can be run, with an overlay for each member that needs one."""
-        return replace(group, members=tuple(map(self.for_member, group.members)))
-
     def for_member(self, member: Member) -> Member:
-        """Does what `for_group` does, for one member."""
+        """Returns the member as it can be run, with an overlay if it needs one."""
         side = member.side
         if member.skip or not side.requirements:
             return member
