@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,10 +19,11 @@ from ..reports.fastest import file_header
 from ..requests.commands import FastestRequest
 from ..results.fastest import Fastest, read_fastest
 from ..results.file_versions import current_digests
+from ..results.fingerprint import BuildOf
 from ..results.folder import FASTEST, RESULTS, Folder
 from ..results.outputs import CODE, check_output, write_output
 from ..results.records import Measured, Record, Status
-from ..results.resume import UNFINISHED, BuildOf, Resumption, resume, what_changed_in
+from ..results.resume import UNFINISHED, Resumption, resume, what_changed_in
 from ..results.run_info import RunInfo
 from ..search.ways import choices
 from ..search.ways.search import Search, as_way, code_of, was_cut_short
@@ -269,12 +269,6 @@ def _check_output(output: Path, groups: Sequence[Group]) -> None:
         raise InputError(f"--output must name a Python file, such as fast.py, not {output}")
     if output.stem in _IMPORTED_LIBRARIES:
         raise InputError(f"--output: {output} would hide the library {output.stem}; rename it")
-    nearest = next(
-        path for path in (output.absolute(), *output.absolute().parents) if path.exists()
-    )
-    is_blocked = nearest != output.absolute() and not nearest.is_dir()
-    if is_blocked or not os.access(nearest, os.W_OK):
-        raise InputError(f"--output: cannot write to {output}; choose another place")
     for cell in (member.cell for member in groups[0].members):
         for in_file in map(split_file_reference, (cell.workload.model, *cell.fuser.references)):
             if in_file and Path(in_file[0]).resolve() == output.resolve():

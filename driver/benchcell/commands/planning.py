@@ -68,7 +68,7 @@ def make_plan(
     if selection.no_skip:
         members = (member for group in unfiltered for member in group.members)
         lifted_skips = {member.cell.id: member.skip.reason for member in members if member.skip}
-        unfiltered = filters.without_skips(unfiltered)
+        unfiltered = [group.with_each(lambda m: replace(m, skip=None)) for group in unfiltered]
     groups = filters.select(unfiltered, selection.keep, selection.drop, selection.cells)
     return Plan(benchmarks, groups, unfiltered, lifted_skips, None, groups)
 

@@ -41,16 +41,11 @@ def _costs_more(result: ChildResult, faults: float) -> bool:
     return (result.faults - faults) * _FAULT_S > _NEGLIGIBLE * result.value()
 
 
-def are_alike(one: ChildResult, other: ChildResult) -> bool:
-    """Whether two processes of a member had about the same page faults."""
-    return not _costs_more(one, other.faults) and not _costs_more(other, one.faults)
-
-
 def typical(results: Sequence[ChildResult]) -> list[ChildResult]:
     """Returns the processes that are like the median one. Usually that is all of them."""
     faults = median_low(result.faults for result in results)
     middle = next(result for result in results if result.faults == faults)
-    return [result for result in results if are_alike(result, middle)]
+    return [r for r in results if not _costs_more(r, faults) and not _costs_more(middle, r.faults)]
 
 
 def fault_share(result: ChildResult) -> float:

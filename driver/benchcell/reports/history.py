@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from .. import units
 from ..analysis.history import overall, tracks
@@ -169,9 +169,10 @@ def _plot(series: Series, history: History) -> Plot:
         elif state := state_of(night, series.cell):
             dots.append(Point(i, None, state))
     # The line breaks where a night has no value.
+    stretches = (range(chain.nights[0], chain.nights[-1] + 1) for chain in series.chains)
     lines = [
-        Trace([Point(i, series.fitted.get(i)) for i in _span(chain.nights)], style="line", tone="")
-        for chain in series.chains
+        Trace([Point(i, series.fitted.get(i)) for i in nights], style="line", tone="")
+        for nights in stretches
         if track is not tracks.TIME
     ]
     spans = []
@@ -186,10 +187,6 @@ def _plot(series: Series, history: History) -> Plot:
     y = Axis(unit, names, least_room=track.smallest or 0)
     title, traces = f"{series.cell}: {track.label}", [*lines, Trace(dots)]
     return Plot(title, _night_axis(history), y, traces, spans, cells=[series.cell])
-
-
-def _span(nights: Sequence[int]) -> range:
-    return range(nights[0], nights[-1] + 1)
 
 
 def _all_cells(history: History) -> Section:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,8 +16,10 @@ from ..cells import Cell, Group, Member, Stopping
 from ..manifest.plan.hashing import HashedFields
 from ..processes.machine.environment import torch_variables
 from ..version import code_digest
-from .records import Measured
+from .file_versions import current_digests
+from .records import Measured, Record
 
+BuildOf = Callable[[Member], Build | None]
 # A fingerprint is several hashes joined by "-", so that a message can say which one changed.
 _PARTS = (
     "the settings",
@@ -33,22 +35,25 @@ def fingerprint(
     stopping: Stopping,
     build: Build | None,
     sources: Mapping[str, str],
+    tree_version: object = None,
 ) -> str:
     """Hashes a cell's settings, its source files, and the versions that ran it.
 
-    `sources` holds a digest of each of the user's files that the child imported or read.
+    `sources` holds a digest of each of the user's files that the child imported or read. For a
+    side of a comparison, `tree_version` says which files its tree holds, wherever that is checked
+    out. Its installed packages count too, because they may be the very thing that is compared.
     """
-    hashed = HashedFields()
-    settings = [
-        hashed.of(member),
-        hashed.of(stopping),
-        baseline.cell.id,
-        torch_variables(),
-        code_digest(),
-    ]
+    side, hashed = member.side, HashedFields()
+    planned = hashed.of([replace(member, side=replace(side, tree=None)), stopping])
+    settings = [planned, baseline.cell.id, torch_variables(), code_digest()]
     # A skipped cell has no child to report its files, so add those that the manifest names.
-    files = {**{path: file_digest(path) for path in named_files_of(member.cell)}, **sources}
-    return "-".join(map(_hash, (settings, files, hashed.of(build))))
+    files = [[file_digest(path) for path in named_files_of(member.cell)], sources]
+    if side.tree is None:
+        return "-".join(map(_hash, (settings, files, hashed.of(build))))
+    parts = (settings, files, [hashed.of(build), _installed(side.python)], tree_version)
+    root = json.dumps(side.tree.root)[1:-1]
+    texts = (json.dumps(part, sort_keys=True).replace(root, "{tree}") for part in parts)
+    return "-".join(map(_hash, texts))
 
 
 def with_fingerprints(group: Group, results: Sequence[Measured]) -> list[Measured]:
@@ -64,39 +69,20 @@ def with_fingerprints(group: Group, results: Sequence[Measured]) -> list[Measure
     return updated
 
 
-def side_fingerprint(
-    member: Member,
-    stopping: Stopping,
-    build: Build | None,
-    sources: Mapping[str, str],
-    tree_version: object,
-) -> str:
-    """Hashes one side of a compared cell, in a way that does not depend on its checkout's folder.
-
-    `tree_version` says which files the side's tree holds. The installed packages count too, because
-    they may be the very thing that is compared.
-    """
-    side, hashed = member.side, HashedFields()
-    assert side.tree is not None
-    without_tree = replace(member, side=replace(side, tree=None))
-    settings = [hashed.of(without_tree), hashed.of(stopping), torch_variables(), code_digest()]
-    named_files = [file_digest(path) for path in named_files_of(member.cell)]
-    versions = [hashed.of(build), _installed(side.python)]
-    parts = (settings, [named_files, sources], versions, tree_version)
-    root = json.dumps(side.tree.root)[1:-1]
-    texts = (json.dumps(part, sort_keys=True).replace(root, "{tree}") for part in parts)
-    return "-".join(map(_hash, texts))
-
-
 def _installed(python: str) -> list[str]:
     """Lists the packages of a virtual or conda environment. Each name includes the version."""
     prefix = Path(python).parent.parent
     return sorted(path.name for path in prefix.glob("lib/python*/site-packages/*.dist-info"))
 
 
-def what_changed(old: str | None, new: str) -> str | None:
-    """Says which parts of two fingerprints differ, or returns None if they are the same."""
-    parts = zip(_PARTS, (old or "").split("-"), new.split("-"))
+def what_changed(
+    record: Record, member: Member, group: Group, build_of: BuildOf, tree_version: object = None
+) -> str | None:
+    """Says what has changed since a member's record was measured, or returns None."""
+    build = None if member.skip else build_of(member)
+    sources = current_digests(record, member.side.tree.root if member.side.tree else "")
+    now = fingerprint(member, group.members[0], group.stopping, build, sources, tree_version)
+    parts = zip(_PARTS, (record.fingerprint or "").split("-"), now.split("-"))
     changed = [part for part, old_hash, new_hash in parts if old_hash != new_hash]
     return " and ".join(changed) + " changed" if changed else None
 

@@ -60,7 +60,7 @@ CODE = Purpose("code", (rb'"""The fastest way that benchcell found to run\s',))
 
 
 def check_output(path: Path, purpose: Purpose) -> None:
-    """Raises if writing to `path` would destroy saved results, or a file of the user's."""
+    """Raises if `path` cannot be written, or that would destroy saved results or a user's file."""
     with _writing(path):
         target = Path(os.path.realpath(path))
         is_summary = target.name == SUMMARY and target.with_name(COMPARISON).exists()
@@ -68,7 +68,10 @@ def check_output(path: Path, purpose: Purpose) -> None:
             raise InputError(
                 f"--output: {target.name} is the name of saved results; choose another"
             )
-        if _is_stream(path) or not path.exists():
+        if _is_stream(path):
+            return
+        _require_writable(target)
+        if not path.exists():
             return
         with path.open("rb") as file:
             content = file.read(_MOST_BYTES_READ).replace(b"\r\n", b"\n")
@@ -99,21 +102,24 @@ def write_output(path: Path, text: str, purpose: Purpose) -> None:
             with path.open("ab") as stream:
                 stream.write(data)
         else:
+            target = Path(os.path.realpath(path))
+            target.parent.mkdir(parents=True, exist_ok=True)
             with signals.deferred():
-                _replace(Path(os.path.realpath(path)), _sealed(data))
+                write_atomically(target, [_sealed(data)])
+
+
+def _require_writable(target: Path) -> None:
+    nearest = next(path for path in (target, *target.parents) if path.exists())
+    if nearest != target and not nearest.is_dir():
+        raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR))
+    if not os.access(nearest, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
 
 
 def _is_stream(path: Path) -> bool:
     """Whether it is a pipe, a device or an open file such as /dev/stdout, which holds nothing."""
     is_open_file = re.fullmatch(r"/dev/std(out|err)|/(dev|proc/self)/fd/\d+", str(path))
     return bool(is_open_file) or path.is_fifo() or path.is_char_device()
-
-
-def _replace(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if path.exists() and not os.access(path, os.W_OK):
-        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-    write_atomically(path, [data])
 
 
 @contextlib.contextmanager

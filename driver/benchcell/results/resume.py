@@ -7,19 +7,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from benchcell_child.contract.messages import Build
 from benchcell_child.contract.outcomes import SkippedBy
 
 from ..cells import Group, Member, cell_ids
 from ..errors import InputError
 from ..manifest.plan.filters import narrowed
 from .comparisons import Comparison
-from .file_versions import current_digests
-from .fingerprint import fingerprint, what_changed
+from .fingerprint import BuildOf, what_changed
 from .records import Record
 
 Line = TypeVar("Line", Record, Comparison)
-BuildOf = Callable[[Member], Build | None]
 # Completes the sentence "running N cells because ...", or returns None to keep the group.
 ReasonToRun = Callable[[Group, Mapping[str, Record], BuildOf], str | None]
 
@@ -77,12 +74,9 @@ def resume(
 def what_changed_in(group: Group, saved: Mapping[str, Record], build_of: BuildOf) -> str | None:
     """Says what has changed since any of the group's saved records was measured."""
     for member in group.members:
-        if record := saved.get(member.cell.id):
-            build = None if member.skip else build_of(member)
-            sources = current_digests(record)
-            now = fingerprint(member, group.members[0], group.stopping, build, sources)
-            if changed := what_changed(record.fingerprint, now):
-                return changed
+        record = saved.get(member.cell.id)
+        if record and (changed := what_changed(record, member, group, build_of)):
+            return changed
     return None
 
 

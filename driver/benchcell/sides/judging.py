@@ -42,8 +42,8 @@ def judge(pair: Pair, results: Sequence[Measured]) -> Comparison:
         comparison = replace(comparison, reason=reason)
     named = [gate.metric for gate in pair.stopping.gates if gate.is_named]
     comparison = verdicts.with_metrics(comparison, results[-1].changes, named)
-    if comparison.verdict is Verdict.SLOWER:
-        return _with_causes(comparison, results[1])
+    if comparison.verdict is Verdict.SLOWER and (causes := results[1].causes) is not None:
+        return replace(comparison, causes=causes, explained_share=explained_share(causes))
     return comparison
 
 
@@ -54,13 +54,6 @@ def _with_modules(result: Measured) -> Record:
         return record
     evidence = record.evidence | {"modules": result.provenance.modules}
     return replace(record, evidence=evidence)
-
-
-def _with_causes(comparison: Comparison, head: Measured) -> Comparison:
-    if head.causes is None:
-        return comparison
-    share = explained_share(head.causes)
-    return replace(comparison, causes=head.causes, explained_share=share)
 
 
 def _remark_on_packages(pair: Pair, results: Sequence[Measured]) -> str | None:

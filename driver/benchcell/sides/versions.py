@@ -17,9 +17,8 @@ from ..cells import Group, Member
 from ..manifest.plan import shards
 from ..results.comparisons import Comparison
 from ..results.file_versions import current_digests, only_code
-from ..results.fingerprint import side_fingerprint, what_changed
+from ..results.fingerprint import BuildOf, fingerprint, what_changed
 from ..results.records import Measured
-from ..results.resume import BuildOf
 from ..results.run_info import SavedSide
 from .pairs import Pair
 from .revisions.git import Repository, head_commit
@@ -51,8 +50,8 @@ class SideVersions:
                 replace(child, sources=tuple(sorted(sources)) if child.sources else ())
                 for child in result.record.processes
             )
-            fingerprint = side_fingerprint(member, pair.stopping, result.build, sources, tree)
-            record = replace(result.record, processes=processes, fingerprint=fingerprint)
+            stamp = fingerprint(member, pair.members[0], pair.stopping, result.build, sources, tree)
+            record = replace(result.record, processes=processes, fingerprint=stamp)
             stamped.append(replace(result, record=record))
         return stamped
 
@@ -60,13 +59,9 @@ class SideVersions:
         """Says what has changed since a saved verdict was measured, or returns None."""
         if (pair.base is None, pair.head is None) != (line.base is None, line.head is None):
             return "a side gained or lost them"
-        for (member, tree), record in zip(
-            self._members(pair), filter(None, (line.base, line.head))
-        ):
-            build = None if member.skip else build_of(member)
-            sources = current_digests(record, _root(member))
-            now = side_fingerprint(member, pair.stopping, build, sources, tree)
-            if changed := what_changed(record.fingerprint, now):
+        records = filter(None, (line.base, line.head))
+        for (member, tree), record in zip(self._members(pair), records):
+            if changed := what_changed(record, member, pair.group(), build_of, tree):
                 return changed
         return None
 

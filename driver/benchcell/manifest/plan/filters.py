@@ -66,8 +66,3 @@ def narrowed(groups: Sequence[Group], ids: set[str]) -> list[Group]:
         if chosen or baseline.cell.id in ids:
             kept.append(replace(group, members=(baseline, *chosen)))
     return kept
-
-
-def without_skips(groups: Sequence[Group]) -> list[Group]:
-    """The same groups with no cell skipped, for `--no-skip`."""
-    return [group.with_each(lambda m: replace(m, skip=None)) for group in groups]

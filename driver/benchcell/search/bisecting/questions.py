@@ -10,6 +10,7 @@ from ...cells import Cutoff
 from ...results.bisects import Purpose, Reading, Step
 
 _MOST_EFFORT = 4
+_SAVED_IN_A_STEP = ("purpose", "base", "head", "cells", "metric", "attempt")
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,7 @@ class Question:
 
     def is_answered_by(self, step: Step) -> bool:
         """Whether a saved step made this comparison. Its numbers hold for any cut-off."""
-        fields = ("purpose", "base", "head", "cells", "metric", "attempt")
-        return all(getattr(self, name) == getattr(step, name) for name in fields)
+        return all(getattr(self, name) == getattr(step, name) for name in _SAVED_IN_A_STEP)
 
     def answered(
         self,
@@ -42,16 +42,11 @@ class Question:
     ) -> Step:
         """Returns the step that holds this question and its answer."""
         return Step(
-            self.purpose,
-            self.base,
-            self.head,
-            self.cells,
-            self.cutoff.threshold if self.cutoff else None,
-            readings,
-            untestable,
-            self.metric,
-            self.attempt,
-            means or {},
+            **{name: getattr(self, name) for name in _SAVED_IN_A_STEP},
+            threshold=self.cutoff.threshold if self.cutoff else None,
+            readings=readings,
+            untestable=untestable,
+            means=means or {},
         )
 
 
