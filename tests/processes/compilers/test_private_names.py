@@ -197,7 +197,7 @@ def test_the_patch_of_dynamo_reports_the_dimensions_that_became_constants(fresh_
 
 def test_export_reports_the_dimensions_that_became_constants(fresh_dynamo):
     batch = torch.ones(3, 5)
-    program = dynamo_internals.export(torch.nn.Linear(5, 2), (batch,), [(batch, [0, 1])])
+    program = dynamo_internals.export(torch.nn.Linear(5, 2), (batch,), [[0, 1]])
     assert dynamo_internals.exported_constant_dims(program) == [{1}]
 
 
@@ -232,7 +232,7 @@ def test_inductor_lists_its_options_and_modes():
 
 def test_every_torchscript_function_exists():
     settings = {**torchscript_internals._FLAGS, **torchscript_internals._NNC_OPTIONS}
-    names = {name for setting in settings.values() for name in vars(setting).values() if name}
+    names = {name for setting in settings.values() for name in setting if name}
     names |= set(re.findall(r"\b_C\.([\w.]+)\(", inspect.getsource(torchscript_internals)))
     assert {"_llvm_enabled", "_te.TensorExprKernel", "_jit_set_profiling_mode"} <= names
     assert all(callable(lookup(f"torch._C:{name}")) for name in names)
