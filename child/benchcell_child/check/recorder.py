@@ -47,6 +47,7 @@ class Recorder:
         self._trivial = other_weights.trivial_levels(weights)
         self._shapes = {name: weights[name].shape for name in self._trivial}
         self._background = BackgroundWork()
+        cell.after_fusing.append(self._background.note_busy_threads)
         self._sizes_before_timing = StateSizes()
         self.not_finite: str | None = None  # the first result that held NaN or infinity
 

@@ -21,16 +21,21 @@ _LONGEST_WAIT_S = 2.0
 _LEAST_WORK_S = 0.0005  # less is what a worker needs to go back to waiting
 _THREAD_CLOCK = 6  # the low bits of the id that Linux gives to the clock of a thread's CPU time
 
+_Reading = tuple[dict[int, float], float]  # the CPU seconds of each other Python thread, and of all
+
 
 class BackgroundWork:
     """Watches the CPU time of Python threads, which other load on the machine does not change.
 
-    Create it before the model's first call. Native thread pools are left out, because they spin
-    for a while after their work is done. If one of those is still computing an output, the output
-    check sees that output unfinished.
+    Native thread pools are left out, because they spin for a while after their work is done. If one
+    of those is still computing an output, the output check sees that output unfinished.
     """
 
     def __init__(self) -> None:
+        self._is_always_busy = False
+
+    def note_busy_threads(self) -> None:
+        """Looks for threads that work without any call. Do this before the first one."""
         self._is_always_busy = bool(other_python_threads()) and _work_until_idle() is None
 
     def share(self, call: Callable[[], object]) -> float:
@@ -66,31 +71,37 @@ def _untimed_work(how_long: str) -> BadModel:
 
 
 def _share_of_a_burst(call: Callable[[], object], calls: int) -> float:
-    started = system.own_clock()
+    own_start, start = system.own_clock(), perf_counter()
     for _ in range(calls):
         call()
-        if (during_s := system.own_clock() - started) > _BURST_S:
+        if (during_s := perf_counter() - start) > _BURST_S:
             break
-    after_s = _work_until_idle(during_s)
+    at_return = _reading()  # first, because reading the other clock lets the threads run
+    during_s = min(during_s, system.own_clock() - own_start)
+    after_s = _work_until_idle(during_s, at_return)
     after_s = max(_LONGEST_WAIT_S, during_s) if after_s is None else after_s
-    return after_s / during_s if after_s > _LEAST_WORK_S else 0.0
+    return after_s / max(during_s, 1e-7) if after_s > _LEAST_WORK_S else 0.0
 
 
-def _work_until_idle(patience_s: float = 0.0) -> float | None:
+def _work_until_idle(patience_s: float = 0.0, since: _Reading | None = None) -> float | None:
     """Returns the CPU seconds that the other threads use until they are idle, if they ever are."""
     total_s, deadline = 0.0, perf_counter() + max(_LONGEST_WAIT_S, patience_s)
+    before, all_before = since or _reading()
     while perf_counter() < deadline:
-        before, all_before = _cpu_times(), process_time() - thread_time()
         sleep(_NAP_S)
-        after = _cpu_times()
+        after, all_after = _reading()
         if before.keys() - after.keys():  # a thread that has ended can no longer be asked
-            used_s = process_time() - thread_time() - all_before
+            used_s = all_after - all_before
         else:
             used_s = sum(seconds - before.get(thread, 0.0) for thread, seconds in after.items())
-        total_s += used_s
+        total_s, before, all_before = total_s + used_s, after, all_after
         if used_s < _NAP_S / 50 and not any(map(_is_runnable, after)):
             return total_s
     return None
+
+
+def _reading() -> _Reading:
+    return _cpu_times(), process_time() - thread_time()
 
 
 def _cpu_times() -> dict[int, float]:

@@ -20,7 +20,7 @@ def test_every_check_measures_something_and_those_without_a_clock_hold(project, 
         assert rows[check][1][0] in "+-0123456789"
     for check in ("a known allocation", "work on a side thread", "a wrong fuser"):
         assert rows[check][0] == "ok"
-    assert "a frozen sibling" in rows
+    assert "error" not in rows["a frozen sibling"][1]
 
 
 @pytest.mark.skipif(not hasattr(ctypes.CDLL(None), "mallinfo2"), reason="it needs glibc 2.33")
