@@ -81,7 +81,7 @@ gpu-wheels:
 	rm -f $(WHEELS)/*.whl
 	$(PYTHON) -m pip download --quiet --only-binary :all: --python-version $(GPU_PYTHON_VERSION) \
 		--dest $(WHEELS) psutil tabulate PyYAML jsonschema beautifulsoup4 msgspec nvidia-ml-py \
-		packaging filelock tomlkit pytest pytest-xdist hypothesis setuptools
+		packaging filelock tomlkit cloudpickle pytest pytest-xdist hypothesis setuptools
 
 schema: $(VENV)/.run
 	$(BIN)/python -c "import json; from benchcell.manifest.schema import published; \

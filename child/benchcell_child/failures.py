@@ -43,6 +43,14 @@ class NotFound(BadModel):
     """The module or function that the manifest names does not exist."""
 
 
+class Unsuited(BaseException):
+    """A test needs other values in its workload. It is no Exception, which the test might catch."""
+
+    def __init__(self, reason: str, **needs: object) -> None:
+        super().__init__(reason)
+        self.needs = needs
+
+
 def causes(error: BaseException) -> Iterator[BaseException]:
     """Yields the exception, then the one that caused it, and so on."""
     seen: list[BaseException] = []
@@ -93,6 +101,8 @@ def describe(error: BaseException) -> str:
 def failure_message(error: BaseException) -> Failed:
     """Chooses the status and the reason for a child that raised this exception."""
     for cause in causes(error):
+        if isinstance(cause, Unsuited):
+            return Failed(Status.ERROR, str(cause), needs=cause.needs)
         if isinstance(cause, UnsupportedHere):
             return Failed(Status.SKIPPED, str(cause), SkippedBy.MACHINE)
         if isinstance(cause, unittest.SkipTest):

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Iterable
-from functools import partial
+from typing import Any
 
 import torch
 
 from . import devices, fusers
 from .cell import build
+from .cell.benchmarked import Benchmarked
 from .cell.flat import Layout
 from .cell.inputs import Inputs
-from .cell.model import BuiltModel, torch_dtype
+from .cell.model import BuiltModel, cast_dtype, torch_dtype
 from .cell.narrowing import build_cell
 from .cell.replacement import with_function
 from .cell.step import Fused, Step, trainable
@@ -35,6 +37,12 @@ from .user_code import loading
 PROFILING_CALLS = 3
 
 
+@functools.cache
+def open_machinery(threads: int, device: str) -> tuple[Threads, devices.Device]:
+    """Starts the threads and opens the device. Memory is counted from the first call of this."""
+    return Threads(threads), devices.open_device(device)
+
+
 class PreparedCell:
     """A cell's model in a child. `step` and `call` exist once `compile` has run."""
 
@@ -51,8 +59,8 @@ class PreparedCell:
         With `is_checked`, a cell with a narrower dtype than its baseline's takes the same values.
         """
         self.workload = workload
-        self.threads = Threads(workload.threads)
-        self.device = devices.open_device(workload.device)
+        self.test = Benchmarked.current
+        self.threads, self.device = open_machinery(workload.threads, workload.device)
         if workload.autocasts:
             self.device.require_autocast(torch_dtype(workload.dtype))
         self.adapter = fusers.open_adapter(fuser, workload)
@@ -60,15 +68,18 @@ class PreparedCell:
         self.quantizer = Quantizer(scheme, workload.step) if scheme else None
 
         start_phase(Phase.BUILD)
-        build.seed_everything(workload.seed)
+        if not self.test:
+            build.seed_everything(workload.seed)
         self.adapter.load()
         self._function = loading.load_function(fuser.function) if fuser.function else None
         built, self.wider_digest = build_cell(workload, self.device, is_checked, fuser.as_written)
         self.built = adjust(built)
         self.threads.restore_count()
-        torch.set_grad_enabled(workload.step.grad)
+        if not (self.test and workload.step.is_users_step):  # it may be inside `no_grad`
+            torch.set_grad_enabled(workload.step.grad)
         trainable(self.built)
         self.inputs = Inputs(self.built)
+        self.between_calls = self.test or self.inputs  # restores the state for each timed call
         self.after_fusing: list[Callable[[], None]] = []  # run before the fused model's first call
         self.after_first_call: list[Callable[[], None]] = []
 
@@ -100,13 +111,24 @@ class PreparedCell:
         for hook in self.after_fusing:
             hook()
         self.step = Step(self.built, fused)
-        seconds += self.make_profiling_calls()
+        if not built.is_opaque:
+            seconds += self.make_profiling_calls()
         self.step.drop_idle_finisher()
         self.call = self.step.call
         if others := list(map(self.built.with_inputs, self.built.samples[1:])):
             calls = itertools.cycle([self.call, *(self.step.on(other).call for other in others)])
             self.call = lambda: next(calls)()
+        if self.test and not built.is_opaque:
+            self.test.use(self.call, self._call_on)
+            self.call = self.test.call
+            if fused.layout:  # it returns flat tensors, which the test does not expect
+                self.test.final_call = self.test.call_unfused
         return seconds - (library_imports.SHARED.seconds - imports_s)
+
+    def _call_on(self, inputs: Any) -> Callable[[], Any]:
+        if (dtype := cast_dtype(self.built.workload)) is not None:
+            inputs = cast.convert_inputs(inputs, cast.casting_to(dtype))
+        return self.step.on(self.built.with_inputs(inputs)).call
 
     def make_profiling_calls(self) -> float:
         """Makes the calls before the first checked one, and returns the seconds that they took."""
@@ -123,7 +145,8 @@ class PreparedCell:
         return seconds
 
     def _bare(self, built: BuiltModel, options: Options) -> Fused:
-        model = partial(finished_call, built.model) if self.adapter.takes_graph else built.model
+        finished = functools.partial(finished_call, built.model)
+        model = finished if self.adapter.takes_graph else built.model
         applied = self.adapter.apply(model, built.samples, options)
         if applied.graph:
             return Fused(applied.call, applied.graph.args, {}, Layout(applied.graph, built.inputs))

@@ -13,6 +13,7 @@ from typing import Any
 from benchcell_child.contract.catalogue import USER_FUSER, fuser_entry
 from benchcell_child.contract.outcomes import SkippedBy, Word
 from benchcell_child.contract.paths import is_inside
+from benchcell_child.contract.suites import Suite
 from benchcell_child.contract.workload import Fuser, Overlay, Tree, Workload
 
 # The extra passes, which are not timed. Each is named after the folder that its files go to.
@@ -35,6 +36,7 @@ class Side:
     requirements: tuple[str, ...] = ()  # pip's, to be laid over the interpreter
     packages: tuple[str, ...] = ()  # those that the requirements of any side of its group name
     overlay: Overlay | None = None  # the installed requirements; a planned side has none yet
+    suite: Suite | None = None  # what pytest collects, if the cell is a test
 
     @property
     def template(self) -> Side:
@@ -43,7 +45,8 @@ class Side:
         Two source trees can share one template if the template imports nothing from them.
         """
         side = replace(self, packages=()) if self.packages else self
-        if self.tree is None or self.preload or self.libraries or self.tree_holds_torch:
+        imports_from_tree = self.preload or self.libraries or self.suite or self.tree_holds_torch
+        if self.tree is None or imports_from_tree:
             return side
         outside = tuple(path for path in self.pythonpath if not is_inside(path, self.tree.root))
         return replace(side, pythonpath=outside, tree=None)
@@ -95,6 +98,11 @@ class Cell:
     def is_plain_eager(self) -> bool:
         """Whether it computes just what the output check's reference does."""
         return self.fuser.is_plain_eager and self.workload.baseline_dtype is None
+
+    @property
+    def runs_as_in_pytest(self) -> bool:
+        """Whether it is a test that no fuser changes, so that its assertions are its only check."""
+        return self.workload.runs_as_in_pytest(self.fuser)
 
     def identity(self) -> dict[str, Any]:
         """The fields that say which cell this is, as records and `list --json` show them."""

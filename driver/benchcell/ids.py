@@ -49,10 +49,15 @@ def shape_id(shape: Mapping[str, Any]) -> str:
 class GroupIds:
     """The ids of one group and of its cells, which differ only in the fuser's part."""
 
-    def __init__(self, benchmark: str, shape: Mapping[str, Any], axes: Mapping[str, Any]) -> None:
-        self._start = f"{_encoded(benchmark)}/{shape_id(shape)}"
+    def __init__(
+        self, benchmark: str, shape: Mapping[str, Any] | None, axes: Mapping[str, Any]
+    ) -> None:
+        """A test has None for a shape. Its id starts with its node id, as pytest writes that."""
+        self._start, defaults = benchmark, {**AXIS_DEFAULTS, "mode": "call"}
+        if shape is not None:
+            self._start, defaults = f"{_encoded(benchmark)}/{shape_id(shape)}", AXIS_DEFAULTS
         self._every_axis = self._changed_axes = ""
-        for axis, default in AXIS_DEFAULTS.items():
+        for axis, default in defaults.items():
             value = axes.get(axis, default)
             self._every_axis += f"/{axis}={value}"
             if value != default:

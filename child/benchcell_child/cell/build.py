@@ -25,6 +25,7 @@ from ..recipes.cast import as_leaf, casting_to, convert_inputs, convert_weights
 from ..state import layouts, nested
 from ..state.holdings import Holdings
 from ..user_code import loading
+from .benchmarked import Benchmarked
 from .model import BuiltModel, cast_dtype
 
 _AMOUNTS = ("bytes", "flops", "items")  # what a factory may declare about one call
@@ -40,6 +41,9 @@ def seed_everything(seed: int) -> None:
 
 def build(workload: Workload, device: Device) -> BuiltModel:
     """Calls the workload's factory, and moves and casts what it returns if it did not."""
+    test = Benchmarked.current
+    if test and test.is_opaque:
+        return BuiltModel(test.call, ((),), Holdings({}, {}), {}, workload, is_opaque=True)
     seed_everything(workload.seed)  # for weights that a file makes as it is imported
     dtype = cast_dtype(workload)
     given: dict[str, Any] = {}
@@ -50,6 +54,8 @@ def build(workload: Workload, device: Device) -> BuiltModel:
         caches = max(cpu_cache.bytes_within_reach(workload.threads), _GPU_CACHE_BYTES)
         context = BuildContext(mode, device.torch_device, dtype, workload.files, cache_bytes=caches)
         result = family.build(workload.model, context, **full_shape(workload))
+    elif test:
+        result = test.as_model()
     else:
         factory = loading.load_function(workload.model, workload.folder)
         given = _device_and_dtype_keywords(factory, device.torch_device, dtype)
@@ -67,14 +73,15 @@ def build(workload: Workload, device: Device) -> BuiltModel:
         unit=result.unit,
         evidence=result.evidence | _origin_of_weights(workload),
     )
-    if workload.step.grad:
+    if workload.step.grad and not (test and is_step):
         built = detach_inputs(built)
     _refuse_other_accelerators(built, device.torch_device)
     if "device" not in given and not result.placed and device.torch_device.type != "cpu":
         built = move(built, device.torch_device)
     if "dtype" not in given and dtype is not None:
         built = cast(built, dtype)
-    _confirm_labels(built, device.torch_device, dtype)
+    if dtype or not test:  # a test may move its inputs to the device inside the call
+        _confirm_labels(built, device.torch_device, dtype)
     if entry or not is_step:  # a step's author has chosen its modules' modes
         set_mode(built)
     if result.compute_inputs:

@@ -12,6 +12,7 @@ from torch.nn.parameter import is_lazy
 from ..failures import BadModel
 from ..state import nested
 from ..state.walk import distinct
+from .benchmarked import USE_SETUP, Benchmarked
 from .inputs import USE_RESET
 from .model import BuiltModel
 
@@ -70,5 +71,5 @@ def _reads_old_items(items: list[Any], call: Callable[[], object]) -> bool:
 def _growth(name: str, sizes: str) -> BadModel:
     return BadModel(
         f"every call makes the model's `{name}` larger (from {sizes} while it was timed), so no "
-        f"two calls do the same work; {USE_RESET}"
+        f"two calls do the same work; {USE_SETUP if Benchmarked.current else USE_RESET}"
     )

@@ -34,6 +34,7 @@ class BuiltModel:
     unit: str = "items"  # what the items in `work` are
     computed_keywords: tuple[str, ...] = ()  # the inputs that the model itself computed
     evidence: Mapping[str, Any] = field(default_factory=dict)  # about the model, for its record
+    is_opaque: bool = False  # whether it is only called, and what it holds is left alone
 
     @property
     def inputs(self) -> Any:
@@ -81,6 +82,8 @@ class BuiltModel:
 
     def slots(self) -> list[Slot]:
         """Returns every place in which the model holds something now."""
+        if self.is_opaque:
+            return []
         return walk(self.model, self.holdings.modules, self.holdings.optimizers)
 
     def weights(self) -> dict[str, torch.Tensor]:

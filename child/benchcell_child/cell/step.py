@@ -77,9 +77,8 @@ class Step:
     """Builds `call`, the function that is timed, with as little overhead as its mode allows."""
 
     def __init__(self, built: BuiltModel, fused: Fused) -> None:
-        self.finisher: Finisher | None = Finisher(
-            built.model, built.samples
-        )  # None once nothing is left unfinished
+        # None once nothing is left unfinished. A test is timed as it is written.
+        self.finisher = None if built.workload.test else Finisher(built.model, built.samples)
         self._optimizer = None
         if built.workload.step.adds_update and (weights := built.trainable_weights()):
             self._optimizer = _OPTIMIZERS[built.workload.optimizer](weights.values())

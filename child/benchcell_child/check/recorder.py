@@ -68,7 +68,7 @@ class Recorder:
             items_taken=ENDLESS_ITEMS if finisher and finisher.is_endless else None,
         )
 
-    def after_timing(self) -> None:
+    def after_timing(self, timer: Timer) -> None:
         sizes = StateSizes.of(self._cell.built)
         if self._cases and self._cell.workload.step.updates:
             self._look_for_nan(self._timed_call())  # a checked call would use the first weights
@@ -112,6 +112,8 @@ class Recorder:
         if cases.first_values():
             with contextlib.suppress(Exception):  # the model may reject derived values
                 gain = gain_on_seen_values(timer, cell.inputs, source.draw)
+        if cell.test:  # it goes on to check a result of its own inputs
+            cell.inputs.overwrite(cases.first_values())
         return NewValuesTried(gain)
 
     def _trials(self, cases: CaseRunner, source: ValueSource, ask_factory: bool) -> Iterator[Trial]:

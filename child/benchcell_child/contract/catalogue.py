@@ -152,15 +152,15 @@ def fuser_entry(use: str) -> FuserEntry | None:
 def setup_steps(use: str, workload: Workload) -> list[SetupStep]:
     """Returns the set-up steps that must run before a cell of this fuser and workload."""
     steps: list[SetupStep] = []
-    if entry := fuser_entry(use):
+    for entry in filter(None, map(fuser_entry, (use, workload.own_compiler or ""))):
         steps += entry.needs
         if workload.device == "cpu":
             steps += entry.needs_on_cpu
         elif workload.device_kind == "cuda":
             steps += entry.needs_on_cuda
-    if workload.step.updates and SetupStep.DYNAMO not in steps:
+    if workload.step.updates and not workload.test:
         steps.append(SetupStep.DYNAMO)  # torch.optim imports dynamo
-    return steps
+    return list(dict.fromkeys(steps))
 
 
 def split_file_reference(reference: str) -> tuple[str, str] | None:

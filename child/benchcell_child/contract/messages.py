@@ -19,6 +19,8 @@ The driver sends one request and waits for its reply.
       profile           SaveProfile -> Saved
       code dump         SaveCode -> Saved
 
+suites.py has the messages that a pytest suite adds.
+
 Before any reply, a child may send PhaseStarted, MemoryUsed and VariablesSet. It sends Failed in
 place of a reply when it cannot continue. Tensors are passed in files, never in messages.
 """
@@ -148,6 +150,7 @@ class Failed(Message):
     reason: str
     skipped_by: Optional[SkippedBy] = None
     reason_code: Optional[ReasonCode] = None
+    needs: dict[str, Any] = field(default_factory=dict)  # values for its workload that would help
 
 
 # The timed child
@@ -185,6 +188,9 @@ class ModelFacts:
     is_narrowed: bool = False
     work_after_call: float = 0.0  # by Python threads, as a share of the call's own time
     items_taken: Optional[int] = None  # of an iterator that it returns and that does not end
+    left_unfinished: Optional[str] = (
+        None  # the type of a generator or future that a test's call gives
+    )
 
 
 @dataclass(frozen=True)
@@ -193,6 +199,7 @@ class Prepared(Message):
 
     shareable: bool = True  # whether other processes can use the device at the same time
     facts: Optional[ModelFacts] = None  # only from the first child
+    turns: Optional[int] = None  # how many it can take, if its calls are counted
 
 
 @dataclass(frozen=True)

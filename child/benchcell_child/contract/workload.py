@@ -8,6 +8,7 @@ from .modes import MODES, Mode
 from .paths import is_inside
 
 REDUCED_DTYPES = ("float16", "bfloat16", "amp-", "float8")  # how their names start
+TEST_PREFIX = "pytest:"  # before the path of a suite, or the node id of one of its tests
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,19 @@ class Workload:
     real_weights: bool = False  # what a model by name gets if its shape has no `pretrained`
     # Why it gets random weights all the same. That is found out when its group is measured.
     missing_weights: Optional[str] = None
+    # These two are found out when a test runs, as its threads and its device are.
+    own_compiler: Optional[str] = None  # a fuser that needs the same set-up as the test does
+    counted: bool = False  # whether a process may make only the calls that `pedantic` asks for
+
+    @property
+    def test(self) -> Optional[str]:
+        """The node id, if the model is the function that a pytest test benchmarks."""
+        return self.model[len(TEST_PREFIX) :] if self.model.startswith(TEST_PREFIX) else None
+
+    def runs_as_in_pytest(self, fuser: "Fuser") -> bool:
+        """Whether it is a test, and nothing is done to the function that it benchmarks."""
+        is_unchanged = self.dtype == "native" and not self.baseline_dtype and fuser.is_plain_eager
+        return self.test is not None and self.step.is_users_step and is_unchanged
 
     @property
     def wants_real_weights(self) -> bool:

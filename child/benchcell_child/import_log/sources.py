@@ -57,12 +57,17 @@ def digests() -> dict[str, str]:
     return dict(_digests)
 
 
-def record_imports() -> None:
-    """Records the modules that are imported already, and from now on each one as it is read."""
+def record_imported() -> None:
+    """Records the modules that are imported already, whatever loader has read them."""
     for module in list(sys.modules.values()):
         path = getattr(module, "__dict__", {}).get("__file__")
         if isinstance(path, str) and is_users(path):
             _record(path, file_digest(path))
+
+
+def record_imports() -> None:
+    """Records the modules that are imported already, and from now on each one as it is read."""
+    record_imported()
     machinery: Any = importlib.machinery
     source, compiled = machinery.SourceFileLoader, machinery.SourcelessFileLoader
     extension = machinery.ExtensionFileLoader

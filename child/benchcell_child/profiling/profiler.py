@@ -7,6 +7,7 @@ import inspect
 import os
 from collections.abc import Iterable, Sequence
 
+from ..cell.benchmarked import Benchmarked
 from ..cell.model import BuiltModel
 from ..compilers import dynamo_frames, dynamo_internals
 from ..compilers.dynamo_frames import Remark
@@ -101,7 +102,9 @@ def _foreign_place(stack: Sequence[tuple[str, int]]) -> Place:
 def _entry(built: BuiltModel, own_code: OwnCode) -> Place | None:
     """Returns the first line of the model's function, or else of its factory."""
     functions = [getattr(built.model, "forward", built.model)]
-    if not model_entry(built.workload.model):
+    if test := Benchmarked.current:
+        functions = [getattr(test.function, "forward", test.function)]
+    elif not model_entry(built.workload.model):
         functions.append(loading.load_function(built.workload.model))
     for function in functions:
         code = getattr(inspect.unwrap(function), "__code__", None)

@@ -12,6 +12,7 @@ from ..contract.channel import Channel
 from ..contract.codec import Message
 from ..contract.messages import MemoryUsed, PhaseStarted, VariablesSet
 from ..contract.outcomes import Phase
+from ..contract.suites import EndTest
 
 _MEMORY_REPORT_S = 0.05  # reading the memory takes about as long as a short turn
 _MOST_VARIABLES = 2000  # a model may set a new value in every call
@@ -21,12 +22,18 @@ class Conversation:
     """Sends replies with the child's peak memory, and receives requests."""
 
     def __init__(self, channel: Channel) -> None:
-        self.receive = channel.receive
+        self._has_ended = False
         self._channel = channel
         self._unreported: list[tuple[str, str]] = []
         system.reset_peak_memory()
         self._idle_bytes = system.peak_memory()
         self._reported_at = perf_counter()
+
+    def receive(self) -> Message | None:
+        """Waits for the next request. Returns None once the job is over."""
+        message = None if self._has_ended else self._channel.receive()
+        self._has_ended = message is None or isinstance(message, EndTest)
+        return None if self._has_ended else message
 
     def report_variables(self) -> None:
         """Reports the environment, and from now on each new value, as `load_dotenv` sets them."""

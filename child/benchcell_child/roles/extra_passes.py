@@ -35,7 +35,7 @@ def save_profile(assignment: Assign, job: SaveProfile, driver: Conversation) -> 
     def run() -> float:
         seconds = 0.0
         for _ in range(calls):
-            cell.inputs.restore()
+            cell.between_calls.restore()
             flush()
             cell.device.synchronize()
             with torch.profiler.record_function(_CALL):

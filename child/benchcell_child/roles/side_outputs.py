@@ -37,9 +37,19 @@ from ..state.contents import digest
 from ..state.snapshot import load, save
 from .conversation import Conversation
 
-SIDE_JOBS = (CompareOutputs, RecordBase, FindDrawnTensors, RecordHead, JudgeHead)
+RERUN_JOBS = (RecordBase, FindDrawnTensors, RecordHead, JudgeHead)
+SIDE_JOBS = (CompareOutputs, *RERUN_JOBS)
 _FIRST_CALL = Trial(Case.BEFORE_TIMING)
 _NUDGES = 8
+
+
+def set_up_process(job: Message) -> None:
+    """Does what must come before the model's first line, or a test's first fixture."""
+    processes.fill_new_memory()
+    if isinstance(job, FindDrawnTensors):
+        processes.ignore_seeds()
+    elif isinstance(job, JudgeHead):
+        processes.move_addresses()
 
 
 def serve_side_job(assignment: Assign, job: Message, driver: Conversation) -> Message:
@@ -47,8 +57,7 @@ def serve_side_job(assignment: Assign, job: Message, driver: Conversation) -> Me
     if isinstance(job, CompareOutputs):
         base, head = (_recorded(folder, job) for folder in (job.base_folder, job.head_folder))
         return first_look(base, head, job, assignment.workload.dtype)
-    assert isinstance(job, (RecordBase, FindDrawnTensors, RecordHead, JudgeHead))
-    processes.fill_new_memory()
+    assert isinstance(job, RERUN_JOBS)
     child = _RerunChild(assignment, job.rerun, driver)
     if isinstance(job, RecordBase):
         return child.record_base()
@@ -93,6 +102,8 @@ class _RerunChild:
 
     def _order_of_use(self) -> list[str]:
         """Renamed weights are paired in this order, which moving their definitions leaves alone."""
+        if self._assignment.workload.test:  # it cannot be built twice
+            return []
         return weights.order_of_use(self._build().built)
 
     def _compile(self, cell: PreparedCell) -> CaseRunner:
@@ -120,7 +131,6 @@ class _RerunChild:
         )
 
     def find_drawn_tensors(self) -> Saved:
-        processes.ignore_seeds()
         own, saved = weights.tensors_of(self._build().built), load(self._tensors)
         drawn = {
             name for name in saved.keys() & own.keys() if own[name].digest != saved[name].digest
@@ -144,7 +154,6 @@ class _RerunChild:
         return self._build(lambda own: weights.take_all(own, load(self._tensors)), in_float64)
 
     def judge_head(self, job: JudgeHead) -> OutputsCompared:
-        processes.move_addresses()
         cell, comparison = self._build_as_first(), job.comparison
         cases = self._compile(cell)
 
@@ -181,7 +190,8 @@ class _RerunChild:
             if key := judge.newly_not_finite(results):
                 reason = f"{key} has NaN or infinity where the base's has not"
                 return OutputsCompared(Finding.BROKEN, reason)
-        allowances = [add_float64, add_nudges] if job.allows_rounding else []
+        # float64 comes last, because it casts a test's only copy of its weights.
+        allowances = [add_nudges, add_float64] if job.allows_rounding else []
         return _with_transfer(judge.verdict(allowances), transfer)
 
 

@@ -8,7 +8,9 @@ import gc
 import torch
 
 from ..cell import dynamic_shapes
+from ..cell.benchmarked import require_same_machinery
 from ..cell.inputs import USE_RESET
+from ..check.opaque_recorder import OpaqueRecorder
 from ..check.recorder import Recorder
 from ..compilers import inductor_internals
 from ..contract import system
@@ -34,6 +36,7 @@ from ..preparation import PROFILING_CALLS, PreparedCell
 from ..profiling.own_code import list_packages
 from ..profiling.profiler import Profiler
 from ..timing import accelerators, heap
+from ..timing.of_tests import CountedTimer, FreeTimer
 from ..timing.threads import is_alone
 from ..timing.timer import Timer
 from ..user_code import loading, packages, project_files, relocation
@@ -45,12 +48,12 @@ _WEIGHED_CALLS, _WEIGHING_S = 32, 0.05
 
 def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
     """Prepares the cell, and then answers requests to warm up, take a turn and finish."""
-    heap.shuffle(job.heap_seed)
     is_checked = job.recording is not None
     cell = PreparedCell(
         assignment.workload, assignment.fuser, driver.start_phase, is_checked=is_checked
     )
-    recorder = Recorder(cell, job.recording) if job.first else None
+    kind = OpaqueRecorder if cell.built.is_opaque else Recorder
+    recorder = kind(cell, job.recording) if job.first else None
     profiler = Profiler(cell, assignment.tree) if job.profiled else None
     dims = job.dynamic_dims
     if job.first and cell.workload.dynamic != "static":
@@ -66,13 +69,13 @@ def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
         if recorder:
             driver.start_phase(Phase.CHECK)
             facts = recorder.before_timing()
-    is_cold = cell.workload.cache == "cold"
-    flush = cell.device.cache_flusher(cell.workload.threads) if is_cold else None
+    timer, period = _new_timer(cell), len(cell.built.samples)
+    if cell.test:
+        require_same_machinery(cell.workload)
     cell.device.reset_peak_memory()  # frees cached blocks, which the next child needs to compile
-    driver.send(Prepared(cell.device.shareable(), facts))
+    turns = timer.turns if isinstance(timer, CountedTimer) else None
+    driver.send(Prepared(cell.device.shareable(), facts, turns))
 
-    period = len(cell.built.samples)
-    timer = Timer(cell.call, cell.device, cell.inputs, cell.adapter.compilations, period, flush)
     ordinary: Readings = {}  # those from before a second warm-up, which changes the allocator
     while (request := driver.receive()) is not None:
         if isinstance(request, WarmUp):
@@ -88,9 +91,9 @@ def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
             cell.threads.pin(request.cpus)
             timer.stopwatch.open(len(request.cpus))
             slow_calls = timer.warm_up(request.fewest_calls)
-            if cell.device.asynchronous:
+            if cell.device.asynchronous and not turns:
                 accelerators.settle_clock(timer, cell.device)
-            driver.send(WarmedUp(period * (timer.call_s + timer.flush_s), slow_calls))
+            driver.send(WarmedUp(period * (timer.call_s + timer.between_s), slow_calls))
         elif isinstance(request, TakeTurn):
             cell.threads.keep_pinned()
             turn = timer.turn(request.seconds, request.rewarming_samples)
@@ -113,6 +116,17 @@ def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
         elif isinstance(request, TryNewValues) and recorder:
             driver.start_phase(Phase.CHECK)
             driver.send(recorder.try_new_values(timer))
+
+
+def _new_timer(cell: PreparedCell) -> Timer:
+    device, compilations = cell.device, cell.adapter.compilations
+    is_cold = cell.workload.cache == "cold"
+    flush = device.cache_flusher(cell.workload.threads) if is_cold else None
+    if not cell.test:
+        return Timer(cell.call, device, cell.inputs, compilations, len(cell.built.samples), flush)
+    if cell.workload.counted and cell.test.pedantic:
+        return CountedTimer(cell.test, device, flush)
+    return FreeTimer(cell.test, device, compilations, flush)
 
 
 def _proof(cell: PreparedCell, first: bool) -> Proof:
@@ -169,20 +183,28 @@ def _needed_memory(cell: PreparedCell, timer: Timer) -> int | None:
 
 
 def _finish(
-    cell: PreparedCell, timer: Timer, readings: Readings, weigh: bool, recorder: Recorder | None
+    cell: PreparedCell,
+    timer: Timer,
+    readings: Readings,
+    weigh: bool,
+    recorder: Recorder | OpaqueRecorder | None,
 ) -> Finished:
     """Makes the final report. Only a cell's first child has a recorder."""
-    if weigh and (needed := _needed_memory(cell, timer)) is not None:
+    may_call = not isinstance(timer, CountedTimer)
+    if cell.test:
+        require_same_machinery(cell.workload)
+    if weigh and may_call and (needed := _needed_memory(cell, timer)) is not None:
         readings[Quantity.NEEDED_MEMORY] = needed
     device_report = cell.device.report()
-    if changed := cell.inputs.find_changes():
+    if changed := cell.between_calls.find_changes():
         raise BadModel(
             f"the model began to change {changed[0]} while it was timed, in a way that torch does "
             f"not record, so its calls saw different inputs; {USE_RESET}"
         )
     if recorder:
-        recorder.after_timing()
-        if cell.device.asynchronous and (busy_s := accelerators.busy_seconds(timer, cell.device)):
+        recorder.after_timing(timer)
+        is_visible = cell.device.asynchronous and may_call
+        if is_visible and (busy_s := accelerators.busy_seconds(timer, cell.device)):
             readings[Quantity.DEVICE_TIME] = busy_s
     cell.inputs.restore()  # a proof may call the model again
     proof = _proof(cell, first=recorder is not None)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import faulthandler
-import importlib
+import importlib.util
 import os
 import platform
 import resource
@@ -17,6 +17,7 @@ from ..contract import system
 from ..contract.channel import CHANNEL_FD, Channel
 from ..contract.messages import Assign, Boot, Build, CompilersReady, Fork, SetUpCompilers
 from ..contract.outcomes import Allocator
+from ..contract.suites import OpenSuite, SuiteOpened
 from ..failures import BadModel, failure_message
 from ..user_code import loading, packages, relocation
 from . import compiler_setup, import_hooks
@@ -31,6 +32,10 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR2)  # the driver asks for the stack of a child that hangs
+    _answer_and_exit(channel)
+
+
+def _answer_and_exit(channel: Channel) -> None:
     code = 0
     try:
         while (message := channel.receive()) is not None:
@@ -43,6 +48,8 @@ def main() -> None:
                 channel.send(CompilersReady(threads=len(system.thread_ids())))
             elif isinstance(message, Fork):
                 fork_children(channel)
+            elif isinstance(message, OpenSuite):
+                _open_suite(message, channel)
             elif isinstance(message, Assign):
                 from .serve import serve
 
@@ -62,6 +69,23 @@ def main() -> None:
                 channel.send(failure_message(error))
     finally:
         os._exit(code)  # skips the model's exit handlers and threads, which could hang
+
+
+def _open_suite(message: OpenSuite, channel: Channel) -> None:
+    """Has pytest collect a suite. The later requests are answered from inside its session."""
+    relocation.enter(message.tree, message.pythonpath)
+    if importlib.util.find_spec("pytest") is None:
+        raise BadModel(f"{sys.executable} has no pytest; install it there")
+    from ..suites.collecting import collect
+
+    def go_on(opened: SuiteOpened) -> None:
+        guard.close()
+        channel.send(opened)
+        _answer_and_exit(channel)
+
+    with contextlib.ExitStack() as guard:
+        guard.enter_context(without_starting_cuda())
+        collect(message, go_on)
 
 
 def _boot(message: Boot) -> Build:

@@ -7,15 +7,18 @@ import os
 from ..contract import system
 from ..contract.channel import Channel
 from ..contract.checks import CheckOutputs, RecordOtherWeights
+from ..contract.codec import Message
 from ..contract.downloads import FindModel
 from ..contract.messages import Assign, Prepare, SaveCode, SaveProfile
+from ..contract.side_outputs import CompareOutputs
 from ..roles.conversation import Conversation
 from ..roles.download import find_model
 from ..roles.extra_passes import save_code, save_profile
 from ..roles.other_weights import record_other_weights
 from ..roles.reference import check_outputs
-from ..roles.side_outputs import SIDE_JOBS, serve_side_job
+from ..roles.side_outputs import RERUN_JOBS, SIDE_JOBS, serve_side_job, set_up_process
 from ..roles.timed import serve_timed
+from ..timing import heap
 from ..user_code import packages, relocation
 from . import temp_folder
 
@@ -31,6 +34,19 @@ def serve(channel: Channel, assignment: Assign) -> None:
     driver = Conversation(channel)
     job = driver.receive()
     driver.report_variables()
+    if isinstance(job, Prepare):
+        heap.shuffle(job.heap_seed)
+    elif isinstance(job, RERUN_JOBS):
+        set_up_process(job)
+    if assignment.workload.test and not isinstance(job, CompareOutputs):
+        from ..suites.running import run_test  # it imports pytest
+
+        run_test(assignment, job, driver, lambda: _do(assignment, job, driver))
+    else:
+        _do(assignment, job, driver)
+
+
+def _do(assignment: Assign, job: Message | None, driver: Conversation) -> None:
     if isinstance(job, Prepare):
         serve_timed(assignment, job, driver)
     elif isinstance(job, CheckOutputs):

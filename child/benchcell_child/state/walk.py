@@ -9,6 +9,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import functools
+import itertools
 import logging
 import os
 import queue
@@ -77,12 +78,15 @@ class _Attributes:
         object.__setattr__(self._owner, name, value)
 
 
-def walk(*roots: Any) -> list[Slot]:
-    """Returns every slot that can be reached from the roots, in the same order in any process."""
+def walk(*roots: Any, nearest: int | None = None) -> list[Slot]:
+    """Returns every slot that can be reached from the roots, in the same order in any process.
+
+    With `nearest`, it stops after that many, and takes at most a tenth of them from one object.
+    """
     waiting = collections.deque(fixed("", root) for root in roots)
     slots: list[Slot] = []
     seen: dict[int, Any] = {}
-    while waiting:
+    while waiting and len(slots) != nearest:
         slots.append(slot := waiting.popleft())
         value = slot.get()
         if issubclass(type(value), _ENDS) or id(value) in seen:
@@ -94,7 +98,7 @@ def walk(*roots: Any) -> list[Slot]:
                 f"`{slot.name}`, so its weights cannot be found; keep data sets out of what it "
                 "closes over, and pass a batch as its inputs"
             )
-        waiting += _inside(slot, value)
+        waiting += itertools.islice(_inside(slot, value), nearest and nearest // 10)
     return slots
 
 

@@ -10,6 +10,7 @@ from statistics import median
 from time import perf_counter  # bound now, so that a model cannot replace it
 from typing import Any
 
+from ..cell.benchmarked import Benchmarked
 from ..cell.inputs import Inputs
 from ..contract import system
 from ..contract.messages import Calls, Quantity, SingleCallsTimed, Turn
@@ -38,7 +39,7 @@ class Timer:
         self,
         call: Callable[[], Any],
         device: Device,
-        inputs: Inputs,
+        inputs: Inputs | Benchmarked,
         compilations: Callable[[], int],
         period: int = 1,
         flush_cache: Callable[[], object] | None = None,
@@ -47,7 +48,7 @@ class Timer:
         self._call, self._device, self._inputs = call, device, inputs
         self._compilations = compilations
         self._period, self._flush_cache = period, flush_cache
-        self.flush_s = 0.0  # how long the last flush of the caches took
+        self.between_s = 0.0  # what restoring the inputs and flushing the caches took lately
         self._calls_per_sample = 1
         self._recent_times: collections.deque[float] = collections.deque(maxlen=5)
         self._chance = random.SystemRandom()  # which no seed affects
@@ -75,14 +76,15 @@ class Timer:
     def _time_calls(self, calls: int, clock: Clock) -> float:
         if not self.is_one_by_one:
             return clock(self._call, calls) / calls
-        total = 0.0
+        total, between = 0.0, []
         for _ in range(calls):
+            started = perf_counter()
             self._inputs.restore()
             if self._flush_cache:
-                started = perf_counter()
                 self._flush_cache()
-                self.flush_s = perf_counter() - started
+            between.append(perf_counter() - started)
             total += clock(self._call, 1)
+        self.between_s = min(between)
         return total / calls
 
     @property
@@ -94,7 +96,7 @@ class Timer:
         """Calls at least `calls` times and until the time settles. Returns how many were slow."""
         times: list[float] = []
         calls = max(math.ceil(calls / self._period), min(calls, 2))  # in passes over the samples
-        while len(times) < calls and (not times or sum(times) * self._period < WARMUP_LIMIT_S):
+        while not times or (len(times) < calls and not self._has_warmed_for_long(times)):
             before, started = self._compilations(), perf_counter()
             seconds = self.sample(1)
             self._inputs.find_changes(thorough=False)
@@ -109,9 +111,12 @@ class Timer:
         self._turns_to_extra = self._chance.randint(*TURNS_BETWEEN_EXTRA_CALLS)
         return self._period * next(i for i, one in enumerate(times) if one <= 1.25 * self.call_s)
 
+    def _has_warmed_for_long(self, times: Sequence[float]) -> bool:
+        return (sum(times) + len(times) * self.between_s) * self._period >= WARMUP_LIMIT_S
+
     def calls_in(self, seconds: float) -> int:
         """Returns how many calls fit in this time, and at least one."""
-        return max(1, round(seconds / max(self.call_s + self.flush_s, 1e-8)))
+        return max(1, round(seconds / max(self.call_s + self.between_s, 1e-8)))
 
     def calibrate(self, call_s: float) -> None:
         """Sizes the samples for a call that takes this long."""
@@ -184,7 +189,7 @@ class Timer:
             return 0
         if self._device.asynchronous:  # its samples are long, and one fills its queue again
             return 1
-        sample_s = max(self._calls_per_sample * self.call_s, 1e-7)
+        sample_s = max(self._calls_per_sample * (self.call_s + self.between_s), 1e-7)
         return max(min(wanted, int(LONGEST_REWARM_S / sample_s)), int(turn_s / 2 / sample_s), 1)
 
 

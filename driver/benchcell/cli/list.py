@@ -1,4 +1,4 @@
-"""benchcell list: shows the planned cells, without torch and without running any user code."""
+"""benchcell list: shows the planned cells, and runs no user code but pytest's collection."""
 
 from __future__ import annotations
 
@@ -40,14 +40,17 @@ def execute(request: ListRequest, console: Console, session: Session) -> int:
         if request.models:
             write_result(_models(request.json))
         else:
-            _list_cells(request, console)
+            _list_cells(request, console, session)
     return ExitCode.OK
 
 
-def _list_cells(request: ListRequest, console: Console) -> None:
+def _list_cells(request: ListRequest, console: Console, session: Session) -> None:
     from ..commands.planning import make_plan
 
-    plan = make_plan(request, console.notice, request.python).for_shard(request.shard)
+    with session.open(request.launch):
+        plan = make_plan(request, console.notice, request.python, collect=session.collect)
+    console.clear()
+    plan = plan.for_shard(request.shard)
     members = plan.members
     if request.json:
         write_result("".join(map(_json_line, members)), verbatim=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -50,14 +51,13 @@ def fastest(
     on_early_stop: Callable[[FastestResult], None] = lambda partial: None,
 ) -> FastestResult:
     """Searches each group. If it stops in a way that can be resumed, `on_early_stop` is called."""
-    limit_s, plan = request.limit_s, _plan(request, session)
-    if request.output:
-        _check_output(request.output, plan.selected)
-    with (
-        session.open(request.launch, request.work_dir),
-        session.executor(request, plan.groups) as executor,
-        Folder(request.out, RESULTS if request.resume else None) as folder,
-    ):
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(session.open(request.launch, request.work_dir))
+        limit_s, plan = request.limit_s, _plan(request, session)
+        if request.output:
+            _check_output(request.output, plan.selected)
+        executor = stack.enter_context(session.executor(request, plan.groups))
+        folder = stack.enter_context(Folder(request.out, RESULTS if request.resume else None))
         sweep = _FastestSweep(request, session, folder, plan, session.now() + limit_s)
         with sweep.stopping_early(lambda: on_early_stop(sweep.result())):
             sweep.measure(executor, plan.groups, cell_ids(plan.unfiltered), plan.shard)
@@ -213,7 +213,8 @@ def _plan(request: FastestRequest, session: Session) -> Plan:
     else:
         ways, arrange = [way.manifest_entry for way in WAYS], _with_ways_that_apply
         overrides = overrides.with_values(fusers=ways)
-    plan = make_plan(replace(request, overrides=overrides), session.listener.notice, request.python)
+    selection, notice = replace(request, overrides=overrides), session.listener.notice
+    plan = make_plan(selection, notice, request.python, collect=session.collect)
     plan = plan.with_each_group(lambda group: with_real_weights(_checked(arrange(group), floor_db)))
     # A filter may have left out eager, which then is not the baseline.
     selected = {_name(group): group for group in plan.selected}

@@ -7,11 +7,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from benchcell_child.contract.workload import TEST_PREFIX
+
 from ..cells import Group, Member
 from ..errors import InputError, InterpreterNeedsTree
 from ..execute.listener import Listener
 from ..manifest.benchmarks import Benchmark
 from ..manifest.plan import expansion, filters, shards
+from ..manifest.plan.suites import Collect, cannot_collect
 from ..manifest.reading.text import PathResolver
 from ..manifest.targets import load_targets, read_targets
 from ..manifest.variants import find_python
@@ -59,11 +62,12 @@ def make_plan(
     notice: Callable[[str], None],
     python: str | None = None,
     quick: bool = False,
+    collect: Collect = cannot_collect,
 ) -> Plan:
     """Reads the targets, expands them into groups, and applies the filters."""
     benchmarks = load_targets(selection.targets, selection.overrides, notice)
     interpreter = find_interpreter(python)
-    unfiltered = expansion.expand(benchmarks, interpreter, usable_count(), notice, quick)
+    unfiltered = expansion.expand(benchmarks, interpreter, usable_count(), notice, quick, collect)
     lifted_skips = {}
     if selection.no_skip:
         members = (member for group in unfiltered for member in group.members)
@@ -75,7 +79,8 @@ def make_plan(
 
 def find_repository(selection: Selection) -> Repository | None:
     """Returns the repository that holds the current folder, or else one of the targets."""
-    target_folders = [Path(target).absolute().parent for target in selection.targets]
+    paths = (target.removeprefix(TEST_PREFIX) for target in selection.targets)
+    target_folders = [Path(path).absolute().parent for path in paths]
     return Repository.around([Path.cwd(), *target_folders])
 
 

@@ -43,22 +43,26 @@ def run(
     If the run stops in a way that can be resumed, `on_early_stop` gets the records so far before
     the exception is raised again.
     """
-    plan = make_plan(request, session.listener.notice, request.python, request.quick)
-    passes = {CODE: request.dump_code, PROFILE: request.profile}
-    wanted = tuple(kind for kind, is_wanted in passes.items() if is_wanted)
-    plan = plan.with_each_group(lambda group: replace(group, extra_passes=wanted))
-    plan = plan.for_shard(request.shard)
     # The folder is made last, so that a cluster that cannot be used, or a requirement that cannot
     # be installed, leaves no folder behind.
     with (
         session.open(request.launch, request.work_dir),
-        session.executor(request, plan.groups) as executor,
+        session.executor(request, (plan := _plan(request, session)).groups) as executor,
         Folder(request.out, RESULTS if request.resume else None) as folder,
     ):
         sweep = _RunSweep(request, session, folder, plan)
         with sweep.stopping_early(lambda: on_early_stop(sweep.result())):
             sweep.measure(executor, plan.groups, cell_ids(plan.unfiltered), plan.shard)
         return sweep.result()
+
+
+def _plan(request: RunRequest, session: Session) -> Plan:
+    notice = session.listener.notice
+    plan = make_plan(request, notice, request.python, request.quick, session.collect)
+    passes = {CODE: request.dump_code, PROFILE: request.profile}
+    wanted = tuple(kind for kind, is_wanted in passes.items() if is_wanted)
+    plan = plan.with_each_group(lambda group: replace(group, extra_passes=wanted))
+    return plan.for_shard(request.shard)
 
 
 class RecordSweep(Sweep[Record]):

@@ -12,15 +12,17 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from benchcell_child.contract.outcomes import Phase
+
 from ..errors import without_repeats
 from ..processes.machine.launch_context import DEFAULT_LAUNCH, Launch
 from ..requests.commands import LongRequest
 from ..timesheet import Activity, Stage, Timesheet
 
 if TYPE_CHECKING:
-    from benchcell_child.contract.outcomes import Phase
+    from benchcell_child.contract.suites import Test
 
-    from ..cells import Group
+    from ..cells import Group, Side
     from ..measure.runner import Host
     from ..requests.options import Request
     from ..results.records import Measured
@@ -90,6 +92,15 @@ class Session:
         """Returns a group as it can run on this machine, after installing what it requires."""
         is_needed = any(member.side.requirements for member in group.members)
         return group.with_each(self.overlays.for_member) if is_needed else group
+
+    def collect(self, side: Side, timeout_s: float, name: str = "") -> Sequence[Test]:
+        """Returns the tests of a side's suite. `name` says which side that is, if there are two."""
+        from ..sides.collecting import collect
+
+        if side.requirements:
+            side = self.overlays.for_side(side)
+        self.progress(f"pytest's collection{name and ' on '}{name}", Phase.START)
+        return collect(self.host, side, timeout_s, name)
 
     def now(self) -> float:
         return self._host.now() if self._host else time.monotonic()

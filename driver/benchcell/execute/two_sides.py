@@ -76,5 +76,5 @@ def open_two_sides(
         manifest_roots = [checkouts.origin]
         if manifest_commit:
             manifest_roots.insert(0, checkouts.sources(manifest_commit))
-        planner = PairPlanner(request, checkouts, manifest_roots, notice)
+        planner = PairPlanner(request, checkouts, manifest_roots, notice, session.collect)
         yield TwoSides(request, session, checkouts, planner, save_files)

@@ -36,7 +36,7 @@ class Benchmark:
     """One entry of `benchmarks`, with every setting resolved."""
 
     place: str
-    name: str
+    name: str  # for tests, it is empty or comes before each node id
     model: Model
     shapes: tuple[Shape, ...]
     variants: tuple[Variant, ...]
@@ -51,6 +51,7 @@ class Benchmark:
     skips: tuple[SkipRule, ...]  # its own, which come first
     shared_skips: tuple[SkipRule, ...]  # the top level's; all its benchmarks have the same tuple
     skip_lists: tuple[SkipList, ...]
+    pytest_args: tuple[str, ...]
     stopping: Stopping
     # The settings that the planner passes on unchanged, as keyword arguments of each class.
     cell_fields: dict[str, Any]
@@ -125,14 +126,16 @@ class _Reader:
             fields[destination.carrier][destination.field] = self._resolve(setting, layers)
         # Three settings are still unparsed: they need the declared variants, the model or a file.
         planned = fields[None]
-        variants = resolve_variants(planned.pop("variants"), declared)
         model = resolve_model(entry["model"])
+        if model.tests:
+            planned |= _defaults_of_tests(layers, planned)
+        variants = resolve_variants(planned.pop("variants"), declared)
         given_shapes = planned.pop("shapes") or Value({}, entry.source, entry.steps)
         skip_list_paths = planned.pop("skip_lists")
         _, skips, shared_skips = planned.pop("skips")
         return Benchmark(
             place=entry.place,
-            name=entry.data.get("name", model.name),
+            name=entry.data.get("name", "" if model.tests else model.name),
             model=model,
             shapes=tuple(self._shapes.expand(given_shapes, model)),
             variants=variants,
@@ -168,6 +171,17 @@ class _Reader:
         if value.key not in self._parsed:
             self._parsed[value.key] = setting.kind.parse(value)
         return self._parsed[value.key]
+
+
+def _defaults_of_tests(layers: Sequence[Value], planned: dict[str, Any]) -> dict[str, Any]:
+    """Returns the values with which tests run as they are written, for the axes that are unset."""
+    for name, option in (("devices", "device"), ("dynamic", "shapes")):
+        if planned[name] != _BY_NAME[name].destination.default:
+            raise _given(_BY_NAME[name], layers)[0].error(
+                f"a test chooses its own {option}; pass its options with `pytest_args`"
+            )
+    defaults = ((_BY_NAME["fusers"], ("eager",)), (_BY_NAME["modes"], ("call",)))
+    return {one.destination.field: x for one, x in defaults if not _given(one, layers)}
 
 
 def _given(setting: Setting, layers: Sequence[Value]) -> list[Value]:

@@ -6,6 +6,7 @@ A schema's description finishes the sentence "it must be ...", which is how erro
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -92,6 +93,13 @@ def integer(lowest: int, highest: int, noun: str = "a whole number") -> Kind:
 
 def _quantity_schema(description: str) -> Schema:
     return {"type": ["string", "number"], "description": description}
+
+
+def _parse_words(value: Value) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(value.data))
+    except ValueError as error:
+        raise value.error(f"{str(error).lower()}; write the words as in a shell") from None
 
 
 def _parse_dtype(value: Value) -> str:
@@ -255,3 +263,4 @@ SHARED_SCHEMAS = {
     "variant": _VARIANT,
     "skip_rule": SKIP_RULE.schema,
 }
+WORDS = Kind({"type": "string", "description": "words as in a shell"}, _parse_words)

@@ -2,20 +2,38 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from benchcell_child.contract.catalogue import split_file_reference, split_module_reference
 from benchcell_child.contract.model_catalogue import FAMILIES, MODELS, ModelEntry
+from benchcell_child.contract.workload import TEST_PREFIX
 
 from ..errors import nearest
 from . import shape_checks
 from .functions import Signature, inspect_function
+from .reading.text import locate
 from .reading.values import Value, normalized_key
 
 _GIVEN_BY_THE_CELL = ("device", "dtype")  # a factory may take these, but a shape cannot set them
+_TEST_FILES = ("test_*.py", "*_test.py", "conftest.py")
 _BUILT_IN = {name.lower(): name for name in MODELS}
+
+
+@dataclass(frozen=True)
+class Tests:
+    """The part of a pytest suite that a model names."""
+
+    location: str  # of a folder or a file
+    node: str  # what follows the file in a node id, if only some of its tests are meant
+
+    @property
+    def path(self) -> Path:
+        return Path(self.location)
 
 
 @dataclass(frozen=True)
@@ -28,6 +46,7 @@ class Model:
     signature: Signature = field(default_factory=Signature)  # the shape keys that it takes
     entry: ModelEntry | None = None  # only for a built-in model or family
     files: dict[str, str] = field(default_factory=dict)  # the absolute path of each file it names
+    tests: Tests | None = None  # set if it stands for these, each of which is a benchmark
 
     def check_shape(self, shape: Value) -> dict[str, Any]:
         """Returns the shape with the model's spelling of each key, and notes its files."""
@@ -106,8 +125,32 @@ def is_built_in(name: str) -> bool:
     return name.lower() in _BUILT_IN
 
 
+def names_tests(text: str, folder: Path) -> bool:
+    """Whether a model is `pytest:PATH`, a node id, a test file or a folder of tests."""
+    path, is_node, _ = text.strip().partition("::")
+    if path.lower().startswith(TEST_PREFIX) or (is_node and path.endswith(".py")):
+        return True
+    if not path or is_built_in(path):
+        return False
+    file = locate(path, folder)
+    if os.path.isdir(file):
+        return any(any(file.rglob(pattern)) for pattern in _TEST_FILES)
+    return any(map(file.match, _TEST_FILES))
+
+
+def _resolve_tests(model: Value) -> Model:
+    written = re.sub(f"(?i)^{TEST_PREFIX}", "", model.data.strip()).strip()
+    path, _, node = written.partition("::")
+    if not path:
+        raise model.error("name the tests too, as in pytest:benchmarks")
+    tests = Tests(str(model.source.paths.suite(locate(path, model.source.folder))), node)
+    return Model(TEST_PREFIX, TEST_PREFIX + written, signature=Signature(()), tests=tests)
+
+
 def resolve_model(model: Value) -> Model:
-    """Reads a built-in model's name, FAMILY:NAME, FILE.py:FUNCTION or py:MODULE:FUNCTION."""
+    """Reads a built-in model, FAMILY:NAME, FILE.py:FUNCTION, py:MODULE:FUNCTION or pytest:PATH."""
+    if names_tests(model.data, model.source.folder):
+        return _resolve_tests(model)
     reference = ":".join(part.strip() for part in model.data.split(":"))
     family, _, rest = reference.partition(":")
     family = family.lower()
@@ -137,7 +180,9 @@ def resolve_model(model: Value) -> Model:
     if ".PY:" in reference:
         raise model.error("Python imports only files that end in .py, in lower case; rename it")
     if reference.endswith(".py"):
-        raise model.error(f"name the factory too: {reference}:FUNCTION")
+        raise model.error(
+            f"name the factory too: {reference}:FUNCTION, or for tests pytest:{reference}"
+        )
     valid = [*MODELS, *(f"{known}:{rest or 'NAME'}" for known in FAMILIES)]
     forms = "write FILE.py:FUNCTION or py:MODULE:FUNCTION, or see `benchcell list --models`"
     raise model.error(f"there is no model {reference!r}; {nearest(reference, valid, forms)}")

@@ -15,7 +15,8 @@ _SETTINGS = {
     setting.name: {"title": setting.description, **setting.kind.schema} for setting in SETTINGS
 }
 _MODEL = text_schema(
-    "a built-in model, FAMILY:NAME, FILE.py:FUNCTION or py:MODULE:FUNCTION", examples=list(MODELS)
+    "a built-in model, FAMILY:NAME, FILE.py:FUNCTION, py:MODULE:FUNCTION or pytest:PATH",
+    examples=list(MODELS),
 )
 _DESCRIPTION = {"type": ["string", "null"], "description": "free text, which benchcell ignores"}
 _EXTENSIONS = {"patternProperties": {"^[xX]-": {"description": "anything, such as YAML anchors"}}}

@@ -258,6 +258,13 @@ SETTINGS = (
         _on(Side, "preload"),
     ),
     Setting(
+        "pytest_args",
+        "options for pytest, as in --pytest-args='-m \"not slow\"'",
+        kinds.WORDS,
+        _on_benchmark("pytest_args", ()),
+        Flag("WORDS"),
+    ),
+    Setting(
         "seed",
         "the random seed for weights and inputs",
         kinds.integer(0, 2**32 - 1),

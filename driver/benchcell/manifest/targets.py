@@ -12,7 +12,7 @@ from benchcell_child.contract.model_catalogue import MODELS
 from ..errors import InputError, nearest, without_repeats
 from . import schema
 from .benchmarks import Benchmark, read_benchmarks
-from .models import is_built_in
+from .models import is_built_in, names_tests
 from .overrides import Overrides
 from .reading import document, nodes, text
 from .reading.values import CommandLine, Node, Source, Value
@@ -51,6 +51,8 @@ def load_targets(
 def manifest_path(target: str, paths: text.PathResolver) -> Path | None:
     """The manifest file that a target names, or None if the target is a model."""
     path, shipped = text.locate(target, Path.cwd()), shipped_manifests()
+    if target.lower() not in shipped and names_tests(target, Path.cwd()):
+        return None
     stored = paths.manifest(path)
     if stored.exists() and not stored.is_dir() and path.suffix != ".py":
         return path
@@ -59,7 +61,9 @@ def manifest_path(target: str, paths: text.PathResolver) -> Path | None:
     if is_built_in(target) or ":" in target or path.suffix == ".py":
         return None
     if path.is_dir():
-        raise InputError(f"{target} is a folder; name a manifest in it")
+        raise InputError(
+            f"{target} is a folder; name a manifest in it, or its tests as pytest:{target}"
+        )
     if path.suffix or "/" in target:
         raise InputError(text.missing(path))
     if target in FUSERS:

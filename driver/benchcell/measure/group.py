@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from benchcell_child.contract.outcomes import Phase, Status
+from benchcell_child.contract.outcomes import Phase, SkippedBy, Status
 
 from .. import masking
 from ..analysis import stopping
-from ..cells import PROFILE, Comparing, Group
+from ..cells import PROFILE, Comparing, Group, Member, Skip
 from ..metrics import TIME
 from ..processes.faults import Fault
 from ..processes.scratch import remove_tree
@@ -25,10 +26,13 @@ from .profiling.explaining import with_causes
 from .runner import Host, Progress
 from .sampler import Sampler
 from .speedups import Speedup
+from .timing import Unsuited
 from .weights import settle_weights
 
 _COSTLY_PREPARATION_S = 5.0  # for a member and its baseline together
+_CALLS = 5  # that a process makes besides its turns, if they are long
 _ATTEMPTS = 2  # for a group whose source files change while it is measured
+_STARTS_FOR_EACH = 6  # of its members; a test shows only one of its needs at a time
 
 
 def measure_group(group: Group, host: Host, progress: Progress = lambda *_: None) -> list[Measured]:
@@ -38,8 +42,25 @@ def measure_group(group: Group, host: Host, progress: Progress = lambda *_: None
         masking.note_command(member.side.requirements)
         masking.note_variables(member.side.env)
         masking.note_name(member.cell.full_id)
-    with host.reserve_devices([member for member in group.members if not member.skip]):
-        return list(map(_without_secrets, _measure_until_unedited(group, host, progress)))
+    starts_left = _STARTS_FOR_EACH * len(group.members)
+    while True:
+        starts_left -= 1
+        try:
+            with host.reserve_devices([member for member in group.members if not member.skip]):
+                results = _measure_until_unedited(group, host, progress, starts_left > 0)
+            return list(map(_without_secrets, results))
+        except Unsuited as unsuited:
+            group = group.with_each(functools.partial(_suited, unsuited=unsuited))
+
+
+def _suited(member: Member, unsuited: Unsuited) -> Member:
+    """Gives a member what a test needs. Only the threads and the device may differ in a group."""
+    is_own = member is unsuited.member
+    needs = {k: x for k, x in unsuited.needs.items() if is_own or k not in ("threads", "device")}
+    if needs.get("counted") and not member.cell.runs_as_in_pytest:
+        reason = "its calls cannot be repeated, so a fuser cannot compile and check them"
+        return replace(member, skip=member.skip or Skip(SkippedBy.MODEL, reason))
+    return member.with_workload(**needs)
 
 
 def _without_secrets(result: Measured) -> Measured:
@@ -51,12 +72,17 @@ def _without_secrets(result: Measured) -> Measured:
     return replace(result, record=record, changes=changes, causes=causes, files=files)
 
 
-def _measure_until_unedited(group: Group, host: Host, progress: Progress) -> list[Measured]:
+def _measure_until_unedited(
+    group: Group, host: Host, progress: Progress, may_start_again: bool
+) -> list[Measured]:
     attempts_left = _ATTEMPTS
     while True:
         attempts_left -= 1
         states = [
-            MemberState(m, host.new_folder(), kept_caches=group.kept_caches) for m in group.members
+            MemberState(
+                m, host.new_folder(), kept_caches=group.kept_caches, may_start_again=may_start_again
+            )
+            for m in group.members
         ]
         try:
             _Measurement(group, states, host, progress).run()
@@ -142,7 +168,7 @@ class _Measurement:
         for state in others or [self._baseline]:
             fewest = stopping.FEWEST_REPLICATES
             built = [s.results[-1] for s in {state, self._baseline} if s.results]
-            if sum(result.preparing_s for result in built) > _COSTLY_PREPARATION_S:
+            if sum(one.preparing_s + _CALLS * one.value() for one in built) > _COSTLY_PREPARATION_S:
                 fewest = stopping.FEWEST_COSTLY_REPLICATES
             scaled = round(fewest * self._stopping.effort)
             state.fewest_replicates = max(scaled, stopping.FEWEST_COSTLY_REPLICATES)

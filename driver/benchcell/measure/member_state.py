@@ -92,6 +92,7 @@ class MemberState:
     folder: Path  # for its compile caches and saved outputs
     log: Log = field(default_factory=Log)
     kept_caches: str | None = None  # as the group has it
+    may_start_again: bool = False  # whether its group may, if it needs another workload
     fault: Fault | None = None
     facts: ModelFacts = field(default_factory=ModelFacts)
     results: list[ChildResult] = field(default_factory=list)

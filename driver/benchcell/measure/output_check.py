@@ -50,6 +50,7 @@ class OutputCheck:
 
     def run(self) -> None:
         waiting = [s for s in self._states if s.member.cell.check and s.results and not s.fault]
+        waiting = [state for state in waiting if not state.member.cell.runs_as_in_pytest]
         while waiting:
             first = waiting[0].member
             alike = [

@@ -11,6 +11,7 @@ from benchcell_child.contract.codec import Message
 from benchcell_child.contract.downloads import ModelFound
 from benchcell_child.contract.messages import Build
 from benchcell_child.contract.outcomes import Phase, Status
+from benchcell_child.contract.suites import Test
 
 from ..cells import Member, Side
 from ..processes.faults import Fault, KeeperLost
@@ -75,6 +76,9 @@ class ProcessHost:
     def find_model(self, member: Member, log: Log) -> ModelFound:
         return self._finder.find(member, log)
 
+    def find_tests(self, side: Side, timeout_s: float) -> Sequence[Test]:
+        return self._launcher.tests_of(side, timeout_s)
+
     def prime_compiler(self, member: Member, log: Log, progress: Progress) -> None:
         self._primer.prime(member, log, progress)
 
@@ -87,6 +91,7 @@ class ProcessHost:
         real = [runner for runner in runners if isinstance(runner, ProcessRunner)]
         for process_runner in real:
             process_runner.phase_started(Phase.START)
+            process_runner.leave_test()
         self._launcher.end([runner.process for runner in real])
         for runner in runners:
             runner.end()

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
+import sys
 from pathlib import Path
 
 from benchcell_child.contract import messages, profiles
 from benchcell_child.contract.catalogue import setup_steps
 from benchcell_child.contract.codec import Message
 from benchcell_child.contract.outcomes import Phase
+from benchcell_child.contract.side_outputs import CompareOutputs
+from benchcell_child.contract.suites import EndTest, TestEnded
 
 from ..cells import Member
+from ..errors import Interrupted
+from ..processes.faults import Fault, KeeperLost
 from ..processes.launcher import Launcher
 from ..processes.log import Log
 from ..processes.machine import environment, memory, process_tree
@@ -35,8 +41,12 @@ class ProcessRunner:
         self._launcher, self._member, self._budget = launcher, member, budget
         self._progress, self._is_alone, self._descendant_bytes = progress, False, 0
         self.phase_started(Phase.START)
-        steps = setup_steps(member.cell.fuser.use, member.cell.workload)
-        self.process = launcher.child(member.side, steps, member.cell.timeout_s, log)
+        self._waits_in_test = False  # whether it is idle inside a test's call of `benchmark`
+        steps, test = (
+            setup_steps(member.cell.fuser.use, member.cell.workload),
+            member.cell.workload.test,
+        )
+        self.process = launcher.child(member.side, steps, member.cell.timeout_s, log, test)
         self.process.start_job(member.cell.timeout_s, watcher=self)
         self._idle_bytes = memory.held(self.pid)
         self._temp = launcher.new_folder()
@@ -63,7 +73,9 @@ class ProcessRunner:
                 cell.workload, cell.fuser, env, side.tree, side.pythonpath, side.packages
             )
         )
-        return self.process.ask(job, reply)
+        answer = self.process.ask(job, reply)
+        self._waits_in_test = bool(cell.workload.test) and not isinstance(job, CompareOutputs)
+        return answer
 
     def ask(self, request: Message, reply: type[Reply]) -> Reply:
         match request:
@@ -71,9 +83,11 @@ class ProcessRunner:
                 self.process.enter(Phase.WARMUP)
             case messages.TakeTurn() | messages.TimeSingleCalls() | profiles.TraceLines():
                 self.process.enter(Phase.MEASURE)
-            case messages.Finish():  # the child checks its results and proves its fuser
+            case messages.Finish() | EndTest():  # the child checks its results and proves its fuser
                 self.phase_started(Phase.CHECK)
+        was_in_test, self._waits_in_test = self._waits_in_test, False
         answer = self.process.ask(request, reply)
+        self._waits_in_test = was_in_test and not isinstance(request, EndTest)
         self._is_alone = isinstance(answer, messages.Turn) and answer.is_alone
         return answer
 
@@ -83,7 +97,14 @@ class ProcessRunner:
             self.process.freeze()
         self._is_alone = False
 
+    def leave_test(self) -> None:
+        """Lets a test end, so that its fixtures are torn down. It no longer matters if it fails."""
+        if self._waits_in_test and not isinstance(sys.exc_info()[1], (Interrupted, KeeperLost)):
+            with contextlib.suppress(Fault):
+                self.ask(EndTest(), TestEnded)
+
     def end(self) -> None:
+        self.leave_test()
         self.phase_started(Phase.START)
         self._launcher.end([self.process])
         self._budget.release(self.pid)

@@ -15,6 +15,7 @@ from benchcell_child.contract import messages
 from benchcell_child.contract.codec import Message
 from benchcell_child.contract.downloads import ModelFound
 from benchcell_child.contract.outcomes import Phase
+from benchcell_child.contract.suites import Test
 
 from ..cells import Member, Side
 from ..processes.log import Log
@@ -79,6 +80,9 @@ class Host(Protocol):
 
     def find_model(self, member: Member, log: Log) -> ModelFound:
         """Finds or downloads the files of a model by name. Raises Fault if its child fails."""
+
+    def find_tests(self, side: Side, timeout_s: float) -> Sequence[Test]:
+        """Has pytest collect a side's suite. Raises Fault if it cannot."""
 
     def prime_compiler(self, member: Member, log: Log, progress: Progress) -> None:
         """Does the compiler's one-off work. Raises Fault if the compiler cannot work here."""

@@ -20,6 +20,7 @@ from benchcell_child.contract.messages import (
     Turn,
 )
 from benchcell_child.contract.outcomes import Phase, ReasonCode, Status
+from benchcell_child.contract.suites import EndTest, TestEnded
 
 from ..cells import Comparing, Stopping
 from ..metrics import MEMORY_GATE
@@ -51,6 +52,14 @@ class DoesNotFit(Exception):
         self.failed = failed
 
 
+class Unsuited(Exception):
+    """A test needs other values in its workload, so its group must start again."""
+
+    def __init__(self, state: MemberState, fault: Fault) -> None:
+        super().__init__()
+        self.member, self.needs = state.member, fault.needs
+
+
 class TimeProbe:
     """Times one replicate of some members. Use it once."""
 
@@ -69,6 +78,8 @@ class TimeProbe:
         self._preparing_s: dict[MemberState, float] = {}
 
     def on_fault(self, children: Children, state: MemberState, fault: Fault) -> None:
+        if fault.needs and state.may_start_again:
+            raise Unsuited(state, fault) from None
         has_siblings = any(other is not state for other in children.runners)
         if has_siblings and _may_be_caused_by_siblings(fault):
             raise DoesNotFit(failed=state) from None
@@ -116,14 +127,24 @@ class TimeProbe:
                 )
                 if self._is_first(state) and state.member.cell.check:
                     self._try_new_values(state)
+                if state.member.cell.workload.test and not state.new_values_fault:
+                    self._end_test(state, results)
         return results
+
+    def _end_test(self, state: MemberState, results: dict[MemberState, ChildResult]) -> None:
+        """Has a test check its result. If it fails, its times are dropped."""
+        result = results.pop(state)
+        if ended := self._children.ask(state, EndTest(), TestEnded):
+            evidence = {**result.report.evidence, "pytest": ended.details}
+            results[state] = replace(result, report=replace(result.report, evidence=evidence))
 
     def _is_first(self, state: MemberState) -> bool:
         return not state.results or self._recording is not None
 
     def _prepare(self, state: MemberState) -> None:
         first, recording = self._is_first(state), None
-        if first and state.member.cell.check:
+        cell, is_compared = state.member.cell, isinstance(self._stopping, Comparing)
+        if first and cell.check and (is_compared or not cell.runs_as_in_pytest):
             recording = self._recording or Recording(str(state.recordings))
             remove_tree(state.recordings)
             state.recordings.mkdir()
@@ -150,10 +171,14 @@ class TimeProbe:
         """Returns the turns of the children that survive. Getting them ready began at `started`."""
         children, pace = self._children, Pace(self._states, self._stopping, calls_s)
         plan = pace.round_plan(self._baseline, children.host.now() - started)
+        if counted := self._counted_turns(states):
+            plan = turns.RoundPlan(counted, retakes=0)
+        elif self._recording:
+            plan = turns.RoundPlan(pace.fewest_rounds)
         taken = turns.take_rounds(
             states,
             functools.partial(self._take_turn, request=pace.turn),
-            turns.RoundPlan(pace.fewest_rounds) if self._recording else plan,
+            plan,
             children.chance,
             children.host.now,
         )
@@ -170,6 +195,9 @@ class TimeProbe:
             for state, (own_turns, settled) in taken.items()
         }
 
+    def _counted_turns(self, states: Sequence[MemberState]) -> int | None:
+        return min(filter(None, (self._prepared[state].turns for state in states)), default=None)
+
     def _time_under_steady(
         self, timed: dict[MemberState, ChildResult]
     ) -> dict[MemberState, ChildResult]:
@@ -177,7 +205,7 @@ class TimeProbe:
         children, started = self._children, self._children.host.now()
         tunable = [state for state in timed if allocator.is_tunable(state, children.host)]
         faulting = [state for state in tunable if allocator.may_gain(state, timed[state])]
-        if not faulting or self._recording:
+        if not faulting or self._recording or self._counted_turns(list(timed)):
             return {}
         everyone = self._baseline in faulting
         states = [s for s in timed if everyone or s in faulting or s is self._baseline]
@@ -217,7 +245,7 @@ class TimeProbe:
             return self._children.ask(state, TimeSingleCalls(count), SingleCallsTimed)
 
         calls = 0
-        if states and not self._recording:
+        if states and not (self._recording or self._counted_turns(states)):
             calls = single_calls.calls_wanted(states, self._stopping, slowest_call_s)
         return single_calls.take_single_calls(
             states, take_turn, calls, slowest_call_s, self._children.chance

@@ -95,6 +95,7 @@ class RoundPlan(Generic[Child]):
     process_s: float = 0.0  # what another replicate would cost before its first round
     good_enough: float = 0.0  # a standard error of a log ratio that need not be improved on
     longest_s: float = math.inf  # of all the rounds together, once the fewest have been taken
+    retakes: int = _RETAKES
 
     def rounds(self, taken: Mapping[Child, Sequence[Turn]], round_s: float) -> int:
         """Returns how many rounds are worth taking, to judge by those so far."""
@@ -128,7 +129,7 @@ def take_rounds(
     or compiling, all the rounds are taken again, and only the last set is returned.
     """
     taken: dict[Child, list[Turn]] = {child: [] for child in children}
-    for _ in range(1 + _RETAKES):
+    for _ in range(1 + plan.retakes):
         taken = {child: [] for child in taken}
         started, done, wanted = now(), 0, plan.fewest
         while taken and done < wanted:

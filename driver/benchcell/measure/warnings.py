@@ -38,7 +38,7 @@ def find_warnings(state: MemberState, record: Record) -> Iterator[tuple[WarningC
             WarningCode.DENORMALS,
             "weights, inputs or outputs hold subnormal numbers, which slow many CPUs",
         )
-    if not state.facts.has_output:
+    if not (state.facts.has_output or state.member.cell.is_plain_eager):
         yield (
             WarningCode.NO_OUTPUT,
             "the model returns nothing, so a compiler may drop its work unnoticed",
@@ -49,12 +49,24 @@ def find_warnings(state: MemberState, record: Record) -> Iterator[tuple[WarningC
             f"it returns an iterator that does not end, so the time is that of its first "
             f"{state.facts.items_taken:,} items",
         )
+    elif state.facts.left_unfinished:
+        yield (
+            WarningCode.UNFINISHED,
+            f"the call returns a {state.facts.left_unfinished}, and the work in that is not timed",
+        )
     elif state.facts.work_after_call:
         yield (
             WarningCode.UNFINISHED,
             "a Python thread goes on working after the call, for "
+            f"{'at least ' * (state.facts.work_after_call >= 1)}"
             f"{state.facts.work_after_call:.0%} of its time; wait for the thread before returning, "
             "or return its future",
+        )
+    if state.member.cell.workload.counted:
+        yield (
+            WarningCode.COUNTED,
+            "later calls fail or do other work, so each process makes only the calls that "
+            "`pedantic` asks for, and the time may include a cold start",
         )
     if report.not_eager:
         yield WarningCode.NOT_EAGER, f"{report.not_eager}, so this is not eager's time"

@@ -6,8 +6,9 @@ import contextlib
 import errno
 import os
 import resource
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from benchcell_child.contract.outcomes import Phase, ReasonCode, SkippedBy, Status
 
@@ -30,6 +31,7 @@ class Fault(Exception):
     phase: Phase
     skipped_by: SkippedBy | None = None
     reason_code: ReasonCode | None = None
+    needs: dict[str, Any] = field(default_factory=dict)  # values for its workload that would help
 
     def __str__(self) -> str:
         return self.reason

@@ -7,7 +7,7 @@ import itertools
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import benchcell_child
@@ -21,6 +21,7 @@ from benchcell_child.contract.messages import (
 )
 from benchcell_child.contract.outcomes import Phase, Status
 from benchcell_child.contract.paths import SCRATCH_VARIABLE
+from benchcell_child.contract.suites import OpenSuite, SuiteOpened, Test
 
 from .. import signals
 from ..cells import Side
@@ -65,6 +66,7 @@ class _TemplateState:
     build: Build | None = None  # the versions that its interpreter reported
     template: _Template | None = None
     for_compilers: _Template | None = None
+    opened: SuiteOpened | None = None  # what pytest has collected, if the side has a suite
 
 
 class Launcher:
@@ -144,7 +146,7 @@ class Launcher:
 
     def launch_of(self, side: Side) -> str:
         """Returns how this side's children are really started: "fork" or "spawn"."""
-        return "fork" if self._state_of(side).forks else "spawn"
+        return "fork" if self._state_of(replace(side, suite=None)).forks else "spawn"
 
     def build_of(self, side: Side) -> Build | None:
         """Returns the side's Python and torch versions, or None if it has not started yet."""
@@ -160,7 +162,7 @@ class Launcher:
 
     def make_room_for(self, sides: Iterable[Side]) -> None:
         """Ends the least recently used templates, so that these sides' fit within the limit."""
-        wanted = {side.template for side in sides}
+        wanted = {one.template for side in sides for one in (side, replace(side, suite=None))}
         idle = [
             state for side, state in self._states.items() if state.template and side not in wanted
         ]
@@ -175,8 +177,23 @@ class Launcher:
         finally:
             self.end([process])
 
-    def child(self, side: Side, steps: Sequence[str], timeout_s: float, log: Log) -> Process:
+    def tests_of(self, side: Side, timeout_s: float) -> tuple[Test, ...]:
+        """Returns the tests of a side's suite. The process that collects them is its template."""
+        side, state = side.template, self._state_of(side)
+        if state.opened is None:
+            self.make_room_for([side])
+            state.template = _Template(self._spawn(side, state, timeout_s, Log()))
+            assert state.opened is not None
+            if not state.forks:
+                self._end_template(state)
+        return state.opened.tests
+
+    def child(
+        self, side: Side, steps: Sequence[str], timeout_s: float, log: Log, test: str | None = None
+    ) -> Process:
         """Returns a process that has imported torch and done the set-up, but has run no model."""
+        if side.suite:
+            self.tests_of(side, timeout_s)  # which shows whether it is safe to fork
         side, state = side.template, self._state_of(side)
         while state.forks:
             # A template that has worked before may have been killed, so it gets one replacement.
@@ -191,7 +208,7 @@ class Launcher:
             else:
                 child.log = log
                 return child
-        child = self._spawn(side, state, timeout_s, log)
+        child = self._spawn(side, state, timeout_s, log, test)
         try:
             child.ask(SetUpCompilers(tuple(steps), str(state.folder)), CompilersReady)
         except Fault:
@@ -206,8 +223,13 @@ class Launcher:
         process.log = log
         return process
 
-    def _spawn(self, side: Side, state: _TemplateState, timeout_s: float, log: Log) -> Process:
-        """Starts a new interpreter, and waits until it has imported torch."""
+    def _spawn(
+        self, side: Side, state: _TemplateState, timeout_s: float, log: Log, test: str | None = None
+    ) -> Process:
+        """Starts a process, and waits until it has imported torch and collected any suite."""
+        if side.suite:
+            request = OpenSuite(side.suite, side.tree, side.pythonpath, test)
+            return self._open_suite(request, replace(side, suite=None), state, timeout_s, log)
         argv = [side.python, "-u", str(self._child_code / "benchcell-child.py")]
         env = environment.for_side(side, state.folder, self._context.variables)
         env[SCRATCH_VARIABLE] = str(self._scratch.path)
@@ -219,6 +241,22 @@ class Launcher:
         except Fault:
             self.end([process])
             raise
+        return process
+
+    def _open_suite(
+        self, request: OpenSuite, side: Side, state: _TemplateState, timeout_s: float, log: Log
+    ) -> Process:
+        process = self.child(side, (), timeout_s, log)
+        process.start_job(timeout_s + _STARTUP_S)
+        try:
+            opened = process.ask(request, SuiteOpened)
+        except Fault:
+            self.end([process])
+            raise
+        state.build, state.opened = self.build_of(side), state.opened or opened
+        if state.forks and opened.why_not_fork:
+            state.forks = False
+            self.notice(f"each process imports its test again, because {opened.why_not_fork}")
         return process
 
     def _take_forked_child(

@@ -143,9 +143,7 @@ class Process:
         elif isinstance(message, PhaseStarted):
             self.enter(message.phase)
         elif isinstance(message, Failed) and message.status in _FAILURES:
-            raise Fault(
-                message.status, message.reason, self.phase, message.skipped_by, message.reason_code
-            )
+            raise Fault(phase=self.phase, **vars(message))
         else:
             raise ProtocolError(f"a message out of turn: {str(message)[:60]}")
 

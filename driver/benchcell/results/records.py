@@ -38,6 +38,7 @@ class WarningCode(Word):
     FRAGILE = "fragile"
     UNFINISHED = "unfinished"
     CACHED = "cached"
+    COUNTED = "counted"
     UNEVEN = "uneven"
     LAUNCH_BOUND = "launch-bound"
     THROTTLED = "throttled"
@@ -104,6 +105,7 @@ class Evidence(TypedDict, total=False):
     missing_weights: str
     packages: dict[str, str]
     modules: dict[str, str]
+    pytest: dict[str, Any]  # a test's `name`, `group`, `param`, `params` and `extra_info`
 
 
 class Machine(TypedDict, total=False):

@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from benchcell_child.contract.paths import is_inside
+from benchcell_child.contract.suites import Test
 from benchcell_child.contract.workload import Tree
 
-from ..cells import PROFILE, Bisecting, Comparing, Gate, Group, Member
+from ..cells import PROFILE, Bisecting, Comparing, Gate, Group, Member, Side
 from ..errors import InputError, without_repeats
 from ..manifest.benchmarks import Benchmark
 from ..manifest.plan import expansion, filters
+from ..manifest.plan.suites import Suites
 from ..manifest.requirements import combined, names_of
 from ..manifest.targets import read_targets
 from ..manifest.variants import find_python
@@ -76,6 +78,7 @@ class _SidePlan:
     benchmark_of: dict[str, Benchmark]  # by cell id
     benchmarks: list[Benchmark | InputError]  # in the manifest's order, which both sides share
     root: str  # the side's folder
+    without_tests: dict[int, InputError]  # by position: why a benchmark names no test here
 
     @functools.cached_property
     def positions(self) -> dict[int, int]:
@@ -100,23 +103,29 @@ class PairPlanner:
         checkouts: Checkouts,
         manifest_roots: Sequence[Path],
         notice: Callable[[str], None],
+        collect: Callable[[Side, float, str], Sequence[Test]],
     ) -> None:
-        self._selection, self._checkouts = selection, checkouts
+        self._selection, self._checkouts, self._collect = selection, checkouts, collect
         self._manifest_roots = manifest_roots
         self._notice_once = without_repeats(notice)  # the manifest is read again for every side
         self._reported_unreadable: set[int] = set()  # positions; each commit may word it anew
 
     def require_testable(self, side: SideSpec) -> None:
         """Raises Untestable if the side cannot be checked out or built, or has no interpreter."""
-        self._plan_side(side)
+        self._plan_side(side, "the base")
 
     def pairs(
         self, base: SideSpec, head: SideSpec, cell_ids: Collection[str] | None = None
     ) -> list[Pair]:
         """Returns a pair for each of `cell_ids`, or by default for each selected cell."""
         packages = names_of(base.requirements + head.requirements)
-        base_plan, head_plan = self._plan_side(base, packages), self._plan_side(head, packages)
+        # The head comes first, since a mistake is more likely there.
+        head_plan = self._plan_side(head, "the head", packages)
+        base_plan = self._plan_side(base, "the base", packages)
         self._report_unreadable_benchmarks(base_plan, head_plan, may_raise=cell_ids is None)
+        for position, error in head_plan.without_tests.items() if cell_ids is None else ():
+            if position in base_plan.without_tests:
+                raise error
         members = head_plan.members | base_plan.members
         if cell_ids is None:
             cell_ids = self._selected_ids(members.values())
@@ -131,7 +140,7 @@ class PairPlanner:
         selection = self._selection
         return read_targets(selection.targets, selection.overrides, self._notice_once, paths)
 
-    def _plan_side(self, spec: SideSpec, packages: Sequence[str] = ()) -> _SidePlan:
+    def _plan_side(self, spec: SideSpec, name: str, packages: Sequence[str] = ()) -> _SidePlan:
         """Plans one side. `packages` are those that either side's requirements name."""
         tree = self._checkouts.tree(spec.commit)
         paths = SidePathResolver(tree, self._manifest_roots, self._notice_once)
@@ -143,21 +152,29 @@ class PairPlanner:
         readable = [benchmark for benchmark in benchmarks if isinstance(benchmark, Benchmark)]
         tree = replace(tree, borrowed=paths.borrowed)
         holds_torch = _may_hold_torch(tree)
+        name += f" ({spec.commit[:10] if spec.commit else 'the working tree'})"
+
+        def in_tree(side: Side) -> Side:
+            return replace(
+                side,
+                tree=tree,
+                tree_holds_torch=holds_torch,
+                requirements=combined(side.requirements, spec.requirements),
+                packages=tuple(sorted({*side.packages, *packages})),
+            )
+
         members, benchmark_of = {}, {}
-        groups = expansion.expand_each(readable, python, usable_count(), self._notice_once)
+        suites = Suites(readable, lambda side, limit_s: self._collect(in_tree(side), limit_s, name))
+        groups = expansion.expand_each(readable, python, usable_count(), self._notice_once, suites)
         for benchmark, group in groups:
             for member in group.members:
-                side = replace(
-                    member.side,
-                    tree=tree,
-                    tree_holds_torch=holds_torch,
-                    requirements=combined(member.side.requirements, spec.requirements),
-                    packages=tuple(sorted({*member.side.packages, *packages})),
-                )
                 skip = None if self._selection.no_skip else member.skip
-                members[member.cell.id] = Member(member.cell, side, skip)
+                members[member.cell.id] = Member(member.cell, in_tree(member.side), skip)
                 benchmark_of[member.cell.id] = benchmark
-        return _SidePlan(members, benchmark_of, benchmarks, tree.root)
+        empty = {
+            i: why for i, one in enumerate(benchmarks) if (why := suites.why_empty.get(id(one)))
+        }
+        return _SidePlan(members, benchmark_of, benchmarks, tree.root, empty)
 
     def _report_unreadable_benchmarks(
         self, base: _SidePlan, head: _SidePlan, may_raise: bool

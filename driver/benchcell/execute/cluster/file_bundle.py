@@ -24,6 +24,10 @@ from ...units import size_text
 
 MOST_BYTES = 64_000_000
 
+_PYTEST_FILES = (
+    "conftest.py", "__init__.py", "pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml",
+    "tox.ini", "setup.cfg",
+)  # fmt: skip
 _NEVER_SENT = ("__pycache__", "node_modules", DEFAULT_PARENT.name)
 _PRIVATE_FOLDER_MARKERS = ("pyvenv.cfg", "conda-meta", RESULTS)
 # A longer string in a model's source is not taken for a module's name, or for a path.
@@ -86,6 +90,8 @@ class _Packer:
                 self._add(path, required=True)
         for path in (*workload.files.values(), *member.side.pythonpath):
             self._add(path, required=True)
+        for path in member.side.suite.paths if member.side.suite else ():
+            self._add_suite(path)
         for reference in (workload.model, *fuser.references):
             if in_file := split_file_reference(reference):
                 folder = os.path.dirname(in_file[0])
@@ -94,6 +100,21 @@ class _Packer:
         if in_module := split_module_reference(workload.model):
             self._add_module(in_module[0], workload.folder)
             self._add_data_files(workload.shape.values(), workload.folder)
+
+    def _add_suite(self, path: str) -> None:
+        """Adds tests, pytest's settings above them, and what those import from the same folders."""
+        if (path, "suite") in self._seen:
+            return
+        self._seen.add((path, "suite"))
+        above = [*Path(path).parents, Path(path)] if os.path.isdir(path) else Path(path).parents
+        top = os.path.commonpath([self.bundle.cwd, path])
+        folders = [folder for folder in above if is_inside(str(folder), top) and folder.name]
+        settings = [
+            one for folder in folders for name in _PYTEST_FILES if (one := folder / name).is_file()
+        ]
+        for folder in (*folders, Path(top, "src")):
+            for needed in (path, *map(str, settings)):
+                self._add(needed, required=True, imports_from=str(folder))
 
     def _add(self, path: str, required: bool, imports_from: str = "") -> None:
         """Adds a file or a folder. With `imports_from`, also what it imports from that folder."""

@@ -47,6 +47,8 @@ def on_worker(member: Member, job: Job, root: str) -> Member:
         python=sys.executable if side.python == job.python else side.python,
         pythonpath=tuple(map(placed, side.pythonpath)),
     )
+    if side.suite:
+        side = replace(side, suite=replace(side.suite, paths=tuple(map(placed, side.suite.paths))))
     if side.tree:
         side = _with_placed_tree(side, side.tree, placed)
     return replace(member, cell=replace(cell, workload=workload, fuser=fuser), side=side)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from benchcell_child.contract.model_catalogue import has_checkpoints
+from benchcell_child.contract.suites import Suite
 from benchcell_child.contract.workload import REDUCED_DTYPES, Workload
 
 from ...cells import Cell, Group, Member, Side
@@ -17,6 +18,7 @@ from ..benchmarks import Benchmark
 from ..requirements import names_of
 from ..variants import Variant
 from . import skips
+from .suites import Collect, Suites, cannot_collect
 
 
 def expand(
@@ -25,9 +27,14 @@ def expand(
     cpu_count: int,
     notice: Callable[[str], None],
     quick: bool = False,
+    collect: Collect = cannot_collect,
 ) -> list[Group]:
     """Plans every group. `cpu_count` is what `threads: all` means on this machine."""
-    return [group for _, group in expand_each(benchmarks, python, cpu_count, notice, quick)]
+    suites = Suites(benchmarks, collect)
+    groups = [one for _, one in expand_each(benchmarks, python, cpu_count, notice, suites, quick)]
+    for error in suites.why_empty.values():
+        raise error
+    return groups
 
 
 def expand_each(
@@ -35,15 +42,17 @@ def expand_each(
     python: str,
     cpu_count: int,
     notice: Callable[[str], None],
+    suites: Suites,
     quick: bool = False,
 ) -> Iterator[tuple[Benchmark, Group]]:
     """Does what `expand` does, and gives each group together with its benchmark."""
     owners: dict[str, Benchmark] = {}
     rules = skips.Rules(benchmarks)
-    for benchmark in benchmarks:
-        sides = [_side(benchmark, variant, python) for variant in benchmark.variants]
-        stopping = replace(benchmark.stopping, quick=quick)
-        for shape, axes in _combinations(benchmark):
+    for entry in benchmarks:
+        sides = [_side(entry, one, python, suites.suite_of(entry)) for one in entry.variants]
+        stopping = replace(entry.stopping, quick=quick)
+        parts = itertools.product(suites.split(entry, sides[0]), _combinations(entry))
+        for benchmark, (shape, axes) in parts:
             members, cells = [], _cells(benchmark, shape, axes, cpu_count)
             for variant, cell, side in zip(benchmark.variants, cells, sides):
                 _claim_id(cell.id, benchmark, owners)
@@ -52,7 +61,7 @@ def expand_each(
                 members.append(Member(cell, side, skip))
             group = Group(tuple(members), stopping)
             is_reduced = any(_reduces_precision(member.cell) for member in members)
-            yield benchmark, with_real_weights(group) if is_reduced else group
+            yield entry, with_real_weights(group) if is_reduced else group
     for remark in (*rules.remarks(), *skips.remarks_on_lists(benchmarks)):
         notice(remark)
 
@@ -92,7 +101,7 @@ def _combinations(benchmark: Benchmark) -> Iterator[tuple[dict[str, Any], dict[s
         yield shape, dict(zip(axes, values))
 
 
-def _side(benchmark: Benchmark, variant: Variant, python: str) -> Side:
+def _side(benchmark: Benchmark, variant: Variant, python: str, suite: Suite | None) -> Side:
     # Every variant imports the libraries that any of them needs, so that they share a template.
     libraries = list(benchmark.model.entry.libraries) if benchmark.model.entry else []
     if any(other.fuser.quantize for other in benchmark.variants):
@@ -105,6 +114,7 @@ def _side(benchmark: Benchmark, variant: Variant, python: str) -> Side:
         libraries=tuple(libraries),
         requirements=variant.requirements,
         packages=names_of(text for other in benchmark.variants for text in other.requirements),
+        suite=suite,
         **benchmark.side_fields,
     )
 
@@ -114,7 +124,7 @@ def _cells(
 ) -> Iterator[Cell]:
     """The cells of one group: one for each variant."""
     baseline_dtype = benchmark.variants[0].axes_in(axes)["dtype"]
-    ids = GroupIds(benchmark.name, shape, axes)
+    ids = GroupIds(benchmark.name, None if benchmark.model.tests else shape, axes)
     for variant in benchmark.variants:
         own = variant.axes_in(axes)
         all_threads = own["threads"] == "all"

@@ -11,6 +11,7 @@ import dataclasses
 from enum import Enum
 from typing import Any
 
+from benchcell_child.contract.suites import Suite
 from benchcell_child.contract.workload import Workload
 
 from ...cells import Cell, Member, Side
@@ -18,7 +19,8 @@ from .. import settings
 
 # An overlay's folder differs from run to run. Its versions are hashed with those of the build.
 # Whether a model's weights can be had is not known when it is planned.
-_TEMPORARY = {(Side, "overlay"), (Workload, "missing_weights")}
+# A test's result does not depend on which others were collected with it.
+_TEMPORARY = {(Side, "overlay"), (Workload, "missing_weights"), (Suite, "paths")}
 # These hold a path, or depend on the machine. The cell's id has its shape and its threads.
 _LOCAL = {
     (Member, "skip"),

@@ -46,6 +46,10 @@ class PathResolver:
         """Where to find a folder that the manifest names, or None if it does not exist."""
         return path if path.exists() else None
 
+    def suite(self, path: Path) -> Path:
+        """Where to find a folder or a file of tests."""
+        return path
+
     def variable(self, value: str) -> str:
         """The value to give an environment variable, which may contain paths."""
         return value

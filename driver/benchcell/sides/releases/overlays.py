@@ -17,7 +17,7 @@ from benchcell_child.contract.outcomes import Phase
 from benchcell_child.contract.paths import bytes_digest
 from benchcell_child.contract.workload import Overlay
 
-from ...cells import Member
+from ...cells import Member, Side
 from ...manifest.requirements import is_pinned, name_of, names_of
 from ...masking import masked
 from ...measure.runner import Host, Progress
@@ -61,11 +61,12 @@ class Overlays:
 
     def for_member(self, member: Member) -> Member:
         """Returns the member as it can be run, with an overlay if it needs one."""
-        side = member.side
-        if member.skip or not side.requirements:
+        if member.skip or not member.side.requirements:
             return member
-        overlay = self.install(side.python, side.requirements)
-        return replace(member, side=replace(side, overlay=overlay))
+        return replace(member, side=self.for_side(member.side))
+
+    def for_side(self, side: Side) -> Side:
+        return replace(side, overlay=self.install(side.python, side.requirements))
 
     def install(self, python: str, requirements: Sequence[str]) -> Overlay:
         """Returns the overlay of some requirements, and installs it if that has not been done."""

@@ -80,6 +80,10 @@ class SidePathResolver(PathResolver):
             return in_side
         return None
 
+    def suite(self, path: Path) -> Path:
+        """Returns the side's tests, even if it has none there. They are then added or removed."""
+        return self._in_side(path)
+
     def variable(self, value: str) -> str:
         """Maps each path in an environment variable that points into the working tree."""
         parts = value.split(os.pathsep)
