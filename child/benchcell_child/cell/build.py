@@ -34,7 +34,12 @@ _GPU_CACHE_BYTES = 64 << 20
 
 def seed_everything(seed: int) -> None:
     random.seed(seed)
+    # For each kind of accelerator, torch formats the stack. Inside pytest that takes milliseconds.
+    limit, sys.tracebacklimit = getattr(sys, "tracebacklimit", None), 0
     torch.manual_seed(seed)
+    del sys.tracebacklimit
+    if limit is not None:
+        sys.tracebacklimit = limit
     if "numpy" in sys.modules:
         sys.modules["numpy"].random.seed(seed % 2**32)
 

@@ -76,6 +76,7 @@ def _open_suite(message: OpenSuite, channel: Channel) -> None:
     relocation.enter(message.tree, message.pythonpath)
     if importlib.util.find_spec("pytest") is None:
         raise BadModel(f"{sys.executable} has no pytest; install it there")
+    from ..suites import running  # noqa: F401  # so that each child need not import it
     from ..suites.collecting import collect
 
     def go_on(opened: SuiteOpened) -> None:

@@ -21,7 +21,7 @@ from urllib.parse import unquote, urlparse
 from ..contract.messages import Provenance
 from ..contract.paths import is_inside, is_installed
 from ..contract.workload import Tree
-from ..import_log.sources import is_in_scratch
+from ..import_log.sources import is_in_scratch, is_in_standard_library
 
 # The folders of a repository in which its packages usually are, and patterns for a deeper search.
 _USUAL_ROOTS = ("", "src", "lib", "python")
@@ -104,6 +104,8 @@ class Relocation:
             package = name.partition(".")[0]
             if is_installed(path):
                 installed.setdefault(package, path)
+            elif is_in_standard_library(path):
+                continue
             elif self._is_borrowed(path):
                 modules.setdefault(package, path)
             elif self._redirected(path):

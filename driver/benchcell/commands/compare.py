@@ -126,6 +126,9 @@ class _CompareSweep(Sweep[Comparison]):
         with self.session.executor(self._request, groups) as executor:
             self.measure(executor, groups, self._pairs, self._shard)
 
+    def count_cells(self, group: Group) -> int:
+        return 1
+
     def read(self) -> list[Comparison]:
         if self.earlier.in_turns is False:
             raise InputError(f"{self.folder.path} holds the result of a `diff`; use another --out")

@@ -176,6 +176,8 @@ class Pace:
             fewest = max(fewest, rounds_for_the_mean(self._slowest_call_s, self.is_long))
         process_s = spent_s + _ENDING_S * len(states)
         longest_s = spent_s / 4 if stopping.quick else max(_ROUNDS_S * len(states), process_s)
+        if isinstance(stopping, Comparing) and len(baseline.results) < baseline.fewest_replicates:
+            longest_s = min(longest_s, process_s / 2)  # these usually decide it with fewer rounds
         timeout_s = min(state.member.cell.timeout_s for state in states)
         return RoundPlan(
             fewest,

@@ -100,6 +100,8 @@ class _Comparison:
             state.recordings.mkdir()  # it saved nothing when it was timed
             job = Prepare(True, Recording(str(state.recordings)), state.facts.dynamic_dims)
             self._host.run_job(state.member, state.log, job, Prepared)
+        if self._cell.runs_as_in_pytest and not self._base.facts.has_output:
+            return OutputsCompared(Finding.NOTHING_TO_COMPARE, "the call returns nothing")
         return self._host.run_job(self._head.member, self._head.log, self._job, OutputsCompared)
 
     def _rerun(self, in_eval_mode: bool) -> OutputsCompared:
