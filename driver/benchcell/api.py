@@ -13,17 +13,21 @@ from . import masking
 from .commands.starting import read_request, require_supported_platform, session_on
 from .errors import InputError
 from .execute.session import Session, process_host
+from .notebook import Shown, as_target
 from .reports.console import Console
-from .requests.commands import BisectRequest, CompareRequest, FastestRequest, RunRequest
+from .requests.commands import BisectRequest, CompareRequest, FastestRequest, RunRequest, to_data
 from .requests.options import AnyRequest, Form, Request
 from .results.bisects import Bisect
 from .results.comparisons import Comparison
 from .results.fastest import Fastest
 from .results.reading import read_comparisons, read_records
 from .results.records import Record
+from .results.run_info import RunInfo
+from .results.saved import SavedComparison, SavedRun, read_folder, read_run, read_saved
 
 StrPath = str | os.PathLike[str]
-Target = StrPath | Sequence[StrPath] | None
+Factory = Callable[..., object]
+Target = StrPath | Factory | Sequence[StrPath | Factory] | None
 _Function = TypeVar("_Function", bound=Callable[..., object])
 
 
@@ -50,6 +54,13 @@ def _started(
 ) -> Iterator[tuple[AnyRequest, Session]]:
     """Gives the request, and a session whose progress goes to stderr."""
     require_supported_platform(OSError)
+    given: Sequence[Any] = target if isinstance(target, (list, tuple)) else [target]
+    if any(map(callable, given)):
+        if kind.compares:
+            raise InputError(
+                "each side needs its own copy of a factory; name it as FILE.py:FUNCTION"
+            )
+        target = [as_target(one) if callable(one) else one for one in given]
     console = Console()
     with session_on(console, process_host) as session:
         yield read_request(kind, dict(targets=target, **options), console.notice), session
@@ -60,8 +71,10 @@ def _started(
 def run(target: Target = None, **options: Any) -> list[Record]:
     """Does what `benchcell run` does, and returns a record for each planned cell.
 
-    Each keyword is the command's option of that name, including the settings such as `shape` and
-    `fusers`. A cell that fails is a record, not an exception. Bad input raises ValueError before
+    A target may be a factory itself. Each keyword is the command's option of that name, including
+    the settings such as `shape` and `fusers`.
+
+    A cell that fails is a record, not an exception. Bad input raises ValueError before
     anything runs. Progress goes to stderr.
     """
     with _started(RunRequest, target, options) as (request, session):
@@ -70,7 +83,8 @@ def run(target: Target = None, **options: Any) -> list[Record]:
         result = command.run(request, session)
     # The command drops each record's samples once they are saved, so read them back.
     saved = {record.id: record for record in read_records(result.folder, Console().notice)}
-    return [saved[record.id] for record in result.records]
+    records = [saved[record.id] for record in result.records]
+    return Shown(records, SavedRun(result.folder, RunInfo(request=to_data(request)), records))
 
 
 @masking.entry_point
@@ -79,9 +93,8 @@ def load(directory: StrPath) -> list[Record]:
 
     If planned cells have no record, a line on stderr says so.
     """
-    from .results.saved import read_run
-
-    return list(read_run(Path(directory), Console().notice).records)
+    saved = read_run(Path(directory), Console().notice)
+    return Shown(saved.records, saved)
 
 
 @masking.entry_point
@@ -98,7 +111,7 @@ def compare(target: Target = None, **options: Any) -> list[Comparison]:
 
         result = command.compare(request, session)
     # They are read back, so that `load_comparison` gives values of the same types.
-    return read_comparisons(result.folder, Console().notice)
+    return Shown(read_comparisons(result.folder, Console().notice), result.saved)
 
 
 @masking.entry_point
@@ -107,12 +120,10 @@ def load_comparison(directory: StrPath) -> list[Comparison]:
 
     If planned cells have no verdict, a line on stderr says so.
     """
-    from .results.saved import SavedComparison, read_saved
-
     saved = read_saved(Path(directory), Console().notice)
     if not isinstance(saved, SavedComparison):
         raise InputError(f"{directory} holds no comparison.jsonl; name a comparison's folder")
-    return list(saved.comparisons)
+    return Shown(saved.comparisons, saved)
 
 
 @masking.entry_point
@@ -140,4 +151,5 @@ def fastest(target: Target = None, **options: Any) -> list[Fastest]:
     with _started(FastestRequest, target, options) as (request, session):
         from .commands import fastest as command
 
-        return command.fastest(request, session).answers
+        result = command.fastest(request, session)
+    return Shown(result.answers, read_folder(result.folder, lambda _: None))

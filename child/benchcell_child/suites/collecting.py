@@ -16,6 +16,7 @@ import pytest
 
 from ..cell.build import seed_everything
 from ..contract import system
+from ..contract.paths import is_inside
 from ..contract.suites import OpenSuite, SuiteOpened, Test
 from ..failures import BadModel, causes, describe
 from ..import_log import sources
@@ -84,18 +85,23 @@ class OpenSession:
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         if self.errors:
             return True
-        tree, tests = self._request.tree, []
-        for item in session.items:
-            if "benchmark" in getattr(item, "fixturenames", ()):
-                # A parameter may be the path of a file, which must not make the sides' ids differ.
-                node_id = item.nodeid.replace(tree.root, tree.origin) if tree else item.nodeid
-                if self.items.setdefault(node_id, item) is item:
-                    tests.append(Test(node_id, str(item.path)))
+        used = (item for item in session.items if "benchmark" in getattr(item, "fixturenames", ()))
+        self.items = {self._node_id(item): item for item in used}
+        tests = [Test(node_id, str(item.path)) for node_id, item in self.items.items()]
         sources.record_imported()  # pytest has a loader of its own
         faulthandler.enable()  # pytest has sent it to a copy of this process's log
         OpenSession.current = self
         self._go_on(SuiteOpened(tuple(tests), self._why_not_fork()))
         return True
+
+    def _node_id(self, item: pytest.Item) -> str:
+        """Returns a test's node id, without whatever depends on where the side is checked out."""
+        tree, path = self._request.tree, os.path.realpath(item.path)
+        if tree is None:
+            return item.nodeid
+        if not is_inside(tree.own(path), tree.root):  # pytest's rootdir follows the side's folder
+            return f"{path}::{item.nodeid.partition('::')[2]}".replace(tree.root, tree.origin)
+        return item.nodeid.replace(tree.root, tree.origin)  # a parameter may be a file's path
 
     def _why_not_fork(self) -> str | None:
         if len(system.thread_ids()) > 1:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ..cells import Group
 from ..errors import InputError
-from ..execute.executor import Executor, GroupDone
+from ..execute.executor import Executor, GroupDone, Method
 from ..execute.session import Session
 from ..execute.two_sides import TwoSides, open_two_sides
 from ..manifest.plan import shards
@@ -27,7 +27,7 @@ from ..sides.pairs import Pair
 from ..sides.revisions.git import Repository
 from ..sides.revisions.paths import SideSpec
 from ..sides.versions import SideVersions, uncommitted_sources
-from ..units import count_text
+from ..units import count_text, time_text
 from .planning import (
     find_repository,
     read_working_tree_benchmarks,
@@ -36,6 +36,7 @@ from .planning import (
 )
 from .saving import ComparisonResult, describe_start, save_files, save_summary
 from .sweep import Sweep
+from .time_limit import TimeLimit
 
 
 def compare(
@@ -98,6 +99,8 @@ class _CompareSweep(Sweep[Comparison]):
         self._all_pairs: Sequence[Pair] = ()  # of every shard
         self._pairs: dict[str, Pair] = {}  # by id, in the plan's order
         self._shard: shards.Shard | None = None
+        self._limit = TimeLimit(request.limit_s, session.now) if request.time_limit else None
+        self._measured: list[str] = []
 
     def result(self) -> ComparisonResult:
         of_other_shards = (pair for pair in self._all_pairs if pair.id not in self._pairs)
@@ -125,6 +128,22 @@ class _CompareSweep(Sweep[Comparison]):
         groups = [pair.group(self._request.profile) for pair in pairs]
         with self.session.executor(self._request, groups) as executor:
             self.measure(executor, groups, self._pairs, self._shard)
+            if self._limit:
+                self._look_again(self._limit, executor)
+
+    def _look_again(self, limit: TimeLimit, executor: Executor) -> None:
+        notice, lines = self.session.listener.notice, [self.lines[one] for one in self._measured]
+        if limit.left_s < 0:
+            notice(f"a first look at every cell took {time_text(-limit.left_s)} over --time-limit")
+        if ids := limit.start_second_looks(lines, executor.at_once):
+            notice(f"spending the rest of --time-limit on {count_text(len(ids), 'undecided cell')}")
+            groups = [self._pairs[cell_id].group(self._request.profile) for cell_id in ids]
+            self.measure_again(executor, groups, self._pairs)
+
+    def method_now(self, group: Group, executor: Executor) -> Method:
+        if self._limit is None:
+            return super().method_now(group, executor)
+        return self._limit.method_now(group, executor.at_once)
 
     def count_cells(self, group: Group) -> int:
         return 1
@@ -181,6 +200,8 @@ class _CompareSweep(Sweep[Comparison]):
             self._note_sources(line)
 
     def describe(self, groups: Sequence[Group]) -> RunInfo:
+        if self._limit:
+            self._limit.start_first_looks(len(groups))
         base, head = self._versions.saved_sides
         return replace(
             describe_start(self._request),
@@ -196,6 +217,7 @@ class _CompareSweep(Sweep[Comparison]):
         pair = self._pairs[done.results[0].record.id]
         line = self._sides.judge(pair, self._versions.stamped(pair, done.results))
         self.put([line])
+        self._measured.append(line.id)
         self._note_sources(line)
         return [(line.id, line.verdict.value)]
 

@@ -80,14 +80,28 @@ class Sweep(abc.ABC, Generic[Line]):
             sources = dict(self.sources) if shard else None  # `merge` compares them
             return replace(start, workers=dict(executor.workers) or None, sources=sources)
 
-        self.folder.write_info(info := latest_info())
+        self._latest_info = latest_info
+        self.folder.write_info(latest_info())
         self.folder.append(self.file, [])  # so that the file exists even if no cell is measured
+        self._save_each(finished, groups, order)
+
+    def measure_again(
+        self, executor: Executor, groups: Sequence[Group], order: Iterable[str]
+    ) -> None:
+        """Replaces the lines of some groups, after `measure`."""
+        finished = executor.submit(groups, lambda group: self.method_now(group, executor))
+        self._save_each(finished, groups, order)
+
+    def _save_each(
+        self, finished: Iterable[GroupDone], groups: Sequence[Group], order: Iterable[str]
+    ) -> None:
+        info = self._latest_info()
         self.session.listener.start(sum(map(self.count_cells, groups)))
         for done in finished:
             with signals.deferred():  # a group is saved completely or not at all
                 outcomes = self.save(done)
-                if latest_info() != info:
-                    self.folder.write_info(info := latest_info())
+                if self._latest_info() != info:
+                    self.folder.write_info(info := self._latest_info())
             if outcomes:
                 self.session.listener.finished(outcomes)
         self.folder.require_intact()

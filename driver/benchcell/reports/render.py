@@ -97,7 +97,9 @@ class Report:
             self._notice(gap.text)
         sheets = list(map(rows.of_history, self._histories)) if self._is_folder_of_nights else []
         for saved in self._saved:
-            sheet = replace(rows.of_folder(saved), is_current=self._is_current(saved))
+            sheet = replace(
+                rows.of_folder(saved), is_current=self._is_current(saved), info=saved.info
+            )
             if night := self._nights.get(saved.folder):
                 sheet = replace(sheet, rows=[rows.in_history(r, saved, *night) for r in sheet.rows])
             sheets.append(sheet)

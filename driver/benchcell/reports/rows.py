@@ -13,6 +13,7 @@ from ..analysis.verdicts import is_new_and_failing
 from ..results.bisects import Bisect
 from ..results.comparisons import REGRESSIONS, Comparison, Verdict
 from ..results.records import Record, Status
+from ..results.run_info import RunInfo
 from ..results.saved import Saved, SavedBisect, SavedComparison
 from . import bisect_steps, causes, comparison, headline
 from . import history_wording as wording
@@ -60,10 +61,21 @@ class Sheet:
     gap: str | None = None
     is_current: bool = True  # False if a later night replaces it
     is_comparison: bool = False
+    info: RunInfo | None = None
 
     def labelled(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """Adds the folder's name, and what it lacks if it is incomplete or a shard."""
         return {"run": self.name, **fields, **({"run_gap": self.gap} if self.gap else {})}
+
+
+def latest_records(sheets: Sequence[Sheet]) -> dict[str, tuple[Record, str | None]]:
+    """Returns a comparison's head side or else the last run's record, by id, with its run's gap."""
+    return {
+        row.id: (row.record, sheet.gap)
+        for sheet in sorted(sheets, key=lambda sheet: sheet.is_comparison)
+        for row in sheet.rows
+        if sheet.is_current and row.record and not row.is_removed
+    }
 
 
 def of_folder(saved: Saved) -> Sheet:

@@ -17,7 +17,8 @@ _Item = TypeVar("_Item")
 
 def axis_labels(record: Record) -> list[str]:
     """Names the axes that are not at their default, as in `["mode=train", "threads=all"]`."""
-    return [f"{axis}={value}" for axis, value in record.axes.items()]
+    labels = [f"{axis}={value}" for axis, value in record.axes.items()]
+    return [one for one in labels if one != "mode=call" or one in record.id]  # a test's default
 
 
 def own_settings(record: Record) -> list[str]:

@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -50,8 +51,8 @@ def _seconds(flag: str, text: str) -> float:
     return quantities.duration(Value(text, CommandLine(flag, Path(), Node(text))))
 
 
-def _build_timeout(text: str) -> str:
-    _seconds("--build-timeout", text)
+def _duration(flag: str, text: str) -> str:
+    _seconds(flag, text)
     return text
 
 
@@ -143,6 +144,22 @@ class LongRequest(MeasureRequest):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Limited(Request):
+    """A request that can be fitted into a time."""
+
+    time_limit: str | None = option(
+        "TIME",
+        "spend this much time, on the work that matters most",
+        read=partial(_duration, "--time-limit"),
+        repeats=False,
+    )
+
+    @property
+    def limit_s(self) -> float:
+        return math.inf if self.time_limit is None else _seconds("--time-limit", self.time_limit)
+
+
+@dataclass(frozen=True, kw_only=True)
 class TwoSidedRequest(MeasureRequest):
     """Any request that times a base side against a head side."""
 
@@ -152,7 +169,7 @@ class TwoSidedRequest(MeasureRequest):
         "TIME",
         f"stop a build that takes longer than this (default: {_BUILD_TIMEOUT})",
         default=_BUILD_TIMEOUT,
-        read=_build_timeout,
+        read=partial(_duration, "--build-timeout"),
     )
 
     @property
@@ -189,16 +206,13 @@ class RunRequest(LongRequest, Sharded):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FastestRequest(LongRequest, Sharded):
+class FastestRequest(Limited, LongRequest, Sharded):
     command = "fastest"
     targets: tuple[str, ...] = option(
         "TARGET", "a model, a manifest, or a shipped manifest's name", Form.SEVERAL, flag=None
     )
     min_snr_db: str | None = option(
         "DB", "let reduced precision win, down to this signal-to-noise ratio"
-    )
-    time_limit: str | None = option(
-        "TIME", "try the most promising ways that fit in this time", repeats=False
     )
     output: Path | None = option(
         "FILE.py",
@@ -216,13 +230,9 @@ class FastestRequest(LongRequest, Sharded):
                 return floor
         raise InputError(f"--min-snr-db must be a number such as 30, not {self.min_snr_db!r}")
 
-    @property
-    def limit_s(self) -> float:
-        return math.inf if self.time_limit is None else _seconds("--time-limit", self.time_limit)
-
 
 @dataclass(frozen=True, kw_only=True)
-class CompareRequest(TwoSidedRequest, LongRequest, Sharded):
+class CompareRequest(Limited, TwoSidedRequest, LongRequest, Sharded):
     command = "compare"
     base: str | None = option("REV", _REVISION)
     base_python: str | None = option("EXE", _OWN_PYTHON)

@@ -48,6 +48,7 @@ REPORT = Purpose(
         rb"run,id,",
         rb'\[\n(\n\]\n\Z|\{"format": \d.*, "run": ")',
         rb'\[\n \{\n  "name": .*\n  "unit": "us",\n  "value": .*\n  "range": "\\u00b1 ',
+        rb'\{\n "benchcell": \{\n  "version": ',
         rb"<\?xml version='1.0' encoding='us-ascii'\?>\n<testsuites",
         # Plain text: a table above the name of its folder, a bisect, a history, or an empty folder.
         rb"(?ms)(?=.*?^ *-{3,}(  -{3,})+$).*?^Results: \S",

@@ -23,7 +23,7 @@ from ..manifest.targets import read_targets
 from ..manifest.variants import find_python
 from ..metrics import GATE_METRICS
 from ..processes.machine.cpus import usable_count
-from ..requests.commands import Selection
+from ..requests.commands import SeeksRegression, Selection
 from .revisions.checkouts import Checkouts, Untestable
 from .revisions.paths import SidePathResolver, SideSpec
 
@@ -143,7 +143,8 @@ class PairPlanner:
     def _plan_side(self, spec: SideSpec, name: str, packages: Sequence[str] = ()) -> _SidePlan:
         """Plans one side. `packages` are those that either side's requirements name."""
         tree = self._checkouts.tree(spec.commit)
-        paths = SidePathResolver(tree, self._manifest_roots, self._notice_once)
+        is_bisect = isinstance(self._selection, SeeksRegression)
+        paths = SidePathResolver(tree, self._manifest_roots, self._notice_once, is_bisect)
         try:
             python = find_python(paths.interpreter(spec.python), Path.cwd(), "a side's python")
         except InputError as error:

@@ -55,6 +55,7 @@ FORMATS = {
         Format("junit", ".xml", "sheets", shows_bisects=False),
         Format("html", ".html", "documents with a menu"),
         Format("github-benchmark", None, "sheets", shows_bisects=False),
+        Format("pytest-benchmark", None, "sheets", shows_bisects=False),
     )
 }
 

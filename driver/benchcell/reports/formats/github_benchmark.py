@@ -13,7 +13,7 @@ from ... import metrics, units
 from ...errors import InputError
 from ...results.records import Record, Status
 from .. import remarks
-from ..rows import Sheet
+from ..rows import Sheet, latest_records
 from ..summary import status_counts
 
 
@@ -41,19 +41,9 @@ def _entry(
     }
 
 
-def _latest(sheets: Sequence[Sheet]) -> dict[str, tuple[Record, str | None]]:
-    """Returns a comparison's head side or else the last run's record, by id, with its run's gap."""
-    return {
-        row.id: (row.record, sheet.gap)
-        for sheet in sorted(sheets, key=lambda sheet: sheet.is_comparison)
-        for row in sheet.rows
-        if sheet.is_current and row.record and not row.is_removed
-    }
-
-
 def render(sheets: Sequence[Sheet]) -> str:
     """Renders one entry for each cell that is ok. Each entry also says what is left out."""
-    latest = _latest(sheets).values()
+    latest = latest_records(sheets).values()
     lost = [record for record, _ in latest if record.status not in (Status.OK, Status.SKIPPED)]
     left_out = [f"cells that are left out: {status_counts(lost)}"] if lost else []
     entries = [

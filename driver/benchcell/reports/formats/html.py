@@ -3,15 +3,40 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from html import escape
 from importlib import resources
 
 import msgspec
+from tabulate import tabulate
 
 from ...errors import InputError
-from ..document import Document, shown
+from ..document import Block, Document, Section, Table, shown
+from ..text import escape_controls
+from . import table
 
 _SCRIPTS = ("elements.js", "filter.js", "charts.js", "table.js", "blocks.js")
+
+
+def fragment(document: Document) -> str:
+    """Renders what the terminal shows, with real tables and no script, for a notebook's cell."""
+    return "\n".join(_static(document.blocks))
+
+
+def _static(blocks: Sequence[Block]) -> Iterator[str]:
+    for block in shown(blocks, "text"):
+        if isinstance(block, Section):
+            yield f"<p><b>{escape(escape_controls(block.title))}</b></p>" if block.title else ""
+            yield from _static(block.blocks)
+        elif isinstance(block, Table):
+            columns = block.used_columns("text")
+            titles = [block.group_title, *(column.title for column in columns), "notes"]
+            rows = [[r.group, *map(r.text, columns), "; ".join(r.notes)] for r in block.rows]
+            used = [i for i in range(len(titles)) if any(row[i] for row in rows)]
+            head, *body = ([escape_controls(row[i]) for i in used] for row in (titles, *rows))
+            yield tabulate(body, head, "html", disable_numparse=True)
+        elif text := table.render([Document("", [block])]).strip("\n"):
+            yield f"<pre>{escape(text)}</pre>"
 
 
 def render(documents: Sequence[Document]) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 from tabulate import tabulate
@@ -107,10 +108,25 @@ def _width(column: Column, rows: Sequence[Row]) -> int:
     return max(len(column.title) + 2, *(len(escape_controls(row.text(column))) for row in rows))
 
 
+def _ends_of_node_ids(names: Sequence[str], room: int) -> list[str]:
+    """Cuts the folders, or the whole file, from a node id that does not fit, if it stays unique."""
+
+    def end_of(name: str) -> str:
+        path, is_node, rest = name.partition("::")
+        ends = (name, f"...{path.rpartition('/')[2]}::{rest}", f"...::{rest}") if is_node else ()
+        return next((end for end in ends if len(end) <= room), name)
+
+    ends = {name: end_of(name) for name in names}
+    uses = Counter(ends.values())
+    return [ends[name] if uses[ends[name]] == 1 else name for name in names]
+
+
 def _lines(
     rows: Sequence[Row], columns: Sequence[Column], name_room: int, indent: str, margin: str
 ) -> list[str]:
     texts = [[escape_controls(row.text(column)) for column in columns] for row in rows]
+    for own, name in zip(texts, _ends_of_node_ids([name for name, *_ in texts], name_room)):
+        own[0] = name
     titles, rule, *body = tabulate(
         [[name if len(name) <= name_room else "", *rest] for name, *rest in texts],
         [escape_controls(column.title) for column in columns],

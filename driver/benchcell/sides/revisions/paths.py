@@ -34,8 +34,13 @@ class SidePathResolver(PathResolver):
     """
 
     def __init__(
-        self, tree: Tree, manifest_roots: Sequence[Path], notice: Callable[[str], None]
+        self,
+        tree: Tree,
+        manifest_roots: Sequence[Path],
+        notice: Callable[[str], None],
+        borrows_tests: bool = False,
     ) -> None:
+        self._borrows_tests = borrows_tests
         self._tree, self._manifest_roots, self._notice = tree, manifest_roots, notice
         self._borrowed: list[str] = []
 
@@ -81,8 +86,14 @@ class SidePathResolver(PathResolver):
         return None
 
     def suite(self, path: Path) -> Path:
-        """Returns the side's tests, even if it has none there. They are then added or removed."""
-        return self._in_side(path)
+        """Returns the side's tests. A bisect borrows those that it lacks; a comparison does not."""
+        in_side, fallback = self._in_side(path), self._in_manifest_roots(path)
+        if in_side.exists() or not (self._borrows_tests and fallback.exists()):
+            return in_side
+        above = (folder / "conftest.py" for folder in fallback.parents)
+        self._borrowed += map(str, [fallback, *filter(Path.exists, above)])
+        self._notice(f"{shown(path)} is taken from the working tree where a commit lacks it")
+        return fallback
 
     def variable(self, value: str) -> str:
         """Maps each path in an environment variable that points into the working tree."""
