@@ -61,7 +61,7 @@ lint: $(VENV)/.dev
 # The other benchmark tools that it compares with get an environment of their own.
 selfbench:
 	@$(MAKE) --no-print-directory VENV=.venv-selfbench .venv-selfbench/.run
-	@.venv-selfbench/bin/python -m pip install --quiet pyperf asv virtualenv "dask[distributed]" >&2
+	@.venv-selfbench/bin/python -m pip install --quiet pyperf asv pytest-benchmark virtualenv "dask[distributed]" >&2
 	@.venv-selfbench/bin/python benchmarks/selfbench.py $(ARGS)
 
 # Checks the CUDA code on a real GPU, with the torch that $(PYTHON) has. It needs no network: copy

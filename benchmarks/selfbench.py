@@ -23,6 +23,7 @@ import precision
 import simulated_nights
 import soak
 import speed
+import suites
 from harness import table
 
 _USUAL = (
@@ -38,6 +39,7 @@ _USUAL = (
     checks.checks,
     checks.check_cost,
     gate.fine,
+    suites.suite,
     simulated_nights.simulated_nights,
 )
 _ONLY_IF_NAMED = (
@@ -48,6 +50,7 @@ _ONLY_IF_NAMED = (
     speed.inductor,
     speed.scale,
     gate.continuous,
+    suites.suite_gates,
     gated_metrics.gates_default,
     gated_metrics.gates_unchanged,
     gated_metrics.gates_planted,

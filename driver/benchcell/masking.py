@@ -14,6 +14,7 @@ What is known to be secret only grows, and is shared by the whole process.
 from __future__ import annotations
 
 import contextlib
+import copy
 import dataclasses
 import functools
 import json
@@ -179,6 +180,10 @@ def _mapped(value: Any, change: Callable[[str, _Mask], str], mask: _Mask = maske
         return change(value, mask)
     if type(value) in (list, tuple):
         return type(value)(_mapped(item, change, mask) for item in value)
+    if isinstance(value, list):  # a subclass keeps its attributes
+        copied = copy.copy(value)
+        copied[:] = _mapped(list(value), change, mask)
+        return copied
     if isinstance(value, Mapping):
         return {k: _mapped(item, change, _mask_under(k, item, mask)) for k, item in value.items()}
     if dataclasses.is_dataclass(value) and not isinstance(value, type):

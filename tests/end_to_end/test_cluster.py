@@ -153,6 +153,21 @@ def test_workers_compare_and_bisect_the_trees_that_they_are_sent(two_workers, re
 
 
 @pytest.mark.slow
+def test_workers_run_and_compare_a_pytest_suite_that_they_are_sent(two_workers, repo):
+    repo.prefix = two_workers.dask.inside
+    test = "import mylib\ndef test_work(benchmark, one):\n    benchmark(mylib.work, one)\n"
+    conftest = "import pytest\n@pytest.fixture\ndef one():\n    return 1\n"
+    files = {"b/test_a.py": test, "conftest.py": conftest, "pytest.ini": "[pytest]\npythonpath=src"}
+    good, _ = repo.commit(FAST, **files), repo.commit(SLOW)
+    flags = ["--cluster", two_workers.dask.address, "--out", out := repo.new_out()]
+    assert repo.standalone.call("run", "b", "--quick", *flags).code == 0
+    flags[-1] = out = repo.new_out()
+    result = repo.standalone.call("compare", "b", "--base", good, *flags, out=out)
+    assert result.comparisons["b/test_a.py::test_work/eager"]["verdict"] == "slower"
+    two_workers.assert_workers_are_clean()
+
+
+@pytest.mark.slow
 def test_a_workers_own_copy_of_the_project_does_not_pass_for_both_sides(cluster, repo):
     own_copy = cluster.remote.write("clone/mylib/__init__.py", FAST)
     cluster.dask.worker(PYTHONPATH=str(own_copy.parents[1]))

@@ -67,7 +67,7 @@ SUITE = """
             spin(0.02)
             events.append("setup")
             return ([1],), {}
-        benchmark.pedantic(list.pop, setup=setup, teardown=lambda _: events.append("down"), rounds=9)
+        benchmark.pedantic(list.pop, setup=setup, teardown=lambda _: events.append("down"))
         assert events == ["setup", "down"] * (len(events) // 2)
 
     def test_no_grad(benchmark):
@@ -82,6 +82,16 @@ SUITE = """
         log = []
         benchmark(log.append, 1)
 
+    def test_names_files_by_a_counter(benchmark, tmp_path):
+        count = [0]
+        def save():
+            count[0] += 1
+            (tmp_path / str(count[0])).mkdir()
+        benchmark(save)
+
+    def test_overwrites_a_buffer(benchmark):
+        benchmark(torch.ones(64).add_, 1)
+
     def test_one_shot(benchmark):
         benchmark.pedantic(functools.cache(lambda: spin(0.05)), rounds=1)
 
@@ -93,7 +103,7 @@ SUITE = """
         history = []
         def step():
             history.extend([1.0] * 50)
-            spin(len(history) * 2e-9)
+            spin(len(history) * 2e-8)
         benchmark(step)
 
     def test_drains(benchmark):
@@ -149,7 +159,15 @@ def test_each_test_with_the_fixture_is_a_cell_that_is_named_by_its_node_id(run):
 
 
 @pytest.mark.parametrize(
-    "name", ["test_sum[3]", "TestClass::test_decorator", "test_no_grad", "test_returns_nothing"]
+    "name",
+    [
+        "test_sum[3]",
+        "TestClass::test_decorator",
+        "test_no_grad",
+        "test_returns_nothing",
+        "test_names_files_by_a_counter",
+        "test_overwrites_a_buffer",
+    ],
 )
 def test_a_sound_test_is_ok_without_a_warning(run, name):
     assert (row(run, name)["status"], codes(row(run, name))) == ("ok", set())
@@ -288,16 +306,16 @@ def test_a_fuser_is_applied_to_the_benchmarked_function_and_checked(project):
     for name in ("test_fused", "test_fresh_inputs"):
         record = result[f"test_c.py::{name}/aot_eager"]
         assert (record["status"], record["evidence"]["graphs"]) == ("ok", 1) and record["speedup"]
-        assert result[f"test_c.py::{name}/off"]["status"] in ("wrong", "error")
+        assert "AssertionError" in result[f"test_c.py::{name}/off.py:off"]["reason"]
     assert codes(result["test_c.py::test_compiles_itself/eager"]) == {"not-eager"}
 
 
 def test_fastest_takes_a_test(project):
     project.write("test_c.py", COMPILED)
-    words = ["test_c.py::test_fused", "--fusers", "eager,jit", "--budget", "0", "--out", "out"]
-    result = project.call("fastest", *words)
-    assert result.code == 0 and result["test_c.py::test_fused/eager"]["status"] == "ok"
-    assert result["test_c.py::test_fused/jit"]["status"] in ("ok", "fallback")
+    words = ["test_c.py::test_fused", "--fusers", "eager,jit", "--modes", "eval", "--out", "out"]
+    result = project.call("fastest", *words, "--budget", "0")
+    assert result.code == 0 and result["test_c.py::test_fused/eager/mode=eval"]["status"] == "ok"
+    assert result["test_c.py::test_fused/jit/mode=eval"]["status"] in ("ok", "fallback")
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """benchcell.run and benchcell.load, from a process that has used torch."""
 
 import json
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas
@@ -35,3 +36,43 @@ def test_bad_input_raises_before_anything_is_written(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="nowhere"):
         benchcell.load("nowhere")
     assert list(tmp_path.iterdir()) == []
+
+
+NOTEBOOK = """
+import functools, torch
+
+class Block(torch.nn.Linear):
+    def forward(self, x):
+        return super().forward(x) * SCALE
+
+def net(batch, dtype=None):
+    return Block(4, 4), torch.ones(batch, 4)
+
+SCALE = 2
+"""
+
+
+def test_a_factory_from_a_notebook_needs_no_file_and_its_results_show_as_a_table(project):
+    cells = {"__name__": "__main__"}
+    exec(NOTEBOOK, cells)
+    with project.entered():
+        options = {"shape": {"batch": 2}, "fusers": ["eager", "jit"]}
+        records = benchcell.run(cells["net"], quick=True, **options)
+        answers = benchcell.fastest(lambda: cells["net"](3), fusers="eager", budget=0)
+    assert [(r.id, r.status) for r in records] == [
+        ("net/batch=2/eager", "ok"),
+        ("net/batch=2/jit", "ok"),
+    ]
+    assert (answers[0].benchmark, answers[0].fuser) == ("lambda", "eager")
+    for shown in (records, answers):
+        assert "eager" in str(shown) and "<table>" in shown._repr_html_()
+
+
+def test_what_cannot_be_a_factory_is_refused():
+    lock = threading.Lock()
+    with pytest.raises(ValueError, match="cannot be sent to another process"):
+        benchcell.run(lambda: lock)
+    with pytest.raises(ValueError, match="is a Linear; give a function"):
+        benchcell.run(torch.nn.Linear(1, 1))
+    with pytest.raises(ValueError, match="its own copy"):
+        benchcell.compare(lambda: None, base="HEAD")

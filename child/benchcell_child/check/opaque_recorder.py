@@ -17,11 +17,11 @@ from ..preparation import PreparedCell
 from ..state import nested
 from ..state.snapshot import save
 from ..timing.background_work import BackgroundWork
-from ..timing.of_tests import CountedTimer, FreeTimer
+from ..timing.of_tests import CountedTimer
 from ..timing.threads import other_python_threads
 from ..timing.timer import Timer
 from .cases import collect
-from .repeating import TestsState
+from .repeating import CallsState
 from .results import Kind, Results
 from .trials import Case
 
@@ -43,7 +43,7 @@ class OpaqueRecorder:
         if self._cell.workload.counted:
             return ModelFacts()
         test, background, returned = self._test, BackgroundWork(), list[Any]()
-        self._state = TestsState(test)
+        self._state = CallsState(test, self._time_call)
         background.note_busy_threads()
         test.restore()
         faults, started = system.page_faults(), system.own_clock()
@@ -52,7 +52,7 @@ class OpaqueRecorder:
         self._save(returned[0])
         unfinished = type(returned[0]).__name__ if _is_unfinished(returned[0]) else None
         has_output = returned.pop() is not None
-        self._state.refuse_used_up_input(self._time_call)
+        self._state.refuse_used_up_input()
         try:
             share = background.share(test.call_once) if other_python_threads() else 0.0
         except BadModel:  # the test may be about how soon the call returns
@@ -60,9 +60,10 @@ class OpaqueRecorder:
         return ModelFacts(has_output=has_output, work_after_call=share, left_unfinished=unfinished)
 
     def _time_call(self) -> float:
-        started = system.own_clock()
-        self._cell.device.time(self._test.call, 1)
-        return system.own_clock() - started
+        queued_s = system.queued_seconds()
+        seconds = self._cell.device.time(self._test.call, 1)
+        waited_s = system.queued_seconds() - queued_s
+        return seconds - waited_s if waited_s < seconds else seconds
 
     def _save(self, returned: Any) -> None:
         if self._recording is None:
@@ -80,14 +81,12 @@ class OpaqueRecorder:
         if isinstance(timer, CountedTimer):
             self._save(timer.returned)
             return
-        assert isinstance(timer, FreeTimer)
         asked = self._test.pedantic
         if asked and not asked.warmup_rounds and asked.rounds <= 2:  # the first call is its time
             calls = asked.rounds * asked.iterations
             if self._first_s / calls > _ONCE_ONLY * timer.call_s + _LEAST_ONCE_ONLY_S:
                 raise BadModel("the first call does work that later calls do not")
-        calls = timer.calls_in(0.001)
-        self._state.refuse_growth(lambda: timer.sample(calls), timer.warmed_s)
+        self._state.refuse_growth(timer.call_s)
 
     def try_new_values(self, timer: Timer) -> NewValuesTried:
         return NewValuesTried()

@@ -1,17 +1,18 @@
 """Notices a test's call that cannot be repeated, because each one changes the work of the next.
 
 Most changes of state are harmless, such as a filled cache, a log or an output buffer. So a change
-is only a suspicion, which is then tried out. The lowest times are compared, because a busy machine
-can only make a call slower.
+is only a suspicion, which is tried out by putting the earlier state back. The lowest times are
+compared, because a busy machine can only make a call slower.
 """
 
 from __future__ import annotations
 
 import collections
+import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from time import process_time
-from typing import Any
+from typing import Any, Literal
 
 from ..cell.benchmarked import USE_SETUP, Benchmarked
 from ..failures import BadModel
@@ -19,70 +20,126 @@ from ..state import layouts
 from ..state.saved_objects import Saved, SavedTensor, save_container
 from ..state.walk import Slot, fixed, walk
 
-_NEAREST_SLOTS, _MOST_SAVED_ELEMENTS = 1000, 1 << 22
+_NEAREST_SLOTS, _MOST_SAVED, _MOST_KEPT = 1000, 1 << 22, 1 << 18  # the last two count elements
 _CONTAINERS = (list, dict, set, collections.deque, bytearray)
 _OTHER_WORK, _LEAST_GAP_S = 2.0, 2e-5  # times that differ by less may be of the same work
-_TRIES, _GROWING_S, _FEWEST_GROWING_CALLS = 3, 0.1, 16
+_TRIES = 3
+_GROWING_S, _GROWING_CALLS, _LONGEST_GROWING_S = 0.1, 16, 2.0
 
 
-class TestsState:
+class _Held:
+    """What a slot holds now, and a way to bring that back."""
+
+    def __init__(self, slot: Slot, with_elements: bool = False) -> None:
+        self.slot, self.value, self.size = slot, slot.get(), _size(slot.get())
+        tensor = layouts.as_tensor(self.value) if with_elements else None
+        self._saved: Saved | None = (
+            save_container(self.value) if tensor is None else SavedTensor(tensor)
+        )
+        self._items = set(map(id, self.value)) if type(self.value) is list and with_elements else ()
+
+    def restore(self) -> None:
+        self.slot.set(self.value)
+        if self._saved:
+            self._saved.restore()
+
+    def has_grown(self) -> bool:
+        return _size(self.slot.get()) > self.size
+
+    def is_used_up(self) -> bool:
+        """Whether it has shrunk, been reordered or been overwritten. A cache only gains items."""
+        if self._saved is None or not self._saved.changed(thorough=True):
+            return False
+        if not isinstance(self.value, _CONTAINERS) or len(self.value) < self.size:
+            return True
+        return len(self.value) == self.size and self._items == set(map(id, self.value))
+
+
+class CallsState:
     """What a test's function is given or refers to. Create it before the first call."""
 
-    def __init__(self, test: Benchmarked) -> None:
-        slots = [] if test.need_restoring else _slots_of(test)
-        self._slots = list({id(slot.get()): slot for slot in reversed(slots)}.values())[::-1]
-        self._counters = [slot for slot in slots if type(slot.get()) is int]
-        self._saved = [one for slot in self._slots if (one := _SavedInput.of(slot))]
-        self._sizes: list[int] = []
-
-    def refuse_used_up_input(self, time_call: Callable[[], float]) -> None:
-        """Raises if the first call has emptied, sorted or overwritten what its time depends on."""
-        used, self._saved = [one for one in self._saved if one.is_used_up()], []
-        self._sizes = self._read_sizes()
-        if not used:
-            return
-        first_s = later_s = math.inf
-        for _ in range(_TRIES):
-            later_s = min(later_s, time_call())
-            for one in used:
-                one.saved.restore()
-            first_s = min(first_s, time_call())
-            if first_s < _OTHER_WORK * later_s + _LEAST_GAP_S:
-                return
-        raise BadModel(
-            f"the first call changes `{used[0].name}`, which makes later calls "
-            f"{first_s / later_s:,.1f} times faster; {USE_SETUP}"
+    def __init__(self, test: Benchmarked, time_call: Callable[[], float]) -> None:
+        self._time_call = time_call
+        self._slots = [] if test.need_restoring else _slots_of(test)
+        inputs = (slot for slot in self._slots if type(slot.get()) is not int)
+        self._held = _readable(
+            inputs, lambda s: 1 < _size(s.get()) <= _MOST_SAVED and _Held(s, True)
         )
 
-    def _read_sizes(self) -> list[int]:
-        return [_size(slot.get()) for slot in (*self._slots, *self._counters)]
+    def refuse_used_up_input(self) -> None:
+        """Raises if the first call has emptied, sorted or overwritten what its time depends on."""
+        if used := _readable(self._held, lambda held: held.is_used_up() and held):
+            first_s = later_s = math.inf
+            for _ in range(_TRIES):
+                later_s = min(later_s, self._time_call())
+                first_s = min(first_s, self._time_with(used))
+                if not _is_other_work(first_s, later_s):
+                    break
+            else:
+                raise BadModel(
+                    f"the first call changes `{used[0].slot.name}`, which makes later calls "
+                    f"{first_s / later_s:,.1f} times faster; {USE_SETUP}"
+                )
+        self._held = _readable(self._slots, lambda slot: _is_small(slot.get()) and _Held(slot))
 
-    def refuse_growth(self, time_calls: Callable[[], float], warmed_s: float) -> None:
-        """Raises if something grows with every call, and the calls' time grows with it."""
-        before = self._read_sizes()
-        if not any(now > then for now, then in zip(before, self._sizes)):
+    def refuse_growth(self, call_s: float) -> None:
+        """Raises if something has grown since the first call, and the calls' time depends on it."""
+        if not (grown := _readable(self._held, lambda held: held.has_grown() and held)):
             return
-        calls, deadline = 0, process_time() + _GROWING_S
-        while process_time() < deadline or (calls < _FEWEST_GROWING_CALLS and warmed_s < 0.1):
-            calls += 1
-            time_calls()
-        late_s = min(time_calls() for _ in range(_TRIES))
-        sizes = zip((*self._slots, *self._counters), before, self._read_sizes())
-        growing = [slot.name for slot, then, now in sizes if now > then]
-        if growing and late_s > _OTHER_WORK * warmed_s:
-            raise BadModel(
-                f"every call makes `{growing[0]}` larger, and calls have become "
-                f"{late_s / warmed_s:,.1f} times slower, so they have no one time; {USE_SETUP}"
-            )
+        longest_s = min(max(_GROWING_S, _GROWING_CALLS * call_s), _LONGEST_GROWING_S)
+        deadline, spent_s = process_time() + longest_s, 0.0
+        while process_time() < deadline and spent_s < longest_s:
+            spent_s += self._time_call()
+        early_s = late_s = math.inf
+        for _ in range(_TRIES):
+            late_s = min(late_s, self._time_call(), self._time_call())
+            latest = [_Held(held.slot) for held in grown]
+            with contextlib.suppress(Exception):  # a counter may name a file that exists by now
+                early_s = min(early_s, self._time_with(grown), self._time_call())
+            for held in latest:
+                held.restore()
+            if not _is_other_work(late_s, early_s):
+                return
+        raise BadModel(
+            f"every call makes `{grown[0].slot.name}` larger, and calls have become "
+            f"{late_s / early_s:,.1f} times slower, so they have no one time; {USE_SETUP}"
+        )
+
+    def _time_with(self, earlier: Sequence[_Held]) -> float:
+        for held in earlier:
+            held.restore()
+        return self._time_call()
+
+
+def _readable(items: Iterable[Any], pick: Callable[[Any], _Held | Literal[False]]) -> list[_Held]:
+    """Returns what is picked. A test may hold what cannot be read, such as a tensor of a vmap."""
+    picked: list[_Held] = []
+    for item in items:
+        with contextlib.suppress(Exception):
+            if held := pick(item):
+                picked.append(held)
+    return picked
+
+
+def _is_small(value: Any) -> bool:
+    return type(value) is int or _size(value) <= _MOST_KEPT
+
+
+def _is_other_work(longer_s: float, shorter_s: float) -> bool:
+    return longer_s > _OTHER_WORK * shorter_s + _LEAST_GAP_S
 
 
 def _slots_of(test: Benchmarked) -> list[Slot]:
-    named = {f"args[{i}]": value for i, value in enumerate(test.arguments.args)}
+    """Returns one slot for each object, and every slot that holds a whole number."""
+    arguments = {f"args[{i}]": value for i, value in enumerate(test.arguments.args)}
+    arguments.update(test.arguments.kwargs)
     owner = getattr(test.function, "__self__", None)  # the walk does not enter a built-in method
-    roots = [fixed("self", owner)] if isinstance(owner, _CONTAINERS) else []
-    return (
-        roots + walk({**named, **test.arguments.kwargs}, test.function, nearest=_NEAREST_SLOTS)[1:]
-    )
+    slots = [fixed("self", owner)] if isinstance(owner, _CONTAINERS) else []
+    slots += walk(arguments, test.function, nearest=_NEAREST_SLOTS)[1:]
+    first: dict[int, Slot] = {}
+    for slot in slots:
+        first.setdefault(id(slot if type(slot.get()) is int else slot.get()), slot)
+    return list(first.values())
 
 
 def _size(value: Any) -> int:
@@ -92,27 +149,3 @@ def _size(value: Any) -> int:
         return len(value)
     tensor = layouts.as_tensor(value)
     return tensor.numel() if tensor is not None and layouts.is_ordinary(tensor) else 0
-
-
-class _SavedInput:
-    """A container or a tensor, as it was before the first call."""
-
-    def __init__(self, name: str, value: Any, saved: Saved) -> None:
-        self.name, self._value, self.saved, self._size = name, value, saved, _size(value)
-        self._items = set(map(id, value)) if isinstance(value, list) else None
-
-    @classmethod
-    def of(cls, slot: Slot) -> _SavedInput | None:
-        value = slot.get()
-        if not 1 < _size(value) <= _MOST_SAVED_ELEMENTS:
-            return None
-        tensor = layouts.as_tensor(value)
-        saved = save_container(value) if tensor is None else SavedTensor(tensor)
-        return cls(slot.name, value, saved) if saved else None
-
-    def is_used_up(self) -> bool:
-        """Whether it has shrunk, been reordered or been overwritten. A cache only gains items."""
-        if not isinstance(self._value, _CONTAINERS):
-            return self.saved.changed(thorough=True)
-        is_reordered = self._items == set(map(id, self._value)) and self.saved.changed(True)
-        return len(self._value) < self._size or (len(self._value) == self._size and is_reordered)

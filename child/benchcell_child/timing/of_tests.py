@@ -38,17 +38,11 @@ class FreeTimer(Timer):
 
         counter = first_compilations if test.is_opaque else compilations
         super().__init__(test.call, device, test, counter, flush_cache=flush_cache)
-        self.warmed_s = 0.0  # the time of a call after the first warm-up
 
     def _has_warmed_for_long(self, times: Sequence[float]) -> bool:
         is_long = len(times) > 1 and min(times[-2:]) + self.between_s > _LONG_CALL_S
         is_settled = is_long and math.isclose(*times[-2:], rel_tol=_SETTLED)
         return is_settled or super()._has_warmed_for_long(times)
-
-    def warm_up(self, calls: int) -> int:
-        slow_calls = super().warm_up(calls)
-        self.warmed_s = self.warmed_s or self.call_s
-        return slow_calls
 
     def turn(self, seconds: float, rewarming_samples: int = 1) -> Turn:
         turn = super().turn(seconds, rewarming_samples)

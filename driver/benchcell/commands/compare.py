@@ -66,6 +66,8 @@ def compare(
             sweep.stopping_early(lambda: on_early_stop(sweep.result())),
             open_two_sides(request, session, repository, save) as sides,
         ):
+            if request.time_limit:
+                sweep.limit = TimeLimit(request.limit_s, session.now)
             pairs = sides.planner.pairs(base, head)
             selected = {pair.id for pair in pairs}
             # Saved cells that only a filter leaves out still decide the result, and still share the
@@ -99,7 +101,7 @@ class _CompareSweep(Sweep[Comparison]):
         self._all_pairs: Sequence[Pair] = ()  # of every shard
         self._pairs: dict[str, Pair] = {}  # by id, in the plan's order
         self._shard: shards.Shard | None = None
-        self._limit = TimeLimit(request.limit_s, session.now) if request.time_limit else None
+        self.limit: TimeLimit | None = None
         self._measured: list[str] = []
 
     def result(self) -> ComparisonResult:
@@ -128,8 +130,8 @@ class _CompareSweep(Sweep[Comparison]):
         groups = [pair.group(self._request.profile) for pair in pairs]
         with self.session.executor(self._request, groups) as executor:
             self.measure(executor, groups, self._pairs, self._shard)
-            if self._limit:
-                self._look_again(self._limit, executor)
+            if self.limit:
+                self._look_again(self.limit, executor)
 
     def _look_again(self, limit: TimeLimit, executor: Executor) -> None:
         notice, lines = self.session.listener.notice, [self.lines[one] for one in self._measured]
@@ -141,9 +143,9 @@ class _CompareSweep(Sweep[Comparison]):
             self.measure_again(executor, groups, self._pairs)
 
     def method_now(self, group: Group, executor: Executor) -> Method:
-        if self._limit is None:
+        if self.limit is None:
             return super().method_now(group, executor)
-        return self._limit.method_now(group, executor.at_once)
+        return self.limit.method_now(group, executor.at_once)
 
     def count_cells(self, group: Group) -> int:
         return 1
@@ -200,8 +202,8 @@ class _CompareSweep(Sweep[Comparison]):
             self._note_sources(line)
 
     def describe(self, groups: Sequence[Group]) -> RunInfo:
-        if self._limit:
-            self._limit.start_first_looks(len(groups))
+        if self.limit:
+            self.limit.start_first_looks(len(groups))
         base, head = self._versions.saved_sides
         return replace(
             describe_start(self._request),

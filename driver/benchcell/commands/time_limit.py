@@ -14,6 +14,7 @@ from ..results.comparisons import Comparison, Verdict
 from ..results.metric_changes import MetricVerdict
 
 _SHORT_EFFORT = 0.6  # three replicates, which is the fewest that gives a useful interval
+_SUSPECT = 1.15  # as a ratio of times
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,9 @@ class TimeLimit:
         undecided = sorted(filter(_is_undecided, lines), key=lambda line: -(line.time_ratio or 0))
         # A second look starts afresh, so it needs more time than the first to be worth taking.
         affordable = int(max(self.left_s, 0.0) * at_once / max(2 * self._look_s, 1e-9))
-        self._waiting, self._is_second = min(len(undecided), affordable), True
+        # One that looks clearly slower gets it anyway, so that haste cannot pass a regression.
+        suspects = sum((line.time_ratio or 0) > _SUSPECT for line in undecided)
+        self._waiting, self._is_second = min(len(undecided), max(affordable, suspects)), True
         return [line.id for line in undecided[: self._waiting]]
 
     def method_now(self, group: Group, at_once: int) -> Method:

@@ -48,6 +48,10 @@ class ChildResult:
         return [turn.readings[Quantity.TIME] for turn in self.turns]
 
     def value(self) -> float:
+        return self._median_s
+
+    @functools.cached_property
+    def _median_s(self) -> float:
         return median(self.samples())
 
     @functools.cached_property

@@ -86,7 +86,7 @@ def _of_typical_processes(
     of_all: Speedup, state: MemberState, baseline: MemberState, stopping: Stopping
 ) -> Speedup:
     """Returns the ratio of the medians, with an interval that holds what other processes get."""
-    bases, owns = allocator.typical(baseline.results), allocator.typical(state.results)
+    bases, owns = (set(allocator.typical(one.results)) for one in (baseline, state))
     logs = [p.log_ratio for p in state.pairings if p.baseline in bases and p.own in owns]
     unpaired = median(one.value() for one in bases) / median(one.value() for one in owns)
     value = math.exp(fmean(logs)) if logs else unpaired

@@ -6,20 +6,22 @@ import mmap
 import pytest
 
 from benchcell.commands import self_test
+from benchcell.execute.session import Session
+from benchcell.reports.console import Console
+from benchcell.requests.commands import DoctorRequest
 from benchcell_child.timing import heap
 
 
 @pytest.mark.slow
 def test_every_check_measures_something_and_those_without_a_clock_hold(project, monkeypatch):
     monkeypatch.setattr(self_test, "_BUDGET_S", 0.0)
-    rows = {}
-    for line in project.call("doctor", "--self-test").stdout.splitlines()[4:11]:
-        check, result, _, measured = (part.strip() for part in line.split("  ") if part.strip())
-        rows[check] = result, measured
+    with project.entered():
+        (cpu,) = self_test.self_test(DoctorRequest(), Session(Console()))
+    rows = {one.check: (one.outcome.value, one.measured) for one in cpu.findings}
     for check in ("a call of known length", "twins", "a planted 5%"):
-        assert rows[check][1][0] in "+-0123456789"
+        assert rows[check][1][0] in "+-0123456789", rows
     for check in ("a known allocation", "work on a side thread", "a wrong fuser"):
-        assert rows[check][0] == "ok"
+        assert rows[check][0] == "ok", rows
     assert "error" not in rows["a frozen sibling"][1]
 
 
