@@ -102,8 +102,8 @@ SUITE = """
     def test_grows(benchmark):
         history = []
         def step():
-            history.extend([1.0] * 50)
-            spin(len(history) * 2e-8)
+            history.extend([1.0] * 200)
+            return sum(history)
         benchmark(step)
 
     def test_drains(benchmark):

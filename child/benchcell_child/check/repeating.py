@@ -10,6 +10,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import math
+import os
 from collections.abc import Callable, Iterable, Sequence
 from time import process_time
 from typing import Any, Literal
@@ -87,9 +88,11 @@ class CallsState:
         if not (grown := _readable(self._held, lambda held: held.has_grown() and held)):
             return
         longest_s = min(max(_GROWING_S, _GROWING_CALLS * call_s), _LONGEST_GROWING_S)
-        deadline, spent_s = process_time() + longest_s, 0.0
+        deadline, spent_s, user_s = process_time() + longest_s, 0.0, os.times().user
         while process_time() < deadline and spent_s < longest_s:
             spent_s += self._time_call()
+        if os.times().user - user_s < spent_s / 3:
+            return  # it mostly waits or writes files, whose time varies too much to show a cause
         early_s = late_s = math.inf
         for _ in range(_TRIES):
             late_s = min(late_s, self._time_call(), self._time_call())
