@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import importlib
 from typing import Any
 
 from .failures import UnsupportedHere, describe
+from .winner.runtimes import import_quietly
 
 
 def require(module: str, package: str) -> Any:
     """Imports a module, or skips the cell with a reason that says to install `package`."""
     try:
-        return importlib.import_module(module)
+        return import_quietly(module)
     except (ImportError, OSError, RuntimeError, AttributeError) as error:
         library = module.partition(".")[0]
         if isinstance(error, ModuleNotFoundError) and error.name == library:

@@ -43,6 +43,10 @@ class NotFound(BadModel):
     """The module or function that the manifest names does not exist."""
 
 
+class BadSamples(BadModel):
+    """The model's samples, or its `score` function, do not work in eager."""
+
+
 class Unsuited(BaseException):
     """A test needs other values in its workload. It is no Exception, which the test might catch."""
 
@@ -110,6 +114,8 @@ def failure_message(error: BaseException) -> Failed:
             return Failed(Status.SKIPPED, reason, SkippedBy.MODEL)
         if isinstance(cause, NotFound):
             return Failed(Status.ERROR, f"not found: {cause}", reason_code=ReasonCode.NOT_FOUND)
+        if isinstance(cause, BadSamples):
+            return Failed(Status.ERROR, str(cause), reason_code=ReasonCode.BAD_SAMPLES)
         if isinstance(cause, BadModel):
             return Failed(Status.ERROR, str(cause))
         if isinstance(cause, BlockingIOError) or _IN_USE.search(_text(cause)):

@@ -5,7 +5,8 @@ from __future__ import annotations
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Iterable
+import unittest
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -27,7 +28,7 @@ from .contract.workload import Fuser, Workload
 from .fusers.quantization import Quantizer
 from .import_log import library_imports
 from .recipes import cast
-from .recipes.serving import Recipe, serve
+from .recipes.serving import Applied, Recipe, serve
 from .state.holdings import Holdings
 from .timing.threads import Threads
 from .user_code import loading
@@ -91,6 +92,8 @@ class PreparedCell:
         """
         fuser, built = self.adapter.fuser, self.built
         options = options_of(fuser, self.workload, built.varying_dims())
+        if options.generates and self.adapter.takes_graph:
+            raise unittest.SkipTest(f"{fuser.use} makes one graph, and a generation is a loop")
         self.inputs.restore()
         if self.quantizer and not fuser.as_written:
             self.quantizer.apply(built.model, built.samples, options)
@@ -110,7 +113,7 @@ class PreparedCell:
                 self.inputs.find_changes()
         for hook in self.after_fusing:
             hook()
-        self.step = Step(self.built, fused)
+        self.step, seconds = Step(self.built, fused), seconds + self.adapter.borrowed_s
         if not built.is_opaque:
             seconds += self.make_profiling_calls()
         self.step.drop_idle_finisher()
@@ -144,17 +147,21 @@ class PreparedCell:
                 self.after_first_call.pop()()
         return seconds
 
+    def _apply(self, model: Any, samples: Sequence[Any], options: Options) -> Applied:
+        self.applied, self.options = self.adapter.apply(model, samples, options), options
+        return self.applied
+
     def _bare(self, built: BuiltModel, options: Options) -> Fused:
         finished = functools.partial(finished_call, built.model)
         model = finished if self.adapter.takes_graph else built.model
-        applied = self.adapter.apply(model, built.samples, options)
+        applied = self._apply(model, built.samples, options)
         if applied.graph:
             return Fused(applied.call, applied.graph.args, {}, Layout(applied.graph, built.inputs))
         return Fused(applied.call, built.args, built.kwargs)
 
     def _as_written(self, built: BuiltModel, options: Options) -> Fused:
         recipes: list[Recipe] = [cast.apply] if options.cast else []
-        recipes += [one.apply for one in (self.quantizer, self.adapter) if one]
+        recipes += [self.quantizer.apply, self._apply] if self.quantizer else [self._apply]
         return Fused(serve(built.model, built.samples, options, recipes), built.args, built.kwargs)
 
     def call_once(self) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 import os
+import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -61,6 +62,8 @@ def _started(
                 "each side needs its own copy of a factory; name it as FILE.py:FUNCTION"
             )
         target = [as_target(one) if callable(one) else one for one in given]
+    if isinstance(words := options.get("pytest_args"), (list, tuple)):
+        options = {**options, "pytest_args": shlex.join(map(str, words))}
     console = Console()
     with session_on(console, process_host) as session:
         yield read_request(kind, dict(targets=target, **options), console.notice), session

@@ -86,6 +86,8 @@ class Cell:
     check: bool = True
     tolerance: float | None = None
     min_snr_db: float | None = None
+    min_cosine: float | None = None
+    max_score_drop: float | None = None
     ignore_outputs: tuple[str, ...] = ()
     latency_calls: int = 0  # how many single calls to time for percentiles
     group: str = ""  # the id without the fuser, so the same for cells that differ only in fuser
@@ -203,6 +205,13 @@ class Stopping:
     def finest_difference(self) -> float:
         """The size of the smallest difference in time that matters, as a fraction."""
         return self.precision
+
+
+@dataclass(frozen=True, kw_only=True)
+class Racing(Stopping):
+    """When to stop timing the leaders of a search: each as soon as it cannot be the fastest."""
+
+    effort: float = 0.6
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -27,6 +27,7 @@ class Sampling(Enum):
     LATER_PROCESSES = auto()  # the median over the other children
     EVERY_PROCESS = auto()  # the median over all the children
     PER_SECOND = auto()  # an amount for one call, divided by the time of a call
+    SHARE = auto()  # the median over the children of a share of a call, times the time of a call
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,8 +39,8 @@ class Metric:
     field: str  # of `Record`
     unit: str
     higher_is_better: bool = False
-    quantity: Quantity  # the child's reading from which it is computed
-    sampling: Sampling
+    quantity: Quantity | None = None  # the child's reading from which it is computed, if any
+    sampling: Sampling = Sampling.FIRST_PROCESS
     text: Callable[..., str]  # formats a value; empty for None
     unit_field: str | None = None  # of `Record`, if the model names the unit; `text` is given it
     in_tables: bool = True  # whether tables have a column for it
@@ -131,6 +132,15 @@ METRICS = (
     TIME,
     MEAN_TIME,
     DEVICE_TIME,
+    Metric(
+        name="first token",
+        label="time to the first token",
+        field="first_token_s",
+        unit="s",
+        quantity=Quantity.FIRST_TOKEN,
+        sampling=Sampling.SHARE,
+        text=units.time_text,
+    ),
     THROUGHPUT,
     Metric(
         name="traffic",
@@ -174,6 +184,16 @@ METRICS = (
         chart_note="What each cell needed beyond an idle process.",
         threshold=0.2,
         smallest_change=5e6,
+    ),
+    Metric(
+        name="start-up", label="start-up time", field="startup_s", unit="s", text=units.time_text
+    ),
+    Metric(
+        name="whole process",
+        label="memory of the whole process",
+        field="process_memory_bytes",
+        unit="B",
+        text=units.size_text,
     ),
 )
 

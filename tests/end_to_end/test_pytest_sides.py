@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from project import codes
 from repository import FAST, SLOW
 
 LIBRARY = "mylib/__init__.py"
@@ -82,3 +83,29 @@ def test_bisect_step_skips_a_commit_that_cannot_be_collected(repo):
     for source, code in ((SLOW, 1), ("import absent", 125)):
         repo.commit(source, LIBRARY)
         assert repo.standalone.call("bisect-step", "benchmarks", "--good", good, *GATE).code == code
+
+
+ALONE = """
+    import pathlib, pytest, torch
+
+    @pytest.fixture
+    def checkpoint():
+        (path := pathlib.Path({path!r})).write_text("weights")
+        yield path
+        path.unlink()
+
+    def test_fixed_path(benchmark, checkpoint):
+        benchmark(checkpoint.read_text)
+
+    def test_once(benchmark):
+        loss = torch.ones(8, requires_grad=True).square().sum()
+        benchmark.pedantic(loss.backward)
+"""
+
+
+def test_tests_that_expect_to_run_alone_and_once_do_not_fail_unchanged(repo):
+    repo.commit(**{"test_a.py": ALONE.format(path=str(repo.temp / "checkpoint"))})
+    result = call(repo, "compare", "test_a.py", "--base", "HEAD", "--budget", "0")
+    shared, once = result.comparisons.values()
+    assert result.code == 0 and shared["time_ratio"] and once["time_ratio"]
+    assert (codes(shared["head"]), codes(once["head"])) == ({"not-interleaved"}, {"counted"})

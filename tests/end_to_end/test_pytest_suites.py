@@ -34,7 +34,7 @@ INI = """
     filterwarnings = error
 """
 SUITE = """
-    import functools, os, threading, time, unittest
+    import functools, io, itertools, os, time
     import pytest, torch
 
     def spin(seconds):
@@ -112,6 +112,21 @@ SUITE = """
                 spin(queue.pop())
         benchmark(drain, [0.001] * 20)
 
+    def test_iterator(benchmark):
+        benchmark(sum, map(abs, iter([1] * 100)))
+
+    def test_endless_iterator(benchmark):
+        benchmark(next, itertools.cycle(iter([1, 2])))
+
+    def test_file(benchmark):
+        benchmark(lambda lines: [spin(0.001) for _ in lines], io.StringIO("a\\n" * 20))
+
+    def test_rewinds(benchmark):
+        benchmark(lambda file: (file.seek(0), file.read()), io.StringIO("a" * 20))
+
+    def test_asks_later(request):
+        request.getfixturevalue("benchmark")(int)
+
     def test_generator(benchmark):
         assert list(benchmark(lambda: (i for i in range(2)))) == [0, 1]
 
@@ -167,6 +182,9 @@ def test_each_test_with_the_fixture_is_a_cell_that_is_named_by_its_node_id(run):
         "test_returns_nothing",
         "test_names_files_by_a_counter",
         "test_overwrites_a_buffer",
+        "test_endless_iterator",
+        "test_rewinds",
+        "test_asks_later",
     ],
 )
 def test_a_sound_test_is_ok_without_a_warning(run, name):
@@ -208,6 +226,8 @@ def test_unfinished_work_gets_a_warning(run):
     [
         ("test_grows", "error", "every call makes `history` larger"),
         ("test_drains", "error", "the first call changes `args[0]`"),
+        ("test_iterator", "error", "use up the iterator `args[0]`"),
+        ("test_file", "error", "the first call changes `args[0]`"),
         ("test_skipped", "skipped", "not today"),
         ("test_skips_itself", "skipped", "no_such_module"),
         ("test_expected_failure", "skipped", "expected to fail: known"),
@@ -243,6 +263,12 @@ def test_pytest_benchmark_reads_the_report(run, shared_project):
 
 
 ONE = "def test_one(benchmark):\n    benchmark(sum, [1, 2])\n"
+
+
+def test_a_file_that_skips_itself_gets_a_notice(project):
+    project.write("b/test_x.py", ONE)
+    project.write("b/test_y.py", "import pytest\npytest.skip('no way', allow_module_level=True)")
+    assert "skips every test in b/test_y.py: no way" in project.call("list", "b").stderr
 
 
 def test_a_hung_test_costs_one_row(project):
@@ -300,6 +326,7 @@ COMPILED = """
 
 def test_a_fuser_is_applied_to_the_benchmarked_function_and_checked(project):
     project.write("test_c.py", COMPILED)
+    project.write("pytest.ini", "[pytest]\nfilterwarnings = error::UserWarning")
     project.write("off.py", "def off(model, inputs):\n    return lambda *a: model(*a) + 1\n")
     words = ["--fusers", "eager,aot_eager,off.py:off", "-x", "itself/[ao]", "--quick"]
     result = project.call("run", "test_c.py", *words, "--out", "out")

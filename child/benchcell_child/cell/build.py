@@ -57,7 +57,14 @@ def build(workload: Workload, device: Device) -> BuiltModel:
         # In mode `call`, a built-in model is only a forward pass.
         mode = EVAL if workload.step.is_users_step else workload.step
         caches = max(cpu_cache.bytes_within_reach(workload.threads), _GPU_CACHE_BYTES)
-        context = BuildContext(mode, device.torch_device, dtype, workload.files, cache_bytes=caches)
+        context = BuildContext(
+            mode,
+            device.torch_device,
+            dtype,
+            workload.files,
+            cache_bytes=caches,
+            texts=workload.texts,
+        )
         result = family.build(workload.model, context, **full_shape(workload))
     elif test:
         result = test.as_model()
@@ -76,6 +83,8 @@ def build(workload: Workload, device: Device) -> BuiltModel:
         checked_samples=result.checked_samples,
         reset=result.reset,
         unit=result.unit,
+        score=result.score,
+        free_dims=result.free_dims,
         evidence=result.evidence | _origin_of_weights(workload),
     )
     if workload.step.grad and not (test and is_step):
@@ -140,13 +149,22 @@ def _unpack(returned: Any) -> FactoryResult:
         raise BadModel(
             f"the factory's third item {problem}; it must be a dict with any of these keys: "
             "{'bytes': 4096, 'flops': 1024, 'items': 8, 'unit': 'tokens', "
-            "'reset': a function without arguments, 'samples': a list of sets of inputs}"
+            "'reset': a function without arguments, 'samples': a list of sets of inputs, "
+            "'score': a function of the list of outputs}"
         )
     inputs = () if returned[1] is None else returned[1]
     work = {key: float(amount) for key, amount in extras.items() if key in _AMOUNTS}
     unit = extras.get("unit", FactoryResult.unit).strip()
     samples = tuple(extras.get("samples", ()))
-    return FactoryResult(returned[0], inputs, work, samples, extras.get("reset"), unit=unit)
+    return FactoryResult(
+        returned[0],
+        inputs,
+        work,
+        samples,
+        extras.get("reset"),
+        unit=unit,
+        score=extras.get("score"),
+    )
 
 
 def _problem_in_extras(extras: Any) -> str | None:
@@ -159,7 +177,7 @@ def _problem_in_extras(extras: Any) -> str | None:
 
 
 def _is_valid_extra(key: Any, value: Any) -> bool:
-    if key == "reset":
+    if key in ("reset", "score"):
         return callable(value)
     if key == "samples":
         return isinstance(value, (list, tuple)) and len(value) > 0

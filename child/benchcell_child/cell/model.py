@@ -34,6 +34,8 @@ class BuiltModel:
     unit: str = "items"  # what the items in `work` are
     computed_keywords: tuple[str, ...] = ()  # the inputs that the model itself computed
     evidence: Mapping[str, Any] = field(default_factory=dict)  # about the model, for its record
+    score: Callable[[list[Any]], Any] | None = None
+    free_dims: Mapping[str, list[int]] = field(default_factory=dict)  # though the samples agree
     is_opaque: bool = False  # whether it is only called, and what it holds is left alone
 
     @property
@@ -65,6 +67,8 @@ class BuiltModel:
     def varying_dims(self) -> Mapping[str, list[int]]:
         """Returns the dimensions that a compiler must treat as dynamic."""
         dims = {path: set(marked) for path, marked in self.dynamic_dims.items()}
+        for path, free in self.free_dims.items():
+            dims.setdefault(path, set()).update(free)
         first, *others = (nested.tensors(sample, "input") for sample in self.samples)
         for other in others:
             for path in first.keys() & other.keys():

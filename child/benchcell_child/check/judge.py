@@ -120,7 +120,7 @@ class Judge:
             if pair.distance.largest == math.inf:
                 return Judgement(accuracy, differences.not_finite(key, pair))
         if min_snr_db is not None:
-            accuracy.method = CheckMethod.SNR
+            accuracy.method, accuracy.cosine = CheckMethod.SNR, snr.lowest_cosine(pairs)
             if problem := snr.problem_with(pairs, accuracy, min_snr_db, results, self.eager):
                 return Judgement(accuracy, problem)
             unchecked = snr.why_unchecked(pairs, accuracy) or self._why_unchecked()

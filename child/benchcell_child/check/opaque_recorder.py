@@ -32,7 +32,7 @@ _ONCE_ONLY, _LEAST_ONCE_ONLY_S = 2.0, 0.002  # how much slower a first call is, 
 class OpaqueRecorder:
     """Has the methods of `Recorder`."""
 
-    not_finite = None
+    not_finite, compile_s = None, 0.0
 
     def __init__(self, cell: PreparedCell, recording: Recording | None) -> None:
         assert cell.test is not None

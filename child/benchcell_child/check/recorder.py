@@ -23,6 +23,7 @@ from .cases import CaseRunner, collect
 from .new_values import ValueSource, other_scalars, values_from_factory
 from .padding import find_paddings, other_paddings
 from .results import Kind, Results
+from .samples import rehearse
 from .trials import NEW_VALUE_CASES, Case, Trial
 
 _LARGER_SCALES = (10, 100)
@@ -49,10 +50,13 @@ class Recorder:
         self._background = BackgroundWork()
         cell.after_fusing.append(self._background.note_busy_threads)
         self._sizes_before_timing = StateSizes()
+        self.compile_s = 0.0  # spent on the later samples
         self.not_finite: str | None = None  # the first result that held NaN or infinity
 
     def before_timing(self) -> ModelFacts:
         results = self._record(Case.BEFORE_TIMING)
+        needs_score = bool(self._recording and self._recording.needs_score)
+        self.compile_s, recompiles = rehearse(self._cell, needs_score)
         work_after_call = self._background.share(self._cell.call_once)
         finisher = self._cell.step.finisher
         self._sizes_before_timing = StateSizes.of(self._cell.built)
@@ -65,6 +69,7 @@ class Recorder:
             has_output=results.has_output(),
             dynamic_dims=dict(self._cell.built.dynamic_dims),
             work_after_call=work_after_call,
+            recompiles=recompiles,
             items_taken=ENDLESS_ITEMS if finisher and finisher.is_endless else None,
         )
 

@@ -9,8 +9,13 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import gc
+import io
+import itertools
 import math
+import operator
 import os
+import types
 from collections.abc import Callable, Iterable, Sequence
 from time import process_time
 from typing import Any, Literal
@@ -18,7 +23,7 @@ from typing import Any, Literal
 from ..cell.benchmarked import USE_SETUP, Benchmarked
 from ..failures import BadModel
 from ..state import layouts
-from ..state.saved_objects import Saved, SavedTensor, save_container
+from ..state.saved_objects import Saved, SavedState, SavedTensor, save_container
 from ..state.walk import Slot, fixed, walk
 
 _NEAREST_SLOTS, _MOST_SAVED, _MOST_KEPT = 1000, 1 << 22, 1 << 18  # the last two count elements
@@ -37,6 +42,8 @@ class _Held:
         self._saved: Saved | None = (
             save_container(self.value) if tensor is None else SavedTensor(tensor)
         )
+        if _is_open_for_reading(self.value):
+            self._saved = SavedState(self.value.tell, self.value.seek, operator.eq)
         self._items = set(map(id, self.value)) if type(self.value) is list and with_elements else ()
 
     def restore(self) -> None:
@@ -64,11 +71,22 @@ class CallsState:
         self._slots = [] if test.need_restoring else _slots_of(test)
         inputs = (slot for slot in self._slots if type(slot.get()) is not int)
         self._held = _readable(
-            inputs, lambda s: 1 < _size(s.get()) <= _MOST_SAVED and _Held(s, True)
+            inputs, lambda slot: _may_be_used_up(slot.get()) and _Held(slot, True)
         )
+
+        self._iterators = _readable(self._slots, lambda s: _has_items(s.get()) is True and _Held(s))
+
+    def _refuse_exhausted_iterator(self) -> None:
+        for held in self._iterators:
+            if held.slot.get() is held.value and not _has_items(held.value):
+                raise BadModel(
+                    f"the calls use up the iterator `{held.slot.name}`, so later ones have nothing "
+                    f"to do; {USE_SETUP}"
+                )
 
     def refuse_used_up_input(self) -> None:
         """Raises if the first call has emptied, sorted or overwritten what its time depends on."""
+        self._refuse_exhausted_iterator()
         if used := _readable(self._held, lambda held: held.is_used_up() and held):
             first_s = later_s = math.inf
             for _ in range(_TRIES):
@@ -85,6 +103,7 @@ class CallsState:
 
     def refuse_growth(self, call_s: float) -> None:
         """Raises if something has grown since the first call, and the calls' time depends on it."""
+        self._refuse_exhausted_iterator()
         if not (grown := _readable(self._held, lambda held: held.has_grown() and held)):
             return
         longest_s = min(max(_GROWING_S, _GROWING_CALLS * call_s), _LONGEST_GROWING_S)
@@ -122,6 +141,26 @@ def _readable(items: Iterable[Any], pick: Callable[[Any], _Held | Literal[False]
             if held := pick(item):
                 picked.append(held)
     return picked
+
+
+def _has_items(value: Any) -> bool | None:
+    """Whether an iterator may give more items. It is None for what cannot show that."""
+    if isinstance(value, types.GeneratorType):
+        return value.gi_frame is not None
+    if type(value) in (map, filter, zip, enumerate):
+        inner = (x if type(x) is tuple else (x,) for x in gc.get_referents(value))
+        known = [has for one in itertools.chain(*inner) if (has := _has_items(one)) is not None]
+        return all(known) if known else None
+    is_countable = hasattr(type(value), "__next__") and hasattr(type(value), "__length_hint__")
+    return operator.length_hint(value) > 0 if is_countable else None
+
+
+def _is_open_for_reading(value: Any) -> bool:
+    return isinstance(value, io.IOBase) and value.readable() and value.seekable()
+
+
+def _may_be_used_up(value: Any) -> bool:
+    return 1 < _size(value) <= _MOST_SAVED or _is_open_for_reading(value)
 
 
 def _is_small(value: Any) -> bool:

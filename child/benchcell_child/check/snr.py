@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+import torch
+
 from ..contract.checks import Accuracy
 from . import differences, measures
 from .allowances import Pair
@@ -37,6 +39,31 @@ def problem_with(
             "which autocast does not"
         )
     return None
+
+
+def lowest_cosine(pairs: dict[Key, Pair]) -> float | None:
+    """Returns the lowest cosine of any item of a batch in any output. Padding is zero by now."""
+    lowest = []
+    for key, pair in pairs.items():
+        if key.kind is Kind.OUTPUT and pair.want.is_floating_point() and pair.want.numel():
+            has_rows = pair.want.dim() > 1 and pair.want[0].numel() > 1
+            got, want = (
+                x.reshape(len(x) if has_rows else 1, -1).double().nan_to_num(0.0, 0.0, 0.0)
+                for x in (pair.got, pair.want)
+            )
+            lengths = got.norm(dim=1) * want.norm(dim=1)
+            cosines = torch.where(lengths > 0, (got * want).sum(1) / lengths, (got == want).all(1))
+            lowest.append(min(float(cosines.min()), 1.0))
+    return min(lowest, default=None)
+
+
+def outputs_snr_db(got: torch.Tensor, want: torch.Tensor) -> float:
+    """Returns one tensor's ratio. It is minus infinity if only `got` has NaN or infinity."""
+    distance = measures.distance(got, want)
+    if distance.largest == math.inf:
+        return -math.inf
+    ratio = measures.rms(want) / distance.rms if distance.rms else math.inf
+    return 20 * math.log10(max(ratio, 1e-15))
 
 
 def why_unchecked(pairs: dict[Key, Pair], accuracy: Accuracy) -> str | None:

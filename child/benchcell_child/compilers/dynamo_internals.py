@@ -10,7 +10,7 @@ import contextlib
 import logging
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from ..versions import torch_is_at_least
@@ -313,27 +313,3 @@ def _constant_dims(fake_tensor: Any) -> set[int]:
         for dim, size in enumerate(fake_tensor.shape)
         if isinstance(size, int) or size.node.expr.is_number
     }
-
-
-def export(
-    module: torch.nn.Module,
-    args: tuple[torch.Tensor, ...],
-    dynamic_dims: Sequence[list[int]],
-) -> Any:
-    """Exports a module, with the given dimensions of its arguments dynamic. Needs torch 2.6."""
-    shapes = None
-    if any(dynamic_dims):
-        shapes = lookup("torch.export:ShapesCollection")()
-        for tensor, dims in zip(args, dynamic_dims):
-            shapes[tensor] = dict.fromkeys(dims, lookup("torch.export:Dim.AUTO"))
-    return lookup("torch.export:export")(module, args, dynamic_shapes=shapes, strict=False)
-
-
-def exported_constant_dims(program: Any) -> list[set[int]]:
-    """Returns, for each argument of an exported program, the dimensions that are constants."""
-    names = program.graph_signature.user_inputs
-    return [
-        {dim for dim, size in enumerate(node.meta["val"].shape) if str(size).isdigit()}
-        for node in program.graph.nodes
-        if node.name in names
-    ]

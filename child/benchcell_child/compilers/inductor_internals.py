@@ -9,7 +9,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import tempfile
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -157,13 +156,14 @@ def is_generated_code_event(name: str) -> bool:
     return name.startswith(_PROFILER_EVENT_PREFIX)
 
 
-def compile_ahead_of_time(program: Any, options: Mapping[str, Any]) -> Callable[..., Any]:
-    """Builds an exported program with AOTInductor, and loads the package. Needs torch 2.6."""
-    with tempfile.TemporaryDirectory() as folder:
-        package = lookup("torch._inductor:aoti_compile_and_package")(
-            program, package_path=os.path.join(folder, "model.pt2"), inductor_configs=dict(options)
-        )
-        model: Callable[..., Any] = lookup("torch._inductor:aoti_load_package")(package)
+def compile_ahead_of_time(program: Any, options: Mapping[str, Any], file: Path) -> None:
+    """Builds an exported program with AOTInductor. Needs torch 2.6."""
+    build = lookup("torch._inductor:aoti_compile_and_package")
+    build(program, package_path=str(file), inductor_configs=dict(options))
+
+
+def load_compiled(file: Path) -> Callable[..., Any]:
+    model: Callable[..., Any] = lookup("torch._inductor:aoti_load_package")(str(file))
     return model
 
 

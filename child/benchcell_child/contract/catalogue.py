@@ -17,7 +17,13 @@ DTYPE_ALIASES = {"float": "float32", "double": "float64", "half": "float16", "lo
 DEVICES = ("cpu", "cuda", "xla", "mps", "xpu", "hpu", "mtia", "npu", "meta")
 DYNAMIC = ("static", "batch", "all")
 # Each quantisation scheme, and the lowest signal-to-noise ratio that passes the check, in dB.
-SCHEMES = {"int8-weight-only": 25.0, "int8-dynamic": 20.0, "int4-weight-only": 10.0}
+SCHEMES = {
+    "int8-weight-only": 25.0,
+    "int8-dynamic": 20.0,
+    "int8-static": 20.0,
+    "int4-weight-only": 10.0,
+}
+CALIBRATED = "int8-static"  # the scheme that learns the ranges of activations from samples
 # The same for a variant whose dtype is narrower than its baseline's. Autocast has its dtype's.
 DTYPE_FLOORS_DB = {
     "float32": 80.0, "complex64": 80.0, "float16": 40.0, "bfloat16": 25.0,
@@ -130,14 +136,20 @@ FUSERS = {
     "openxla": _DYNAMO_WITHOUT_OPTIONS,
     "onnxruntime": FuserEntry(
         "onnx",
-        {"optimization": tuple(ONNX_LEVELS)},
+        {"optimization": tuple(ONNX_LEVELS), "weight_bits": (7, 8)},
         needs=(SetupStep.DYNAMO,),
-        own_schemes=("int8-dynamic",),
+        own_schemes=("int8-dynamic", CALIBRATED),
     ),
+    "openvino": FuserEntry("openvino", {}, needs=(SetupStep.DYNAMO,), own_schemes=(CALIBRATED,)),
 }
 USER_FUSER = FuserEntry("user")
 PLAIN_FUNCTION = FuserEntry("user")  # stands for `eager` in a variant that has a `function`
 FUNCTION_PREFIX = "fn:"  # before FILE.py:FUNCTION, for a function that replaces the model
+
+
+def calibrates(sample: int) -> bool:
+    """Whether the sample at this position calibrates a way. The others judge it."""
+    return sample % 2 == 0
 
 
 def fuser_entry(use: str) -> FuserEntry | None:

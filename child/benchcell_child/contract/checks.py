@@ -42,6 +42,9 @@ class Candidate:
     folder: str
     min_snr_db: Optional[float] = None  # if set, the signal-to-noise check replaces the tolerance
     failure: Optional[str] = None  # how the child failed on other input values, if it did
+    min_cosine: Optional[float] = None  # these two apply only beside `min_snr_db`
+    max_score_drop: Optional[float] = None
+    is_calibrated: bool = False  # if so, the samples that calibrated it do not judge it
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,9 @@ class Accuracy:
     snr_db: Optional[float] = None  # of the worst float output; None if all are equal
     equal_share: Optional[float] = None  # of the integers and booleans, if there are any
     ignored: tuple[str, ...] = ()  # the paths that `ignore_outputs` left out
+    cosine: Optional[float] = None  # the lowest of any item of a batch, in reduced precision
+    score: Optional[float] = None  # from the factory's function, as eager's is
+    eager_score: Optional[float] = None
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ The driver sends one request and waits for its reply.
                         OperatorsProfiled
       output check      one of the jobs in checks.py
       download          the job in downloads.py
+      saved package     the job in packages.py
       two sides         one of the jobs in side_outputs.py
       profile           SaveProfile -> Saved
       code dump         SaveCode -> Saved
@@ -42,6 +43,7 @@ class Quantity(Word):
     TIME = "time"  # seconds per call
     DEVICE_TIME = "device_time"  # seconds per call in which an accelerator is busy
     COMPILE_TIME = "compile_time"  # seconds
+    FIRST_TOKEN = "first_token"  # the share of a generation that comes before its first token
     PEAK_MEMORY = "peak_memory"  # bytes
     NEEDED_MEMORY = "needed_memory"  # the same, without what the allocator holds but does not use
     BYTES = "bytes"  # read and written in a call, as the model declares
@@ -163,6 +165,7 @@ class Recording:
     folder: str
     save_state: bool = False  # save its weights and inputs too, for the reference to use
     ask_factory: bool = False  # get other input values from the factory, and do not derive them
+    needs_score: bool = False  # whether a bound is set on the factory's `score`
 
 
 @dataclass(frozen=True)
@@ -188,6 +191,8 @@ class ModelFacts:
     is_narrowed: bool = False
     work_after_call: float = 0.0  # by Python threads, as a share of the call's own time
     items_taken: Optional[int] = None  # of an iterator that it returns and that does not end
+    # Why a compiler that passes its proof does not serve the samples with one graph.
+    recompiles: Optional[str] = None
     left_unfinished: Optional[str] = (
         None  # the type of a generator or future that a test's call gives
     )

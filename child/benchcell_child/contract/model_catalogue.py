@@ -120,8 +120,16 @@ FAMILIES = {
     "hf": ModelEntry(
         "hf",
         "Hugging Face",
-        {"batch": 1, "seq": None, "pretrained": None, "task": "forward", "context": None},
-        {"task": ("forward", "prefill", "decode")},
+        {
+            "batch": 1,
+            "seq": None,
+            "texts": None,
+            "pretrained": None,
+            "task": "forward",
+            "context": None,
+            "new": 16,
+        },
+        {"task": ("forward", "prefill", "decode", "generate")},
         _TRANSFORMERS,
         may_be_zero=("context",),
     ),

@@ -60,4 +60,5 @@ class ReasonCode(Word):
     """A cause of failure that the driver acts on, so that it never has to read the reason."""
 
     NOT_FOUND = "not-found"  # the model's or the fuser's module or function does not exist
+    BAD_SAMPLES = "bad-samples"  # eager fails on a sample, or the `score` function fails
     IN_USE = "in-use"  # another process holds a port or a lock that the model needs

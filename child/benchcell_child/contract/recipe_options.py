@@ -20,6 +20,7 @@ class Options(NamedTuple):
     device: str = "cpu"
     threads: int | None = None
     training: bool = False
+    generates: bool = False  # whether the model is the `generate` method of a module
     dynamic: str = "static"
     dynamic_dims: Any = None  # the dimensions that may vary, by the path of their input
     folder: str | None = None  # in which to keep an exported model, and to look for one
@@ -37,6 +38,7 @@ def options_of(fuser: Fuser, workload: Workload, dynamic_dims: Any) -> Options:
         autocast=workload.compute_dtype if workload.autocasts else None,
         device=workload.device,
         training=workload.step.grad,
+        generates=workload.generates,
         dynamic=workload.dynamic,
         dynamic_dims=dict(dynamic_dims),
     )

@@ -44,6 +44,7 @@ class SuiteOpened(Message):
 
     tests: tuple[Test, ...] = ()
     why_not_fork: Optional[str] = None
+    skipped: tuple[str, ...] = ()  # each file that skips itself as a whole, with its reason
 
 
 @dataclass(frozen=True)

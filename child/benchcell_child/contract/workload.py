@@ -31,6 +31,7 @@ class Workload:
     real_weights: bool = False  # what a model by name gets if its shape has no `pretrained`
     # Why it gets random weights all the same. That is found out when its group is measured.
     missing_weights: Optional[str] = None
+    texts: tuple[str, ...] = ()  # the lines of the file that the shape's `texts` names
     # These two are found out when a test runs, as its threads and its device are.
     own_compiler: Optional[str] = None  # a fuser that needs the same set-up as the test does
     counted: bool = False  # whether a process may make only the calls that `pedantic` asks for
@@ -44,6 +45,11 @@ class Workload:
         """Whether it is a test, and nothing is done to the function that it benchmarks."""
         is_unchanged = self.dtype == "native" and not self.baseline_dtype and fuser.is_plain_eager
         return self.test is not None and self.step.is_users_step and is_unchanged
+
+    @property
+    def generates(self) -> bool:
+        """Whether a call is a whole generation, in which the model runs once for each token."""
+        return self.model.startswith("hf:") and self.shape.get("task") == "generate"
 
     @property
     def wants_real_weights(self) -> bool:
@@ -86,6 +92,8 @@ class Fuser:
     # Whether it runs as in the file that `fastest` writes: with the model's own arguments and
     # outputs, and converting from the baseline's dtype.
     as_written: bool = False
+    exports: Optional[str] = None  # a folder in which the ways of one search share their exports
+    package: Optional[str] = None  # a folder in which to save it, for `fastest --output`
 
     @property
     def is_plain_eager(self) -> bool:

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import contextlib
 import importlib
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from ..cell.step import Step
@@ -17,9 +18,7 @@ from ..compilers import dynamo_internals, inductor_internals
 from ..contract.catalogue import FUSERS, PLAIN_FUNCTION, USER_FUSER, FuserEntry, fuser_entry
 from ..contract.recipe_options import Options, options_of
 from ..contract.workload import Fuser, Workload
-from ..recipes.graph import Graph
 from ..recipes.serving import Applied
-from ..state import nested
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,10 @@ class Proof:
     fixed_dims: dict[str, list[int]] = field(default_factory=dict)
 
 
+class CannotSave(Exception):
+    """A way cannot be written as a package. The message says why."""
+
+
 class BaseAdapter:
     """Runs a model under one fuser.
 
@@ -44,6 +47,7 @@ class BaseAdapter:
     freezes = False  # whether it makes constants of the weights
     takes_graph = False  # whether it traces or exports the model
     quantizes = False  # whether it applies the variant's `quantize` itself
+    borrowed_s = 0.0  # the time that another way of the search has spent on files that it uses
 
     def __init__(self, fuser: Fuser, workload: Workload) -> None:
         self.fuser, self.workload = fuser, workload
@@ -72,24 +76,16 @@ class BaseAdapter:
         """Returns the evidence of what ran. It is called after the timing."""
         raise NotImplementedError
 
+    def save(self, applied: Applied, folder: Path) -> dict[str, Any]:
+        """Writes what `load()` runs. Returns the `runtime`, and whatever else model.json needs."""
+        raise CannotSave("it compiles in every process")
+
     def log_code(self) -> None:
         """Makes the compiler print its graphs or kernels, for --dump-code."""
 
     def code(self, step: Step) -> dict[str, str]:
         """Returns the text of each file to save for --dump-code, by file name."""
         return {}
-
-
-def fixed_dims_of(
-    graph: Graph, example: Any, constant: Sequence[Collection[int]]
-) -> dict[str, list[int]]:
-    """Returns the dynamic dimensions that an export has made `constant`, by the input's path."""
-    paths = {id(tensor): path for path, tensor in nested.tensors(example, "input").items()}
-    return {
-        paths[id(tensor)]: [dim for dim in dims if dim in fixed]
-        for tensor, dims, fixed in zip(graph.args, graph.dynamic_dims, constant)
-        if dims
-    }
 
 
 def torch_compile_evidence() -> dict[str, Any]:

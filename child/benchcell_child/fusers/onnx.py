@@ -3,93 +3,72 @@
 from __future__ import annotations
 
 import collections
-import contextlib
 import json
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from ..cell.step import Step
-from ..contract.catalogue import EXPORT_CACHE_VARIABLE, NO_TELEMETRY
 from ..contract.recipe_options import Options
 from ..contract.workload import Fuser, Workload
 from ..extras import require
-from ..failures import BadModel, UnsupportedHere, causes, describe, is_out_of_memory
+from ..failures import UnsupportedHere
 from ..recipes import onnx as recipe
 from ..recipes.serving import Applied
-from ..state.contents import digest
-from ..state.holdings import Holdings
-from ..versions import torch_is_at_least
-from . import BaseAdapter, Proof, fixed_dims_of
+from ..winner.runtimes import PROVIDERS
+from . import Proof
+from .exports import ExportingAdapter, explaining
 
 _PACKAGES = "onnxruntime onnxscript"
+_IN_INT8 = re.compile("Integer|QuantizeMatMul|^Q(Linear|Gemm|Attention)")
 _IDLE_OPERATORS = ("Identity", "Constant", "MemcpyFromHost", "MemcpyToHost")
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
-class Adapter(BaseAdapter):
+class Adapter(ExportingAdapter):
     """The fuser `onnxruntime`."""
 
-    freezes = takes_graph = True
-    quantizes = True  # torchao's weights cannot be exported, and ONNX Runtime has its own scheme
+    quantizes = True  # torchao's weights cannot be exported, and ONNX Runtime has its own schemes
 
     def __init__(self, fuser: Fuser, workload: Workload) -> None:
         super().__init__(fuser, workload)
-        if workload.step.grad:
-            raise UnsupportedHere("onnxruntime has no backward pass, so it runs only in mode eval")
-        if not torch_is_at_least(2, 6):
-            raise UnsupportedHere(f"onnxruntime needs torch 2.6 or later, not {torch.__version__}")
-        if self.device_kind not in recipe.PROVIDERS:
+        if self.device_kind not in PROVIDERS:
             raise UnsupportedHere(f"onnxruntime does not run on the device {self.device_kind}")
-        os.environ.update(NO_TELEMETRY)  # it is read once, as the library is imported
         self._runtime = require("onnxruntime", _PACKAGES)
         require("onnxscript", _PACKAGES)
-        self._provider = recipe.PROVIDERS[self.device_kind]
+        self._provider = PROVIDERS[self.device_kind]
         if self._provider not in self._runtime.get_available_providers():
             raise UnsupportedHere(
                 f"this onnxruntime has no {self._provider}; install onnxruntime-gpu in its place"
             )
-        self._fixed_dims: dict[str, list[int]] = {}
 
     def apply(self, model: Any, samples: Sequence[Any], options: Options) -> Applied:
-        # The cell's later children find the file, unless their weights are different ones. Code
-        # that `fastest` writes exports in every process, and its memory figure must show that.
-        cache = tempfile.mkdtemp() if self.fuser.as_written else os.environ[EXPORT_CACHE_VARIABLE]
-        weights = digest(Holdings.of(model).weights().values())
-        self._file = Path(cache, str(weights), recipe.MODEL_FILE)
-        self._has_exported = not self._file.exists()
-        with _exporting():
-            applied = recipe.apply(model, samples, options._replace(folder=str(self._file.parent)))
+        applied = explaining("ONNX", lambda: self.export(recipe.apply, model, samples, options))
         self._session, self._args = applied.handle, applied.graph.args
-        shapes = {node.name: node.shape for node in self._session.get_inputs()}
-        constant = [
-            [dim for dim, n in enumerate(shapes.get(recipe.input_name(i), ())) if type(n) is int]
-            for i in range(len(self._args))
-        ]
-        self._fixed_dims = fixed_dims_of(applied.graph, samples[0], constant)
         return applied
+
+    def save(self, applied: Applied, folder: Path) -> dict[str, Any]:
+        self.copy_files(folder)
+        return {"runtime": "onnxruntime", "level": recipe.optimization_level(self.options)}
 
     def proof(self, step: Step) -> Proof:
         evidence, nodes = self._evidence(self._session), self._nodes_that_run()
         providers = collections.Counter(provider for provider, _ in nodes)
-        evidence.update(providers=dict(providers), exported=self._has_exported)
+        evidence.update(providers=dict(providers), exported=self.has_exported)
         fallback = None
         if all(operator in _IDLE_OPERATORS for _, operator in nodes):
             fallback = "the exported graph has no work in it: each output is a constant or an input"
         elif not providers[self._provider]:
             fallback = f"no operator ran on {self._provider}; they ran on {', '.join(providers)}"
         if self.fuser.quantize:
-            evidence["quantized"] = sum("Integer" in op or "Quantize" in op for _, op in nodes)
+            evidence["quantized"] = sum(bool(_IN_INT8.search(op)) for _, op in nodes)
             if not evidence["quantized"]:
                 fallback = fallback or "the model multiplies by no weight matrix to quantise"
-        if any(self._fixed_dims.values()) and self.workload.dynamic == "batch":
+        if self.specialised and self.workload.dynamic == "batch":
             fallback = fallback or "it specialises: the export made the batch size a constant"
-        return Proof(evidence, fallback, fixed_dims=self._fixed_dims)
+        return Proof(evidence, fallback, fixed_dims=self.fixed_dims)
 
     def _evidence(self, session: Any) -> dict[str, Any]:
         return {
@@ -101,10 +80,10 @@ class Adapter(BaseAdapter):
 
     def _nodes_that_run(self) -> list[list[str]]:
         """Returns the provider and operator of each node, from a profile made once for the cell."""
-        saved = self._file.with_name("nodes.json")
+        saved = self.file.with_name(f"nodes-{recipe.optimization_level(self.options)}.json")
         if not saved.exists():
             prefix = os.path.join(tempfile.mkdtemp(), "profile")
-            session = recipe.open_session(self._file, self.options, prefix)
+            session = recipe.open_session(self.file, self.options, prefix)
             recipe.call_of(session, self.options)(*self._args)
             events = json.loads(Path(session.end_profiling()).read_text())
             facts = [event["args"] for event in events if "provider" in event.get("args", {})]
@@ -114,18 +93,3 @@ class Adapter(BaseAdapter):
 
     def code(self, step: Step) -> dict[str, str]:
         return {"nodes.txt": "".join(f"{op} on {on}\n" for on, op in self._nodes_that_run())}
-
-
-@contextlib.contextmanager
-def _exporting() -> Iterator[None]:
-    """Reports a failure by its first cause, which the exporter wraps in general advice."""
-    try:
-        yield
-    except Exception as error:
-        *_, first = causes(error)
-        if is_out_of_memory(first):
-            raise
-        if type(error).__name__ == "NotImplemented":
-            raise UnsupportedHere(f"onnxruntime lacks a kernel: {describe(error)}") from None
-        reason = _COLOUR.sub("", describe(first))
-        raise BadModel(f"the model cannot be exported to ONNX: {reason}") from None

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import unittest
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -16,7 +18,8 @@ from ..contract.workload import Fuser, Workload
 from ..failures import UnsupportedHere
 from ..recipes import torchscript as recipe
 from ..recipes.serving import Applied
-from . import BaseAdapter, Proof
+from ..winner.runtimes import TORCH_FILE
+from . import BaseAdapter, CannotSave, Proof
 
 
 class Adapter(BaseAdapter):
@@ -31,7 +34,8 @@ class Adapter(BaseAdapter):
             raise UnsupportedHere(f"{fuser.use} freezes the weights, so it runs only in mode eval")
         if workload.step.is_users_step:
             raise UnsupportedHere(
-                "TorchScript cannot record a backward pass or an optimiser; use mode train"
+                "TorchScript cannot record a backward pass or an optimiser, which mode call may "
+                "have; use mode train, or for inference mode eval"
             )
         if workload.dynamic != "static":
             raise UnsupportedHere(
@@ -41,9 +45,22 @@ class Adapter(BaseAdapter):
 
     def apply(self, model: Any, samples: Sequence[Any], options: Options) -> Applied:
         applied = recipe.apply(model, samples, options)
-        self._flags = applied.handle
+        self._flags, graph = applied.handle, applied.graph
+        if self.fuser.as_written and graph and graph.made_constant and any(graph.dynamic_dims):
+            raise unittest.SkipTest(
+                f"a trace cannot serve varying shapes: {graph.made_constant} turns a size or a "
+                "value into a Python constant"
+            )
         self._is_on = isinstance(applied.call, (torch.jit.ScriptModule, torch.jit.ScriptFunction))
         return applied
+
+    def save(self, applied: Applied, folder: Path) -> dict[str, Any]:
+        if applied.graph is None or self.fuser.use not in ("jit", "onednn"):
+            raise CannotSave("only a trace under `jit` or `onednn` keeps its fuser in a file")
+        if place := applied.graph.made_constant:
+            raise CannotSave(f"its trace may hold for the example alone, because of {place}")
+        torch.jit.save(applied.call, folder / TORCH_FILE)
+        return {"runtime": "torchscript", "onednn": self.fuser.use == "onednn"}
 
     def _forward_graph(self, step: Step) -> Any:
         """Returns the optimised graph of the forward pass, or None if TorchScript is turned off."""

@@ -21,6 +21,7 @@ class BuildContext:
     files: Mapping[str, str]  # the real path of each file that the shape names
     download: bool = False  # whether it may use the network, which no timed child does
     cache_bytes: int = 0  # how much data the device's caches may hold
+    texts: tuple[str, ...] = ()  # the lines of the file that the shape's `texts` names
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class FactoryResult:
     placed: bool = False
     unit: str = "items"  # what the items are
     evidence: dict[str, Any] = field(default_factory=dict)  # about the model, for its record
+    score: Callable[[list[Any]], Any] | None = None  # of the samples' outputs; higher is better
+    free_dims: Mapping[str, list[int]] = field(default_factory=dict)  # though the samples agree
     # Returns further keywords that the model itself computes, such as a key-value cache. It is
     # called once the model is on its device and in its dtype.
     compute_inputs: Callable[[], dict[str, Any]] | None = None

@@ -12,8 +12,10 @@ import torch
 from ..extras import require
 from .downloads import loading
 from .factory import BuildContext, FactoryResult
-from .hf_generation import generation_step
-from .hf_inputs import forward_pass, text_config, usual_length
+from .hf_generation import generation_step, require_generator, whole_generation
+from .hf_inputs import forward_pass, longest_text, text_config, usual_length
+from .hf_inputs import texts as random_texts
+from .hf_texts import load_tokenizer, pass_over_texts, tokenised
 
 
 def build(
@@ -24,14 +26,27 @@ def build(
     pretrained: bool,
     task: str = "forward",
     context: int | None = None,
+    texts: str | None = None,
+    new: int = 0,
 ) -> FactoryResult:
     """Builds `hf:NAME` for a task. `context` is the number of tokens in its key-value cache."""
     if task != "forward" and cell.mode.grad:
         raise unittest.SkipTest(f"the task {task} is a step of inference, so it needs mode eval")
     name = name.removeprefix("hf:")
-    model, absent = _load(cell.files.get(name, name), pretrained, task != "forward", cell.download)
-    seq = seq or usual_length(model)
-    if task == "forward":
+    name, new = cell.files.get(name, name), new if task == "generate" else 0
+    model, absent = _load(name, pretrained, task != "forward", cell.download)
+    if task != "forward":
+        require_generator(model, task)
+    samples = []
+    if texts:
+        tokenizer = load_tokenizer(name, load_config(name, cell.download)[1], cell.download)
+        samples = tokenised(model, tokenizer, cell.texts, batch, seq, new)
+    seq = seq or max(min(usual_length(model), (longest_text(model) or 1 << 20) - new), 1)
+    if task == "generate":
+        result = whole_generation(model, samples or [random_texts(model, batch, seq)], new)
+    elif samples:
+        result = pass_over_texts(model, samples, with_labels=cell.mode.grad)
+    elif task == "forward":
         result = forward_pass(model, batch, seq, with_labels=cell.mode.grad)
     else:
         result = generation_step(model, task, batch, seq, context)

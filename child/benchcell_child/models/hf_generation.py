@@ -1,4 +1,4 @@
-"""The two steps in which a Hugging Face model generates text: prefill and decode.
+"""A Hugging Face model's generation of text, whole or as its two steps: prefill and decode.
 
 The key-value cache is the one that the model makes for itself, as in `generate`. It is passed as
 an input, so whatever a call adds to it is taken out again before the next call.
@@ -10,11 +10,31 @@ from typing import Any
 
 from ..failures import BadModel
 from .factory import FactoryResult
-from .hf_inputs import keywords_of, mask_for, require_room, texts, tokens
+from .hf_inputs import keywords_of, mask_for, require_room, text_config, texts, tokens
 
 # What models call their cache, which depends on the architecture and on the release.
 _RECURRENT_STATES = ("cache_params", "state")
 _CACHE_NAMES = ("cache", "past_key_values", *_RECURRENT_STATES)
+
+
+def require_generator(model: Any, task: str) -> None:
+    if not model.can_generate() or model.main_input_name != "input_ids":
+        raise BadModel(
+            f"the task {task} needs a model that generates text from tokens, and a "
+            f"{type(model).__name__} does not; use the task forward"
+        )
+
+
+def whole_generation(model: Any, prompts: list[dict[str, Any]], new: int) -> FactoryResult:
+    """Makes a greedy generation of exactly `new` tokens, so that every way does the same work."""
+    longest = max(prompt["input_ids"].shape[1] for prompt in prompts)
+    length = new if model.config.is_encoder_decoder else longest + new
+    require_room(model, length, f"the prompt with {new} new tokens", decoder=True)
+    options = {"max_new_tokens": new, "min_new_tokens": new, "do_sample": False, "num_beams": 1}
+    options["pad_token_id"] = text_config(model.config).pad_token_id
+    samples = tuple(prompt | options for prompt in prompts)
+    work = {"items": new * sum(len(prompt["input_ids"]) for prompt in prompts) / len(prompts)}
+    return FactoryResult(model.generate, samples[0], work, samples, unit="tokens")
 
 
 def generation_step(
@@ -26,11 +46,6 @@ def generation_step(
     decoder, and the encoder reads `seq` others.
     """
     config, keywords = model.config, keywords_of(model)
-    if not model.can_generate() or model.main_input_name != "input_ids":
-        raise BadModel(
-            f"the task {task} needs a model that generates text from tokens, and a "
-            f"{type(model).__name__} does not; use the task forward"
-        )
     cache_name = next((name for name in _CACHE_NAMES if name in keywords), None)
     if cache_name is None:
         raise BadModel(f"{type(model).__name__} takes no cache, so it has only the task forward")

@@ -32,7 +32,7 @@ def text_config(config: Any, decoder: bool = False) -> Any:
     return _part(config, "text_config", "decoder" if decoder else "encoder")
 
 
-def _longest(model: Any, decoder: bool) -> int | None:
+def longest_text(model: Any, decoder: bool = False) -> int | None:
     """Returns how many tokens the model has positions for, if that is limited."""
     positions = getattr(text_config(model.config, decoder), "max_position_embeddings", None)
     if not positions or positions < 0:
@@ -47,12 +47,12 @@ def _longest(model: Any, decoder: bool) -> int | None:
 
 
 def usual_length(model: Any) -> int:
-    limits = (_longest(model, decoder) for decoder in (False, True))
+    limits = (longest_text(model, decoder) for decoder in (False, True))
     return min([_USUAL_LENGTH, *filter(None, limits)])
 
 
 def require_room(model: Any, length: int, what: str, decoder: bool = False) -> None:
-    if length > (longest := _longest(model, decoder) or length):
+    if length > (longest := longest_text(model, decoder) or length):
         raise BadModel(f"{what} is {length}, and this model takes at most {longest} tokens")
 
 
@@ -130,13 +130,13 @@ def forward_pass(model: Any, batch: int, seq: int, with_labels: bool) -> Factory
         require_room(model, seq, "seq", decoder=True)
         inputs["decoder_input_ids"] = tokens(model.config, batch, seq, decoder=True)
     if with_labels:
-        inputs |= _labels(model, inputs, batch, seq)
+        inputs |= labels_for(model, inputs, batch, seq)
     if "pixel_values" in inputs:
         return FactoryResult(model, inputs, {"items": batch}, unit="images")
     return FactoryResult(model, inputs, {"items": inputs["input_ids"].numel()}, unit="tokens")
 
 
-def _labels(model: Any, inputs: dict[str, Any], batch: int, seq: int) -> dict[str, Any]:
+def labels_for(model: Any, inputs: dict[str, Any], batch: int, seq: int) -> dict[str, Any]:
     """Returns the keywords that make the model compute its own loss, if it has a usual one."""
     keywords, config, name = keywords_of(model), model.config, type(model).__name__
     if "start_positions" in keywords:

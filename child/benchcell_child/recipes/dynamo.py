@@ -10,6 +10,7 @@ import torch
 from ..compilers import dynamo_internals, inductor_internals
 from ..contract.recipe_options import Options
 from ..state import nested
+from ..state.holdings import Holdings
 from .serving import Applied, Call
 
 
@@ -35,6 +36,10 @@ def apply(model: Any, samples: Sequence[Any], options: Options) -> Applied:
     keywords = compile_keywords(options)
     if keywords["backend"] == "inductor" and (options.options or {}).get("freezing"):
         inductor_internals.enable_freezing()
+    if options.generates:  # the loop stays in Python, and the cache grows with each token
+        for module in Holdings.of(model).modules.values():
+            module.forward = torch.compile(module.forward, dynamic=True, **keywords)
+        return Applied(model)
     if options.dynamic_dims:
         dynamo_internals.keep_equal_dims_independent()
     # `dynamic=True` makes every dimension dynamic, so it is False when only the batch is.

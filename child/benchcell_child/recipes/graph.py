@@ -14,6 +14,7 @@ from torch import Tensor
 from ..contract.recipe_options import Options
 from ..state import nested, objects
 from ..state.holdings import Holdings
+from ..winner.calls import unmet, with_names
 from .serving import Call, arguments_of
 
 _TENSOR = Tensor  # stands in a structure for the next tensor
@@ -144,15 +145,33 @@ class Graph:
     compiler would otherwise drop the work of updating a cache that is passed as an input.
     """
 
-    def __init__(self, model: Any, example: Any, options: Options) -> None:
+    def __init__(self, model: Any, samples: Sequence[Any], options: Options) -> None:
+        example, self._samples = samples[0], samples
         flattener, self._keywords = _Flattener(), list(arguments_of(example)[1])
         self._inputs = flattener.structure(arguments_of(example))
         self.args, self._constants = tuple(flattener.tensors), flattener.constants
         by_path = nested.tensors(example, "input")
         dims = {id(by_path[path]): dims for path, dims in (options.dynamic_dims or {}).items()}
         self.dynamic_dims: list[list[int]] = [dims.get(id(tensor), []) for tensor in self.args]
+        self.conditions: list[str] = []  # on the shapes, which the fuser has relied on
+        self.made_constant: str | None = None  # where a trace took a tensor's value as a constant
+        paths = {id(tensor): path for path, tensor in reversed(by_path.items())}
+        self.names = [paths.get(id(tensor), "input") for tensor in self.args]
         self.module = _module_of(model, lambda tensors: self._run(model, tensors))
         self.module.training = options.training
+
+    def tensors_of_samples(self) -> list[tuple[Tensor, ...]]:
+        return list(map(flat_inputs, self._samples))
+
+    def general_args(self) -> tuple[Tensor, ...]:
+        """Returns the sample with the fewest dynamic sizes of 1, which would become constants."""
+
+        def ones(tensors: tuple[Tensor, ...]) -> int:
+            return sum(x.shape[d] < 2 for x, dims in zip(tensors, self.dynamic_dims) for d in dims)
+
+        forms = [x.dim() for x in self.args]
+        alike = (one for one in self.tensors_of_samples() if [x.dim() for x in one] == forms)
+        return min(alike, key=ones)
 
     def _run(self, model: Any, tensors: Sequence[Tensor]) -> Any:
         met: list[Any] = []
@@ -190,7 +209,7 @@ class Graph:
                     f"this code cannot pass a {type(value).__name__} to or from a graph"
                 )
         expected = list(map(_form, self.args, self.dynamic_dims))
-        given = self._inputs.parts[0][1].parts
+        given, known = self._inputs.parts[0][1].parts, set[object]()
         takes_tensors = all(part is _TENSOR for _, part in given) and not self._keywords
         gives_tensor = self._results.parts[0][1] is _TENSOR and takes_tensors
 
@@ -202,6 +221,10 @@ class Graph:
             is_alike = len(tensors) == len(expected) and all(map(torch.is_tensor, tensors))
             if not is_alike or list(map(_form, tensors, self.dynamic_dims)) != expected:
                 raise ValueError(f"{_UNLIKE}; its tensors were {expected}")
+            if self.conditions and (shapes := tuple(x.shape for x in tensors)) not in known:
+                if condition := unmet(self.conditions, shapes):
+                    raise ValueError(f"the graph needs {with_names(condition, self.names)}")
+                known.add(shapes)
             returned = run(*tensors)
             if gives_tensor:
                 return returned if isinstance(returned, Tensor) else returned[0]

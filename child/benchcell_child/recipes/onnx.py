@@ -2,104 +2,88 @@
 
 from __future__ import annotations
 
-import importlib
-import os
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import torch
 from torch.utils.dlpack import from_dlpack
 
-from ..compilers import dynamo_internals
-from ..contract.catalogue import NO_TELEMETRY, ONNX_LEVELS
+from ..contract.catalogue import CALIBRATED, ONNX_LEVELS
 from ..contract.recipe_options import Options
+from ..winner.runtimes import (
+    ONNX_FILE,
+    import_quietly,
+    onnx_run,
+    onnx_session,
+    position_of,
+)
+from .exporting import calibrating_arrays, export_folder, float_onnx, made_once, through_numpy
 from .graph import Graph
 from .serving import Applied, Call
-
-PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
-MODEL_FILE = "model.onnx"
 
 
 def apply(model: Any, samples: Sequence[Any], options: Options) -> Applied:
     """Exports the model, unless `options.folder` already holds it. The handle is the session."""
-    graph = Graph(model, samples[0], options)
-    with tempfile.TemporaryDirectory() as scratch:
-        file = Path(options.folder or os.path.join(scratch, "exported"), MODEL_FILE)
-        if file.exists():
-            graph.module(*graph.args)  # shows the graph its outputs, as exporting does
-        else:
-            _export_to_onnx(graph, file, options)
+    graph = Graph(model, samples, options)
+    with export_folder(options) as folder:
+        file = exported = float_onnx(graph, folder)
+        if options.quantize:
+            bits = (options.options or {}).get("weight_bits", 7)
+            file = (
+                made_once(
+                    folder / f"onnx-{options.quantize}-{bits}",
+                    graph,
+                    lambda draft: _quantize(
+                        exported, draft / ONNX_FILE, graph, options.quantize, bits
+                    ),
+                )
+                / ONNX_FILE
+            )
         session = open_session(file, options)
-    return Applied(call_of(session, options), session, graph.wrap, graph=graph)
+    return Applied(call_of(session, options), session, graph.wrap, graph=graph, file=file)
 
 
-def _runtime() -> Any:
-    os.environ.update(NO_TELEMETRY)  # it is read once, as the library is imported
-    return importlib.import_module("onnxruntime")
+def _quantize(source: Path, target: Path, graph: Graph, scheme: str | None, bits: int) -> None:
+    """Gives each output channel its own scale. 8 bits can overflow on x86 CPUs that lack VNNI."""
+    tools, model = import_quietly("onnxruntime.quantization"), import_quietly("onnx").load(source)
+    del model.graph.value_info[:]  # the quantiser transposes weights, and infers them again
+    shared = {"per_channel": True, "reduce_range": bits == 7, "use_external_data_format": True}
+    if scheme != CALIBRATED:
+        tools.quantize_dynamic(model, target, op_types_to_quantize=["MatMul"], **shared)
+        return
+    names = [node.name for node in model.graph.input]
+    feeds = iter([{x: one[position_of(x)] for x in names} for one in calibrating_arrays(graph)])
+    # Between convolutions the activations stay in int8. Elsewhere that costs too much accuracy.
+    has_convolutions = any(node.op_type == "Conv" for node in model.graph.node)
+    tools.quantize_static(
+        model,
+        target,
+        SimpleNamespace(get_next=lambda: next(feeds, None)),
+        op_types_to_quantize=None if has_convolutions else ["MatMul", "Gemm"],
+        activation_type=tools.QuantType.QUInt8,
+        extra_options={"MatMulConstBOnly": True},
+        **shared,
+    )
 
 
-def _export_to_onnx(graph: Graph, file: Path, options: Options) -> None:
-    """Writes the file's folder, which appears only once it is whole."""
-    _runtime()
-    file.parent.parent.mkdir(parents=True, exist_ok=True)
-    draft = Path(tempfile.mkdtemp(dir=file.parent.parent), file.name)
-    program = dynamo_internals.export(graph.module, graph.args, graph.dynamic_dims)
-    names = list(map(input_name, range(len(graph.args))))
-    torch.onnx.export(program, (), draft, input_names=names, dynamo=True, verbose=False)
-    if options.quantize:
-        exported = importlib.import_module("onnx").load(draft)
-        del exported.graph.value_info[:]  # the quantiser transposes weights, and infers them again
-        draft.with_suffix(".onnx.data").unlink(missing_ok=True)
-        importlib.import_module("onnxruntime.quantization").quantize_dynamic(
-            exported,
-            draft,
-            op_types_to_quantize=["MatMul"],
-            per_channel=True,
-            reduce_range=True,  # 7-bit weights, because 8 bits overflow on x86 CPUs that lack VNNI
-            use_external_data_format=True,
-        )
-    draft.parent.rename(file.parent)
+def optimization_level(options: Options) -> str:
+    return ONNX_LEVELS[(options.options or {}).get("optimization", "all")]
 
 
-def open_session(file: Path, options: Options, profile_prefix: str | None = None) -> Any:
-    runtime, device = _runtime(), torch.device(options.device)
-    settings = runtime.SessionOptions()
-    settings.intra_op_num_threads, settings.inter_op_num_threads = torch.get_num_threads(), 1
-    settings.add_session_config_entry("session.force_spinning_stop", "1")  # between calls
-    level = ONNX_LEVELS[(options.options or {}).get("optimization", "all")]
-    settings.graph_optimization_level = getattr(runtime.GraphOptimizationLevel, level)
-    if profile_prefix:
-        settings.enable_profiling, settings.profile_file_prefix = True, profile_prefix
-    provider = (PROVIDERS[device.type], {"device_id": device.index} if device.index else {})
-    session = runtime.InferenceSession(file, settings, providers=[provider])
-    session.disable_fallback()  # it would change providers after an error
-    return session
+def open_session(file: Path, options: Options, profile: str = "") -> Any:
+    level = optimization_level(options)
+    return onnx_session(file, torch.get_num_threads(), options.device, level, profile)
 
 
 def call_of(session: Any, options: Options) -> Call:
     """Returns a function that runs the session on those of a graph's tensors that it uses."""
-    used = {node.name: int(node.name.removeprefix("input")) for node in session.get_inputs()}
     types = [node.type for node in (*session.get_inputs(), *session.get_outputs())]
     if options.device == "cpu" and "tensor(bfloat16)" not in types:
-        return _call_through_numpy(session, used)
-    return _call_through_dlpack(_runtime(), session, used, options.device)
-
-
-def input_name(position: int) -> str:
-    return f"input{position}"
-
-
-def _call_through_numpy(session: Any, used: dict[str, int]) -> Call:
-    """Returns the call with the least overhead. No tensor is copied."""
-    run, outputs = session.run, [node.name for node in session.get_outputs()]
-
-    def call(*tensors: torch.Tensor) -> list[torch.Tensor]:
-        feed = {name: tensors[position].detach().numpy() for name, position in used.items()}
-        return list(map(torch.from_numpy, run(outputs, feed)))
-
-    return call
+        return through_numpy(onnx_run(session))
+    used = {node.name: position_of(node.name) for node in session.get_inputs()}
+    return _call_through_dlpack(import_quietly("onnxruntime"), session, used, options.device)
 
 
 def _call_through_dlpack(runtime: Any, session: Any, used: dict[str, int], device: str) -> Call:

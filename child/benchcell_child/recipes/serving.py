@@ -25,6 +25,7 @@ class Applied(NamedTuple):
     wrap: Callable[[Call], Call] | None = None  # lets `call` take and return what the model does
     samples: Sequence[Any] | None = None  # set if `call` needs other inputs than the model did
     graph: Any = None  # set if `call` takes and returns only the tensors of this Graph
+    file: Any = None  # what the runtime has loaded; it stays only if the options name a folder
 
 
 Recipe = Callable[[Any, Sequence[Any], Options], Applied]

@@ -21,7 +21,7 @@ from .. import devices
 from ..cell import build
 from ..cell.build import seed_everything
 from ..cell.model import BuiltModel
-from ..check import ignored_outputs, results, shared_state
+from ..check import ignored_outputs, results, samples, shared_state
 from ..check.cases import CaseRunner
 from ..check.judge import Judge
 from ..check.nudges import nudged_results
@@ -30,9 +30,9 @@ from ..check.trials import Case, Trial, recorded_trials
 from ..check.verdict import EagerCall, Expectations
 from ..contract.checks import CheckOutputs, CheckScope, CheckStage, OutputsChecked, ReferenceFacts
 from ..contract.messages import Assign
-from ..failures import describe
+from ..failures import BadSamples, describe
 from ..preparation import PreparedCell
-from ..state import snapshot
+from ..state import nested, snapshot
 from ..state.contents import digest
 from ..user_code import loading
 from .conversation import Conversation
@@ -47,6 +47,7 @@ def check_outputs(assignment: Assign, job: CheckOutputs, driver: Conversation) -
     saved = Path(job.folder, "expectations")
     if job.stage is CheckStage.TOLERANCE:
         expectations = reference.first_look()
+        reference.add_scores(expectations)
     else:
         expectations = snapshot.load(saved)
         stages = {
@@ -118,6 +119,22 @@ class _Reference:
                     except Exception as error:
                         expectations.reject(trial, describe(error))
         return expectations
+
+    def add_scores(self, expectations: Expectations) -> None:
+        built = self._cell.built
+        if built.score is None:
+            return
+        self._cell.inputs.overwrite(self._cases.first_values())
+        outputs = samples.eager_outputs(self._cell)
+        eager = samples.score_of(built, nested.map_tensors(outputs, torch.clone))
+        expectations.eager_score = eager
+        for one in self._job.candidates:
+            pairs = expectations.results_on_samples(one)
+            try:
+                score = samples.candidates_score(built, outputs, eager, pairs, one.is_calibrated)
+                expectations.scores[one.folder] = score
+            except BadSamples as error:
+                expectations.scores[one.folder] = str(error)
 
     def _computes_in_16_bits(self) -> bool:
         tensors = self._cell.built.tensors().values()

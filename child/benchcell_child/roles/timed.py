@@ -12,6 +12,7 @@ from ..cell.benchmarked import require_same_machinery
 from ..cell.inputs import USE_RESET
 from ..check.opaque_recorder import OpaqueRecorder
 from ..check.recorder import Recorder
+from ..check.samples import blaming_sample
 from ..compilers import inductor_internals
 from ..contract import system
 from ..contract.messages import (
@@ -32,10 +33,12 @@ from ..contract.outcomes import Phase
 from ..contract.profiles import ListPackages, ProfileOperators, TraceLines
 from ..failures import BadModel
 from ..fusers import Proof
+from ..packaging.saving import save_package
 from ..preparation import PROFILING_CALLS, PreparedCell
 from ..profiling.own_code import list_packages
 from ..profiling.profiler import Profiler
 from ..timing import accelerators, heap
+from ..timing.first_token import first_token_share
 from ..timing.of_tests import CountedTimer, FreeTimer
 from ..timing.threads import is_alone
 from ..timing.timer import Timer
@@ -65,10 +68,16 @@ def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
         cell.device.load_libraries(cell.built.modules)
         cell.adapter.load_compiler()
     with cell.adapter.explained():
-        compile_s, facts = cell.compile(), None
+        with blaming_sample(cell, 0):
+            compile_s, facts = cell.compile(), None
+        if assignment.fuser.package and (refusal := save_package(cell)):
+            cell.built = dataclasses.replace(
+                cell.built, evidence={**cell.built.evidence, "cannot_save": refusal}
+            )
         if recorder:
             driver.start_phase(Phase.CHECK)
             facts = recorder.before_timing()
+            compile_s += recorder.compile_s
     timer, period = _new_timer(cell), len(cell.built.samples)
     if cell.test:
         require_same_machinery(cell.workload)
@@ -195,6 +204,8 @@ def _finish(
         require_same_machinery(cell.workload)
     if weigh and may_call and (needed := _needed_memory(cell, timer)) is not None:
         readings[Quantity.NEEDED_MEMORY] = needed
+    if cell.workload.generates:
+        readings[Quantity.FIRST_TOKEN] = first_token_share(cell.built, cell.step, timer)
     device_report = cell.device.report()
     if changed := cell.between_calls.find_changes():
         raise BadModel(

@@ -10,11 +10,13 @@ from ..contract.checks import CheckOutputs, RecordOtherWeights
 from ..contract.codec import Message
 from ..contract.downloads import FindModel
 from ..contract.messages import Assign, Prepare, SaveCode, SaveProfile
+from ..contract.packages import TryPackage
 from ..contract.side_outputs import CompareOutputs
 from ..roles.conversation import Conversation
 from ..roles.download import find_model
 from ..roles.extra_passes import save_code, save_profile
 from ..roles.other_weights import record_other_weights
+from ..roles.package import judge_package
 from ..roles.reference import check_outputs
 from ..roles.side_outputs import RERUN_JOBS, SIDE_JOBS, serve_side_job, set_up_process
 from ..roles.timed import serve_timed
@@ -55,6 +57,8 @@ def _do(assignment: Assign, job: Message | None, driver: Conversation) -> None:
         driver.send(serve_side_job(assignment, job, driver))
     elif isinstance(job, RecordOtherWeights):
         driver.send(record_other_weights(assignment, job, driver))
+    elif isinstance(job, TryPackage):
+        driver.send(judge_package(assignment, job, driver))
     elif isinstance(job, FindModel):
         driver.send(find_model(assignment.workload, job))
     elif isinstance(job, SaveProfile):

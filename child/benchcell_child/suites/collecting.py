@@ -8,6 +8,7 @@ import os
 import stat
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,7 @@ class OpenSession:
         self.fixture = FixturePlugin()
         self.items: dict[str, Any] = {}
         self.errors: dict[str, BaseException] = {}  # by the file
+        self._skipped: list[str] = []
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: Any) -> Generator[None, Any, None]:
@@ -69,6 +71,10 @@ class OpenSession:
     def pytest_collectstart(self) -> None:
         seed_everything(0)  # so that what one file draws does not depend on the files before it
 
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.skipped:
+            self._skipped.append(f"{report.nodeid}: {report.longrepr[2].removeprefix('Skipped: ')}")
+
     def pytest_exception_interact(self, node: Any, call: Any) -> None:
         self.errors[str(node.path)] = call.excinfo.value
 
@@ -85,13 +91,15 @@ class OpenSession:
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         if self.errors:
             return True
-        used = (item for item in session.items if "benchmark" in getattr(item, "fixturenames", ()))
-        self.items = {self._node_id(item): item for item in used}
+        self.items = {self._node_id(item): item for item in filter(_is_benchmark, session.items)}
         tests = [Test(node_id, str(item.path)) for node_id, item in self.items.items()]
         sources.record_imported()  # pytest has a loader of its own
         faulthandler.enable()  # pytest has sent it to a copy of this process's log
+        # pytest sets the suite's filters again for each test. No other job may fail by them.
+        filters: Any = warnings.filters
+        filters[:] = [one for one in filters if one[0] != "error"]
         OpenSession.current = self
-        self._go_on(SuiteOpened(tuple(tests), self._why_not_fork()))
+        self._go_on(SuiteOpened(tuple(tests), self._why_not_fork(), tuple(self._skipped)))
         return True
 
     def _node_id(self, item: pytest.Item) -> str:
@@ -129,6 +137,13 @@ def collect(request: OpenSuite, go_on: Callable[[SuiteOpened], None]) -> None:
     if more := len(problems[_MOST_ERRORS_NAMED:]):
         problems[_MOST_ERRORS_NAMED:] = [f"and {more} more files"]
     raise BadModel("\n  ".join(problems) or f"pytest stopped with the exit code {int(code)}")
+
+
+def _is_benchmark(item: pytest.Item) -> bool:
+    """Whether a test names the fixture, or seems to ask for it with `getfixturevalue`."""
+    code = getattr(getattr(item, "function", None), "__code__", None)
+    asks = code and "getfixturevalue" in code.co_names and "benchmark" in code.co_consts
+    return bool(asks) or "benchmark" in getattr(item, "fixturenames", ())
 
 
 def _describe(error: BaseException) -> str:

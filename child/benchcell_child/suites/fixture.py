@@ -28,10 +28,15 @@ class Statistics(dict):  # type: ignore[type-arg]
     def __init__(self, times_s: Sequence[float]) -> None:
         mean, ordered = statistics.fmean(times_s), sorted(times_s)
         q1, q3 = ordered[len(ordered) // 4], ordered[len(ordered) * 3 // 4]
+        stddev, reach = statistics.pstdev(ordered), 1.5 * (q3 - q1)
+        usual = [one for one in ordered if q1 - reach <= one <= q3 + reach]
+        far, by_iqr = sum(abs(one - mean) > stddev for one in ordered), len(ordered) - len(usual)
         super().__init__(
             data=list(times_s), rounds=len(ordered), iterations=1, total=sum(ordered),
-            min=ordered[0], max=ordered[-1], mean=mean, stddev=statistics.pstdev(ordered),
+            min=ordered[0], max=ordered[-1], mean=mean, stddev=stddev,
             median=statistics.median(ordered), q1=q1, q3=q3, iqr=q3 - q1, ops=1 / mean,
+            stddev_outliers=far, iqr_outliers=by_iqr, outliers=f"{far};{by_iqr}",
+            ld15iqr=usual[0], hd15iqr=usual[-1],
         )  # fmt: skip
         vars(self).update(self, stats=self)
 

@@ -6,6 +6,7 @@ import contextlib
 import gc
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Generator, Iterator
 from time import perf_counter
 from typing import Any
@@ -82,7 +83,10 @@ class _TestRun:
         self._test = Benchmarked.current = test
         test.is_opaque = self._is_opaque
         try:
-            with _undisturbed(without_gc):
+            with _undisturbed(without_gc), contextlib.ExitStack() as stack:
+                if not self._is_opaque:  # the suite's filters are not meant for a fuser's warnings
+                    stack.enter_context(warnings.catch_warnings())
+                    warnings.simplefilter("ignore")
                 require_same_machinery(self._workload)
                 self._do_job()
                 while self._driver.receive():

@@ -12,7 +12,8 @@ REQUEST = FastestRequest
 USAGE = "TARGET... [options]"
 EXAMPLES = """\
 benchcell fastest models.py:net --shape batch=8 --output fast.py
-benchcell fastest hf:sentence-transformers/all-MiniLM-L6-v2 --min-snr-db 30 --time-limit 5m
+benchcell fastest hf:intfloat/e5-small-v2 --shape texts=lines.txt --min-cosine 0.99 --output winner
+benchcell fastest mlp --shape batch=1,8,64 --threads 1,2 --max-p99 5ms --time-limit 10m
 benchcell fastest mlp --fusers eager,onednn,onnxruntime,frozen"""
 
 
@@ -33,5 +34,5 @@ def execute(request: FastestRequest, console: Console, session: Session) -> int:
     else:
         show(result)
     if result.wrote_output:
-        write_result(f"Code: {request.output}\n")
+        write_result(f"{'Package' if request.saves_package else 'Code'}: {request.output}\n")
     return ExitCode.OK if result.has_all_winners else ExitCode.NO_ANSWER

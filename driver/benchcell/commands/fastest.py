@@ -7,32 +7,32 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from benchcell_child.contract.catalogue import FUSERS, split_file_reference
+from benchcell_child.contract.catalogue import FUSERS
+from benchcell_child.contract.outcomes import ReasonCode
 
 from .. import units
-from ..cells import Group, cell_ids
+from ..cells import Group, Member, cell_ids
 from ..errors import InputError
 from ..execute.executor import Executor, GroupDone, Method
 from ..execute.session import Session
 from ..manifest.plan.expansion import with_real_weights
-from ..reports.fastest import file_header
 from ..requests.commands import FastestRequest
-from ..results.fastest import Fastest, read_fastest
+from ..results.fastest import Fastest, read_fastest, with_best_settings
 from ..results.file_versions import current_digests
 from ..results.fingerprint import BuildOf
 from ..results.folder import FASTEST, RESULTS, Folder
-from ..results.outputs import CODE, check_output, write_output
 from ..results.records import Measured, Record, Status
 from ..results.resume import UNFINISHED, Resumption, resume, what_changed_in
 from ..results.run_info import RunInfo
 from ..search.ways import choices
-from ..search.ways.search import Search, as_way, code_of, was_cut_short
+from ..search.ways.search import Search, as_way, was_cut_short
+from ..search.ways.settings import timed_together
 from ..search.ways.table import WAY_BY_NAME, WAYS
+from .handing_over import check_output_path, hand_over
 from .planning import Plan, make_plan
 from .run import RecordSweep
-
-_IMPORTED_LIBRARIES = ("numpy", "onnx", "onnxruntime", "onnxscript", "torch", "torchao")
 
 
 @dataclass(frozen=True)
@@ -55,21 +55,22 @@ def fastest(
         stack.enter_context(session.open(request.launch, request.work_dir))
         limit_s, plan = request.limit_s, _plan(request, session)
         if request.output:
-            _check_output(request.output, plan.selected)
+            check_output_path(request, plan.selected)
         executor = stack.enter_context(session.executor(request, plan.groups))
         folder = stack.enter_context(Folder(request.out, RESULTS if request.resume else None))
         sweep = _FastestSweep(request, session, folder, plan, session.now() + limit_s)
         with sweep.stopping_early(lambda: on_early_stop(sweep.result())):
             sweep.measure(executor, plan.groups, cell_ids(plan.unfiltered), plan.shard)
-        result = sweep.result()
-    if not (request.output and plan.groups and result.has_all_winners):
-        return result
-    answer = sweep.answers[_name(plan.groups[0])]
-    ways = sweep.group_of[plan.groups[0].members[0].cell.id].members
-    winner = as_way(next(way for way in ways if way.cell.fuser.name == answer.fuser))
-    header = file_header(answer, list(sweep.lines.values()), winner)
-    write_output(request.output, header + code_of(winner, sweep.lines[winner.cell.id]), CODE)
-    return replace(result, wrote_output=True)
+            sweep.choose_settings(executor)
+            result = sweep.result()
+            if not (request.output and plan.groups and result.has_all_winners):
+                return result
+            answer = next(one for one in result.answers if sweep.is_wanted(one))
+            records = sweep.read()
+            way = sweep.winner_of(answer, request.saves_package)
+            if record := hand_over(request.output, answer, way, records, session):
+                sweep.put([record])
+        return replace(result, wrote_output=True)
 
 
 class _FastestSweep(RecordSweep):
@@ -79,7 +80,20 @@ class _FastestSweep(RecordSweep):
         self, request: FastestRequest, session: Session, folder: Folder, plan: Plan, deadline: float
     ) -> None:
         super().__init__(request, session, folder, plan)
-        self._floor_db, self._deadline = request.floor_db, deadline
+        self._deadline, self._saves = deadline, request.saves_package
+        bounds: dict[str, Any] = request.bounds
+        self._question = Fastest(
+            benchmark="",
+            shape={},
+            max_p99_s=request.max_p99_s,
+            only_saved_ways=self._saves,
+            **bounds,
+        )
+        # The exports and packages are kept only if they are needed after the search.
+        is_local = request.cluster is None or self._saves
+        is_needed = self._saves or request.max_p99
+        self._exports = str(session.host.new_folder()) if is_local and is_needed else None
+        self._exports_of_searches = None if request.cluster else self._exports
         # A way that is picked by name is tried, whatever the others have shown.
         self._from_table = not ("fusers" in request.overrides.words or request.cells)
         self.answers: dict[str, Fastest] = {}  # by group
@@ -88,13 +102,42 @@ class _FastestSweep(RecordSweep):
         self._counted: set[str] = set()  # the ids of the ways whose progress has been shown
 
     def result(self) -> FastestResult:
-        own = [self.answers.get(_name(group)) for group in self.plan.groups]
-        has_all = bool(self.plan.selected) and all(answer and answer.fuser for answer in own)
-        return FastestResult(self.folder.path, self._answers_in_order(), has_all)
+        answers = self._answers_in_order()
+        wanted = {
+            self._subject(_name(one), one.members[0].cell.benchmark) for one in self.plan.groups
+        }
+        answered = {self._subject(x.group, x.benchmark) for x in answers if self.is_wanted(x)}
+        has_all = bool(self.plan.selected) and wanted <= answered
+        return FastestResult(self.folder.path, answers, has_all)
+
+    def _subject(self, group: str, benchmark: str) -> str:
+        """With a limit on the latency, one setting of each benchmark must have a winner."""
+        return benchmark if self._question.max_p99_s else group
+
+    def is_wanted(self, answer: Fastest) -> bool:
+        """Whether it has a winner, and is what this command asked about."""
+        if self._question.max_p99_s:
+            benchmarks = (group.members[0].cell.benchmark for group in self.plan.groups)
+            return answer.is_best_setting and answer.benchmark in benchmarks
+        return answer.fuser is not None and answer.group in map(_name, self.plan.groups)
+
+    def winner_of(self, answer: Fastest, saves: bool = False) -> Member:
+        group = next(one for one in self.plan.unfiltered if _name(one) == answer.group)
+        member = next(way for way in group.members if way.cell.fuser.name == answer.fuser)
+        return as_way(member, self._exports if saves else self._exports_of_searches, saves)
+
+    def choose_settings(self, executor: Executor) -> None:
+        """Times the settings that are close to the best in turns, since the searches were not."""
+        answers = self._answers_in_order()
+        if self._question.max_p99_s and self.plan.groups:
+            winners = {one.group: self.winner_of(one) for one in answers if one.fuser}
+            timed = timed_together(answers, winners, self.plan.groups[0].stopping, executor)
+            self.answers |= {answer.group: answer for answer in timed}
+            self.folder.write_json(FASTEST, self._answers_in_order())
 
     def _answers_in_order(self) -> list[Fastest]:
         names = map(_name, self.plan.unfiltered)
-        return [self.answers[name] for name in names if name in self.answers]
+        return with_best_settings([self.answers[name] for name in names if name in self.answers])
 
     def resume(self, saved: Mapping[str, Record], executor: Executor) -> Resumption[Record]:
         answers = read_fastest(self.folder.path, self.session.listener.notice) or ()
@@ -105,11 +148,13 @@ class _FastestSweep(RecordSweep):
             if all((answer.group, name) in recorded for name in named if name):
                 self.answers[answer.group] = answer
         plan, build_of = self.plan, executor.build_of
+        earlier_saves = {answer.group: answer.only_saved_ways for answer in answers}
         found = resume(plan.groups, plan.unfiltered, saved, build_of, self._reason_to_search)
         settled = {record.group for record in found.kept}
         self.answers = {name: one for name, one in self.answers.items() if name in settled}
         for group in found.to_run:
-            if not what_changed_in(group, saved, build_of):
+            was_saved = earlier_saves.get(_name(group), self._saves)
+            if was_saved == self._saves and not what_changed_in(group, saved, build_of):
                 ways = self._earlier[_name(group)] = self._finished_ways(group, saved, build_of)
                 found.kept.extend(way.record for way in ways)
         return found
@@ -128,8 +173,12 @@ class _FastestSweep(RecordSweep):
         planned = {way.cell.fuser.name for way in self.group_of[group.members[0].cell.id].members}
         if any(one.group == answer.group and one.fuser not in planned for one in saved.values()):
             return "their search had other ways"
-        if answer.fuser is None:
+        if answer.max_p99_s != self._question.max_p99_s:
+            return "--max-p99 has changed"
+        if answer.fuser is None and not answer.too_slow:
             return "their search had no winner"
+        if answer.only_saved_ways != self._saves:
+            return "only some ways can be saved in a folder"
         return what_changed_in(group, saved, build_of)
 
     def _finished_ways(
@@ -173,13 +222,14 @@ class _FastestSweep(RecordSweep):
         """Gives the search an equal share of the time that is left."""
         rounds = max(math.ceil(len(self._unfinished) / executor.at_once), 1)
         limit_s = (self._deadline - self.session.now()) / rounds
-        return Search(
-            self._floor_db, limit_s, self._from_table, self._earlier.get(_name(group), ())
-        )
+        earlier = self._earlier.get(_name(group), ())
+        return Search(self._question, limit_s, self._from_table, earlier, self._exports_of_searches)
 
     def save(self, done: GroupDone) -> list[tuple[str, str]]:
         records = [result.record for result in done.results]
         name, group = records[0].group, self.group_of[records[0].id]
+        if records[0].reason_code == ReasonCode.BAD_SAMPLES:
+            raise InputError(f"{name}: {records[0].reason}")
         if done.answer or done.is_partial:
             self.put_results(done.results, replaced=cell_ids([group]) if done.answer else ())
         elif unsaved := [one for one in done.results if one.record.id not in self.lines]:
@@ -207,7 +257,7 @@ def _plan(request: FastestRequest, session: Session) -> Plan:
     """Plans a cell for each way. Every way's precision is judged against plain eager's."""
     if not request.targets:
         raise InputError("name a TARGET: a model, a manifest, or a shipped manifest's name")
-    overrides, floor_db, arrange = request.overrides, request.floor_db, _with_eager_first
+    overrides, bounds, arrange = request.overrides, request.bounds, _with_eager_first
     if "fusers" in overrides.words:
         overrides = replace(overrides, known_variants=_ways_as_variants())
     else:
@@ -215,7 +265,7 @@ def _plan(request: FastestRequest, session: Session) -> Plan:
         overrides = overrides.with_values(fusers=ways)
     selection, notice = replace(request, overrides=overrides), session.listener.notice
     plan = make_plan(selection, notice, request.python, collect=session.collect)
-    plan = plan.with_each_group(lambda group: with_real_weights(_checked(arrange(group), floor_db)))
+    plan = plan.with_each_group(lambda group: with_real_weights(_checked(arrange(group), bounds)))
     # A filter may have left out eager, which then is not the baseline.
     selected = {_name(group): group for group in plan.selected}
     unfiltered = [_led_like(group, selected.get(_name(group))) for group in plan.unfiltered]
@@ -231,10 +281,9 @@ def _led_like(group: Group, selected: Group | None) -> Group:
     return replace(group, members=tuple(sorted(group.members, key=lambda m: m.cell.id != first)))
 
 
-def _checked(group: Group, floor_db: float | None) -> Group:
-    """Turns on the output check, whatever the manifest says, with --min-snr-db as its floor."""
-    floor = {} if floor_db is None else {"min_snr_db": floor_db}
-    return group.with_each(lambda member: member.with_cell(check=True, **floor))
+def _checked(group: Group, bounds: Mapping[str, float]) -> Group:
+    """Turns on the output check, whatever the manifest says, with the command's bounds."""
+    return group.with_each(lambda member: member.with_cell(check=True, **bounds))
 
 
 def _ways_as_variants() -> tuple[dict[str, object], ...]:
@@ -257,21 +306,3 @@ def _with_eager_first(group: Group) -> Group:
     ]
     members.sort(key=lambda member: member.cell.fuser.name != "eager")
     return replace(group, members=tuple(members))
-
-
-def _check_output(output: Path, groups: Sequence[Group]) -> None:
-    """Raises now for an --output that could not be written after the search, or must not be."""
-    if len(groups) != 1:
-        raise InputError(
-            f"--output needs one model and shape, and there are {len(groups)}; choose one with "
-            "--shape or -k"
-        )
-    if output.suffix != ".py" or output.is_dir():
-        raise InputError(f"--output must name a Python file, such as fast.py, not {output}")
-    if output.stem in _IMPORTED_LIBRARIES:
-        raise InputError(f"--output: {output} would hide the library {output.stem}; rename it")
-    for cell in (member.cell for member in groups[0].members):
-        for in_file in map(split_file_reference, (cell.workload.model, *cell.fuser.references)):
-            if in_file and Path(in_file[0]).resolve() == output.resolve():
-                raise InputError(f"--output: {output} is being measured; choose another name")
-    check_output(output, CODE)

@@ -107,6 +107,9 @@ def _built_in_value(entry: ModelEntry, key: str, given: Value) -> Any:
     elif type(default) is bool or key == "pretrained":
         if type(value) is not bool:
             raise given.error(f"{key} must be true or false, not {value!r}")
+    elif key == "texts":
+        if type(value) is not str or not value:
+            raise given.error(f"texts must be the path of a file, not {value!r}")
     elif type(default) is float:
         if type(value) not in (int, float):
             raise given.error(f"{key} must be a number, not {value!r}")

@@ -59,6 +59,8 @@ def _node_from_words(words: Sequence[str], setting: Setting) -> Node:
     """A list takes every word, split at commas. Any other setting takes the last word."""
     if setting.name == "shapes":
         return _shapes_from_words(words)
+    if setting.name == "pytest_args":
+        return Node(" ".join(words))
     forms = setting.kind.schema.get("anyOf", ())
     if not any(form["type"] == "array" for form in forms):
         return Node(words[-1])

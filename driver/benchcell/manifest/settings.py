@@ -213,6 +213,18 @@ SETTINGS = (
         _on(Cell, "min_snr_db"),
     ),
     Setting(
+        "min_cosine",
+        "for the same variants, the lowest cosine with eager's output for any item of a batch",
+        kinds.number("a number from 0 to 1", minimum=0, maximum=1),
+        _on(Cell, "min_cosine"),
+    ),
+    Setting(
+        "max_score_drop",
+        "for the same variants, how far the factory's `score` may fall below eager's",
+        kinds.number("a number such as 0.01", minimum=0),
+        _on(Cell, "max_score_drop"),
+    ),
+    Setting(
         "ignore_outputs",
         "the outputs that the check leaves out, such as the indices of a topk with ties",
         kinds.list_of(kinds.OUTPUT_PATH, fewest=0),

@@ -59,12 +59,19 @@ def _tbe(given: Mapping[str, Any], defaults: Mapping[str, Any], shape: Value) ->
 
 def _hf(given: Mapping[str, Any], defaults: Mapping[str, Any], shape: Value) -> dict[str, str]:
     """Checks a Hugging Face model, so that no key is silently ignored."""
-    if given.get("context") and given.get("task", defaults["task"]) == "forward":
+    task = given.get("task", defaults["task"])
+    if given.get("context") and task not in ("prefill", "decode"):
         raise shape.error(
-            "`context` counts the tokens in the key-value cache, which the task forward does not "
+            f"`context` counts the tokens in the key-value cache, which the task {task} does not "
             "use; set `task` to prefill or decode"
         )
-    return {}
+    if "new" in given and task != "generate":
+        raise shape.error("`new` counts the tokens of a generation; set `task` to generate")
+    if "texts" not in given:
+        return {}
+    if task not in ("forward", "generate"):
+        raise shape.error(f"the task {task} takes no `texts`; set `task` to forward or generate")
+    return {given["texts"]: str(shape.source.find(given["texts"]))}
 
 
 # A check returns the files that the shape names, each with its absolute path.

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from benchcell_child.contract.catalogue import (
+    CALIBRATED,
     FUNCTION_PREFIX,
     FUSERS,
     PLAIN_FUNCTION,
@@ -125,6 +126,8 @@ def _read_variant(entry: Value) -> Variant:
         raise entry["quantize"].error("this changes the model, which the function replaces")
     if known.own_schemes and entry.data.get("quantize") not in (None, *known.own_schemes):
         raise entry["quantize"].error(f"{use} has only {' and '.join(known.own_schemes)}")
+    if entry.data.get("quantize") == CALIBRATED and not known.own_schemes:
+        raise entry["quantize"].error(f"only onnxruntime and openvino have {CALIBRATED}")
     for key in ("compile_mode", "fullgraph"):
         if key in entry.data and known.module != "dynamo":
             problem = f"this is for torch.compile's backends, not for {use}"

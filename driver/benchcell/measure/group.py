@@ -10,11 +10,12 @@ from benchcell_child.contract.outcomes import Phase, SkippedBy, Status
 
 from .. import masking
 from ..analysis import stopping
-from ..cells import PROFILE, Comparing, Group, Member, Skip
+from ..cells import PROFILE, Comparing, Group, Member, Racing, Skip
 from ..metrics import TIME
 from ..processes.faults import Fault
 from ..processes.scratch import remove_tree
 from ..results.records import Measured
+from . import race
 from .batches import Batches
 from .extra_passes import run_extra_passes
 from .gates.changes import metric_changes
@@ -132,6 +133,7 @@ def _result_of(state: MemberState, baseline: MemberState, group: Group, host: Ho
         build=None if state.member.skip else host.known_build(state.member.side),
         sources=state.sources,
         changes=state.changes,
+        is_behind=state.is_behind,
     )
 
 
@@ -161,6 +163,9 @@ class _Measurement:
             lambda needy: self._batches.replicate([self._baseline, *needy]),
             cost_s=self._take_fewest_replicates(),
         )
+        if isinstance(self._stopping, Racing):  # marks those that the last replicate left behind
+            for state in self._states[1:]:
+                self._needs_more(state)
 
     def _take_fewest_replicates(self) -> float:
         """Takes the replicates that every member gets. Returns what the last one cost."""
@@ -195,6 +200,8 @@ class _Measurement:
         baseline, stopping = self._baseline, self._stopping
         if not (state.healthy and baseline.healthy) or _edited_file(self._states):
             return False
+        if isinstance(stopping, Racing):
+            return race.needs_more(state, self._states, stopping)
         if isinstance(stopping, Comparing):
             if MetricsInTurns(baseline, state, stopping).ask_for_more():
                 return True

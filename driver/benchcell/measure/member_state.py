@@ -114,6 +114,7 @@ class MemberState:
     # For the head side of a comparison: what its next replicate must hold, and the verdicts.
     wants_long_replicate: bool = False
     wants_single_calls: bool = False
+    is_behind: bool = False  # whether a race has shown that another member is faster
     changes: dict[str, MetricChange] = field(default_factory=dict)
 
     @property
@@ -139,7 +140,7 @@ class MemberState:
                 return result.report.fallback
             if any(turn.compiled for turn in result.turns):
                 return "it kept compiling during timed turns, so it has no steady state"
-        return self.cached_answers
+        return self.cached_answers or self.facts.recompiles
 
     @property
     def healthy(self) -> bool:

@@ -76,7 +76,9 @@ def record_of(state: MemberState, baseline: MemberState, stopping: Stopping, hos
     # A comparison sets a cell against itself, which is meaningful even if it is unchecked.
     is_unchecked = state.is_unchecked or baseline.is_unchecked
     if (isinstance(stopping, Comparing) or not is_unchecked) and baseline.healthy and speedup:
-        return _with_speedup(record, baseline, speedup)
+        return _with_speedup(
+            record, baseline, replace(speedup, shortfall=None) if state.is_behind else speedup
+        )
     return record
 
 
@@ -85,7 +87,7 @@ def scaled(record: Record, factor: float) -> Record:
     values: dict[str, Any] = {}
     for metric in METRICS:
         if value := metric.value_of(record):
-            if metric.sampling in (Sampling.EVERY_TURN, Sampling.EVERY_CALL):
+            if metric.sampling in (Sampling.EVERY_TURN, Sampling.EVERY_CALL, Sampling.SHARE):
                 values[metric.field] = value * factor
             elif metric.sampling is Sampling.PER_SECOND:
                 values[metric.field] = value / factor
@@ -188,6 +190,8 @@ def _value_of(
         return time_s
     if metric.sampling is Sampling.EVERY_CALL:
         return _mean_of_calls(state, baseline)
+    if metric.quantity is None:
+        return None
     first, *later = (result.report.readings.get(metric.quantity) for result in state.results)
     if metric.sampling is Sampling.FIRST_PROCESS:
         return first
@@ -196,6 +200,8 @@ def _value_of(
     readings = [reading for reading in later if reading is not None]
     if metric.sampling is Sampling.LATER_PROCESSES:
         return median(readings) if readings else None
+    if metric.sampling is Sampling.SHARE:
+        return first and median([first, *readings]) * time_s
     return None if first is None else median_high([first, *readings])
 
 

@@ -245,6 +245,10 @@ def _accuracy_field(accuracy: Accuracy, min_snr_db: float | None) -> records.Acc
         field["min_snr_db"] = min_snr_db
     if accuracy.equal_share is not None:
         field["equal_share"] = accuracy.equal_share
+    if accuracy.cosine is not None:
+        field["cosine"] = accuracy.cosine
+    if accuracy.score is not None and accuracy.eager_score is not None:
+        field["score"], field["eager_score"] = accuracy.score, accuracy.eager_score
     if accuracy.ignored:
         field["ignored"] = list(accuracy.ignored)
     return field

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from benchcell_child.contract.catalogue import DTYPE_FLOORS_DB, SCHEMES
+from benchcell_child.contract.catalogue import CALIBRATED, DTYPE_FLOORS_DB, SCHEMES
 from benchcell_child.contract.checks import (
     Candidate,
     CheckOutputs,
@@ -43,7 +43,10 @@ def snr_floor(state: MemberState) -> float | None:
         defaults.append(DTYPE_FLOORS_DB[cell.workload.compute_dtype])
     if not defaults and not cell.by_snr:
         return None
-    return min(defaults) if cell.min_snr_db is None else cell.min_snr_db
+    if cell.min_snr_db is not None:
+        return cell.min_snr_db
+    # Under the user's own bounds, the outputs need only hold more signal than noise.
+    return min(defaults) if cell.min_cosine is None and cell.max_score_drop is None else 0.0
 
 
 def reference_workload(state: MemberState) -> Workload:
@@ -145,4 +148,6 @@ def _candidate(state: MemberState) -> Candidate:
     fault = state.new_values_fault
     is_mistake = fault is not None and fault.status in (Status.ERROR, Status.CRASHED)
     failure = fault.reason if fault and is_mistake else None
-    return Candidate(str(state.recordings), snr_floor(state), failure)
+    cell = state.member.cell
+    bounds = (cell.min_cosine, cell.max_score_drop, cell.fuser.quantize == CALIBRATED)
+    return Candidate(str(state.recordings), snr_floor(state), failure, *bounds)

@@ -78,11 +78,11 @@ class TimeProbe:
         self._preparing_s: dict[MemberState, float] = {}
 
     def on_fault(self, children: Children, state: MemberState, fault: Fault) -> None:
+        has_siblings = any(other is not state for other in children.runners)
+        if has_siblings and _may_be_caused_by_siblings(state, fault):
+            raise DoesNotFit(failed=state) from None
         if fault.needs and state.may_start_again:
             raise Unsuited(state, fault) from None
-        has_siblings = any(other is not state for other in children.runners)
-        if has_siblings and _may_be_caused_by_siblings(fault):
-            raise DoesNotFit(failed=state) from None
         state.fault = fault
 
     def measure(self, children: Children) -> dict[MemberState, ChildResult]:
@@ -145,7 +145,8 @@ class TimeProbe:
         first, recording = self._is_first(state), None
         cell, is_compared = state.member.cell, isinstance(self._stopping, Comparing)
         if first and cell.check and (is_compared or not cell.runs_as_in_pytest):
-            recording = self._recording or Recording(str(state.recordings))
+            needs_score = cell.max_score_drop is not None
+            recording = self._recording or Recording(str(state.recordings), needs_score=needs_score)
             remove_tree(state.recordings)
             state.recordings.mkdir()
         if prepared := self._children.start(state, Prepare(first, recording)):
@@ -252,8 +253,12 @@ class TimeProbe:
         )
 
 
-def _may_be_caused_by_siblings(fault: Fault) -> bool:
+def _may_be_caused_by_siblings(state: MemberState, fault: Fault) -> bool:
     """Whether the other children may hold what this one needed: memory, a port or a lock."""
+    if fault.needs.keys() - {"counted"}:
+        return False
+    if state.member.cell.workload.test and fault.status is Status.ERROR:
+        return True  # tests expect to run alone, so a fixture may use a file with a fixed name
     if fault.status is Status.OOM:
         return not isinstance(fault, OverOwnLimit)
     # The others have built the same model, so a failure to build it is not the model's own.

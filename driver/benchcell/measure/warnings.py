@@ -122,7 +122,7 @@ def is_uneven(state: MemberState) -> bool:
         return len(uneven) > len(state.results) / 2
     turns = state.results[0].turns
     halves = turns[: len(turns) // 2], turns[len(turns) // 2 :]
-    return all(
+    return len(turns) > 1 and all(
         means.mean_call_s(half) > _UNEVEN * median(turn.time_s for turn in half) for half in halves
     )
 

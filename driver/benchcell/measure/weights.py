@@ -31,6 +31,7 @@ class ModelFinder:
             workload.model,
             *workload.files.values(),
             workload.shape.get("task"),  # which may choose another class
+            bool(workload.texts),  # which needs a tokenizer
             workload.wants_real_weights,
         )
         if key not in self._found:
@@ -54,7 +55,9 @@ def settle_weights(states: Sequence[MemberState], host: Host, progress: Progress
     missing = None
     for state in states:
         workload = state.member.cell.workload
-        is_on_the_hub = workload.model.startswith("hf:") and not workload.files
+        is_on_the_hub = (
+            workload.model.startswith("hf:") and workload.model[3:] not in workload.files
+        )
         if not state.healthy or not (workload.wants_real_weights or is_on_the_hub):
             continue
         progress(state.member.cell.id, Phase.START)

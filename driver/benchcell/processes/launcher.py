@@ -25,6 +25,7 @@ from benchcell_child.contract.suites import OpenSuite, SuiteOpened, Test
 
 from .. import signals
 from ..cells import Side
+from ..errors import without_repeats
 from . import faults
 from .faults import Fault, KeeperLost
 from .keeper_link import KeeperLink
@@ -75,7 +76,7 @@ class Launcher:
     def __init__(
         self, launch: str, notice: Callable[[str], None], context: LaunchContext | None = None
     ) -> None:
-        self.notice = notice
+        self.notice, self._notice_once = notice, without_repeats(notice)
         self._context = context or LaunchContext()
         self._forks = launch == "fork" and sys.platform == "linux"
         if launch == "fork" and not self._forks:
@@ -184,6 +185,8 @@ class Launcher:
             self.make_room_for([side])
             state.template = _Template(self._spawn(side, state, timeout_s, Log()))
             assert state.opened is not None
+            for skipped in state.opened.skipped:
+                self._notice_once(f"pytest skips every test in {skipped}")
             if not state.forks:
                 self._end_template(state)
         return state.opened.tests
@@ -256,7 +259,7 @@ class Launcher:
         state.build, state.opened = self.build_of(side), state.opened or opened
         if state.forks and opened.why_not_fork:
             state.forks = False
-            self.notice(f"each process imports its test again, because {opened.why_not_fork}")
+            self._notice_once(f"each process imports its test again, because {opened.why_not_fork}")
         return process
 
     def _take_forked_child(

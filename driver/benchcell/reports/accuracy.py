@@ -44,6 +44,10 @@ def _distance(accuracy: Accuracy) -> str:
     parts = []
     if (decibels := accuracy.get("snr_db")) is not None:
         parts.append(f"{round(decibels)} dB")
+    if (cosine := accuracy.get("cosine")) is not None:
+        parts.append(f"cosine {math.floor(cosine * 1e4) / 1e4:.4f}")
+    if "score" in accuracy:
+        parts.append(f"score {accuracy['score'] - accuracy['eager_score']:+.3g}")
     if (share := accuracy.get("equal_share")) is not None and share < 1:
         # Rounded down, so that one difference among many values does not read as 100%.
         parts.append(f"{math.floor(share * 1000) / 10:g}% equal")

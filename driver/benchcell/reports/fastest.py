@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import textwrap
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -35,6 +35,7 @@ from .document import (
 from .text import escape_controls
 
 _DOCSTRING_WIDTH = 96
+_BOUNDS = "--min-cosine, --max-score-drop or --min-snr-db"
 
 
 def document(saved: SavedFastest) -> Document:
@@ -47,6 +48,7 @@ def document(saved: SavedFastest) -> Document:
         return {"result": Entry(word, tone=_tone(word)), **rough}
 
     groups = summary.by_group(saved.records)
+    settings = [Paragraph(text) for text in _best_settings(saved.answers, saved.records)]
     on_page, in_print, rows = list[Block](), list[Block](), list[Row]()
     for group in groups:
         answer, title = answers.get(group[0].group), summary.heading(group[0])
@@ -63,10 +65,30 @@ def document(saved: SavedFastest) -> Document:
     in_print.append(notes.block())
     if not groups and not saved.gap:
         in_print.append(Paragraph("Every cell is skipped."))
-    return run.with_facts(_title(saved.answers), on_page, in_print, saved)
+    return run.with_facts(_title(saved.answers), settings + on_page, in_print + settings, saved)
+
+
+def _best_settings(answers: Sequence[Fastest], records: Sequence[Record]) -> Iterator[str]:
+    """Says for each benchmark which way and setting has the most throughput within the limit."""
+    limited = (answer for answer in answers if answer.max_p99_s)
+    for benchmark, own in summary.grouped(limited, lambda answer: answer.benchmark).items():
+        limit = f"a p99 of {units.time_text(own[0].max_p99_s)}"
+        if (best := next((one for one in own if one.is_best_setting), None)) is None:
+            yield f"No way of running {benchmark} stays within {limit}."
+            continue
+        winner = ways_of(best, records)[best.fuser or ""]
+        unit = winner.unit or ("rows" if "batch" in winner.shape else "calls")
+        yield (
+            f"Within {limit}, the most throughput is {best.fuser} on {summary.heading(winner)} "
+            f"with {units.count_text(winner.threads, 'thread')}: "
+            f"{units.throughput_text(best.items_per_s, unit)}, at a p99 of "
+            f"{units.time_text(best.p99_s)}."
+        )
 
 
 def _title(answers: Sequence[Fastest]) -> str:
+    if len(best := [answer for answer in answers if answer.is_best_setting]) == 1:
+        return f"{best[0].fuser} on {best[0].group} has the most throughput within the latency"
     winners = Counter(answer.fuser for answer in answers if answer.fuser)
     if not winners:
         return "No way wins" if answers else "The search has no answer"
@@ -95,7 +117,16 @@ def _case(
         blocks.append(Verbatim(str(path), f"The code for {answer.fuser}", only="print"))
     reasons = summary.grouped(answer.not_tried, answer.not_tried.__getitem__)
     not_tried = [Note(reason, name=", ".join(names)) for reason, names in reasons.items()]
-    return [*blocks, Section("Not tried", [Notes(not_tried)])]
+    unsaved = [Note(why, name=way.fuser) for way in ways if (why := _why_not_saved(way))]
+    return [
+        *blocks,
+        Section("Cannot be saved", [Notes(unsaved)]),
+        Section("Not tried", [Notes(not_tried)]),
+    ]
+
+
+def _why_not_saved(record: Record) -> str | None:
+    return (record.evidence or {}).get("cannot_save")
 
 
 def _tone(outcome: str) -> Tone:
@@ -124,11 +155,15 @@ def sentences(answer: Fastest, records: Sequence[Record]) -> list[str]:
     random_weights = _on_random_weights(ways.values())
     if answer.fuser is None:
         why = "none works, or could be shown to be right"
-        if any(map(is_fragile, ways.values())):
+        if answer.too_slow:
+            why = f"those that may win are over a p99 of {units.time_text(answer.max_p99_s)}"
+        elif any(map(_why_not_saved, ways.values())):
+            why = "those that work cannot be saved, or reduce precision"
+        elif any(map(is_fragile, ways.values())):
             why = "those that work are fragile, or reduce precision"
         elif answer.baseline_fuser:
             why = "those that work reduce precision"
-            why += "" if random_weights else ", which needs --min-snr-db"
+            why += "" if random_weights else f", which needs {_BOUNDS}"
         return [f"No way wins: {why}.", *random_weights]
     winner = ways[answer.fuser]
     if answer.fuser == answer.baseline_fuser:
@@ -141,6 +176,12 @@ def sentences(answer: Fastest, records: Sequence[Record]) -> list[str]:
         first = f"{winner.fuser} is fastest{among}: {_speed(winner)}."
         lines = [first, _costs(winner, answer, ways)]
     lines += _throughput(winner, ways[answer.baseline_fuser or winner.fuser])
+    if winner.startup_s:
+        lines.append(
+            "A new process loads it and makes the first call in "
+            f"{units.time_text(winner.startup_s)}, and needs "
+            f"{units.size_text(winner.process_memory_bytes)} in all."
+        )
     if answer.ties:
         lines.append(f"Not clearly different from it: {', '.join(answer.ties)}.")
     if choices.loses_precision(winner) and answer.lossless_fuser:
@@ -148,7 +189,7 @@ def sentences(answer: Fastest, records: Sequence[Record]) -> list[str]:
         speed = f": {_speed(lossless)}" if lossless.speedup else ""
         kind = _within_tolerance(lossless, answer) or "loses no precision"
         lines.append(f"The fastest way that {kind} is {lossless.fuser}{speed}.")
-    if answer.min_snr_db is None and answer.baseline_fuser:
+    if not answer.admits_loss and answer.baseline_fuser:
         lines += _what_a_floor_would_gain(winner, ways, answer.baseline_fuser)
     return lines + random_weights
 
@@ -192,11 +233,11 @@ def _costs(winner: Record, answer: Fastest, ways: dict[str, Record]) -> str:
     parts = [f"It {_within_tolerance(winner, answer) or 'loses no precision'}"]
     if choices.loses_precision(winner):
         parts = [f"Its accuracy is {accuracy.text(winner)}"]
-    if memory := units.size_text(winner.peak_memory_bytes):
+    if not winner.startup_s and (memory := units.size_text(winner.peak_memory_bytes)):
         baseline = ways[answer.baseline_fuser or winner.fuser]
         of_baseline = units.size_text(baseline.peak_memory_bytes)
         parts.append(f"it needs {memory}, against {of_baseline} for {baseline.fuser}")
-    if winner.compile_s is not None:
+    if not winner.startup_s and winner.compile_s is not None:
         parts.append(f"it compiles in {units.time_text(winner.compile_s)}")
     return f"{'; '.join(parts)}."
 
@@ -226,14 +267,20 @@ def outcome(record: Record, answer: Fastest) -> str:
         return str(record.status)
     if is_fragile(record):
         return "fragile"
+    if record.fuser in answer.too_slow:
+        return "over the p99"
+    if _why_not_saved(record):
+        return "cannot be saved"
     speedup = choices.speedup_of(record, answer.baseline_fuser or "")
     if speedup is None:
         return "unchecked"
     if speedup < (answer.speedup or 0):
         return "slower" if speedup < 1 else "beaten"
-    is_admitted = answer.min_snr_db is not None and choices.may_win(record)
+    is_admitted = answer.admits_loss and choices.may_win(record)
     if choices.loses_precision(record) and not is_admitted:
         return "less precise"
+    if record.speedup_interval:  # it led, but a race or its own noise left that unproven
+        return "beaten"
     return "unconfirmed"  # it led at first, but there was no time to measure it again
 
 
@@ -257,7 +304,9 @@ def file_header(answer: Fastest, records: Sequence[Record], member: Member) -> s
     is_rough = choices.loses_precision(winner)
     facts = [*sentences(answer, records)[: 2 if winner.speedup or is_rough else 1]]
     facts.append(f"Measured with {summary.conditions([winner])}.")
-    if is_rough:
+    if member.cell.fuser.package:
+        facts.append("Call `load()`, and use what it returns in place of the model.")
+    elif is_rough:
         floor = (winner.accuracy or {})["min_snr_db"]
         facts.append(f"As a benchcell fuser, it needs a variant with `min_snr_db: {floor:g}`.")
     if member.side.env:

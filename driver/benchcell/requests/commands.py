@@ -51,6 +51,14 @@ def _seconds(flag: str, text: str) -> float:
     return quantities.duration(Value(text, CommandLine(flag, Path(), Node(text))))
 
 
+def _bound(name: str, text: str, least: float, most: float, example: str) -> float:
+    with contextlib.suppress(ValueError):
+        number = float(text.lower().removesuffix("db"))
+        if math.isfinite(number) and least <= number <= most:
+            return number
+    raise InputError(f"--{name.replace('_', '-')} must be a number {example}, not {text!r}")
+
+
 def _duration(flag: str, text: str) -> str:
     _seconds(flag, text)
     return text
@@ -214,21 +222,45 @@ class FastestRequest(Limited, LongRequest, Sharded):
     min_snr_db: str | None = option(
         "DB", "let reduced precision win, down to this signal-to-noise ratio"
     )
+    min_cosine: str | None = option(
+        "C", "let reduced precision win, if each item's output has this cosine with eager's"
+    )
+    max_score_drop: str | None = option(
+        "D", "let reduced precision win, if the factory's `score` falls by no more than this"
+    )
+    max_p99: str | None = option(
+        "TIME",
+        "name the way, shape and threads with the most throughput within this latency",
+        read=partial(_duration, "--max-p99"),
+    )
     output: Path | None = option(
-        "FILE.py",
-        "write the winner as optimize(model, inputs), which needs no benchcell",
+        "FOLDER|FILE.py",
+        "save the winner as a package with load(), or as a file with optimize(model, inputs)",
         read=Path,
         repeats=False,
     )
 
     @property
-    def floor_db(self) -> float | None:
-        if self.min_snr_db is None:
-            return None
-        with contextlib.suppress(ValueError):
-            if math.isfinite(floor := float(self.min_snr_db.lower().removesuffix("db"))):
-                return floor
-        raise InputError(f"--min-snr-db must be a number such as 30, not {self.min_snr_db!r}")
+    def bounds(self) -> dict[str, float]:
+        """The bounds on reduced precision that were given, by their names in a cell."""
+        given = {
+            "min_snr_db": (self.min_snr_db, -math.inf, math.inf, "such as 30"),
+            "min_cosine": (self.min_cosine, 0, 1, "from 0 to 1, such as 0.99"),
+            "max_score_drop": (self.max_score_drop, 0, math.inf, "in the score's units, as 0.01"),
+        }
+        return {
+            name: _bound(name, one[0], *one[1:])
+            for name, one in given.items()
+            if one[0] is not None
+        }
+
+    @property
+    def max_p99_s(self) -> float | None:
+        return None if self.max_p99 is None else _seconds("--max-p99", self.max_p99)
+
+    @property
+    def saves_package(self) -> bool:
+        return self.output is not None and self.output.suffix != ".py"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,25 @@ class Fastest:
     not_tried: dict[str, str] = field(default_factory=dict)  # the reason, by the way's name
     # The manifest's `tolerance`, for each way that was checked against one and not the default.
     tolerances: dict[str, float] = field(default_factory=dict)
+    min_cosine: float | None = None  # these two admit reduced precision too
+    max_score_drop: float | None = None
+    only_saved_ways: bool = False  # whether a way could win only if it can be saved as a package
+    max_p99_s: float | None = None  # the limit of --max-p99, which the later fields are for
+    p99_s: float | None = None  # the winner's
+    items_per_s: float | None = None  # or else rows of its batch, or calls
+    is_best_setting: bool = False  # whether no other group of its benchmark has more of those
+    too_slow: list[str] = field(default_factory=list)  # the ways that are over the limit
+
+    @property
+    def admits_loss(self) -> bool:
+        return (self.min_snr_db, self.min_cosine, self.max_score_drop) != (None, None, None)
+
+
+def with_best_settings(answers: Sequence[Fastest]) -> list[Fastest]:
+    """Marks each benchmark's group with the most throughput, if the search had a latency limit."""
+    able = sorted((one for one in answers if one.items_per_s), key=lambda one: one.items_per_s or 0)
+    best = {one.benchmark: one for one in able}
+    return [replace(one, is_best_setting=best.get(one.benchmark) is one) for one in answers]
 
 
 def read_fastest(folder: Path, notice: Callable[[str], None]) -> list[Fastest] | None:
@@ -41,7 +60,7 @@ def read_fastest(folder: Path, notice: Callable[[str], None]) -> list[Fastest] |
         return None
     try:
         answers = upgrade.fastest(json.loads(path.read_bytes()))
-        return msgspec.convert(masked_data(answers), list[Fastest])
+        return with_best_settings(msgspec.convert(masked_data(answers), list[Fastest]))
     except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
         notice(f"{path} is left out, because it cannot be read ({error})")
         return None

@@ -62,7 +62,7 @@ CODE = Purpose("code", (rb'"""The fastest way that benchcell found to run\s',))
 
 def check_output(path: Path, purpose: Purpose) -> None:
     """Raises if `path` cannot be written, or that would destroy saved results or a user's file."""
-    with _writing(path):
+    with writing(path):
         target = Path(os.path.realpath(path))
         is_summary = target.name == SUMMARY and target.with_name(COMPARISON).exists()
         if is_summary or target.name in _SAVED_NAMES:
@@ -71,7 +71,7 @@ def check_output(path: Path, purpose: Purpose) -> None:
             )
         if _is_stream(path):
             return
-        _require_writable(target)
+        require_writable(target)
         if not path.exists():
             return
         with path.open("rb") as file:
@@ -98,7 +98,7 @@ def write_output(path: Path, text: str, purpose: Purpose) -> None:
     """Writes the file atomically: if that fails, the earlier one stays as it was."""
     check_output(path, purpose)
     data = masked_output(text).encode(errors="replace")
-    with _writing(path):
+    with writing(path):
         if _is_stream(path):
             with path.open("ab") as stream:
                 stream.write(data)
@@ -109,7 +109,7 @@ def write_output(path: Path, text: str, purpose: Purpose) -> None:
                 write_atomically(target, [_sealed(data)])
 
 
-def _require_writable(target: Path) -> None:
+def require_writable(target: Path) -> None:
     nearest = next(path for path in (target, *target.parents) if path.exists())
     if nearest != target and not nearest.is_dir():
         raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR))
@@ -124,7 +124,7 @@ def _is_stream(path: Path) -> bool:
 
 
 @contextlib.contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -85,6 +85,9 @@ class Accuracy(TypedDict, total=False):
     max_abs_error: float | None
     snr_db: float | None
     equal_share: float | None
+    cosine: float
+    score: float
+    eager_score: float
     tolerance: float | None
     min_snr_db: float
     ignored: list[str]
@@ -103,6 +106,7 @@ class Evidence(TypedDict, total=False):
     dynamic_dims: dict[str, list[int]]
     weights: str
     missing_weights: str
+    cannot_save: str
     packages: dict[str, str]
     modules: dict[str, str]
     pytest: dict[str, Any]  # a test's `name`, `group`, `param`, `params` and `extra_info`
@@ -176,6 +180,10 @@ class Record:
     group_times_s: tuple[float, float] | None = None  # of its fast and its slow processes
     speedup_allocator: str | None = None  # set if the speed-up was not taken under `allocator`
     wall_latency: Latency | None = None  # with the time that other processes had the CPU
+    first_token_s: float | None = None
+    # Of a new process that loads the package that `fastest` saved, and calls it.
+    startup_s: float | None = None
+    process_memory_bytes: int | None = None
 
 
 def has_warning(record: Record | None, code: WarningCode) -> bool:
@@ -212,6 +220,7 @@ class Measured:
     changes: dict[str, MetricChange] = field(default_factory=dict)
     # On the head side of a comparison, why it is slower. None if that was not looked into.
     causes: tuple[Cause, ...] | None = None
+    is_behind: bool = False  # whether a race has shown that another member is faster
 
 
 def to_json(value: Any) -> str:

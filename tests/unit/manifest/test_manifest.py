@@ -111,7 +111,7 @@ def test_a_mistake_names_the_file_the_place_and_the_fix(planner, line, message):
 
 
 @pytest.mark.parametrize(
-    ("benchmark", "message"),
+    ("entry", "message"),
     [
         ("{model: mpl}", "did you mean 'mlp'"),
         ("{model: mlp, shapes: {widht: 3}}", "did you mean 'width'"),
@@ -123,9 +123,9 @@ def test_a_mistake_names_the_file_the_place_and_the_fix(planner, line, message):
         ("{model: m.py}", "m.py:FUNCTION"),
     ],
 )
-def test_a_wrong_model_or_shape_key_is_found_without_running_it(planner, benchmark, message):
+def test_a_wrong_model_or_shape_key_is_found_without_running_it(planner, entry, message):
     with pytest.raises(InputError, match=message):
-        planner.groups(f"benchmarks: [{benchmark}]")
+        planner.groups(f"benchmarks: [{entry}]")
 
 
 def test_filters_keep_each_selected_cells_baseline(planner):

@@ -7,15 +7,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from benchcell_child.contract.catalogue import fuser_entry
 from benchcell_child.contract.model_catalogue import has_checkpoints
 from benchcell_child.contract.suites import Suite
-from benchcell_child.contract.workload import REDUCED_DTYPES, Workload
+from benchcell_child.contract.workload import REDUCED_DTYPES, Fuser, Workload
 
 from ...cells import Cell, Group, Member, Side
-from ...errors import InputError
+from ...errors import InputError, without_repeats
 from ...ids import GroupIds
 from ..benchmarks import Benchmark
 from ..requirements import names_of
+from ..texts import read_texts
 from ..variants import Variant
 from . import skips
 from .suites import Collect, Suites, cannot_collect
@@ -47,13 +49,13 @@ def expand_each(
 ) -> Iterator[tuple[Benchmark, Group]]:
     """Does what `expand` does, and gives each group together with its benchmark."""
     owners: dict[str, Benchmark] = {}
-    rules = skips.Rules(benchmarks)
+    rules, notice = skips.Rules(benchmarks), without_repeats(notice)
     for entry in benchmarks:
         sides = [_side(entry, one, python, suites.suite_of(entry)) for one in entry.variants]
         stopping = replace(entry.stopping, quick=quick)
         parts = itertools.product(suites.split(entry, sides[0]), _combinations(entry))
         for benchmark, (shape, axes) in parts:
-            members, cells = [], _cells(benchmark, shape, axes, cpu_count)
+            members, cells = [], _cells(benchmark, shape, axes, cpu_count, notice)
             for variant, cell, side in zip(benchmark.variants, cells, sides):
                 _claim_id(cell.id, benchmark, owners)
                 skip = rules.skip_of(benchmark, cell, variant.axes_in(axes))
@@ -101,12 +103,16 @@ def _combinations(benchmark: Benchmark) -> Iterator[tuple[dict[str, Any], dict[s
         yield shape, dict(zip(axes, values))
 
 
+def _needs_torchao(fuser: Fuser) -> bool:
+    return bool(fuser.quantize) and not getattr(fuser_entry(fuser.use), "own_schemes", None)
+
+
 def _side(benchmark: Benchmark, variant: Variant, python: str, suite: Suite | None) -> Side:
     # Every variant imports the libraries that any of them needs, so that they share a template.
     libraries = list(benchmark.model.entry.libraries) if benchmark.model.entry else []
-    if any(other.fuser.quantize for other in benchmark.variants):
+    if any(_needs_torchao(other.fuser) for other in benchmark.variants):
         libraries.append("torchao.quantization")
-    if any(other.fuser.use == "onnxruntime" for other in benchmark.variants):
+    if any(other.fuser.use in ("onnxruntime", "openvino") for other in benchmark.variants):
         libraries.append("onnxscript")  # the exporter, which is slow to import
     return Side(
         python=variant.python or python,
@@ -120,11 +126,19 @@ def _side(benchmark: Benchmark, variant: Variant, python: str, suite: Suite | No
 
 
 def _cells(
-    benchmark: Benchmark, shape: dict[str, Any], axes: dict[str, Any], cpu_count: int
+    benchmark: Benchmark,
+    shape: dict[str, Any],
+    axes: dict[str, Any],
+    cpu_count: int,
+    notice: Callable[[str], None],
 ) -> Iterator[Cell]:
     """The cells of one group: one for each variant."""
     baseline_dtype = benchmark.variants[0].axes_in(axes)["dtype"]
     ids = GroupIds(benchmark.name, None if benchmark.model.tests else shape, axes)
+    texts: tuple[str, ...] = ()
+    if benchmark.model.entry and "texts" in shape:
+        path = benchmark.model.files[shape["texts"]]
+        texts = read_texts(path, shape.get("batch", 1), notice)
     for variant in benchmark.variants:
         own = variant.axes_in(axes)
         all_threads = own["threads"] == "all"
@@ -133,6 +147,7 @@ def _cells(
             folder=benchmark.model.folder,
             files=benchmark.model.files,
             shape=shape,
+            texts=texts,
             **{**own, "threads": cpu_count if all_threads else own["threads"]},
             baseline_dtype=None if own["dtype"] == baseline_dtype else baseline_dtype,
             **benchmark.workload_fields,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from benchcell_child.contract.checks import CheckMethod
 from benchcell_child.contract.workload import Workload
@@ -15,8 +15,8 @@ from .table import Way
 # and on an accelerator, where launching kernels may be most of the time, half of a call.
 _OVERHEAD_S = 100e-6
 # A first look is one process, so a way this much slower than the leader may still be the fastest.
-_FINAL_MARGIN = 1.12
-_MOST_FINALISTS = 4  # among all ways, and again among those that lose no precision
+_FINAL_MARGIN = 1.2
+_MOST_FINALISTS = 6
 
 
 def applies(way: Way, workload: Workload) -> bool:
@@ -24,6 +24,8 @@ def applies(way: Way, workload: Workload) -> bool:
     if way.devices and workload.device_kind not in way.devices:
         return False
     if "dtype" in way.variant and workload.dtype not in ("native", "float32"):
+        return False
+    if workload.generates and way.variant["use"] not in ("eager", "inductor"):
         return False
     return way.trains or not workload.step.grad
 
@@ -40,7 +42,7 @@ def has_random_weights(record: Record) -> bool:
 def may_win(record: Record) -> bool:
     """Whether its passing the check says that it will be right for the user's own data."""
     is_unjudged = loses_precision(record) and has_random_weights(record)
-    return not (is_fragile(record) or is_unjudged)
+    return not (is_fragile(record) or is_unjudged or "cannot_save" in (record.evidence or {}))
 
 
 def speedup_of(record: Record, baseline: str) -> float | None:
@@ -48,6 +50,13 @@ def speedup_of(record: Record, baseline: str) -> float | None:
     if record.status is not Status.OK:
         return None
     return 1.0 if record.fuser == baseline else record.speedup
+
+
+def throughput_of(record: Record) -> float | None:
+    """Returns the items a second, or if the model counts none, the rows of its batch."""
+    batch = record.shape.get("batch")
+    rows = batch if type(batch) is int else 1
+    return record.items_per_s or (rows / record.time_s if record.time_s else None)
 
 
 def interval_of(record: Record, baseline: str) -> tuple[float, float] | None:
@@ -66,21 +75,25 @@ def why_not_try(
 ) -> str | None:
     """Says why a way cannot be expected to win, if the ways before it show that.
 
-    `passed_over` names those that were not tried for this reason, and `floor` is --min-snr-db.
+    `passed_over` names those that were not tried for this reason, and `floor` says whether a
+    bound admits reduced precision.
     """
     if way.needs_floor and has_random_weights(tried[baseline]):
         return "it reduces precision, which cannot be judged on random weights"
     if way.needs_floor and not floor:
-        return "it reduces precision, so it needs --min-snr-db"
+        return "it reduces precision, so it needs --min-cosine, --max-score-drop or --min-snr-db"
+    if way.rescues and getattr(tried.get(way.rescues), "status", None) is not Status.WRONG:
+        return f"it is only for when {way.rescues} is wrong"
     for name in way.needs:
         if name in passed_over:
             return f"it builds on {name}, which was not tried"
         if name in tried and tried[name].status is not Status.OK:
             return f"it builds on {name}, which is {_outcome(tried[name])}"
     # A way that keeps the precision only has to beat the others that do.
-    leader = ranked(tried.values(), baseline, admit_loss=floor and way.reduces_precision)[0]
+    if not (leaders := ranked(tried.values(), baseline, floor and way.reduces_precision)):
+        return None
     call_s = tried[baseline].time_s or 0.0
-    leader_s = call_s / (speedup_of(leader, baseline) or 1.0)
+    leader_s = call_s / (speedup_of(leaders[0], baseline) or 1.0)
     for name, gain in way.at_most.items():
         speedup = speedup_of(tried[name], baseline) if name in tried else None
         if speedup is None:
@@ -101,22 +114,23 @@ def _outcome(record: Record) -> str:
 
 
 def finalists(records: Sequence[Record], baseline: str, admit_loss: bool) -> list[Record]:
-    """Returns the ways besides the baseline that may be the fastest, with or without a loss."""
-    chosen: dict[str, Record] = {}
-    for ranking in (ranked(records, baseline, admit_loss), ranked(records, baseline, False)):
-        for record in ranking[:_MOST_FINALISTS]:
-            lead = (speedup_of(ranking[0], baseline) or 0) / (speedup_of(record, baseline) or 1)
-            if lead <= _FINAL_MARGIN and record.fuser != baseline:
-                chosen[record.fuser] = record
-    return list(chosen.values())
+    """Returns the ways besides the baseline that may be the fastest, and the best lossless one."""
+    ranking, chosen = ranked(records, baseline, admit_loss), {}
+    for record in ranking[:_MOST_FINALISTS]:
+        lead = (speedup_of(ranking[0], baseline) or 0) / (speedup_of(record, baseline) or 1)
+        if lead <= _FINAL_MARGIN:
+            chosen[record.fuser] = record
+    chosen |= {record.fuser: record for record in ranked(records, baseline, False)[:1]}
+    return [record for name, record in chosen.items() if name != baseline]
 
 
 def winner_and_ties(
-    records: Iterable[Record], baseline: str, admit_loss: bool
+    records: Iterable[Record], baseline: str, admit_loss: bool, behind: Collection[str] = ()
 ) -> tuple[Record | None, list[Record]]:
     """Returns the fastest of the ways that have an interval, and those that overlap with it.
 
-    The baseline wins if it is one of those, because nothing shows that changing is worthwhile.
+    The baseline wins unless a way is shown to be faster than it. `behind` names the ways that a
+    race has shown to be slower than another.
     """
     intervals = {
         record.fuser: (record, interval)
@@ -125,7 +139,9 @@ def winner_and_ties(
     }
     if not intervals:
         return None, []
-    best, (best_low, _) = next(iter(intervals.values()))
-    level = [record for record, (_, high) in intervals.values() if high >= best_low]
-    winner = next((record for record in level if record.fuser == baseline), best)
-    return winner, [record for record in level if record is not winner]
+    able = [name for name, (_, (low, _)) in intervals.items() if low > 1]
+    able = able or ([baseline] if baseline in intervals else list(intervals))
+    winner, (least, _) = intervals[next((name for name in able if name not in behind), able[0])]
+    level = (record for record, (_, high) in intervals.values() if high >= least)
+    is_race = winner.fuser != baseline and winner.fuser not in behind
+    return winner, [x for x in level if x is not winner and not (is_race and x.fuser in behind)]

@@ -18,8 +18,9 @@ class Way:
     needs: tuple[str, ...] = ()  # earlier ways that it is built from, and cannot work without
     devices: tuple[str, ...] = ()  # the kinds of device that it is for; none means all
     trains: bool = False  # whether it is also for the modes that have gradients
-    # Whether it reduces precision and is slow to try, so that it waits for --min-snr-db.
+    # Whether it reduces precision and is slow to try, so that it waits for a bound on that.
     needs_floor: bool = False
+    rescues: str | None = None  # it is tried only if this earlier way is wrong
 
     @property
     def reduces_precision(self) -> bool:
@@ -37,6 +38,8 @@ _TUNED = {**_FROZEN, "compile_mode": "max-autotune"}
 _GRAPHS = {**_FROZEN, "compile_mode": "reduce-overhead"}
 _BF16, _FP16, _AMP = {"dtype": "bfloat16"}, {"dtype": "float16"}, {"dtype": "amp-bfloat16"}
 _INT8, _INT8_WEIGHTS = {"quantize": "int8-dynamic"}, {"quantize": "int8-weight-only"}
+_OPENVINO, _STATIC = {"use": "openvino"}, {"quantize": "int8-static"}
+_8_BITS: dict[str, Any] = {"options": {"weight_bits": 8}}
 _COMPILED_BF16 = {"frozen": 8.0, "bf16": 4.0}
 
 # In the order in which they are tried: the most gain for the time spent comes first.
@@ -46,7 +49,23 @@ WAYS = (
     Way("fp16", _EAGER | _FP16, devices=_CUDA),
     Way("onednn", {"use": "onednn"}, devices=_CPU),
     Way("onnxruntime", _ONNX, devices=_CPU),
-    Way("onnxruntime-int8", _ONNX | _INT8, needs=("onnxruntime",), devices=_CPU),
+    Way("onnxruntime-int8", _ONNX | _INT8 | _8_BITS, needs=("onnxruntime",), devices=_CPU),
+    Way(
+        "onnxruntime-int8-7bit",
+        _ONNX | _INT8,
+        devices=_CPU,
+        needs_floor=True,
+        rescues="onnxruntime-int8",
+    ),
+    Way("openvino", _OPENVINO, devices=_CPU),
+    Way(
+        "onnxruntime-static-int8",
+        _ONNX | _STATIC | _8_BITS,
+        needs=("onnxruntime",),
+        devices=_CPU,
+        needs_floor=True,
+    ),
+    Way("openvino-int8", _OPENVINO | _STATIC, needs=("openvino",), devices=_CPU, needs_floor=True),
     Way("frozen-cudagraphs", _GRAPHS, devices=_CUDA),
     Way("frozen", _FROZEN),
     Way("jit", {"use": "jit"}, trains=True),
@@ -99,6 +118,13 @@ WAYS = (
     Way("te", {"use": "te"}, needs=("jit",), trains=True),
     Way("nvf", {"use": "nvf"}, needs=("jit",), devices=_CUDA, trains=True),
     Way("aoti", {**_FROZEN, "use": "aoti"}, at_most={"frozen": 1.15, "frozen-cudagraphs": 1.15}),
+    Way(
+        "aoti-bf16",
+        {**_FROZEN, "use": "aoti"} | _BF16,
+        at_most={"frozen-bf16": 1.15, "frozen-cudagraphs-bf16": 1.15, "bf16": 4.0},
+        needs=("bf16",),
+        needs_floor=True,
+    ),
     Way("frozen-autotune", _TUNED, {"frozen": 1.15, "frozen-cudagraphs": 1.3}, needs=("frozen",)),
     Way(
         "frozen-autotune-bf16",
