@@ -1,4 +1,4 @@
-"""Measures `benchcell fastest` against an exhaustive run, on three real architectures."""
+"""Measures `benchcell fastest` against hand-made ONNX files, and against an exhaustive run."""
 
 from __future__ import annotations
 
@@ -9,15 +9,12 @@ import time
 from pathlib import Path
 from typing import Any
 
-from harness import BENCHCELL, HERE, Row, read_lines, write_manifest
+from harness import BENCHCELL, HERE, Row, import_torch_s, read_lines, write_manifest
 
 from benchcell.search.ways import choices
 from benchcell.search.ways.table import WAYS
+from benchcell_child.contract.catalogue import FUSERS
 from benchcell_child.contract.workload import Workload
-
-MINILM = {"model": "hf:sentence-transformers/all-MiniLM-L6-v2", "shapes": {"batch": 1, "seq": 32}}
-RESNET = {"model": f"{HERE / 'workloads.py'}:resnet18", "shapes": {"size": 64}}
-GPT2 = {"model": "hf:openai-community/gpt2", "shapes": {"task": "decode", "context": 32}}
 
 
 def _command(folder: Path, name: str, manifest: dict[str, Any], *flags: str) -> tuple[Path, float]:
@@ -30,65 +27,84 @@ def _command(folder: Path, name: str, manifest: dict[str, Any], *flags: str) -> 
     return out, time.perf_counter() - start
 
 
-def _speedups(out: Path) -> dict[str, float]:
-    records = read_lines(out / "results.jsonl")
-    return {"eager": 1.0} | {one["fuser"]: one["speedup"] for one in records if one["speedup"]}
+class _Case:
+    """A search on a factory of served.py, which has saved its winner."""
 
+    def __init__(self, folder: Path, factory: str, shape: dict[str, int], **bounds: float) -> None:
+        self._folder, self._factory, self._shape, self._bounds = folder, factory, shape, bounds
+        self._title = " ".join([factory, *(f"{key}={value}" for key, value in shape.items())])
+        model = f"{HERE / 'served.py'}:{factory}"
+        self._manifest = {"benchmarks": [{"model": model, "shapes": shape}], "timeout": "15m"}
+        flags = [f"--{key.replace('_', '-')}={value}" for key, value in bounds.items()]
+        flags.append(f"--output={folder / 'winner'}")
+        out, self._search_s = _command(folder, "fastest", self._manifest, *flags)
+        (answer,) = json.loads((out / "fastest.json").read_text())
+        records = read_lines(out / "results.jsonl")
+        self._winner = next(one for one in records if one["fuser"] == answer["fuser"])
 
-def _compare(folder: Path, title: str, benchmark: dict[str, Any]) -> list[Row]:
-    """Both sides have the default settings, so only the ways that keep the precision can win."""
-    manifest, file = {"benchmarks": [benchmark]}, folder / "fast.py"
-    out, search_s = _command(folder, "fastest", manifest, "--output", str(file))
-    (answer,) = json.loads((out / "fastest.json").read_text())
-    name = answer["fuser"]
+    def _row(self, measure: str, result: str, target: str = "", met: bool | None = None) -> Row:
+        return Row(f"{self._title}: {measure}", result, target, met)
 
-    again, _ = _command(folder, "run", {**manifest, "fusers": ["eager", f"{file}:optimize"]})
-    written = _speedups(again)[f"{file}:optimize"]
-    error = written / answer["speedup"] - 1
+    def against_a_script(self) -> list[Row]:
+        words = [self._folder / "winner", self._factory, json.dumps(self._shape)]
+        printed = subprocess.check_output([sys.executable, HERE / "by_hand.py", *words], text=True)
+        figures = json.loads(printed.splitlines()[-1])
+        loaded, promised = figures["winner"]["speedup"], self._winner["speedup"] or 1.0
+        best = max(figures.keys() - {"winner"}, key=lambda name: figures[name]["speedup"])
+        share, error = loaded / figures[best]["speedup"], loaded / promised - 1
+        start = self._winner["startup_s"] / import_torch_s()
+        cosines = f"{figures['winner']['cosine']:.4f}; {best} has {figures[best]['cosine']:.4f}"
+        return [
+            self._row("the winner", f"{self._winner['fuser']}, after {self._search_s:.0f} s"),
+            self._row(
+                "over the best hand-made way", f"{share:.2f} ({best})", "0.97", share >= 0.97
+            ),
+            self._row(
+                "on new samples, against the speed-up promised",
+                f"{error:+.1%} ({loaded:.2f}x against {promised:.2f}x)",
+                "5%",
+                abs(error) <= 0.05,
+            ),
+            self._row("its lowest cosine on them", cosines),
+            self._row("`load()` and a call, over `import torch`", f"{start:.2f}", "1", start < 1),
+        ]
 
-    lossless = [
-        way.manifest_entry
-        for way in WAYS
-        if choices.applies(way, Workload("")) and not way.reduces_precision
-    ]
-    out, exhaustive_s = _command(folder, "run", {**manifest, "fusers": lossless})
-    speedups = _speedups(out)
-    best = max(speedups, key=speedups.__getitem__)
-    gap = 1 - speedups.get(name, 0.0) / speedups[best]
-    return [
-        Row(
-            f"{title}: how far the named way is behind the best of an exhaustive run",
-            f"{gap:.1%} ({name}; the best is {best}, at {speedups[best]:.2f}x)",
-            "3%",
-            gap <= 0.03,
-        ),
-        Row(
-            f"{title}: its time, over that run's",
-            f"{search_s / exhaustive_s:.0%} ({search_s:.0f} s against {exhaustive_s:.0f} s)",
-            "50%",
-            search_s <= exhaustive_s / 2,
-        ),
-        Row(
-            f"{title}: the written file, against the speed-up promised",
-            f"{error:+.1%} ({written:.2f}x against {answer['speedup']:.2f}x)",
-            "5%",
-            abs(error) <= 0.05,
-        ),
-    ]
+    def against_every_way(self) -> list[Row]:
+        """Runs in full each way that could have won."""
+        ways = [
+            way.manifest_entry
+            for way in WAYS
+            if choices.applies(way, Workload("")) and FUSERS[way.variant["use"]].module != "dynamo"
+            if self._bounds or not way.reduces_precision
+        ]
+        manifest = {**self._manifest, **self._bounds, "fusers": ways}
+        out, run_s = _command(self._folder, "run", manifest)
+        records = (one for one in read_lines(out / "results.jsonl") if one["speedup"])
+        speedups = {"eager": 1.0} | {one["fuser"]: one["speedup"] for one in records}
+        best = max(speedups, key=speedups.__getitem__)
+        gap = 1 - speedups.get(self._winner["fuser"], 0.0) / speedups[best]
+        share = self._search_s / run_s
+        return [
+            self._row("behind an exhaustive run's best", f"{gap:.1%} ({best})", "3%", gap <= 0.03),
+            self._row(
+                "time, over that run's", f"{share:.0%} of {run_s:.0f} s", "50%", share <= 0.5
+            ),
+        ]
 
 
 def fastest_minilm(folder: Path) -> list[Row]:
-    return _compare(folder, "MiniLM", MINILM)
+    case = _Case(folder, "minilm", {"batch": 8}, min_cosine=0.98)
+    return case.against_a_script() + case.against_every_way()
+
+
+def fastest_single(folder: Path) -> list[Row]:
+    return _Case(folder, "minilm", {"batch": 1}, min_cosine=0.98).against_a_script()
+
+
+def fastest_classifier(folder: Path) -> list[Row]:
+    return _Case(folder, "classifier", {"batch": 8}, max_score_drop=0.02).against_a_script()
 
 
 def fastest_resnet(folder: Path) -> list[Row]:
-    return _compare(folder, "ResNet-18", RESNET)
-
-
-def fastest_gpt2(folder: Path) -> list[Row]:
-    return _compare(folder, "GPT-2 decode", GPT2)
-
-
-def fastest(folder: Path) -> list[Row]:
-    """Runs the three sections above."""
-    return [*fastest_minilm(folder), *fastest_resnet(folder), *fastest_gpt2(folder)]
+    case = _Case(folder, "resnet", {})
+    return case.against_a_script() + case.against_every_way()

@@ -48,29 +48,3 @@ def spin(seconds: float) -> tuple[Any, ...]:
 def nothing() -> tuple[Any, ...]:
     """Builds the cheapest call that Python can make, so that only the timing loop is measured."""
     return tuple, ()
-
-
-def resnet18(size):
-    """ResNet-18 with random weights, and one image."""
-
-    def convolution(channels, width, kernel, stride):
-        layer = torch.nn.Conv2d(channels, width, kernel, stride, kernel // 2, bias=False)
-        return [layer, torch.nn.BatchNorm2d(width)]
-
-    class Block(torch.nn.Module):
-        def __init__(self, channels, width):
-            super().__init__()
-            stride = width // channels
-            first, second = convolution(channels, width, 3, stride), convolution(width, width, 3, 1)
-            self.body = torch.nn.Sequential(*first, torch.nn.ReLU(), *second)
-            shortcut = convolution(channels, width, 1, stride) if stride > 1 else []
-            self.shortcut = torch.nn.Sequential(*shortcut)
-
-        def forward(self, x):
-            return (self.body(x) + self.shortcut(x)).relu()
-
-    widths = [64, 64, 64, 128, 128, 256, 256, 512, 512]
-    stem = [*convolution(3, 64, 7, 2), torch.nn.ReLU(), torch.nn.MaxPool2d(3, 2, 1)]
-    head = [torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten(), torch.nn.Linear(512, 1000)]
-    model = torch.nn.Sequential(*stem, *map(Block, widths, widths[1:]), *head)
-    return model, torch.randn(1, 3, size, size)

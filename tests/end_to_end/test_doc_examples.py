@@ -76,13 +76,19 @@ def test_the_tutorial_finds_its_slow_down(examples):
 
 def test_the_readmes_commands_run(examples):
     """Those that are also the tutorial's are run there. A tiny local model stands for the hub's."""
+    import transformers
+
     commands = [words for words in typed_commands(README) if words not in typed_commands(TUTORIAL)]
-    config = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
-    for folder in re.findall(r"\$ benchcell \w+ hf:(\S+)", README.read_text()):
-        examples.write(f"{folder}/config.json", {"model_type": "bert", **config})
+    small = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    vocabulary = examples.write("vocab.txt", "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\na\nb\n")
+    examples.write("sentences.txt", "a b\nb\n")
+    for name in re.findall(r"\$ benchcell \w+ hf:(\S+)", README.read_text()):
+        model = transformers.BertModel(transformers.BertConfig(**small))
+        for part in (model, transformers.BertTokenizer(str(vocabulary))):
+            part.save_pretrained(examples.path / name)
     results = follow(examples, commands)
     assert {command: result.code for command, result in results.items()} == {"fastest": 0}
-    assert "def optimize(" in (examples.path / "fast.py").read_text()
+    assert "def load(" in (examples.path / "winner/__init__.py").read_text()
 
 
 def test_every_factory_and_manifest_runs(examples):

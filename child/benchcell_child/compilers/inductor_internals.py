@@ -19,9 +19,10 @@ from ..versions import torch_is_at_least
 from . import dynamo_internals
 from .names import assign, import_available, lookup, lookup_if_imported
 
+COMPILER = "torch._inductor.compile_fx"
 # What inductor imports, slowly, when it compiles for the first time.
 _MODULES = (
-    "torch._inductor.compile_fx",
+    COMPILER,
     "torch._inductor.codegen.cpp",
     "torch._inductor.codegen.wrapper",
     "torch._inductor.scheduler",

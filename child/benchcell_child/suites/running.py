@@ -15,6 +15,7 @@ import pytest
 
 from ..cell.benchmarked import Benchmarked, require_same_machinery
 from ..cell.build import seed_everything
+from ..compilers import dynamo_internals, inductor_internals
 from ..contract.codec import Message
 from ..contract.messages import Assign, Failed, Prepare, SaveProfile
 from ..contract.outcomes import Phase, SkippedBy, Status
@@ -27,7 +28,7 @@ from .fixture import Benchmark
 
 # A test that imports one of these is started again, from a template in which the fuser's set-up
 # has been done. Otherwise each of its processes would spend seconds on that.
-_FUSER_OF_MODULE = {"torch._dynamo": "aot_eager", "torch._inductor.compile_fx": "inductor"}
+_FUSER_OF_MODULE = {dynamo_internals.PACKAGE: "aot_eager", inductor_internals.COMPILER: "inductor"}
 
 
 def run_test(

@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 Run = Callable[..., Any]  # takes a graph's arrays or tensors in order, and returns its outputs
 ONNX_FILE, OPENVINO_FILE, TORCH_FILE, AOTI_FILE = "model.onnx", "model.xml", "model.pt", "model.pt2"
@@ -89,7 +89,6 @@ def open_runtime(folder: Path, described: dict[str, Any], threads: int) -> Run:
         return openvino_run(openvino_model(folder / OPENVINO_FILE, threads))
     torch: Any = importlib.import_module("torch")
     torch.set_num_threads(threads)
-    model: Run
     if runtime == "aoti":
         inductor = importlib.import_module("torch._inductor")
         model = inductor.aoti_load_package(str(folder / AOTI_FILE))
@@ -98,4 +97,4 @@ def open_runtime(folder: Path, described: dict[str, Any], threads: int) -> Run:
         model = torch.jit.load(folder / TORCH_FILE)
     else:
         model = torch.load(folder / TORCH_FILE, weights_only=False)
-    return model
+    return cast(Run, model)

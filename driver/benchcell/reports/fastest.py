@@ -188,7 +188,7 @@ def sentences(answer: Fastest, records: Sequence[Record]) -> list[str]:
         lossless = ways[answer.lossless_fuser]
         speed = f": {_speed(lossless)}" if lossless.speedup else ""
         kind = _within_tolerance(lossless, answer) or "loses no precision"
-        lines.append(f"The fastest way that {kind} is {lossless.fuser}{speed}.")
+        lines.append(f"Of those tried, the fastest way that {kind} is {lossless.fuser}{speed}.")
     if not answer.admits_loss and answer.baseline_fuser:
         lines += _what_a_floor_would_gain(winner, ways, answer.baseline_fuser)
     return lines + random_weights

@@ -19,6 +19,7 @@ import benchcell_child
 from benchcell_child.compilers import (
     dynamo_frames,
     dynamo_internals,
+    export_internals,
     inductor_internals,
     torchscript_internals,
 )
@@ -87,7 +88,13 @@ def private_attributes_outside_compilers():
             continue
         for node in ast.walk(ast.parse(path.read_text())):
             is_private = isinstance(node, ast.Attribute) and re.match(r"_[a-zA-Z]", node.attr)
-            if is_private and ast.unparse(node.value) not in ("self", "cls", "os", "sys"):
+            if is_private and ast.unparse(node.value) not in (
+                "self",
+                "cls",
+                "super()",
+                "os",
+                "sys",
+            ):
                 names.add(node.attr)
     return names
 
@@ -197,8 +204,8 @@ def test_the_patch_of_dynamo_reports_the_dimensions_that_became_constants(fresh_
 
 def test_export_reports_the_dimensions_that_became_constants(fresh_dynamo):
     batch = torch.ones(3, 5)
-    program = dynamo_internals.export(torch.nn.Linear(5, 2), (batch,), [[0, 1]])
-    assert dynamo_internals.exported_constant_dims(program) == [{1}]
+    program = export_internals.export(torch.nn.Linear(5, 2), (batch,), [[0, 1]])
+    assert "s[0][1] == 5" in export_internals.shape_conditions(program, [[0, 1]])
 
 
 def test_the_patch_of_inductor_moves_and_times_its_header_builds(restore, monkeypatch, tmp_path):

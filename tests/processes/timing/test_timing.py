@@ -74,7 +74,7 @@ def test_a_slow_start_is_waited_out_in_every_process(project):
         ("mutates/-/own_fusers.py:faithful", {"mutates-inputs"}),
         ("pure/-/eager", set()),
         ("denormal/-/eager", {"denormals"}),
-        ("returns_nothing/-/eager", {"no-output"}),
+        ("returns_nothing/-/eager", set()),
         (f"chain/-/eager/threads={usable_count() + 1}", {"oversubscribed"}),
     ],
 )

@@ -9,7 +9,8 @@ from benchcell.requests.commands import SAVED_KINDS, from_data, to_data
 from benchcell.requests.options import Form
 from benchcell.results.run_info import read_info
 
-VALUES = {"jobs": "3", "shard": "1/2", "build_timeout": "5m"}
+VALUES = {"jobs": "3", "shard": "1/2", "build_timeout": "5m", "time_limit": "5m", "max_p99": "5ms"}
+VALUES |= {"min_cosine": "0.9", "max_score_drop": "0.1"}
 
 
 def read(words):

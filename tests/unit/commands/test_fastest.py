@@ -38,7 +38,7 @@ def test_the_fastest_right_way_wins_and_only_the_leaders_are_measured_again(fast
     assert (result.code, answer["fuser"], answer["ties"]) == (0, "onednn", [])
     assert answer["speedup_interval"] == pytest.approx([5, 5])
     processes = [len(result[f"a/-/{name}"]["processes"]) for name in ("jit", "onednn", "frozen")]
-    assert processes == [1, 5, 5]
+    assert processes == [1, 3, 3]
     assert "onednn is fastest: 5.00x over eager" in result.stdout.splitlines()[1]
 
 
@@ -178,3 +178,27 @@ def test_the_file_says_what_is_left_to_its_caller(scripted):
     text = " ".join((scripted.path / "fast.py").read_text().split())
     assert "inputs to bfloat16 first" in text
     assert "torch.set_num_threads(1)" in text
+
+
+def by_size(milliseconds, tail_ms=0.0):
+    """Takes 1 ms more for each row of the batch. Every 50th call takes `tail_ms` longer."""
+    return lambda member: Script(
+        call_s=(milliseconds + member.cell.workload.shape["batch"]) / 1000,
+        extra_s=lambda call: (call % 50 == 49) * tail_ms / 1000,
+    )
+
+
+@pytest.mark.parametrize(
+    ("limit", "tail_ms", "best"),
+    [("1s", 0, (64, "jit")), ("20ms", 0, (8, "jit")), ("20ms", 30, (8, "eager")), ("1ms", 0, None)],
+)
+def test_max_p99_names_the_most_throughput_within_it(scripted, limit, tail_ms, best):
+    scripted.write("nets.py", "def a(batch): ...\n")
+    for batch in (1, 8, 64):
+        scripted.behaviour[f"a/batch={batch}/eager"] = by_size(8)
+        scripted.behaviour[f"a/batch={batch}/jit"] = by_size(4, tail_ms)
+    words = ["--fusers", "eager,jit", "--shape", "batch=1,8,64", "--max-p99", limit]
+    result = scripted.call("fastest", "nets.py:a", *words)
+    answers = json.loads((result.out / "fastest.json").read_text())
+    named = [(one["shape"]["batch"], one["fuser"]) for one in answers if one["is_best_setting"]]
+    assert (result.code, named) == ((0, [best]) if best else (3, []))

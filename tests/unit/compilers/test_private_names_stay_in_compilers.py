@@ -20,6 +20,7 @@ ALSO_ALLOWED = {
     "_C": {"compilers/cuda_internals.py", "compilers/dynamo_frames.py", "compilers/determinism.py"},
     "_dynamo": {"compilers/dynamo_frames.py"},
     "_functorch": {"compilers/dynamo_frames.py"},
+    "_inductor": {"winner/runtimes.py"},  # a saved package imports nothing of benchcell's
 }
 
 

@@ -170,7 +170,6 @@ def test_a_clock_that_reads_zero_is_an_error(measure):
     [
         (Script(report=Finished(mutated_inputs=("input[0]",))), "mutates-inputs"),
         (Script(facts=ModelFacts(has_denormals=True)), "denormals"),
-        (Script(facts=ModelFacts(has_output=False)), "no-output"),
         (Script(report=Finished(not_eager="it compiles itself")), "not-eager"),
         (Script(report=Finished(threads=2)), "oversubscribed"),
         (Script(lambda child, turn: 0.001 * 1.05**turn), "unstable"),
@@ -180,6 +179,11 @@ def test_a_clock_that_reads_zero_is_an_error(measure):
 def test_a_number_that_needs_care_comes_with_its_warning(measure, script, code):
     record = measure({"eager": script})["eager"]
     assert (record.status, codes(record)) == ("ok", {code})
+
+
+def test_only_a_compiler_can_remove_the_work_of_a_call_without_output(measure):
+    records = measure(dict.fromkeys(["eager", "jit"], Script(facts=ModelFacts(has_output=False))))
+    assert (codes(records["eager"]), codes(records["jit"])) == (set(), {"no-output"})
 
 
 def test_cpus_that_another_run_holds_are_a_warning(measure, host):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from benchcell_child.contract.checks import CheckMethod
@@ -9,7 +10,7 @@ from benchcell_child.contract.workload import Workload
 
 from ... import units
 from ...results.records import Record, Status, is_fragile
-from .table import Way
+from .table import WAY_BY_NAME, Way
 
 # About what a call of a compiled model spends outside its kernels. Any way may save that much,
 # and on an accelerator, where launching kernels may be most of the time, half of a call.
@@ -89,9 +90,10 @@ def why_not_try(
             return f"it builds on {name}, which was not tried"
         if name in tried and tried[name].status is not Status.OK:
             return f"it builds on {name}, which is {_outcome(tried[name])}"
-    # A way that keeps the precision only has to beat the others that do.
-    if not (leaders := ranked(tried.values(), baseline, floor and way.reduces_precision)):
+    if not (leaders := ranked(tried.values(), baseline, floor)):
         return None
+    if not way.reduces_precision and _is_decided_by_int8(leaders[0], tried, baseline):
+        return f"it keeps the precision, and int8 alone makes {leaders[0].fuser} twice as fast"
     call_s = tried[baseline].time_s or 0.0
     leader_s = call_s / (speedup_of(leaders[0], baseline) or 1.0)
     for name, gain in way.at_most.items():
@@ -107,6 +109,18 @@ def why_not_try(
     return None
 
 
+def _is_decided_by_int8(leader: Record, tried: Mapping[str, Record], baseline: str) -> bool:
+    """Whether the float matrix products alone take longer than the leader's whole call.
+
+    That is so if quantising them has halved the time, and no compiler makes them much faster.
+    """
+    way = WAY_BY_NAME.get(leader.fuser)
+    if not (way and "quantize" in way.variant and (plain := tried.get(way.variant["use"]))):
+        return False
+    before = max(speedup_of(plain, baseline) or math.inf, 1.0)
+    return (speedup_of(leader, baseline) or 0) >= 2 * before
+
+
 def _outcome(record: Record) -> str:
     return {Status.ERROR: "an error", Status.FALLBACK: "a fallback"}.get(
         record.status, str(record.status)
@@ -114,14 +128,11 @@ def _outcome(record: Record) -> str:
 
 
 def finalists(records: Sequence[Record], baseline: str, admit_loss: bool) -> list[Record]:
-    """Returns the ways besides the baseline that may be the fastest, and the best lossless one."""
-    ranking, chosen = ranked(records, baseline, admit_loss), {}
-    for record in ranking[:_MOST_FINALISTS]:
-        lead = (speedup_of(ranking[0], baseline) or 0) / (speedup_of(record, baseline) or 1)
-        if lead <= _FINAL_MARGIN:
-            chosen[record.fuser] = record
-    chosen |= {record.fuser: record for record in ranked(records, baseline, False)[:1]}
-    return [record for name, record in chosen.items() if name != baseline]
+    """Returns the ways besides the baseline that may be the fastest."""
+    ranking = ranked(records, baseline, admit_loss)[:_MOST_FINALISTS]
+    speedups = [speedup_of(record, baseline) or 0 for record in ranking]
+    close = (x for x, own in zip(ranking, speedups) if own * _FINAL_MARGIN >= speedups[0])
+    return [record for record in close if record.fuser != baseline]
 
 
 def winner_and_ties(

@@ -7,7 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from benchcell_child.contract.catalogue import USER_FUSER, fuser_entry, split_file_reference
+from benchcell_child.contract.catalogue import (
+    CALIBRATED,
+    USER_FUSER,
+    fuser_entry,
+    split_file_reference,
+)
 from benchcell_child.contract.recipe_options import Options, options_of
 from benchcell_child.contract.workload import Fuser
 
@@ -17,12 +22,12 @@ from .bundle import bundle
 _OPTIMIZE = '''OPTIONS = {options}
 
 
-def optimize(model, inputs):
+def optimize(model, inputs, samples=None):
     """Returns a callable to use in place of the model, given example inputs.
 
 {advice}
     """
-    return serve({model}, [inputs], Options(**OPTIONS), [{recipes}])
+    return serve({model}, list(samples or [inputs]), Options(**OPTIONS), [{recipes}])
 
 
 # The rest is what `optimize` needs.
@@ -69,6 +74,8 @@ def _advice(cell: Cell, options: Options) -> Iterator[str]:
         yield f"Move the model and inputs to {workload.device} first."
     if not options.threads:
         yield f"To run as measured, first call `torch.set_num_threads({workload.threads})`."
+    if options.quantize == CALIBRATED:
+        yield "Also give it the factory's `samples`, or it calibrates on the example alone."
     if options.quantize or options.cast or options.autocast:
         yield "The model may be changed in place, and its outputs may be narrower."
 

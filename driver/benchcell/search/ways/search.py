@@ -309,9 +309,7 @@ class _WaySearch:
             return answer
         lossless: Record | None = winner
         if choices.loses_precision(winner):
-            lossless = self._winner(admit_loss=False)[0]
-            if lossless and self._left_s() <= 0:  # the leader may have had no final
-                lossless = choices.ranked(contenders, baseline, admit_loss=False)[0]
+            lossless = next(iter(choices.ranked(contenders, baseline, admit_loss=False)), None)
         return replace(
             answer,
             fuser=winner.fuser,
