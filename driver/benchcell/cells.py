@@ -22,6 +22,15 @@ EAGER = Fuser("eager", "eager")
 
 
 @dataclass(frozen=True)
+class Lock:
+    """What a side's lock file says, besides the pins that are among its requirements."""
+
+    others: tuple[str, ...] = ()  # pins to use only if a requirement needs that package
+    absent: tuple[str, ...] = ()  # packages that the side must not be able to import
+    sources: tuple[str, ...] = ()  # the installer's options for its indexes
+
+
+@dataclass(frozen=True)
 class Side:
     """Where a cell runs: an interpreter, its environment and, in a comparison, a source tree."""
 
@@ -34,9 +43,14 @@ class Side:
     tree_holds_torch: bool = False
     libraries: tuple[str, ...] = ()  # needed by built-in models; preloaded if they are installed
     requirements: tuple[str, ...] = ()  # pip's, to be laid over the interpreter
+    lock: Lock | None = None
     packages: tuple[str, ...] = ()  # those that the requirements of any side of its group name
     overlay: Overlay | None = None  # the installed requirements; a planned side has none yet
     suite: Suite | None = None  # what pytest collects, if the cell is a test
+
+    @property
+    def needs_overlay(self) -> bool:
+        return bool(self.requirements or self.lock)
 
     @property
     def template(self) -> Side:

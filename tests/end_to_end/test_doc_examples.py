@@ -118,7 +118,7 @@ def test_the_python_examples_run(slowed, monkeypatch):
 def expected_exit_code(line):
     if "compare" in line and "--base v1" in line:
         return 1  # the head is slower
-    if re.search("--pythons|--package", line):
+    if re.search("--pythons|--package|--good-lock", line):
         return 3  # no interpreter or release differs from another
     return 0
 
@@ -129,6 +129,8 @@ def test_the_shell_examples_run(slowed, tmp_path):
     wheels = Wheels(tmp_path)
     for version in ("4.36.2", "4.37.2", "4.38.1", "4.38.2"):
         wheels.add("transformers", version)
+    slowed.write("old.txt", "transformers==4.36.2")
+    slowed.write("new.txt", "transformers==4.38.2")
     for name in ("torch-2.12", "torch-2.13"):
         slowed.write_interpreter(f"{name}/bin/python")
     manifest = slowed.path / "bench.yaml"

@@ -111,6 +111,7 @@ class Overlay:
 
     folder: str
     named: tuple[str, ...]  # the packages that were asked for; the others are their dependencies
+    absent: tuple[str, ...] = ()  # the interpreter's packages that must not be imported
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,8 @@ def enter(overlay: Overlay | None) -> dict[str, str]:
     named = [name for name in overlay.named if name in installed]
     modules = {module for name in named for module in _modules_of(name, installed[name])}
     sys.meta_path.insert(0, _OverlayFirst(overlay.folder, modules))
+    for name in overlay.absent:  # Python then refuses to import its modules
+        sys.modules.update(dict.fromkeys(_modules_of(name, _find(name))))  # type: ignore[arg-type]
     site.addsitedir(overlay.folder)  # PYTHONPATH has it already, but that ignores .pth files
     return {name: installed[name].version for name in sorted(installed)}
 

@@ -9,10 +9,13 @@ from ..requests.commands import BisectRequest
 from . import hints
 
 REQUEST = BisectRequest
-USAGE = "[TARGET...] ([--package NAME] --good REV --bad REV | --pythons EXE...) [options]"
+USAGE = """\
+[TARGET...] ([--package NAME] --good REV --bad REV
+       | --good-lock FILE --bad-lock FILE | --pythons EXE...) [options]"""
 EXAMPLES = """\
 benchcell bisect bench.yaml --good v1.2 --bad main
 benchcell bisect bench.yaml --good v1.2 --bad main --for memory
+benchcell bisect bench.yaml --good-lock old/uv.lock --bad-lock uv.lock
 benchcell bisect bench.yaml --package transformers --good 4.36.2 --bad 4.38.2
 benchcell bisect bench.yaml --for broken --pythons torch-2.11/bin/python torch-2.12/bin/python"""
 

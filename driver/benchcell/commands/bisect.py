@@ -24,16 +24,18 @@ from ..requests.commands import BisectRequest
 from ..results.bisects import Bisect, Step
 from ..results.folder import BISECT, Folder
 from ..search.bisecting.causes import add_causes
-from ..search.bisecting.history import Commits, History, Interpreters, Releases
+from ..search.bisecting.history import Commits, History, Interpreters, Mixes, Releases
 from ..search.bisecting.journal import Journal, Task
 from ..search.bisecting.measurer import Measurer
 from ..search.bisecting.outcomes import goal_of
-from ..search.bisecting.search import Search
+from ..search.bisecting.searches import Searches
 from ..sides.releases.installer import read_version, releases_between
 from ..sides.revisions.git import Repository
+from ..sides.revisions.paths import SideSpec
 from .planning import (
     find_interpreter,
     find_repository,
+    lock_pair,
     read_working_tree_benchmarks,
     require_repository,
     side_interpreter,
@@ -57,32 +59,42 @@ def bisect(
     on_interrupt: Callable[[Path], None] = lambda folder: None,
 ) -> Bisect:
     """Searches the range. If it is interrupted, `on_interrupt` gets the folder to resume from."""
-    searched = _find_range(request) if request.package is None else _find_releases(request, session)
+    if locks := lock_pair(request, good_lock=request.good_lock, bad_lock=request.bad_lock):
+        searched = _find_locks(request, *map(str, locks))
+    else:
+        searched = _find_releases(request, session) if request.package else _find_range(request)
+    mixes = Mixes(searched.history.in_order(searched.good, searched.bad), searched.history)
     task = _describe_task(request, searched, session.listener)
     fault, metric = goal_of(request.regression)
 
     def show(step: Step, was_saved: bool) -> None:
-        for line in progress_lines(step, searched.history.title(step.head), fault, was_saved):
+        for line in progress_lines(step, mixes.title(step.head), fault, was_saved):
             session.listener.line(line)
 
     with Folder(request.out, BISECT if request.resume else None) as folder:
-        journal = Journal(folder, task, searched.history, session.listener.notice)
+        journal = Journal(folder, task, mixes, session.listener.notice)
         folder.write_info(describe_start(request))
         try:
             save = functools.partial(save_files, folder)
             with open_two_sides(request, session, searched.repository, save) as sides:
-                measurer = Measurer(searched.history, sides, journal, fault, show)
-                measurer.require_same_torch()
-                search = Search(
-                    searched.history, measurer.ask, fault, metric, session.listener.expect_later
-                )
-                journal.finish(search.run(searched.good, searched.bad))
+                searches = Searches(mixes, Measurer(mixes, sides, journal, fault, show), metric)
+                if locks:
+                    side = SideSpec(None, find_interpreter(request.python))
+                    journal.finish(searches.of_lock_files(side, locks))
+                else:
+                    journal.finish(searches.of_history(searched.history))
                 if request.profile:
-                    add_causes(journal, searched.history, sides)
+                    add_causes(journal, mixes, sides)
         except Interrupted:
             on_interrupt(folder.path)
             raise
         return journal.record
+
+
+def _find_locks(request: BisectRequest, good: str, bad: str) -> _Range:
+    if request.good or request.bad or request.package or request.pythons or good == bad:
+        raise InputError("--good-lock and --bad-lock need two files, and no other range")
+    return _Range(find_repository(request), Mixes([good, bad]), good, bad)
 
 
 def _find_range(request: BisectRequest) -> _Range:
@@ -93,7 +105,10 @@ def _find_range(request: BisectRequest) -> _Range:
         history = Interpreters(pythons)
         return _Range(find_repository(request), history, pythons[0], pythons[-1])
     if request.pythons or not request.good or not request.bad:
-        raise InputError("name either --good REV and --bad REV, or only --pythons EXE EXE...")
+        raise InputError(
+            "name either --good REV and --bad REV, --good-lock FILE and --bad-lock FILE, or only "
+            "--pythons EXE EXE..."
+        )
     repository = require_repository(request)
     good, bad = repository.commit(request.good, "--good"), repository.commit(request.bad, "--bad")
     repository.require_history(good, bad)
@@ -144,5 +159,7 @@ def _describe_task(request: BisectRequest, searched: _Range, listener: Listener)
             "python": request.python,
             "pythons": request.pythons or None,
             "package": request.package,
+            "good_lock": request.good_lock and str(request.good_lock),
+            "same_packages": request.same_packages,
         },
     )

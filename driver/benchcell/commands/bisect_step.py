@@ -83,7 +83,7 @@ def bisect_step(request: BisectStepRequest, session: Session) -> BisectStepResul
         saved = SavedComparison(path, RunInfo(header=header, in_turns=True), ())
         sides.planner.require_testable(base)
         try:
-            pairs = sides.planner.pairs(base, head)
+            pairs = sides.planner.pairs(*sides.pinning.sides(base, head))
         except Untestable as error:
             return BisectStepResult(saved, request.regression, why_untestable=str(error))
         comparisons, outcomes = _measure(sides, pairs, request.regression)

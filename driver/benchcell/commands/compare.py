@@ -30,6 +30,7 @@ from ..sides.versions import SideVersions, uncommitted_sources
 from ..units import count_text, time_text
 from .planning import (
     find_repository,
+    lock_pair,
     read_working_tree_benchmarks,
     require_repository,
     side_interpreter,
@@ -55,6 +56,7 @@ def compare(
         repository = find_repository(request)
     base, base_title = _find_side("base", request.base, request.base_python, request, repository)
     head, head_title = _find_side("head", request.head, request.head_python, request, repository)
+    locks = lock_pair(request, base_lock=request.base_lock, head_lock=request.head_lock)
     _require_two_sides_or_self(request, base, head)
     read_working_tree_benchmarks(request, session.listener)
 
@@ -68,6 +70,13 @@ def compare(
         ):
             if request.time_limit:
                 sweep.limit = TimeLimit(request.limit_s, session.now)
+            if locks:
+                pins = sides.pinning.of_files(base, head, locks)
+            else:
+                pins = sides.pinning.of_trees(base, head)
+            base, head = pins.sides(base, head)
+            if described := pins.describe():
+                sweep.header += (f"pins: {described}",)
             pairs = sides.planner.pairs(base, head)
             selected = {pair.id for pair in pairs}
             # Saved cells that only a filter leaves out still decide the result, and still share the
@@ -97,7 +106,7 @@ class _CompareSweep(Sweep[Comparison]):
         self, request: CompareRequest, session: Session, folder: Folder, header: tuple[str, ...]
     ) -> None:
         super().__init__(request, session, folder)
-        self._request, self._header = request, header
+        self._request, self.header = request, header
         self._all_pairs: Sequence[Pair] = ()  # of every shard
         self._pairs: dict[str, Pair] = {}  # by id, in the plan's order
         self._shard: shards.Shard | None = None
@@ -108,7 +117,7 @@ class _CompareSweep(Sweep[Comparison]):
         of_other_shards = (pair for pair in self._all_pairs if pair.id not in self._pairs)
         can_answer = any([m.skip for m in pair.members] == [None, None] for pair in of_other_shards)
         request, planned = to_data(self._request), tuple(self._pairs)
-        info = RunInfo(request=request, header=self._header, in_turns=True, planned=planned)
+        info = RunInfo(request=request, header=self.header, in_turns=True, planned=planned)
         lines = [self.lines[cell_id] for cell_id in planned if cell_id in self.lines]
         return ComparisonResult(SavedComparison(self.folder.path, info, lines), can_answer)
 
@@ -125,7 +134,7 @@ class _CompareSweep(Sweep[Comparison]):
         self._all_pairs = pairs
         if self._request.shard:
             self._shard, pairs = versions.take_shard(pairs, *shards.parse(self._request.shard))
-            self._header += (self._shard.header_line,)
+            self.header += (self._shard.header_line,)
         self._pairs = {pair.id: pair for pair in pairs}
         groups = [pair.group(self._request.profile) for pair in pairs]
         with self.session.executor(self._request, groups) as executor:
@@ -177,7 +186,7 @@ class _CompareSweep(Sweep[Comparison]):
                 kept.append(line)
         if outdated:
             verdicts = count_text(outdated, "verdict")
-            self._header += (f"out of date: {verdicts} outside the filter; resume without it",)
+            self.header += (f"out of date: {verdicts} outside the filter; resume without it",)
         return Resumption(kept, to_run, reasons)
 
     def _reason_to_compare(
@@ -207,7 +216,7 @@ class _CompareSweep(Sweep[Comparison]):
         base, head = self._versions.saved_sides
         return replace(
             describe_start(self._request),
-            header=self._header,
+            header=self.header,
             in_turns=True,
             base=base,
             head=head,
@@ -229,12 +238,18 @@ class _CompareSweep(Sweep[Comparison]):
 
 
 def _require_two_sides_or_self(request: CompareRequest, base: SideSpec, head: SideSpec) -> None:
-    if not request.against_itself and base == head:
+    if not (request.against_itself or request.base_lock) and base == head:
         raise InputError(
-            "the two sides are the same; name --base REV, --base-python EXE or --base-with "
-            "REQUIREMENT, or pass --self"
+            "the two sides are the same; name --base REV, --base-python EXE, --base-with "
+            "REQUIREMENT or --base-lock FILE, or pass --self"
         )
-    named = (request.base, request.head, request.base_python, request.head_python)
+    named = (
+        request.base,
+        request.head,
+        request.base_python,
+        request.head_python,
+        request.base_lock,
+    )
     if request.against_itself and (any(named) or request.base_with or request.head_with):
         raise InputError(
             "--self times the working tree against itself; leave out the options that name a side"
@@ -262,4 +277,6 @@ def _find_side(
     additions = requirements if python == sys.executable else (python, *requirements)
     if additions:
         title += f", with {' and '.join(additions)}"
+    if lock := request.base_lock if name == "base" else request.head_lock:
+        title += f", with {lock}"
     return SideSpec(commit, python, requirements), title

@@ -112,3 +112,14 @@ def read_working_tree_benchmarks(request: TwoSidedRequest, listener: Listener) -
         elif request.build and not isinstance(entry, InterpreterNeedsTree):
             listener.notice(f"before the build: {entry}")
     return readable
+
+
+def lock_pair(request: TwoSidedRequest, **paths: Path | None) -> list[Path]:
+    """Returns the two lock files that these options name, or none."""
+    flags = " and ".join(f"--{name.replace('_', '-')}" for name in paths)
+    given = [path for path in paths.values() if path]
+    if len(given) == 1:
+        raise InputError(f"give both {flags}")
+    if given and (request.same_packages or "{tree}" in (request.python or "")):
+        raise InputError(f"{flags} cannot be used with --same-packages, or {{tree}} in --python")
+    return given

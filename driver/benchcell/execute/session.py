@@ -90,14 +90,14 @@ class Session:
 
     def installed(self, group: Group) -> Group:
         """Returns a group as it can run on this machine, after installing what it requires."""
-        is_needed = any(member.side.requirements for member in group.members)
+        is_needed = any(member.side.needs_overlay for member in group.members)
         return group.with_each(self.overlays.for_member) if is_needed else group
 
     def collect(self, side: Side, timeout_s: float, name: str = "") -> Sequence[Test]:
         """Returns the tests of a side's suite. `name` says which side that is, if there are two."""
         from ..sides.collecting import collect
 
-        if side.requirements:
+        if side.needs_overlay:
             side = self.overlays.for_side(side)
         self.progress(f"pytest's collection{name and ' on '}{name}", Phase.START)
         return collect(self.host, side, timeout_s, name)

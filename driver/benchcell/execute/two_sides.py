@@ -15,6 +15,7 @@ from ..sides.judging import judge
 from ..sides.pairs import Pair, PairPlanner
 from ..sides.revisions.checkouts import BuildCommand, Checkouts
 from ..sides.revisions.git import Repository
+from .pinning import Pinning
 from .session import Session
 
 # Saves a result's log and profile under a name, and returns its record, which points at the log.
@@ -29,6 +30,7 @@ class TwoSides:
     session: Session
     checkouts: Checkouts
     planner: PairPlanner
+    pinning: Pinning
     save_files: SaveFiles
 
     def measure(
@@ -51,6 +53,7 @@ class TwoSides:
         assert side.tree is not None
         # Both sides have the same cell id, so the files' name also says which side this is.
         suffix = "".join(f" {text}" for text in side.requirements) + suffix
+        suffix += "".join(f" without {name}" for name in side.lock.absent) if side.lock else ""
         name = f"{result.record.id} {Path(side.tree.root).name[:10]} {side.python}{suffix}"
         return replace(result, record=self.save_files(name, result))
 
@@ -77,4 +80,5 @@ def open_two_sides(
         if manifest_commit:
             manifest_roots.insert(0, checkouts.sources(manifest_commit))
         planner = PairPlanner(request, checkouts, manifest_roots, notice, session.collect)
-        yield TwoSides(request, session, checkouts, planner, save_files)
+        pinning = Pinning(request, session, checkouts, planner)
+        yield TwoSides(request, session, checkouts, planner, pinning, save_files)

@@ -41,6 +41,7 @@ def measure_group(group: Group, host: Host, progress: Progress = lambda *_: None
     # A job or a cluster's worker has read no manifest, and has an environment of its own.
     for member in group.members:
         masking.note_command(member.side.requirements)
+        masking.note_command(member.side.lock.sources if member.side.lock else ())
         masking.note_variables(member.side.env)
         masking.note_name(member.cell.full_id)
     starts_left = _STARTS_FOR_EACH * len(group.members)

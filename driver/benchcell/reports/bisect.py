@@ -54,10 +54,17 @@ def _headline(record: Bisect) -> str:
         return f"not finished, after {units.count_text(len(record.steps), 'step')}"
     if not record.culprits:
         return "no culprit"
-    first, *others = record.culprits
-    text = f"{len(record.culprits)} culprits" if others else f"culprit: {record.title(first)}"
+    found = [finding for finding in record.findings if not finding.doubt]
+    first, *others = dict.fromkeys(_name(record, x) for x in found if not x.within)
+    text = f"{1 + len(others)} culprits" if others else f"culprit: {first}"
+    if not others and (within := [_name(record, x) for x in found if x.within]):
+        text += f", through {' and '.join(within)}"
     has_doubt = any(finding.doubt for finding in record.findings)
     return f"{text}, and a change that is not explained" if has_doubt else text
+
+
+def _name(record: Bisect, finding: Finding) -> str:
+    return " together with ".join(map(record.title, finding.culprits))
 
 
 def _gaps(record: Bisect) -> Iterator[str]:
@@ -104,20 +111,21 @@ def _finding(record: Bisect, finding: Finding) -> Section:
         titles = [*map(record.title, listed), *[f"and {more:,} more, in {BISECT}"] * bool(more)]
         doubt = Paragraph(f"{finding.doubt}. The suspects:")
         return Section("No culprit", [doubt, Notes(list(map(Note, titles)))])
-    culprit, notes = finding.suspects[0], []
-    name, profile = record.title(culprit), record.causes.get(culprit)
+    culprit, notes = finding.culprits[0], []
+    name, profile = _name(record, finding), record.causes.get(culprit)
     for effect in finding.effects:
         own = [cause for cause in profile or () if cause.cell == effect.cell]
         why = [Notes([causes.note("why", own)])] * (profile is not None)
-        figure, share = reading_text(effect.reading), _share(record, effect)
+        figure, share = reading_text(effect.reading), _share(record, effect, finding.within)
         notes.append(Note("", name=effect.cell, figure=figure, remarks=share, blocks=why))
     is_hash = record.noun == "commit" and not name.startswith(culprit)
     blocks: list[Block] = [Paragraph(name)] if is_hash else []
     blocks += [Paragraph(f"against {record.title(finding.against or record.good)}:"), Notes(notes)]
-    return Section(f"Culprit: {culprit if is_hash else name}", blocks)
+    kind = f"In {short_name(record, finding.within)}" if finding.within else "Culprit"
+    return Section(f"{kind}: {culprit if is_hash else name}", blocks)
 
 
-def _share(record: Bisect, effect: Effect) -> list[str]:
+def _share(record: Bisect, effect: Effect, within: str | None) -> list[str]:
     """Says which part of a cell's whole change an effect is.
 
     The parts and the whole are measured apart, so parts that exceed it are scaled to add up to it.
@@ -127,6 +135,7 @@ def _share(record: Bisect, effect: Effect) -> list[str]:
     total = sum(
         other.share or 0
         for finding in record.findings
+        if finding.within == within
         for other in finding.effects
         if (other.cell, other.reading.metric) == (effect.cell, effect.reading.metric)
     )
@@ -177,7 +186,8 @@ def _chart(record: Bisect, cell: str, metric: str, base: str) -> Section:
 
     in_range = units.count_text(max(record.place(record.bad), 0), record.noun)
     caption = f"Against {short_name(record, base)}."
-    if all(record.place(version) >= 0 for version in versions):
+    numbered = [one for one in versions if 0 <= record.place(one) <= record.place(record.bad)]
+    if numbered == versions:
         caption += f" Oldest first; # is the place among the {in_range} after the good end."
     levels: list[tuple[float, Tone]] = [(1, "")] if is_ratio else []
     if is_ratio and (threshold := next((s.threshold for _, s, _ in measured if s.threshold), 0)):
@@ -190,9 +200,7 @@ def _chart(record: Bisect, cell: str, metric: str, base: str) -> Section:
         if any((e.cell, e.reading.metric) == (cell, metric) for e in finding.effects)
         and finding.suspects[0] in latest
     ]
-    labels = [
-        short_name(record, v) + f"\n#{record.place(v)}" * (record.place(v) >= 0) for v in versions
-    ]
+    labels = [short_name(record, v) + f"\n#{record.place(v)}" * (v in numbered) for v in versions]
     plot = Plot(
         "",
         Axis(ticks=list(enumerate(labels))),

@@ -80,7 +80,7 @@ def change_text(step: Step, reading: Reading | None) -> str:
 
 def short_name(record: Bisect, version: str) -> str:
     """Returns a commit's short hash, a release's number, or what tells the interpreters apart."""
-    if record.noun == "release":
+    if record.noun in ("release", "pin") or (record.noun == "commit" and not version.isalnum()):
         return version
     if record.noun == "commit":
         return record.title(version).partition(" ")[0]

@@ -31,6 +31,7 @@ _FILTER: dict[str, Any] = {
 }
 _REVISION = "a revision (default: the working tree)"
 _OWN_PYTHON = "this side's interpreter; {tree} in it stands for the side's folder"
+_OWN_LOCK = "this side's lock file or requirements file"
 _OWN_PACKAGE = "install this for this side only, as in numpy==2.1.0; it can be repeated"
 
 
@@ -180,6 +181,8 @@ class TwoSidedRequest(MeasureRequest):
         read=partial(_duration, "--build-timeout"),
     )
 
+    same_packages: bool = switch("ignore the sides' lock files, and use what is installed")
+
     @property
     def build_limit_s(self) -> float:
         return _seconds("--build-timeout", self.build_timeout)
@@ -269,9 +272,11 @@ class CompareRequest(Limited, TwoSidedRequest, LongRequest, Sharded):
     base: str | None = option("REV", _REVISION)
     base_python: str | None = option("EXE", _OWN_PYTHON)
     base_with: tuple[str, ...] = option("REQUIREMENT", _OWN_PACKAGE, Form.REPEATED)
+    base_lock: Path | None = option("FILE", _OWN_LOCK, read=Path)
     head: str | None = option("REV", _REVISION)
     head_python: str | None = option("EXE", _OWN_PYTHON)
     head_with: tuple[str, ...] = option("REQUIREMENT", _OWN_PACKAGE, Form.REPEATED)
+    head_lock: Path | None = option("FILE", _OWN_LOCK, read=Path)
     against_itself: bool = switch(
         "time the working tree against itself, to show the smallest usable threshold", flag="--self"
     )
@@ -285,12 +290,14 @@ class BisectRequest(SeeksRegression, LongRequest):
     package: str | None = option("NAME", "search this package's releases")
     good: str | None = option("REV", "a commit or release without the change")
     bad: str | None = option("REV", "a later one that has the change")
+    good_lock: Path | None = option("FILE", "a lock file without the change", read=Path)
+    bad_lock: Path | None = option("FILE", "one that has the change", read=Path)
     pythons: tuple[str, ...] = option("EXE", "interpreters, oldest first", Form.SEVERAL)
     profile: bool = switch("find the lines behind each culprit")
 
     @property
     def names_its_work(self) -> bool:
-        return bool(self.good or self.bad or self.pythons)
+        return bool(self.good or self.bad or self.pythons or self.good_lock or self.bad_lock)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -73,6 +73,13 @@ class Finding:
     effects: tuple[Effect, ...] = ()
     against: str | None = None  # the version that the culprit was confirmed against
     doubt: str | None = None  # why no culprit is named
+    # If the culprit is a mix of pins: those to blame, which have this effect only together.
+    packages: tuple[str, ...] = ()
+    within: str | None = None  # the culprit commit whose pins were searched
+
+    @property
+    def culprits(self) -> tuple[str, ...]:
+        return () if self.doubt else self.packages or self.suspects[:1]
 
     def __post_init__(self) -> None:
         if not self.suspects and not self.doubt:
@@ -107,7 +114,9 @@ class Bisect:
 
     @property
     def noun(self) -> str:
-        """What this bisect's versions are: each a commit, a release or an interpreter."""
+        """What this bisect's versions are: each a commit, a release, a pin or an interpreter."""
+        if self.options.get("good_lock"):
+            return "pin"
         if self.options.get("package"):
             return "release"
         return "interpreter" if self.options.get("pythons") else "commit"
@@ -116,7 +125,7 @@ class Bisect:
         """Returns a commit's short hash and subject, a package and its version, or a path."""
         if version in self.versions:
             return self.versions[version].title
-        return version[:10] if self.noun == "commit" else version
+        return version[:10] if self.noun == "commit" and version.isalnum() else version
 
     def place(self, version: str) -> int:
         """Returns a version's position in the range, or -1 if it has none."""

@@ -161,6 +161,7 @@ class PairPlanner:
                 tree=tree,
                 tree_holds_torch=holds_torch,
                 requirements=combined(side.requirements, spec.requirements),
+                lock=spec.lock,
                 packages=tuple(sorted({*side.packages, *packages})),
             )
 

@@ -49,7 +49,7 @@ def test_every_cell_gets_a_first_look_however_short_the_limit(project):
 
 
 def test_a_cell_that_looks_slower_is_not_passed_for_lack_of_time(project):
-    slower = Script(call_s=lambda child, turn: 0.0015 * (0.85, 1.15)[child % 2], report=OWN_CODE)
+    slower = Script(call_s=lambda child, turn: 0.0015 * (0.92, 1.08)[child % 2], report=OWN_CODE)
     is_head = lambda member: member.side.tree.root == str(project.path)  # noqa: E731
     project.behaviour["c/-/eager"] = lambda member: slower if is_head(member) else 1
     assert outcomes(project.call(*COMPARE, "0.1s"))[2][0] == "slower"

@@ -23,7 +23,7 @@ def add_causes(journal: Journal, history: History, sides: TwoSides) -> None:
     for culprit in record.culprits:
         if culprit in record.causes:
             continue
-        findings = [f for f in record.findings if f.suspects[0] == culprit and not f.doubt]
+        findings = [f for f in record.findings if f.culprits[:1] == (culprit,)]
         causes, is_profiled = list[Cause](), False
         for finding in findings:
             for effect in finding.effects:
@@ -44,7 +44,7 @@ def _causes_of(
     is_faster = journal.record.for_ == Verdict.FASTER
     base, head = map(history.side, reversed(versions) if is_faster else versions)
     try:
-        (pair,) = sides.planner.pairs(base, head, [effect.cell])
+        (pair,) = sides.planner.pairs(*sides.pinning.sides(base, head), [effect.cell])
     except Untestable as error:
         notice(f"could not profile {effect.cell}: {error}")
         return None

@@ -116,3 +116,25 @@ class Releases(_Line):
 
     def title(self, name: str) -> str:
         return f"{self._package} {name}"
+
+
+class Mixes(_Line):
+    """Mixes of pins, which a search adds as it goes. Any other version is one of `others`."""
+
+    noun = "pin"
+
+    def __init__(self, names: Sequence[str], others: History | None = None) -> None:
+        super().__init__(names)
+        self._others, self._sides = others, dict[str, SideSpec]()
+
+    def add(self, name: str, side: SideSpec) -> str:
+        self._sides[name] = side
+        return name
+
+    def side(self, name: str) -> SideSpec:
+        if self._others and name not in self._sides:
+            return self._others.side(name)
+        return self._sides[name]
+
+    def title(self, name: str) -> str:
+        return self._others.title(name) if self._others and name not in self._sides else name

@@ -81,6 +81,15 @@ class Journal:
         """Notes files that the next step depends on. They are saved with it."""
         self._files |= {path: current_digest(path) for path in paths if path not in self._files}
 
+    def place(self, line: Sequence[str]) -> None:
+        """Gives positions to a search's mixes. Any but those of the range come after it."""
+        is_range = line[0] == self.record.good
+        self._positions |= {
+            x: i for i, x in enumerate(line, 0 if is_range else len(self._positions))
+        }
+        versions = self.record.versions.items()
+        self._update(versions={x: replace(v, position=self._positions.get(x)) for x, v in versions})
+
     def recall(self, question: Question) -> Step | None:
         """Returns the saved answer to a question, or None if it has not been asked before."""
         return next((step for step in self.record.steps if question.is_answered_by(step)), None)
@@ -102,7 +111,7 @@ class Journal:
 
     def finish(self, findings: Sequence[Finding]) -> Bisect:
         """Saves what the search found, and returns the finished record."""
-        culprits = [finding.suspects[0] for finding in findings if finding.doubt is None]
+        culprits = [culprit for finding in findings for culprit in finding.culprits]
         unique_culprits = tuple(dict.fromkeys(culprits))
         self._update(finished=True, culprits=unique_culprits, findings=tuple(findings))
         return self.record

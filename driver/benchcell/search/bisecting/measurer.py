@@ -80,15 +80,15 @@ class Measurer:
         self.journal.add(step, torch)
         head = self.history.side(question.head)
         if question.purpose is Purpose.CANDIDATE and question.attempt == 1:
-            if head.commit:
+            if head.commit and not head.lock:
                 self.sides.checkouts.retire(head.commit)
             if head.requirements:
-                self.sides.session.overlays.retire(head.python, head.requirements)
+                self.sides.session.overlays.retire(head.python, head.requirements, head.lock)
         return step
 
     def _measure(self, question: Question) -> Step:
         base, head = self.history.side(question.base), self.history.side(question.head)
-        pairs = self.sides.planner.pairs(base, head, question.cells)
+        pairs = self.sides.planner.pairs(*self.sides.pinning.sides(base, head), question.cells)
         listener, metric, cutoff = self.sides.session.listener, question.metric, question.cutoff
         wants_means = question.purpose is Purpose.ENDS and metric == TIME.name
         comparisons = {}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -23,15 +23,19 @@ from .settings import kept_variables
 _LONGEST_REASON = 300
 # It runs on the side's Python, which may be 3.9.
 _INSPECT = """
-import importlib.metadata, json, pathlib, sys
+import importlib.metadata, json, pathlib, platform, sys
 config = pathlib.Path(sys.prefix, "pyvenv.cfg")
 packages = [
-    [found.metadata["Name"], found.version, found.read_text("direct_url.json") is None
-     and found.read_text("INSTALLER") is not None]
-    for found in importlib.metadata.distributions() if found.metadata["Name"]
+    [about["Name"], about["Version"], about.get_all("Requires-Dist", []),
+     found.read_text("direct_url.json") is None and found.read_text("INSTALLER") is not None]
+    for found in importlib.metadata.distributions() for about in [found.metadata] if about["Name"]
 ]
+markers = {
+    "python_version": "%d.%d" % sys.version_info[:2],
+    "python_full_version": platform.python_version(),
+}
 made_by_uv = config.is_file() and "\\nuv = " in config.read_text(errors="replace")
-pathlib.Path(sys.argv[1]).write_text(json.dumps([sys.version, packages, made_by_uv]))
+pathlib.Path(sys.argv[1]).write_text(json.dumps([sys.version, packages, made_by_uv, markers]))
 """
 
 
@@ -95,6 +99,14 @@ class Commands:
 
 
 @dataclass(frozen=True)
+class Release:
+    """An installed package."""
+
+    version: str
+    requires: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Interpreter:
     """What the installers need to know about an interpreter."""
 
@@ -104,6 +116,8 @@ class Interpreter:
     # These were installed from a folder or a URL, so their code need not be that of their version.
     not_releases: frozenset[str]
     made_by_uv: bool
+    releases: dict[str, Release] = field(default_factory=dict)
+    markers: dict[str, str] = field(default_factory=dict)  # those that may differ from the driver's
 
 
 def inspect_interpreter(python: str, commands: Commands) -> Interpreter:
@@ -112,14 +126,16 @@ def inspect_interpreter(python: str, commands: Commands) -> Interpreter:
     worked, output = commands.run([python, "-B", "-c", _INSPECT, answer], cwd=answer.parent)
     if not worked or not answer.exists():
         raise Untestable(f"cannot list the packages of {python}: {one_line(output[-300:])}")
-    version, rows, made_by_uv = json.loads(answer.read_text())
+    version, rows, made_by_uv, markers = json.loads(answer.read_text())
     first_on_path = {canonicalize_name(name): facts for name, *facts in reversed(rows)}
     return Interpreter(
         path=python,
         version=version,
-        packages={name: release for name, (release, _) in first_on_path.items()},
+        packages={name: release for name, (release, *_) in first_on_path.items()},
         not_releases=frozenset(
-            name for name, (_, is_release) in first_on_path.items() if not is_release
+            name for name, (*_, is_release) in first_on_path.items() if not is_release
         ),
         made_by_uv=made_by_uv,
+        releases={name: Release(*facts[:2]) for name, facts in first_on_path.items()},
+        markers=markers,
     )

@@ -32,16 +32,22 @@ class Installer(Protocol):
         """Installs just these into a folder, or raises NotInstallable."""
 
 
-def installer_for(interpreter: Interpreter, commands: Commands) -> Installer:
-    """Returns the tool that manages the interpreter, because that has the user's index settings."""
+def installer_for(
+    interpreter: Interpreter, commands: Commands, sources: Sequence[str] = ()
+) -> Installer:
+    """Returns the tool that manages the interpreter, because that has the user's index settings.
+
+    `sources` are further options for its indexes.
+    """
     uv = shutil.which("uv", path=commands.variables.get("PATH"))
     has_pip = Version(interpreter.packages.get("pip", "0")) >= _OLDEST_PIP
     if uv and (interpreter.made_by_uv or not has_pip):
-        return Uv(uv, interpreter.path, commands)
+        return Uv(uv, interpreter.path, commands, sources)
     if has_pip:
-        return Pip([interpreter.path, "-B", "-m", "pip"], commands)
+        return Pip([interpreter.path, "-B", "-m", "pip"], commands, sources)
     if interpreter.path != sys.executable and importlib.util.find_spec("pip"):
-        return Pip([sys.executable, "-B", "-m", "pip", "--python", interpreter.path], commands)
+        program = [sys.executable, "-B", "-m", "pip", "--python", interpreter.path]
+        return Pip(program, commands, sources)
     raise InputError(
         f"{interpreter.path} has no pip {_OLDEST_PIP} or later, and there is no uv on PATH; "
         "install one of them"

@@ -6,6 +6,7 @@ import importlib.metadata
 import json
 import os
 import re
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,13 +18,14 @@ from benchcell_child.contract.outcomes import Phase
 from benchcell_child.contract.paths import bytes_digest
 from benchcell_child.contract.workload import Overlay
 
-from ...cells import Member, Side
+from ...cells import Lock, Member, Side
 from ...manifest.requirements import is_pinned, name_of, names_of
 from ...masking import masked
 from ...measure.runner import Host, Progress
 from ...processes.scratch import remove_tree
 from ..revisions.checkouts import ignored_folder, locked
-from .commands import Commands, Interpreter, NotInstallable, inspect_interpreter
+from ..revisions.paths import SideSpec
+from .commands import Commands, Interpreter, NotInstallable, Release, inspect_interpreter
 from .installer import Installer, installer_for
 
 _DEFAULT_LIMIT_S = 3 * 3600.0
@@ -50,66 +52,80 @@ class Overlays:
         self._commands = Commands(host, cwd or Path.cwd(), variables, limit_s or _DEFAULT_LIMIT_S)
         self._temp_dir = host.new_folder()
         self._interpreters: dict[str, Interpreter] = {}
-        self._installers: dict[str, Installer] = {}
+        self._installers: dict[tuple[str, ...], Installer] = {}
+        self._single: dict[tuple[str, str], Path] = {}  # a folder for each interpreter and pin
         self._failures: dict[Path, NotInstallable] = {}
         self._retired: list[Path] = []
 
-    def installer(self, python: str) -> Installer:
-        if python not in self._installers:
-            self._installers[python] = installer_for(self._interpreter(python), self._commands)
-        return self._installers[python]
+    def installer(self, python: str, sources: Sequence[str] = ()) -> Installer:
+        if (key := (python, *sources)) not in self._installers:
+            self._installers[key] = installer_for(self.interpreter(python), self._commands, sources)
+        return self._installers[key]
 
     def for_member(self, member: Member) -> Member:
         """Returns the member as it can be run, with an overlay if it needs one."""
-        if member.skip or not member.side.requirements:
+        if member.skip or not member.side.needs_overlay:
             return member
         return replace(member, side=self.for_side(member.side))
 
     def for_side(self, side: Side) -> Side:
-        return replace(side, overlay=self.install(side.python, side.requirements))
+        return replace(side, overlay=self.install(side.python, side.requirements, side.lock))
 
-    def install(self, python: str, requirements: Sequence[str]) -> Overlay:
+    def releases_of(self, side: SideSpec) -> dict[str, Release]:
+        """Installs a side, and returns every package that it can import."""
+        overlay = self.install(side.python, side.requirements, side.lock)
+        releases = dict(self.interpreter(side.python).releases)
+        for found in importlib.metadata.distributions(path=[overlay.folder]):
+            releases[canonicalize_name(found.name)] = Release(found.version, found.requires or ())
+        return {name: one for name, one in releases.items() if name not in overlay.absent}
+
+    def install(
+        self, python: str, requirements: Sequence[str], lock: Lock | None = None
+    ) -> Overlay:
         """Returns the overlay of some requirements, and installs it if that has not been done."""
-        folder = self._folder(python, requirements)
+        folder = self._folder(python, requirements, lock)
         if folder in self._failures:
             raise self._failures[folder]
         # The name tells a child that this holds libraries, and not the user's code.
         packages = folder / "site-packages"
         if self._unmet(packages, python, requirements):
             try:
-                self._make(packages, python, requirements)
+                self._make(packages, python, requirements, lock)
             except NotInstallable as error:
                 self._failures[folder] = self._explained(error, python, requirements)
                 raise self._failures[folder] from None
-        return Overlay(str(packages), names_of(requirements))
+        return Overlay(str(packages), names_of(requirements), lock.absent if lock else ())
 
-    def retire(self, python: str, requirements: Sequence[str]) -> None:
+    def retire(self, python: str, requirements: Sequence[str], lock: Lock | None = None) -> None:
         """Notes that a bisect has tried a release, and removes older temporary overlays."""
-        self._retired.append(self._folder(python, requirements))
+        self._retired.append(self._folder(python, requirements, lock))
         if len(self._retired) > _RETIRED_KEPT and not self._work_dir:
             remove_tree(self._retired.pop(0))
 
-    def _interpreter(self, python: str) -> Interpreter:
+    def interpreter(self, python: str) -> Interpreter:
         if python not in self._interpreters:
             self._interpreters[python] = inspect_interpreter(python, self._commands)
         return self._interpreters[python]
 
-    def _folder(self, python: str, requirements: Sequence[str]) -> Path:
+    def _folder(self, python: str, requirements: Sequence[str], lock: Lock | None) -> Path:
         """An overlay holds what its interpreter lacks, so its name covers the interpreter too."""
-        interpreter = self._interpreter(python)
+        interpreter = self.interpreter(python)
         facts = [
             list(requirements),
             interpreter.version,
             interpreter.packages,
             sorted(interpreter.not_releases),
+            lock and vars(lock),
         ]
         digest = bytes_digest(json.dumps(facts, sort_keys=True).encode())
-        name = re.sub(r"[^\w.]+", "-", masked(requirements[0]))[:40]
+        name = re.sub(r"[^\w.]+", "-", masked(requirements[0]) if requirements else "none")[:40]
         is_kept = self._work_dir and all(map(is_pinned, requirements))
         parent = self._work_dir.resolve() / "packages" if self._work_dir and is_kept else None
         return (parent or self._temp_dir) / f"{name}-{digest}"
 
-    def _make(self, packages: Path, python: str, requirements: Sequence[str]) -> None:
+    def _make(
+        self, packages: Path, python: str, requirements: Sequence[str], lock: Lock | None
+    ) -> None:
         """Makes a folder that appears only when it is complete, even if jobs share --work-dir."""
         ignored_folder(packages.parents[1])
         with locked(packages.with_name("lock"), " and ".join(requirements), self._host.notice):
@@ -118,7 +134,8 @@ class Overlays:
             unfinished = packages.with_name("unfinished")
             remove_tree(unfinished)
             unfinished.mkdir()
-            self._fill(unfinished, python, requirements)
+            if requirements:
+                self._fill(unfinished, python, requirements, lock)
             if problem := self._unmet(unfinished, python, requirements):
                 raise NotInstallable(requirements, problem)
             remove_tree(packages)
@@ -134,19 +151,22 @@ class Overlays:
             name = canonicalize_name(wanted.name)
             if wanted.marker and name not in own:
                 continue  # only the side's interpreter can say whether it applies
-            version = own.get(name) or self._interpreter(python).packages.get(name)
+            version = own.get(name) or self.interpreter(python).packages.get(name)
             if version is None:
                 return f"the installer left out {name}"
             if wanted.specifier and not wanted.specifier.contains(version, prereleases=True):
                 return f"the installer gave {name} {version} instead"
         return None
 
-    def _fill(self, folder: Path, python: str, requirements: Sequence[str]) -> None:
+    def _fill(
+        self, folder: Path, python: str, requirements: Sequence[str], lock: Lock | None
+    ) -> None:
         subject, names = " and ".join(requirements), names_of(requirements)
         self._progress(subject, Phase.BUILD)
-        interpreter, installer = self._interpreter(python), self.installer(python)
+        interpreter = self.interpreter(python)
+        installer = self.installer(python, lock.sources if lock else ())
         options = () if "torch" in names else _NO_TORCH
-        exact = {name_of(text): text for text in installer.resolve(requirements, options)}
+        exact = _resolved(installer, requirements, options, lock.others if lock else ())
         if "torch" in exact and "torch" not in names:
             raise NotInstallable(requirements, f"it needs {exact['torch']}")
         for text in requirements:
@@ -155,12 +175,19 @@ class Overlays:
             if name not in exact and name in interpreter.not_releases and name != "torch":
                 by_version = f"{name}=={interpreter.packages[name]}"
                 exact[name] = text if Requirement(text).url else by_version
-        if not exact:
+        texts = [exact[name] for name in sorted(exact, key=lambda name: (name not in names, name))]
+        if new := [text for text in texts if not lock or (python, text) not in self._single]:
+            self._host.notice(f"installing {', '.join(new)}")
+        if lock:  # mixes of pins share most of them, so each is installed once and then copied
+            for text in new:
+                installer.install([text], options, single := self._host.new_folder())
+                self._single[python, text] = single
+            for text in texts:
+                shutil.copytree(self._single[python, text], folder, dirs_exist_ok=True)
+        elif texts:
+            installer.install(texts, options, folder)
+        else:
             self._host.notice(f"{subject}: the interpreter has that already")
-            return
-        listed = ", ".join(exact[name] for name in sorted(exact, key=lambda n: (n not in names, n)))
-        self._host.notice(f"installing {listed}")
-        installer.install(list(exact.values()), options, folder)
 
     def _explained(
         self, error: NotInstallable, python: str, requirements: Sequence[str]
@@ -170,10 +197,24 @@ class Overlays:
         if not needs_torch:
             return NotInstallable(requirements, error.reason)
         wanted = re.search(r"torch *[<>=!~@][^\s;]*(?: \S+://\S+)?", error.reason)
-        has = self._interpreter(python).packages.get("torch", "none")
+        has = self.interpreter(python).packages.get("torch", "none")
         other = wanted[0].rstrip(",") if wanted else "torch"
         return NotInstallable(
             requirements,
             f"it needs to fetch {other} (the interpreter has {has}), and torch is fetched only if "
             "it is itself among the requirements",
         )
+
+
+def _resolved(
+    installer: Installer, requirements: Sequence[str], options: Sequence[str], pins: Sequence[str]
+) -> dict[str, str]:
+    """Returns what the interpreter lacks, by name. A pinned dependency gets its pin."""
+    unused, wanted = {name_of(text): text for text in pins}, list(requirements)
+    for name in names_of(requirements):
+        unused.pop(name, None)
+    while True:
+        exact = {name_of(text): text for text in installer.resolve(wanted, options)}
+        if all(unused.get(name, text) == text for name, text in exact.items()):
+            return exact
+        wanted += [unused.pop(name) for name in exact if name in unused]

@@ -28,8 +28,10 @@ _NETWORK_ERROR = re.compile(r"ERROR: (.*(?:HTTPS?ConnectionPool|HTTP error 5\d\d
 class Pip:
     """Implements `Installer`."""
 
-    def __init__(self, program: Sequence[str], commands: Commands) -> None:
-        self._program, self._commands = program, commands
+    def __init__(
+        self, program: Sequence[str], commands: Commands, sources: Sequence[str] = ()
+    ) -> None:
+        self._program, self._commands, self._sources = program, commands, sources
         self._settings = self._kept_settings()
 
     def _kept_settings(self) -> dict[str, str]:
@@ -81,7 +83,7 @@ class Pip:
         log = self._commands.new_file("pip.log")
         log.touch()
         general = ["--no-input", "--no-color", "--disable-pip-version-check", "--log", str(log)]
-        command = [*self._program, *words, *general]
+        command = [*self._program, *words, *self._sources, *general]
         worked, output = self._commands.run(command, variables=self._settings)
         text = _TIMESTAMP.sub("", log.read_text(errors="replace"))
         log.unlink()

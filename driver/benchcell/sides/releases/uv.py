@@ -20,8 +20,11 @@ _TO_INSTALL = re.compile(r"^ \+ (\S+?)(?:(==\S+)|(?:==\S+ \(from | @ )(\S+?)\)?)
 class Uv:
     """Implements `Installer`."""
 
-    def __init__(self, program: str, python: str, commands: Commands) -> None:
+    def __init__(
+        self, program: str, python: str, commands: Commands, sources: Sequence[str] = ()
+    ) -> None:
         self._program, self._python, self._commands = program, python, commands
+        self._sources = sources
         self._settings = commands.new_file("uv.toml")
         write_uv_settings(self._settings, commands.cwd, commands.variables)
 
@@ -59,7 +62,7 @@ class Uv:
 
     def _run(self, words: Sequence[str | Path]) -> tuple[bool, str]:
         general = ["--python", self._python, "--color", "never", "--no-progress"]
-        general += ["--config-file", str(self._settings)]
+        general += ["--config-file", str(self._settings), *self._sources]
         worked, output = self._commands.run([self._program, "pip", *words, *general])
         if not worked and (failure := _NOT_FETCHED.search(output)):
             cause = output.strip().splitlines()[-1].strip().partition(": ")[2]

@@ -14,6 +14,7 @@ from pathlib import Path
 from benchcell_child.contract.paths import is_inside
 from benchcell_child.contract.workload import Tree
 
+from ...cells import Lock
 from ...manifest.reading.text import PathResolver, shown
 
 
@@ -24,6 +25,7 @@ class SideSpec:
     commit: str | None  # None for the working tree
     python: str  # `{tree}` in it stands for the folder of that version's files
     requirements: tuple[str, ...] = ()  # pip's, to be laid over the interpreter
+    lock: Lock | None = None
 
 
 class SidePathResolver(PathResolver):

@@ -1,0 +1,1 @@
+"""Reads lock files, and says which pins each side gets."""

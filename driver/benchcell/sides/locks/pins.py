@@ -1,0 +1,111 @@
+"""Joins the lock files of a source tree into its pins, and lays some of them over a side."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+from packaging.version import Version
+
+from ...cells import Lock
+from ...manifest.requirements import combined
+from ..revisions.git import git
+from ..revisions.paths import SideSpec
+from .files import LockFile, Pin
+
+_LOCK_FILE = re.compile(
+    r"(.*/)?((uv|poetry|pdm)\.lock|pylock(\.[^/]+)?\.toml|requirements/[^/]+\.txt"
+    r"|[^/]*(requirements|constraints)[^/]*\.(txt|lock))",
+    re.I,
+)
+_BUILT_LIKE_TORCH = ("torch", "torchvision", "torchaudio")
+_ONLY_FOR_CUDA = re.compile(r"nvidia-|cuda-|(pytorch-)?triton$")
+_NEVER_ABSENT = ("numpy", "torch", "pytest", "cloudpickle")  # a child may need these itself
+
+
+def tracked_lock_files(root: Path) -> list[str]:
+    names = git(root, "ls-files", "-z").split("\0")
+    return [name for name in names if _LOCK_FILE.fullmatch(name) and (root / name).is_file()]
+
+
+def most_relevant_first(names: Collection[str], changed: Collection[str], here: Path) -> list[str]:
+    """Puts the files of the project in the folder `here` first, and then the shallowest."""
+
+    def rank(name: str) -> tuple[object, ...]:
+        path = PurePosixPath(name)
+        folder = path.parents[1] if path.parent.name == "requirements" else path.parent
+        is_above, depth = here.is_relative_to(folder), len(folder.parts)
+        return not is_above, -depth if is_above else depth, name not in changed, len(name), name
+
+    return sorted(names, key=rank)
+
+
+@dataclass(frozen=True)
+class Pins:
+    """The pins of one side, by name."""
+
+    pins: Mapping[str, Pin]
+    is_complete: bool  # if so, the side does not have a package that is not among them
+
+    @classmethod
+    def of(cls, files: Sequence[LockFile], torch: str | None) -> Pins:
+        """The first file that pins a package counts. `torch` is the interpreter's version of it."""
+        pins = {name: pin for file in reversed(files) for name, pin in file.pins.items()}
+        build = Version(torch).local if torch else None
+        for name in filter(pins.__contains__, _BUILT_LIKE_TORCH if torch else ()):
+            if isinstance(release := pins[name].release, Version):
+                version = release.public + f"+{build}" * bool(build)
+                pins[name] = Pin.of(name, version, pins[name].sources)
+        if build == "cpu":
+            pins = {name: pin for name, pin in pins.items() if not _ONLY_FOR_CUDA.match(name)}
+        return cls(pins, bool(files) and files[0].is_complete)
+
+    def differences(self, other: Pins) -> set[str]:
+        return {x for x in {*self.pins, *other.pins} if self.pins.get(x) != other.pins.get(x)}
+
+    def text_of(self, name: str) -> str:
+        if name in self.pins:
+            return str(self.pins[name].release)
+        return "absent" if self._lacks(name) else "as installed"
+
+    def _lacks(self, name: str) -> bool:
+        return self.is_complete and name not in self.pins and name not in _NEVER_ABSENT
+
+    def laid_over(self, side: SideSpec, names: Collection[str]) -> SideSpec:
+        """Returns the side with its own releases of these packages."""
+        if not names:
+            return side
+        chosen = [self.pins[name] for name in sorted(names) if name in self.pins]
+        others = (pin for name, pin in sorted(self.pins.items()) if name not in {*names, "torch"})
+        lock = Lock(
+            others=tuple(pin.requirement for pin in others),
+            absent=tuple(filter(self._lacks, sorted(names))),
+            sources=sum(dict.fromkeys(pin.sources for pin in chosen), ()),
+        )
+        requirements = combined(side.requirements, [pin.requirement for pin in chosen])
+        return replace(side, requirements=requirements, lock=lock)
+
+
+@dataclass(frozen=True)
+class PinChange:
+    """The pins of two sides, and the packages that must be laid over each."""
+
+    base: Pins
+    head: Pins
+    needed: frozenset[str] = frozenset()
+
+    @property
+    def changed(self) -> list[str]:
+        """The needed packages that differ. The others are only missing from the interpreter."""
+        return sorted(self.needed & self.base.differences(self.head))
+
+    def sides(self, base: SideSpec, head: SideSpec) -> tuple[SideSpec, SideSpec]:
+        return self.base.laid_over(base, self.needed), self.head.laid_over(head, self.needed)
+
+    def describe(self) -> str:
+        listed = [f"{x} {self.base.text_of(x)} -> {self.head.text_of(x)}" for x in self.changed]
+        if unused := len(self.base.differences(self.head) - self.needed):
+            listed.append(f"{unused:,} changed that no cell imports")
+        return ", ".join(listed)
