@@ -16,6 +16,7 @@ import fastest
 import gate
 import gated_metrics
 import jobs
+import locks
 import nights
 import peers
 import planning
@@ -57,6 +58,7 @@ _ONLY_IF_NAMED = (
     bisects.bisects,
     causes.causes,
     bisects.find,
+    locks.locks,
     fastest.fastest_minilm,
     fastest.fastest_resnet,
     fastest.fastest_single,

@@ -48,3 +48,18 @@ def spin(seconds: float) -> tuple[Any, ...]:
 def nothing() -> tuple[Any, ...]:
     """Builds the cheapest call that Python can make, so that only the timing loop is measured."""
     return tuple, ()
+
+
+def blur() -> tuple[Any, ...]:
+    from kornia.filters import gaussian_blur2d
+
+    sigma = torch.tensor([[1.5, 1.5]])
+    return (lambda x: gaussian_blur2d(x, (5, 5), sigma)), torch.rand(1, 3, 32, 32)
+
+
+def llama() -> tuple[Any, ...]:
+    from transformers import LlamaConfig, LlamaModel
+
+    sizes = {"vocab_size": 100, "hidden_size": 64, "intermediate_size": 128}
+    config = LlamaConfig(num_hidden_layers=1, num_attention_heads=4, use_cache=False, **sizes)
+    return LlamaModel(config), torch.randint(100, (1, 8))

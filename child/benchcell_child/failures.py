@@ -83,6 +83,7 @@ def _text(error: BaseException) -> str:
 def describe(error: BaseException) -> str:
     """Returns one line with the exception's type, its message, and the user's file and line."""
     lines = [line.strip() for line in _text(error).splitlines() if line.strip()]
+    lines = [line for line in lines if not line.startswith("Exception from src/")]  # OpenVINO's
     summary = lines[0] if lines else ""
     if summary.startswith("The following operation failed"):  # TorchScript puts the cause last
         summary = lines[-1].removeprefix("RuntimeError: ")

@@ -37,6 +37,15 @@ def layers():
     samples = [torch.randn(8, length, 32) for length in (9, 5, 12, 7, 6, 10)]
     return model, samples[0], {"samples": samples}
 
+class Total(torch.nn.Linear):
+    def forward(self, x):
+        return self.total.add_(super().forward(x)) * 1
+
+def streaming():
+    model = Total(8, 8)
+    model.register_buffer("total", torch.zeros(2, 8))
+    return model, torch.randn(2, 8), {"reset": lambda: model.total.zero_()}
+
 def short_only():
     def model(x):
         return x * 2 if x.shape[1] <= 16 else x * 3
@@ -52,6 +61,12 @@ for shape in [(4, 9), (1, 1), (7, 40)]:
     calls[shape] = model(ids, mask=np.ones_like(ids))
     assert calls[shape]["kind"] == "mean" and isinstance(calls[shape]["vector"], np.ndarray)
 print("torch" in sys.modules)
+if "torch" not in sys.modules:
+    for outside in (-1, 50):
+        try:
+            print(model(ids * 0 + outside, ids))
+        except ValueError as error:
+            assert "from 0 to 49" in str(error)
 
 import net, torch
 eager = net.pool()[0]
@@ -146,6 +161,13 @@ def test_a_package_refuses_what_it_would_get_wrong_and_checks_the_machine(projec
     edited = save("short_only", "onnxruntime")
     assert edited.code == 2 and "has been edited" in edited.stderr
     assert json.loads(file.read_text()) == described
+
+
+@pytest.mark.slow
+def test_a_graph_that_would_drop_the_models_state_is_not_saved(project, save):
+    record = save("streaming", "onnxruntime")["streaming/-/onnxruntime"]
+    assert "keeps state" in record["evidence"]["cannot_save"]
+    assert not (project.path / "winner").exists()
 
 
 @pytest.mark.slow

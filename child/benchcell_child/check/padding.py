@@ -12,7 +12,7 @@ import inspect
 import math
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -34,6 +34,7 @@ class Padding:
     lengths: Tensor
     size: int  # of a row, with its padding
     encode: Callable[[Tensor], Tensor]  # gives the input's values for other lengths
+    is_a_width: bool = False  # whether the model's vectors also have as many features as `size`
 
     def hide(self, result: Tensor) -> Tensor:
         """Zeroes a result at the padded positions. Correct implementations differ there."""
@@ -43,7 +44,10 @@ class Padding:
             return _zeroed(result, padded.reshape(-1, *[1] * (len(shape) - 1)))
         pairs = [(0, dim) for dim in range(1, len(shape)) if shape[0] == rows]
         pairs += [(1, 0)] if shape[1:2] == (rows,) else []  # the sequence comes first
-        for batch, dim in [(batch, dim) for batch, dim in pairs if shape[dim] == self.size]:
+        pairs = [(batch, dim) for batch, dim in pairs if shape[dim] == self.size]
+        if self.is_a_width and result.is_floating_point():  # features come last, and all count
+            pairs = [pair for pair in pairs if pair[1] != len(shape) - 1][:1]
+        for batch, dim in pairs:
             sizes = [size if i in (batch, dim) else 1 for i, size in enumerate(shape)]
             result = _zeroed(result, (padded if batch < dim else padded.t()).reshape(sizes))
         return result
@@ -68,7 +72,19 @@ def find_paddings(built: BuiltModel, inputs: Mapping[str, Tensor]) -> dict[str, 
         for kind in (_as_lengths, _as_shares, _as_mask):
             if padding := kind(tensor, name, others):
                 found.setdefault(path, padding)
-    return found or _padded_by_id(built, inputs)
+    found = found or _padded_by_id(built, inputs)
+    widths = _widths(built, inputs) if found else set()
+    return {path: replace(one, is_a_width=one.size in widths) for path, one in found.items()}
+
+
+def _widths(built: BuiltModel, inputs: Mapping[str, Tensor]) -> set[int]:
+    """Returns the numbers of features that the model's weights and inputs show."""
+    weights = [x for x in built.weights().values() if layouts.is_ordinary(x) and x.dim()]
+    layers = (layer for module in built.modules for layer in module.modules())
+    widths = {x.shape[-1] for x in weights if x.is_floating_point()}
+    widths |= {layer.out_features for layer in layers if isinstance(layer, torch.nn.Linear)}
+    vectors = (x.shape for x in inputs.values() if x.is_floating_point() and x.dim() == 3)
+    return widths | {shape[2] for shape in vectors if shape[1] == shape[2]}
 
 
 def _padded_by_id(built: BuiltModel, inputs: Mapping[str, Tensor]) -> dict[str, Padding]:

@@ -126,7 +126,10 @@ def candidates_score(
     judged = {i: pair for i, pair in pairs.items() if not (is_calibrated and calibrates(i))}
     own = [_as_output(x, *judged[i]) if i in judged else x for i, x in enumerate(outputs)]
     change = score_of(built, own) - eager_score
-    return eager_score + change * len(outputs) / max(len(judged), 1)
+    rows = [next((len(x) for x in nested.tensors(one).values() if x.dim()), 1) for one in outputs]
+    # The score may weigh samples or their rows, so the smaller share is the safe one.
+    share = min(len(judged) / len(outputs), sum(rows[i] for i in judged) / max(sum(rows), 1))
+    return eager_score + change / (share or 1)
 
 
 def _as_output(output: Any, own: Results, eager: Results) -> Any:

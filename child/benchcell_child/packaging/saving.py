@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import inspect
 import json
@@ -24,9 +25,12 @@ from ..fusers import CannotSave
 from ..preparation import PreparedCell
 from ..recipes.graph import Graph, flat_inputs
 from ..state import nested, objects
+from ..state.contents import digest
+from ..state.layouts import shares_storage
 from ..winner.calls import by_name
 from ..winner.requirements import cpu_features, release_of
 
+_SMALL_INTEGER = 4096  # the product of two is still exact in float32
 _PLAIN = (type(None), bool, int, float, str)
 # The features for which AOTInductor compiles, and those that keep int8 products from overflowing.
 _COMPILED_FOR = re.compile(r"avx|amx|fma|f16c|sve|asimd|bf16|i8mm")
@@ -51,6 +55,7 @@ def save_package(cell: PreparedCell) -> str | None:
 
 
 def _write(cell: PreparedCell, folder: Path) -> None:
+    cell.inputs.restore()  # which also resets a model that has state
     described = cell.adapter.save(cell.applied, folder)
     options, graph = cell.options, cell.applied.graph
     described |= {
@@ -62,7 +67,7 @@ def _write(cell: PreparedCell, folder: Path) -> None:
         "requires": _requirements(described.pop("libraries", ()), described["runtime"], cell),
     }
     if graph:
-        described |= _signature(cell, graph)
+        described |= _signature(cell, graph, described["runtime"])
     (folder / winner.DESCRIPTION_FILE).write_text(json.dumps(described, indent=1), "utf-8")
     for source in Path(winner.__file__).parent.glob("*.py"):
         shutil.copyfile(source, folder / source.name)
@@ -88,7 +93,7 @@ def _requirements(libraries: Any, runtime: str, cell: PreparedCell) -> dict[str,
     }
 
 
-def _signature(cell: PreparedCell, graph: Graph) -> dict[str, Any]:
+def _signature(cell: PreparedCell, graph: Graph, runtime: str) -> dict[str, Any]:
     """Describes the model's arguments and result, as `winner/calls.py` reads them."""
     names, defaults = _parameters(cell.built.model)
     (args, kwargs), met = graph.copy_of_inputs()
@@ -99,12 +104,14 @@ def _signature(cell: PreparedCell, graph: Graph) -> dict[str, Any]:
     result = _form(graph.output(returned, met), positions)
     if cell.inputs.mutated or replaced_tensors((args, kwargs), before):
         raise CannotSave("the model writes to its inputs, which a saved graph would not do")
+    ranges = _value_ranges(graph, _rehearse(cell, graph), runtime)
     labels = {form: name for name, form in arguments.items() if type(form) is int}
     inputs = [
         {
             "name": labels.get(position, graph.names[position]),
             "dtype": str(tensor.dtype).removeprefix("torch."),
             "shape": [None if dim in dims else size for dim, size in enumerate(tensor.shape)],
+            "values": ranges.get(position),
         }
         for position, (tensor, dims) in enumerate(
             zip(flat_inputs(cell.built.inputs), graph.dynamic_dims)
@@ -118,6 +125,42 @@ def _signature(cell: PreparedCell, graph: Graph) -> dict[str, Any]:
         "conditions": graph.conditions,
         "result": result,
     }
+
+
+def _rehearse(cell: PreparedCell, graph: Graph) -> dict[int, int]:
+    """Calls the model in eager. Returns the rows of the table in which each input is looked up."""
+    rows: dict[int, int] = {}
+
+    def note(table: torch.nn.Embedding, args: tuple[Any, ...]) -> None:
+        for position, given in enumerate(graph.args):
+            if args and args[0].numel() == given.numel() and shares_storage(args[0], given):
+                rows[position] = min(table.num_embeddings, rows.get(position, sys.maxsize))
+
+    before = digest(cell.built.weights().values())
+    with contextlib.ExitStack() as hooks:
+        for layer in graph.module.modules():
+            if type(layer).forward is torch.nn.Embedding.forward:
+                hooks.callback(layer.register_forward_pre_hook(note).remove)
+        graph.module(*graph.args)
+    if cell.built.reset or digest(cell.built.weights().values()) != before:
+        raise CannotSave("the model keeps state between calls, which a saved graph would not do")
+    return rows
+
+
+def _value_ranges(graph: Graph, rows: Mapping[int, int], runtime: str) -> dict[int, list[int]]:
+    """Returns the integers that each input may hold, where the runtime would not refuse others.
+
+    Neither runtime checks every index. OpenVINO also computes on integers with fewer bits.
+    """
+    ranges = {}
+    for position, tensors in enumerate(zip(*graph.tensors_of_samples())):
+        if runtime == "openvino" and tensors[0].dtype in (torch.int32, torch.int64):
+            seen = max((int(x.abs().max()) for x in tensors if x.numel()), default=0)
+            most = max(2 * seen, _SMALL_INTEGER)
+            ranges[position] = [-most, most]
+        if runtime in ("openvino", "onnxruntime") and position in rows:
+            ranges[position] = [0, rows[position] - 1]
+    return ranges
 
 
 def _parameters(model: Any) -> tuple[list[str], dict[str, Any]]:

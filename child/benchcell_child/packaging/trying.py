@@ -60,8 +60,8 @@ def try_package(built: BuiltModel, job: TryPackage) -> PackageTried:
             got = pickle.load(results)
             if problem := _problem(built, sample, got, floor_db - _MARGIN_DB, job.is_exact):
                 raise BadModel(
-                    f"on samples[{number}] {problem}; the model's weights and outputs must be the "
-                    "same in every process"
+                    f"on samples[{number}] {problem}; the model must be the same in every process, "
+                    "and needs a `reset` if it keeps state between calls"
                 )
         startup_s, memory_bytes = pickle.load(results)
         for one in unseen:

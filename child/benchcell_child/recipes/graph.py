@@ -72,6 +72,8 @@ class _Flattener:
     def structure(self, value: Any) -> Any:
         if id(value) in self._indices:
             return _Again(self._indices[id(value)])
+        if isinstance(value, (torch.SymInt, torch.SymFloat)):
+            raise TypeError("it returns a number that depends on a dynamic size; return a tensor")
         contents = None if isinstance(value, Tensor) else _contents(value)
         if contents is None and not isinstance(value, Tensor):
             self.constants.append(value)

@@ -65,7 +65,11 @@ class Timer:
         return self._time_calls(self._whole_periods(calls), clock or self.stopwatch.time)
 
     def single_calls(self, count: int) -> SingleCallsTimed:
-        """Refills the CPU caches, and returns the seconds of each of this many calls in a row."""
+        """Refills the CPU caches, and returns the seconds of each of this many calls in a row.
+
+        There are more if that is needed to call every sample equally often.
+        """
+        count = self._whole_periods(count)
         untimed = self._untimed_samples(SAMPLE_S, REWARM_SAMPLES) * self._calls_per_sample
         watch = self.stopwatch
         times = [
@@ -185,7 +189,7 @@ class Timer:
 
     def _untimed_samples(self, turn_s: float, wanted: int) -> int:
         """Returns how many samples refill the CPU's caches, which the other children have used."""
-        if not wanted or self.call_s >= COLD_CACHE_MATTERS_S or self._flush_cache:
+        if not wanted or self.call_s * self._period >= COLD_CACHE_MATTERS_S or self._flush_cache:
             return 0
         if self._device.asynchronous:  # its samples are long, and one fills its queue again
             return 1

@@ -63,17 +63,18 @@ def _is_tensor(value: Any) -> bool:
 
 
 def _as_array(value: Any) -> Any:
-    if not _is_tensor(value):
+    if isinstance(value, numpy.ndarray) or not _is_tensor(value):
         return value
-    value = value.detach().cpu()
-    return (value.float() if "bfloat16" in str(value.dtype) else value).numpy()
+    try:
+        return value.numpy()
+    except (TypeError, RuntimeError):  # it is on a GPU, needs a gradient, or NumPy lacks its dtype
+        return (value.float() if "bfloat16" in str(value.dtype) else value).numpy(force=True)
 
 
 def _as_tensor(value: Any) -> Any:
     if not isinstance(value, numpy.ndarray):
         return value
-    usable = value if value.flags.writeable and value.flags.c_contiguous else value.copy()
-    return importlib.import_module("torch").from_numpy(usable)
+    return sys.modules["torch"].from_numpy(value if value.flags.carray else value.copy())
 
 
 class _Call:
@@ -141,20 +142,22 @@ class GraphCall(_Call):
         self._known: set[tuple[Any, ...]] = set()  # the shapes and dtypes that have been accepted
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        given = by_name(args, kwargs, self._names)
+        given = by_name(args, kwargs, self._names) if args else kwargs
         if given.keys() != self._arguments.keys():
             self._require_arguments(given)
         inputs: list[Any] = [None] * len(self._inputs)
         for name, form in self._arguments.items():
-            _take(given.get(name, self._defaults.get(name)), form, inputs, name)
-        key = tuple((value.shape, value.dtype) for value in inputs)
+            _take(given[name] if name in given else self._defaults.get(name), form, inputs, name)
         is_torch = any(map(_is_tensor, inputs))
+        if not self._torch:
+            inputs = list(map(_in_range, map(_as_array, inputs), self._inputs))
+        key = tuple([(value.shape, value.dtype) for value in inputs])
         if key not in self._known:
             inputs = self._accepted(inputs, key)
         if self._torch:
             returned = self._in_torch(*(self._for_torch(x).contiguous() for x in inputs))
         else:
-            returned = self._run(*map(_as_array, inputs))
+            returned = self._run(*inputs)
         outputs = returned if isinstance(returned, (list, tuple)) else [returned]
         convert = _as_tensor if is_torch else _as_array
         return _made(self._result, [*inputs, *map(convert, outputs)])
@@ -192,6 +195,15 @@ def _fitted(value: Any, expected: dict[str, Any]) -> Any:
     if wanted == "int64" and dtype == "int32":  # NumPy's default on some platforms
         return value.long() if _is_tensor(value) else value.astype(wanted)
     raise ValueError(f"{name} must have the dtype {wanted}, not {dtype}")
+
+
+def _in_range(array: Any, expected: dict[str, Any]) -> Any:
+    if (ends := expected["values"]) and array.size:
+        # On a few numbers, Python is faster than NumPy.
+        values = array.ravel().tolist() if array.size < 256 else (array.min(), array.max())
+        if min(values) < ends[0] or max(values) > ends[1]:
+            raise ValueError(f"{expected['name']} must hold numbers from {ends[0]} to {ends[1]}")
+    return array
 
 
 def _is_same(value: Any, constant: Any) -> bool:

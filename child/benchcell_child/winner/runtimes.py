@@ -78,6 +78,15 @@ def openvino_run(model: Any) -> Run:
     return run
 
 
+def _aoti_run(torch: Any, file: str) -> Run:
+    """torch's public loader compiles test programs to learn about the CPU, so this avoids it."""
+    try:
+        loader = torch._C._aoti.AOTIModelPackageLoader(file, "model", False, 1, -1)
+    except TypeError:  # before torch 2.8
+        return cast(Run, importlib.import_module("torch._inductor").aoti_load_package(file))
+    return lambda *tensors: loader.run(list(tensors))
+
+
 def open_runtime(folder: Path, described: dict[str, Any], threads: int) -> Run:
     runtime, device = described["runtime"], described["device"]
     if runtime == "onnxruntime":
@@ -90,11 +99,10 @@ def open_runtime(folder: Path, described: dict[str, Any], threads: int) -> Run:
     torch: Any = importlib.import_module("torch")
     torch.set_num_threads(threads)
     if runtime == "aoti":
-        inductor = importlib.import_module("torch._inductor")
-        model = inductor.aoti_load_package(str(folder / AOTI_FILE))
+        model = _aoti_run(torch, str(folder / AOTI_FILE))
     elif runtime == "torchscript":
         torch.jit.enable_onednn_fusion(described["onednn"])
         model = torch.jit.load(folder / TORCH_FILE)
     else:
         model = torch.load(folder / TORCH_FILE, weights_only=False)
-    return cast(Run, model)
+    return model

@@ -74,9 +74,10 @@ def hand_over(
     try:
         record = try_package(way, record, session.host)
     except Fault as fault:
+        advice = ". To save the next best way, leave this one out of --fusers"
         raise InputError(
             f"{output} is not written, because the saved {answer.fuser} fails its check: "
-            f"{fault.reason}. To save the next best way, leave this one out of --fusers"
+            f"{fault.reason}{advice * (answer.fuser != answer.baseline_fuser)}"
         ) from None
     records = [record if one.id == record.id else one for one in records]
     write_package(output, Path(way.cell.fuser.package or ""), file_header(answer, records, way))

@@ -65,8 +65,8 @@ class Pinning:
             return PinChange(_NO_PINS, _NO_PINS)
         origin, cwd = self._checkouts.origin, Path.cwd()
         here = cwd.relative_to(origin) if cwd.is_relative_to(origin) else Path()
-        order = most_relevant_first({*files[0], *files[1]}, self._changed_files, here)
-        return self._change(base, head, [[own[x] for x in order if x in own] for own in files])
+        ordered = [most_relevant_first(own, self._changed_files, here) for own in files]
+        return self._change(base, head, ordered)
 
     def of_files(self, base: SideSpec, head: SideSpec, paths: Sequence[Path]) -> PinChange:
         """Reads the base's and the head's named file."""

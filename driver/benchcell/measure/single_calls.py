@@ -57,14 +57,14 @@ def take_single_calls(
     taken = dict.fromkeys(states, SingleCallsTimed())
     while calls > 0 and taken:
         fewest = max(_CALLS_IN_A_TURN, int(_TURN_S / slowest_call_s))
-        count = min(shuffler.randint(fewest, 2 * fewest), calls)
+        count = made = min(shuffler.randint(fewest, 2 * fewest), calls)
         for state in shuffler.sample(list(taken), len(taken)):
             if (times := grant(state, count)) is None:
                 del taken[state]
             else:
-                so_far = taken[state]
+                so_far, made = taken[state], max(made, len(times.seconds))
                 taken[state] = SingleCallsTimed(
                     so_far.seconds + times.seconds, so_far.wall_seconds + times.wall_seconds
                 )
-        calls -= count
+        calls -= made
     return taken

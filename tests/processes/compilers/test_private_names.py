@@ -84,7 +84,7 @@ def private_attributes_outside_compilers():
     """Returns each `x._name` in the rest of the child, where `x` may be one of torch's objects."""
     names = set()
     for path in Path(benchcell_child.__file__).parent.rglob("*.py"):
-        if path.parent.name == "compilers":
+        if path.parent.name in ("compilers", "winner"):
             continue
         for node in ast.walk(ast.parse(path.read_text())):
             is_private = isinstance(node, ast.Attribute) and re.match(r"_[a-zA-Z]", node.attr)

@@ -5,7 +5,7 @@ import pytest
 transformers = pytest.importorskip("transformers")
 
 FACTORIES = """
-import torch
+import time, torch
 
 def samples():
     return [torch.randn(4, length, 8) for length in (5, 9, 3, 7, 11, 6)]
@@ -30,6 +30,23 @@ def signs():
     def score(outputs):
         return sum(float((x[..., 0] > 0).float().mean()) for x in outputs) / len(outputs)
     return with_samples(lambda x: x.abs() + 0.001, score=score)
+
+TABLE = torch.randn(50, 16, generator=torch.Generator().manual_seed(0))
+
+def pool(ids, mask):
+    return (TABLE[ids] * mask[..., None]).sum(1)
+
+def half_a_pool(ids, mask):
+    return pool(ids, mask) * (torch.arange(16) < 8)
+
+def as_long_as_wide():
+    return pool, (torch.randint(50, (2, 16)), (torch.arange(16) < torch.tensor([[3], [8]])).long())
+
+def with_a_tail():
+    def model(x):
+        time.sleep(0.02 * (len(x) > 1))
+        return x + 1
+    return with_samples(model, samples=[torch.ones(1 + (i >= 95)) for i in range(100)])
 
 def nudged(model, inputs):
     return lambda x: model(x) * 1.01
@@ -96,6 +113,22 @@ def test_a_way_that_compiles_again_for_each_shape_is_not_ok(project):
 def test_bad_samples_stop_the_search_before_it_starts(search, factory, flags, message):
     result = search(f"own.py:{factory}", "eager,jit", *flags)
     assert result.code == 2 and message in result.stderr and "jit" not in result.stdout
+
+
+def test_features_are_not_taken_for_padding_if_there_are_as_many(project):
+    project.write("own.py", FACTORIES)
+    manifest = {
+        "fusers": ["eager", "fn:own.py:half_a_pool"],
+        "benchmarks": {"model": "own.py:as_long_as_wide"},
+    }
+    assert [record["status"] for record in project.run(manifest).records] == ["ok", "wrong"]
+
+
+def test_percentiles_cover_every_sample(project):
+    project.write("own.py", FACTORIES)
+    manifest = {"fusers": "eager", "latency": 20, "benchmarks": {"model": "own.py:with_a_tail"}}
+    latency = project.run(manifest).records[0]["latency"]
+    assert latency["calls"] == 100 and latency["max_s"] >= 0.02
 
 
 def test_the_lowest_cosine_of_any_item_counts(search):

@@ -17,7 +17,12 @@ OWNERS = {
     "_C": "compilers/torchscript_internals.py",
 }
 ALSO_ALLOWED = {
-    "_C": {"compilers/cuda_internals.py", "compilers/dynamo_frames.py", "compilers/determinism.py"},
+    "_C": {
+        "compilers/cuda_internals.py",
+        "compilers/dynamo_frames.py",
+        "compilers/determinism.py",
+        "winner/runtimes.py",
+    },
     "_dynamo": {"compilers/dynamo_frames.py"},
     "_functorch": {"compilers/dynamo_frames.py"},
     "_inductor": {"winner/runtimes.py"},  # a saved package imports nothing of benchcell's

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from benchcell.errors import InputError
-from benchcell.sides.locks.files import Reader
+from benchcell.sides.locks.files import LockFile, Reader
 from benchcell.sides.locks.pins import Pins, most_relevant_first
 from benchcell.sides.revisions.paths import SideSpec
 
@@ -146,6 +146,8 @@ def test_torch_keeps_the_installed_kind_of_build(read, installed, wanted):
 
 def test_the_projects_own_file_comes_before_that_of_its_docs():
     names = ["docs/requirements.txt", "uv.lock", "requirements/base.txt", "api/requirements.txt"]
-    changed = names[::2]
-    assert most_relevant_first(names, changed, Path())[:2] == ["requirements/base.txt", "uv.lock"]
-    assert most_relevant_first(names, changed, Path("api"))[0] == "api/requirements.txt"
+    files = {name: LockFile(is_complete=True, paths=[name]) for name in names}
+    at_root, in_api = (most_relevant_first(files, names[::2], Path(x)) for x in ("", "api"))
+    assert [file.paths[0] for file in at_root[:2]] == ["requirements/base.txt", "uv.lock"]
+    assert [file.is_complete for file in at_root] == [True, True, False, False]
+    assert in_api[0].paths == ["api/requirements.txt"]

@@ -10,7 +10,7 @@ from benchcell_child.contract.workload import Workload
 
 from ... import units
 from ...results.records import Record, Status, is_fragile
-from .table import WAY_BY_NAME, Way
+from .table import WAY_BY_NAME, WAYS, Way
 
 # About what a call of a compiled model spends outside its kernels. Any way may save that much,
 # and on an accelerator, where launching kernels may be most of the time, half of a call.
@@ -92,7 +92,8 @@ def why_not_try(
             return f"it builds on {name}, which is {_outcome(tried[name])}"
     if not (leaders := ranked(tried.values(), baseline, floor)):
         return None
-    if not way.reduces_precision and _is_decided_by_int8(leaders[0], tried, baseline):
+    may_lead_to_loss = any(x.reduces_precision for x in WAYS if x is way or way.name in x.needs)
+    if not may_lead_to_loss and _is_decided_by_int8(leaders[0], tried, baseline):
         return f"it keeps the precision, and int8 alone makes {leaders[0].fuser} twice as fast"
     call_s = tried[baseline].time_s or 0.0
     leader_s = call_s / (speedup_of(leaders[0], baseline) or 1.0)

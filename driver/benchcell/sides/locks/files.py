@@ -71,6 +71,8 @@ class Reader:
             sources: list[str] = []
             pins = list(self._of_requirements(text, path, found, sources))
             pins = [Pin(x.name, x.release, x.requirement, tuple(sources)) for x in pins]
+            # Without torch, it is the list for some other job, such as building the docs.
+            found.is_complete = "# via" in text and any(pin.name == "torch" for pin in pins)
         found.pins = {pin.name: pin for pin in pins}
         return found
 
@@ -145,7 +147,6 @@ class Reader:
     def _of_requirements(
         self, text: str, path: Path, found: LockFile, sources: list[str]
     ) -> Iterator[Pin]:
-        found.is_complete |= "# via" in text
         for number, line in _logical_lines(text):
             flag, value = option.groups() if (option := _OPTION.match(line)) else ("-e", line)
             value = value.strip("\"'") if option else value

@@ -22,7 +22,8 @@ _LOCK_FILE = re.compile(
 )
 _BUILT_LIKE_TORCH = ("torch", "torchvision", "torchaudio")
 _ONLY_FOR_CUDA = re.compile(r"nvidia-|cuda-|(pytorch-)?triton$")
-_NEVER_ABSENT = ("numpy", "torch", "pytest", "cloudpickle")  # a child may need these itself
+# A child may need these itself.
+_NEVER_ABSENT = ("numpy", "torch", "cloudpickle", "pytest", "pluggy", "packaging", "pygments")
 
 
 def tracked_lock_files(root: Path) -> list[str]:
@@ -30,16 +31,26 @@ def tracked_lock_files(root: Path) -> list[str]:
     return [name for name in names if _LOCK_FILE.fullmatch(name) and (root / name).is_file()]
 
 
-def most_relevant_first(names: Collection[str], changed: Collection[str], here: Path) -> list[str]:
-    """Puts the files of the project in the folder `here` first, and then the shallowest."""
+def _folder_of(name: str) -> PurePosixPath:
+    path = PurePosixPath(name)
+    return path.parents[1] if path.parent.name == "requirements" else path.parent
+
+
+def most_relevant_first(
+    files: Mapping[str, LockFile], changed: Collection[str], here: Path
+) -> list[LockFile]:
+    """Puts the files of the project in the folder `here` first, and then the shallowest.
+
+    Another folder's file cannot say what that project lacks.
+    """
+    own = {name for name in files if here.is_relative_to(_folder_of(name))}
 
     def rank(name: str) -> tuple[object, ...]:
-        path = PurePosixPath(name)
-        folder = path.parents[1] if path.parent.name == "requirements" else path.parent
-        is_above, depth = here.is_relative_to(folder), len(folder.parts)
-        return not is_above, -depth if is_above else depth, name not in changed, len(name), name
+        depth = len(_folder_of(name).parts) * (-1 if name in own else 1)
+        return name not in own, depth, name not in changed, len(name), name
 
-    return sorted(names, key=rank)
+    names = sorted(files, key=rank)
+    return [files[x] if x in own else replace(files[x], is_complete=False) for x in names]
 
 
 @dataclass(frozen=True)
