@@ -60,10 +60,29 @@ def test_pins_that_no_cell_imports_install_nothing(repo, index):
     model = "import torch\ndef net(): return torch.relu, torch.ones(4)"
     files = {"uses.py": model, "docs/requirements.txt": "sphinx==1\n", "requirements.txt": "a>=1"}
     base = repo.commit(**files)
+    repo.write("docs/system-requirements.txt", "You need 8 GB of memory.")
     repo.commit(**{"docs/requirements.txt": "sphinx==2\n", "requirements.txt": "a>=2"})
     result = call(repo, "compare", "--base", base)
     assert result.code == 0 and "installing" not in result.stderr
     assert "requirements.txt changes a but does not pin it" in result.stderr
+
+
+@pytest.mark.slow
+def test_an_optional_import_gets_the_pin_that_the_interpreter_lacks(repo, index):
+    model = """
+        import torch
+        def net():
+            try:
+                import quick
+            except ImportError:
+                return torch.neg, torch.ones(4)
+            return torch.relu, torch.ones(4)
+    """
+    index.add("pyquick", "1.0", files={"quick.py": ""})
+    base = repo.commit(**{"uses.py": model, "requirements.txt": "PyQuick==1.0\nunused==1"})
+    repo.commit(**{"requirements.txt": "unused==2"})
+    result = call(repo, "compare", "--base", base)
+    assert result.code == 1 and "pyquick 1.0 -> as installed, 1 changed" in result.stdout
 
 
 @pytest.mark.slow

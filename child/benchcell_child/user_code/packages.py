@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import importlib.machinery
 import os
-import re
 import site
 import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from ..contract.package_names import canonical, likely_modules
 from ..contract.workload import Overlay
 
 if TYPE_CHECKING:
@@ -36,9 +36,23 @@ class _OverlayFirst:
         return spec if spec and spec.origin else None  # a namespace package has other parts too
 
 
+class _Misses:
+    """The last import finder. It notes the modules that no other has found."""
+
+    def __init__(self) -> None:
+        self.names: set[str] = set()
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> None:
+        self.names.add(name)
+
+
+_misses = _Misses()
+
+
 def enter(overlay: Overlay | None) -> dict[str, str]:
     """Puts an overlay into effect. Returns the version of each package in it, by its name."""
     global _overlay
+    sys.meta_path.append(_misses)
     if overlay is None:
         return {}
     _overlay, installed = overlay, _in_overlay(overlay)
@@ -65,7 +79,10 @@ def evidence() -> dict[str, Any]:
     if not _named:
         return {}
     names = sorted({*_named, *(_in_overlay(_overlay) if _overlay else ())})
-    return {"packages": {name: version for name in names if (version := _imported_version(name))}}
+    found = {"packages": {name: version for name in names if (version := _imported_version(name))}}
+    missed = {canonical(name) for name in _misses.names if name not in sys.modules}
+    sought = [name for name in _named if likely_modules(name) & missed]
+    return {**found, "packages_not_found": sought} if sought else found
 
 
 def _imported_version(name: str) -> str | None:
@@ -96,14 +113,14 @@ def _modules_of(name: str, release: Distribution | None) -> list[str]:
             outer = (folders[:n] for n in range(1, len(folders) + 1))
             package = next((parts for parts in outer if tuple(parts) in packages), None)
             modules.add(".".join(package or [*folders, file.partition(".")[0]]))
-    namesakes = [module for module in modules if _canonical(module) == name]
+    namesakes = [module for module in modules if canonical(module) == name]
     return namesakes or sorted(modules) or [name.replace("-", "_")]
 
 
 def _in_overlay(overlay: Overlay) -> dict[str, Distribution]:
     from importlib.metadata import distributions
 
-    return {_canonical(d.metadata["Name"]): d for d in distributions(path=[overlay.folder])}
+    return {canonical(d.metadata["Name"]): d for d in distributions(path=[overlay.folder])}
 
 
 def _find(name: str) -> Distribution | None:
@@ -112,7 +129,3 @@ def _find(name: str) -> Distribution | None:
 
     path = [_overlay.folder, *sys.path] if _overlay else sys.path
     return next(iter(distributions(name=name, path=path)), None)
-
-
-def _canonical(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()

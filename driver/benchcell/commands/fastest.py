@@ -27,7 +27,8 @@ from ..results.records import Measured, Record, Status
 from ..results.resume import UNFINISHED, Resumption, resume, what_changed_in
 from ..results.run_info import RunInfo
 from ..search.ways import choices
-from ..search.ways.search import Search, as_way, was_cut_short
+from ..search.ways.members import as_way
+from ..search.ways.search import Search, was_cut_short
 from ..search.ways.settings import timed_together
 from ..search.ways.table import WAY_BY_NAME, WAYS
 from .handing_over import check_output_path, hand_over

@@ -20,7 +20,7 @@ from ..results.fastest import Fastest
 from ..results.outputs import CODE, check_output, write_output
 from ..results.packages import check_package_folder, write_package
 from ..results.records import Record
-from ..search.ways.search import code_of
+from ..search.ways.members import code_of
 from ..search.ways.shipping import try_package
 
 _IMPORTED_LIBRARIES = (

@@ -12,16 +12,14 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
-from benchcell_child.contract.outcomes import SkippedBy
+from benchcell_child.contract.package_names import canonical, likely_modules
 
 from ..cells import Group, Member, Stopping
 from ..errors import InputError
 from ..manifest.reading.text import shown
 from ..requests.commands import TwoSidedRequest
 from ..sides.locks.files import LockFile, Reader
-from ..sides.locks.pins import PinChange, Pins, most_relevant_first, tracked_lock_files
+from ..sides.locks.pins import PinChange, Pins, joined, tracked_lock_files
 from ..sides.pairs import PairPlanner
 from ..sides.releases.commands import NotInstallable
 from ..sides.revisions.checkouts import Checkouts, Untestable
@@ -41,7 +39,7 @@ class Pinning:
         self._request, self._session = request, session
         self._checkouts, self._planner = checkouts, planner
         self._needed, self._looked_for = set[str](), set[str]()
-        self._changed_files = set[str]()
+        self._has_changed = False  # whether any tracked file's pins have differed
         self.paths: list[Path] = []  # of the files that were named, with their includes
 
     def sides(self, base: SideSpec, head: SideSpec) -> tuple[SideSpec, SideSpec]:
@@ -61,12 +59,11 @@ class Pinning:
             files = self._read_trees(roots, base.python)
         except InputError as error:
             raise Untestable(f"{error}; or, {_WAY_OUT}") from None
-        if not self._changed_files:
+        if not self._has_changed:
             return PinChange(_NO_PINS, _NO_PINS)
         origin, cwd = self._checkouts.origin, Path.cwd()
         here = cwd.relative_to(origin) if cwd.is_relative_to(origin) else Path()
-        ordered = [most_relevant_first(own, self._changed_files, here) for own in files]
-        return self._change(base, head, ordered)
+        return self._change(base, head, joined(files, here))
 
     def of_files(self, base: SideSpec, head: SideSpec, paths: Sequence[Path]) -> PinChange:
         """Reads the base's and the head's named file."""
@@ -79,7 +76,7 @@ class Pinning:
                 )
             self.paths += file.paths
         self._note_loose(shown(paths[1]), *files)
-        return self._change(base, head, [[file] for file in files])
+        return self._change(base, head, files)
 
     def _reader(self, python: str, root: Path | None = None) -> Reader:
         def in_working_tree(path: Path) -> Path:
@@ -91,78 +88,84 @@ class Pinning:
         return Reader(markers, self._session.notice_once, in_working_tree)
 
     def _read_trees(self, roots: Sequence[Path], python: str) -> list[dict[str, LockFile]]:
-        """Notes which files differ. One that is the same on both sides may be unreadable."""
+        """Reads each side's files. An unreadable one is an error only if it had pins before."""
         names = sorted({name for root in roots for name in tracked_lock_files(root)})
         differing = {name for name in names if _differs(name, roots)}
         # A requirements file can change through one that it includes, whatever that is called.
-        if not (differing or self._changed_files or any(x.endswith(".txt") for x in names)):
+        if not (differing or self._has_changed or any(x.endswith(".txt") for x in names)):
             return [{}, {}]
         files: list[dict[str, LockFile]] = [{}, {}]
-        for own, root in zip(files, roots):
+        for side, own, root in zip(("base", "head"), files, roots):
             for name in (name for name in names if (root / name).is_file()):
                 try:
                     own[name] = self._reader(python, root).read(root / name)
                 except InputError as error:
+                    problem = f"on the {side}, {error}".replace(f"{root}/", "")
+                    if files[0].get(name, LockFile()).pins:
+                        raise InputError(problem) from None
                     if name in differing:
-                        raise InputError(str(error).replace(f"{root}/", "")) from None
+                        self._session.notice_once(f"{name} is left out: {problem}")
         for name in names:
             base, head = (own.get(name, LockFile()) for own in files)
             self._note_loose(name, base, head)
-            if base.pins != head.pins:
-                self._changed_files.add(name)
+            self._has_changed |= base.pins != head.pins
         return files
 
     def _note_loose(self, name: str, base: LockFile, head: LockFile) -> None:
         loose = {package for package, _ in base.loose.items() ^ head.loose.items()}
-        if listed := ", ".join(sorted(loose - {*base.pins, *head.pins})):
+        if listed := ", ".join(sorted(loose - head.pins.keys())):
             self._session.notice_once(
-                f"{name} changes {listed} but does not pin it, so both sides get the installed "
-                "release; write NAME==VERSION to have the change timed"
+                f"{name} changes {listed} but does not pin it, so the installed release is used; "
+                "write NAME==VERSION to have the change timed"
             )
 
-    def _change(self, base: SideSpec, head: SideSpec, files: list[list[LockFile]]) -> PinChange:
+    def _change(self, base: SideSpec, head: SideSpec, files: Sequence[LockFile]) -> PinChange:
         installed = self._session.overlays.interpreter(base.python).packages
-        old, new = (Pins.of(own, installed.get("torch")) for own in files)
+        old, new = (Pins.of(file, installed.get("torch")) for file in files)
         changed, lacking = old.differences(new), {*old.pins, *new.pins} - installed.keys()
         if changed - self._looked_for:
             self._session.listener.notice(f"finding which of {len(changed):,} changed pins matter")
+        guessed = set[str]()
         while changed - self._looked_for:
-            sides = PinChange(old, new, frozenset(self._needed)).sides(base, head)
-            imported, failures = self._try_cells(sides, changed)
-            named = set(map(canonicalize_name, re.findall(r"[\w-]+", " ".join(failures))))
-            # A cell that fails may need a package that its error names, or else any of them.
-            guesses = [imported | (named & (changed | lacking))]
-            guesses += [changed & installed.keys()] * any(failures.values())
-            guesses += [changed] * any("No module named" in text for text in failures)
-            if more := next((one for one in guesses if one - self._needed), None):
-                self._needed |= more
+            sides = PinChange(old, new, frozenset(self._needed | guessed)).sides(base, head)
+            imported, reasons = self._try_cells(sides, changed)
+            text, has_failed = " ".join(reasons), any(reasons.values())
+            words = set(map(canonical, re.findall(r"[\w-]+", text)))
+            used = imported | {name for name in changed | lacking if likely_modules(name) & words}
+            # A cell that fails may need any package. Those that go unused are dropped.
+            guesses = [used, changed & installed.keys() if has_failed else set[str]()]
+            guesses += [changed] * ("No module named" in text)
+            more = next((one for one in guesses if one - self._needed - guessed), None)
+            self._needed |= used
+            if more:
+                guessed |= more
             else:
+                self._needed |= guessed if has_failed else set()
                 self._looked_for |= changed
         return PinChange(old, new, frozenset(self._needed))
 
     def _try_cells(
         self, sides: tuple[SideSpec, SideSpec], watched: Collection[str]
     ) -> tuple[set[str], dict[str, bool]]:
-        """Returns the watched packages that were imported, and the reasons why cells did not run.
+        """Returns the watched packages that were imported or sought, and why cells did not run.
 
-        With each reason comes whether the cell failed, or was only skipped by this machine.
+        With each reason comes whether the cell failed, or was only skipped.
         """
-        imported, failures = set[str](), dict[str, bool]()
+        imported, reasons = set[str](), dict[str, bool]()
         try:
             groups = list(_brief_groups(self._members(sides), watched))
             with self._session.executor(self._request, groups) as executor:
                 for result in (x for done in executor.submit(groups) for x in done.results):
-                    record = result.record
-                    imported |= (record.evidence or {}).get("packages", {}).keys() & set(watched)
-                    if record.status.failed or record.skipped_by is SkippedBy.MACHINE:
-                        failures[record.reason or ""] = record.status.failed
+                    record, evidence = result.record, result.record.evidence or {}
+                    for key in ("packages", "packages_not_found"):
+                        imported.update(evidence.get(key, ()))
+                    if record.status.failed or record.skipped_by:
+                        reasons[record.reason or ""] = record.status.failed
         except NotInstallable as error:
-            raise Untestable(
-                f"{error}; {_WAY_OUT}" if self._changed_files else str(error)
-            ) from None
+            raise Untestable(f"{error}; {_WAY_OUT}" if self._has_changed else str(error)) from None
         except Untestable as error:  # pytest could not collect a suite
-            failures[str(error)] = True
-        return imported, failures
+            reasons[str(error)] = True
+        return imported & set(watched), reasons
 
     def _members(self, sides: tuple[SideSpec, SideSpec]) -> list[Member]:
         members = (member for pair in self._planner.pairs(*sides) for member in pair.members)

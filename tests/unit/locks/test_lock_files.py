@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from benchcell.errors import InputError
-from benchcell.sides.locks.files import LockFile, Reader
-from benchcell.sides.locks.pins import Pins, most_relevant_first
+from benchcell.sides.locks.files import Reader
+from benchcell.sides.locks.pins import Pins, joined
 from benchcell.sides.revisions.paths import SideSpec
 
 REQUIREMENTS = """\
@@ -131,7 +131,7 @@ def test_a_mistake_is_named_with_its_place(read, text, message):
 
 
 def test_another_spelling_is_no_change(read):
-    old, new = (Pins.of([read(text)], None) for text in ("A_b==1.0\nc==1", "a-B==1.0.0\nc==2"))
+    old, new = (Pins.of(read(text), None) for text in ("A_b==1.0\nc==1", "a-B==1.0.0\nc==2"))
     assert old.differences(new) == {"c"}
 
 
@@ -139,15 +139,24 @@ def test_another_spelling_is_no_change(read):
     ("installed", "wanted"), [("2.13.0+cpu", "torch==2.12.0+cpu"), ("2.13.0", "torch==2.12.0")]
 )
 def test_torch_keeps_the_installed_kind_of_build(read, installed, wanted):
-    pins = Pins.of([read("torch==2.12.0+cu126\nnvidia-cublas==12\n")], installed)
+    pins = Pins.of(read("torch==2.12.0+cu126\nnvidia-cublas==12\n"), installed)
     assert pins.laid_over(SideSpec(None, "python"), ["torch"]).requirements == (wanted,)
     assert ("nvidia-cublas" in pins.pins) == ("cpu" not in installed)
 
 
-def test_the_projects_own_file_comes_before_that_of_its_docs():
-    names = ["docs/requirements.txt", "uv.lock", "requirements/base.txt", "api/requirements.txt"]
-    files = {name: LockFile(is_complete=True, paths=[name]) for name in names}
-    at_root, in_api = (most_relevant_first(files, names[::2], Path(x)) for x in ("", "api"))
-    assert [file.paths[0] for file in at_root[:2]] == ["requirements/base.txt", "uv.lock"]
-    assert [file.is_complete for file in at_root] == [True, True, False, False]
-    assert in_api[0].paths == ["api/requirements.txt"]
+@pytest.mark.parametrize(
+    ("changes", "here", "releases"),
+    [
+        ({"requirements/docs.txt": "a==1 a==1", "requirements/prod.txt": "a==1 a==2"}, "", "1 2"),
+        ({"requirements.txt": "a==1 a==1", "docs/requirements.txt": "a==1 a==2"}, "", "1 1"),
+        ({"requirements.txt": "a>=1 a>=1", "demo/requirements.txt": "a==1 a==2"}, "", "- -"),
+        ({"requirements.txt": "a>=1 a>=2", "constraints.txt": "a==1 a==2"}, "", "1 2"),
+        ({"requirements.txt": "a==1 a>=2", "requirements-old.txt": "a==1 a==1"}, "", "1 -"),
+        ({"requirements.txt": "a==1 b==1", "requirements-new.txt": "b==1 a==2"}, "", "1 2"),
+        ({"requirements.txt": "a==1 a==1", "api/requirements.txt": "a==3 a==4"}, "api", "3 4"),
+    ],
+)
+def test_the_most_relevant_file_gives_a_package_its_pin(read, changes, here, releases):
+    sides = [{name: read(texts.split()[i]) for name, texts in changes.items()} for i in (0, 1)]
+    pins = (file.pins.get("a") for file in joined(sides, Path(here)))
+    assert " ".join(str(pin.release) if pin else "-" for pin in pins) == releases

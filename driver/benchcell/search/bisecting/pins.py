@@ -62,7 +62,9 @@ class PinSearch:
         for name in self.change.changed:
             if pin := (new if name in moved else old).pins.get(name):
                 pins[name] = pin
-        mix = Pins(pins | dict(others or {}), old.is_complete and new.is_complete)
+        mix = Pins(
+            pins | dict(others or {}), old.is_complete and new.is_complete, old.loose | new.loose
+        )
         return mix.laid_over(self.side, self.change.needed)
 
     def _add(self, name: str, side: SideSpec) -> str:

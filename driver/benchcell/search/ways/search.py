@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from benchcell_child.contract.catalogue import fuser_entry
-from benchcell_child.contract.paths import bytes_digest
 
 from ...cells import CODE, Group, Member, Racing, Stopping
 from ...execute.executor import GroupDone
@@ -19,7 +17,7 @@ from ...processes.scratch import remove_tree
 from ...results.fastest import Fastest
 from ...results.records import Measured, Record, Status, WarningCode, is_fragile, is_unchecked
 from . import choices
-from .code import runs_as_given, source_of
+from .members import as_way, code_of
 from .table import WAY_BY_NAME
 
 OPTIMIZE_FILE = "optimize.py"
@@ -31,27 +29,6 @@ _LATENCY_CALLS, _FEWEST_LATENCY_CALLS, _LATENCY_S = 1000, 200, 30.0
 _DRIFT = 1.25  # a median that is over a limit by more than this is not merely a slow moment
 _WARNINGS_OF_THE_CHECK = (WarningCode.NONDETERMINISTIC, WarningCode.CACHED, WarningCode.UNCHECKED)
 _COMPILER_SET_UP_S = 20.0  # about what inductor takes before its first model; it cannot be stopped
-
-
-def as_way(member: Member, folder: str | None = None, saves: bool = False) -> Member:
-    """Returns a member as it is measured: as the code that --output would write.
-
-    The ways of a group keep their exports in `folder`, and with `saves` their packages too.
-    """
-    cell = member.cell
-    # The user's own fuser is already code, which the written file only imports.
-    as_written = bool(cell.workload.baseline_dtype) or not runs_as_given(cell.fuser)
-    fuser = replace(cell.fuser, as_written=as_written)
-    if folder:
-        exports = os.path.join(folder, bytes_digest(ascii(cell.group).encode()))
-        package = os.path.join(exports, f"way_{bytes_digest(ascii(fuser.name).encode())}")
-        fuser = replace(fuser, exports=exports, package=package if saves else None)
-    return member.with_cell(fuser=fuser)
-
-
-def code_of(way: Member, record: Record) -> str:
-    """Returns the source of a way that has been measured."""
-    return source_of(way.cell, (record.evidence or {}).get("dynamic_dims"))
 
 
 def was_cut_short(answer: Fastest) -> bool:

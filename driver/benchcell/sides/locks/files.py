@@ -54,6 +54,9 @@ class LockFile:
     is_complete: bool = False  # whether a resolver wrote it, so that it lists every dependency
     paths: list[Path] = field(default_factory=list)
 
+    def says_of(self, package: str) -> Pin | str | None:
+        return self.pins.get(package, self.loose.get(package))
+
 
 @dataclass(frozen=True)
 class Reader:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -36,21 +37,36 @@ def _folder_of(name: str) -> PurePosixPath:
     return path.parents[1] if path.parent.name == "requirements" else path.parent
 
 
-def most_relevant_first(
-    files: Mapping[str, LockFile], changed: Collection[str], here: Path
-) -> list[LockFile]:
-    """Puts the files of the project in the folder `here` first, and then the shallowest.
+def joined(sides: Sequence[Mapping[str, LockFile]], here: Path) -> list[LockFile]:
+    """Makes one file of each side's. For each package, the most relevant file that names it counts.
 
-    Another folder's file cannot say what that project lacks.
+    That is the nearest above the folder `here`, and among those one in which the package changed.
     """
-    own = {name for name in files if here.is_relative_to(_folder_of(name))}
 
-    def rank(name: str) -> tuple[object, ...]:
-        depth = len(_folder_of(name).parts) * (-1 if name in own else 1)
-        return name not in own, depth, name not in changed, len(name), name
+    def place(name: str) -> tuple[bool, int]:
+        folder = _folder_of(name)
+        is_above = here.is_relative_to(folder)
+        return not is_above, len(folder.parts) * (-1 if is_above else 1)
 
-    names = sorted(files, key=rank)
-    return [files[x] if x in own else replace(files[x], is_complete=False) for x in names]
+    def rank(name: str, package: str) -> tuple[object, ...]:
+        old, new = (files.get(name, LockFile()) for files in sides)
+        is_same = old.says_of(package) == new.says_of(package)
+        return *place(name), is_same, package not in old.pins or package not in new.pins, name
+
+    results = []
+    for files in sides:
+        result = LockFile(
+            is_complete=any(x.is_complete and not place(n)[0] for n, x in files.items())
+        )
+        for package in {one for file in files.values() for one in (*file.pins, *file.loose)}:
+            naming = (name for name, file in files.items() if file.says_of(package) is not None)
+            file = files[min(naming, key=functools.partial(rank, package=package))]
+            if package in file.pins:
+                result.pins[package] = file.pins[package]
+            else:
+                result.loose[package] = file.loose[package]
+        results.append(result)
+    return results
 
 
 @dataclass(frozen=True)
@@ -59,11 +75,12 @@ class Pins:
 
     pins: Mapping[str, Pin]
     is_complete: bool  # if so, the side does not have a package that is not among them
+    loose: frozenset[str] = frozenset()  # it does have these, at whatever release is installed
 
     @classmethod
-    def of(cls, files: Sequence[LockFile], torch: str | None) -> Pins:
-        """The first file that pins a package counts. `torch` is the interpreter's version of it."""
-        pins = {name: pin for file in reversed(files) for name, pin in file.pins.items()}
+    def of(cls, file: LockFile, torch: str | None) -> Pins:
+        """`torch` is the interpreter's version of it."""
+        pins = dict(file.pins)
         build = Version(torch).local if torch else None
         for name in filter(pins.__contains__, _BUILT_LIKE_TORCH if torch else ()):
             if isinstance(release := pins[name].release, Version):
@@ -71,7 +88,7 @@ class Pins:
                 pins[name] = Pin.of(name, version, pins[name].sources)
         if build == "cpu":
             pins = {name: pin for name, pin in pins.items() if not _ONLY_FOR_CUDA.match(name)}
-        return cls(pins, bool(files) and files[0].is_complete)
+        return cls(pins, file.is_complete, frozenset(file.loose))
 
     def differences(self, other: Pins) -> set[str]:
         return {x for x in {*self.pins, *other.pins} if self.pins.get(x) != other.pins.get(x)}
@@ -82,7 +99,7 @@ class Pins:
         return "absent" if self._lacks(name) else "as installed"
 
     def _lacks(self, name: str) -> bool:
-        return self.is_complete and name not in self.pins and name not in _NEVER_ABSENT
+        return self.is_complete and name not in (*self.pins, *self.loose, *_NEVER_ABSENT)
 
     def laid_over(self, side: SideSpec, names: Collection[str]) -> SideSpec:
         """Returns the side with its own releases of these packages."""

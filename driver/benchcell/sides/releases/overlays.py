@@ -9,6 +9,7 @@ import re
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from importlib.metadata import Distribution
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -23,6 +24,7 @@ from ...manifest.requirements import is_pinned, name_of, names_of
 from ...masking import masked
 from ...measure.runner import Host, Progress
 from ...processes.scratch import remove_tree
+from ...units import cut
 from ..revisions.checkouts import ignored_folder, locked
 from ..revisions.paths import SideSpec
 from .commands import Commands, Interpreter, NotInstallable, Release, inspect_interpreter
@@ -33,7 +35,7 @@ _DEFAULT_LIMIT_S = 3 * 3600.0
 # environment in which they build another package, while the installed torch still counts.
 _NO_TORCH = ("--no-binary", "torch")
 _NEEDS_TORCH = re.compile(r"(?<![\w-])torch(?![\w-])")
-_RETIRED_KEPT = 4
+_RETIRED_KEPT, _LONGEST_SUBJECT = 4, 100
 
 
 class Overlays:
@@ -53,7 +55,7 @@ class Overlays:
         self._temp_dir = host.new_folder()
         self._interpreters: dict[str, Interpreter] = {}
         self._installers: dict[tuple[str, ...], Installer] = {}
-        self._single: dict[tuple[str, str], Path] = {}  # a folder for each interpreter and pin
+        self._single: dict[tuple[str, str], Distribution] = {}  # by interpreter and pin
         self._failures: dict[Path, NotInstallable] = {}
         self._retired: list[Path] = []
 
@@ -161,7 +163,7 @@ class Overlays:
     def _fill(
         self, folder: Path, python: str, requirements: Sequence[str], lock: Lock | None
     ) -> None:
-        subject, names = " and ".join(requirements), names_of(requirements)
+        subject, names = cut(" and ".join(requirements), _LONGEST_SUBJECT), names_of(requirements)
         self._progress(subject, Phase.BUILD)
         interpreter = self.interpreter(python)
         installer = self.installer(python, lock.sources if lock else ())
@@ -179,11 +181,12 @@ class Overlays:
         if new := [text for text in texts if not lock or (python, text) not in self._single]:
             self._host.notice(f"installing {', '.join(new)}")
         if lock:  # mixes of pins share most of them, so each is installed once and then copied
-            for text in new:
-                installer.install([text], options, single := self._host.new_folder())
-                self._single[python, text] = single
+            if new:
+                installer.install(new, options, shared := self._host.new_folder())
+                for found in importlib.metadata.distributions(path=[str(shared)]):
+                    self._single[python, exact[canonicalize_name(found.name)]] = found
             for text in texts:
-                shutil.copytree(self._single[python, text], folder, dirs_exist_ok=True)
+                _copy(self._single[python, text], folder)
         elif texts:
             installer.install(texts, options, folder)
         else:
@@ -204,6 +207,19 @@ class Overlays:
             f"it needs to fetch {other} (the interpreter has {has}), and torch is fetched only if "
             "it is itself among the requirements",
         )
+
+
+def _copy(package: Distribution, folder: Path) -> None:
+    """Copies an installed package's own files, with their bytecode, which uv does not list."""
+    root = Path(str(package.locate_file("")))
+    names = {Path(file) for file in package.files or () if ".." not in file.parts}
+    stems = {name.parent / "__pycache__" / name.stem for name in names if name.suffix == ".py"}
+    for cache in {stem.parent for stem in stems}:
+        compiled = (cache / file.name for file in (root / cache).glob("*.pyc"))
+        names |= {name for name in compiled if cache / name.name.partition(".")[0] in stems}
+    for name in (name for name in names if (root / name).is_file()):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(root / name, folder / name)
 
 
 def _resolved(
