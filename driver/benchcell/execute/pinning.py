@@ -11,6 +11,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from benchcell_child.contract.package_names import canonical, likely_modules
 
@@ -156,7 +157,8 @@ class Pinning:
             groups = list(_brief_groups(self._members(sides), watched))
             with self._session.executor(self._request, groups) as executor:
                 for result in (x for done in executor.submit(groups) for x in done.results):
-                    record, evidence = result.record, result.record.evidence or {}
+                    record = result.record
+                    evidence: dict[str, Any] = record.evidence or {}
                     for key in ("packages", "packages_not_found"):
                         imported.update(evidence.get(key, ()))
                     if record.status.failed or record.skipped_by:
