@@ -4,10 +4,13 @@ import json
 import subprocess
 import sys
 import textwrap
+from types import SimpleNamespace
 
 import pytest
+import torch
 
 from benchcell.search.ways import choices
+from benchcell_child.packaging import trying
 
 MODEL = """
 import torch
@@ -126,6 +129,14 @@ def test_a_package_serves_shapes_that_the_search_never_saw(project, save, way, n
     assert result.code == 0 and record["startup_s"] > 0 and record["process_memory_bytes"] > 0
     (project.path / "net.py").rename(project.path / "elsewhere.py")  # it needs no factory
     assert used(project, WITH_ARRAYS.replace("net", "elsewhere")) == [str(needs_torch)]
+
+
+def test_the_larger_inputs_that_try_a_package_are_padded_at_the_end():
+    samples = [(torch.arange(size) < torch.tensor([[2], [size]])).long() for size in (4, 6)]
+    built, forms = SimpleNamespace(samples=samples), [{"shape": [2, None]}]
+    masks = [unseen.inputs for unseen in trying._unseen_inputs(built, forms)]
+    assert max(mask.shape[1] for mask in masks) == 13
+    assert all((mask.diff() <= 0).all() for mask in masks)
 
 
 def test_a_package_refuses_what_it_would_get_wrong_and_checks_the_machine(project, save):

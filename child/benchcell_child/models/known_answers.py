@@ -125,6 +125,9 @@ def keeps_writing(model: Function, inputs: Any, path: str) -> Function:
     def write() -> None:
         with open(path, "ab", buffering=0) as file:
             while file.write(b"."):
+                end = time.thread_time() + 0.0001  # so that it is clearly busy before any call
+                while time.thread_time() < end:
+                    pass
                 time.sleep(0.0002)
 
     threading.Thread(target=write, daemon=True).start()

@@ -151,7 +151,10 @@ def _tensors(output: Any) -> dict[str, torch.Tensor]:
 
 
 def _unseen_inputs(built: BuiltModel, forms: Sequence[dict[str, Any]]) -> Iterator[_Unseen]:
-    """Cuts or repeats the largest sample, in the dimensions that always have the same size."""
+    """Cuts or stretches the largest sample, in the dimensions that always have the same size.
+
+    Either way its padding stays at the end, where the comparison leaves it out.
+    """
     samples = list(map(flat_inputs, built.samples))
     together: dict[tuple[int, ...], list[tuple[int, int]]] = defaultdict(list)
     for position, form in enumerate(forms):
@@ -167,7 +170,7 @@ def _unseen_inputs(built: BuiltModel, forms: Sequence[dict[str, Any]]) -> Iterat
             resized = {id(tensor): tensor for tensor in samples[largest]}
             for position, dim in places:
                 tensor = resized[key := id(samples[largest][position])]
-                rows = torch.arange(size, device=tensor.device) % most
+                rows = torch.arange(size, device=tensor.device) * min(size, most) // size
                 resized[key] = tensor.index_select(dim, rows)
             inputs = _replaced(built.samples[largest], resized)
             yield _Unseen(inputs, "s[{}][{}]".format(*places[0]), size, (least, most))

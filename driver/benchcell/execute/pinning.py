@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import filecmp
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -158,7 +158,7 @@ class Pinning:
             with self._session.executor(self._request, groups) as executor:
                 for result in (x for done in executor.submit(groups) for x in done.results):
                     record = result.record
-                    evidence: dict[str, Any] = record.evidence or {}
+                    evidence: Mapping[str, Any] = record.evidence or {}
                     for key in ("packages", "packages_not_found"):
                         imported.update(evidence.get(key, ()))
                     if record.status.failed or record.skipped_by:
