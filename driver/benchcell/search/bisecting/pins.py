@@ -37,7 +37,7 @@ class PinSearch:
     search: SearchLine
 
     def run(self, good: str, bad: str, cells: tuple[str, ...] | None = None) -> list[Finding]:
-        """`good` and `bad` are the names to give to the two ends."""
+        """Returns the packages to blame. `good` and `bad` are the names for the two ends."""
         old, new = (self.overlays.releases_of(self._side(x)) for x in ((), self.change.changed))
         markers = self.overlays.interpreter(self.side.python).markers
         steps = steps_between(self.change.changed, old, new, markers)
@@ -56,7 +56,10 @@ class PinSearch:
         return explained
 
     def _side(self, moved: Collection[str], others: Mapping[str, Pin] | None = None) -> SideSpec:
-        """For a changed pin that no cell imports, the installer finds a release that fits."""
+        """Returns the side in which the packages `moved` have their new pins.
+
+        For a changed pin that no cell imports, the installer finds a release that fits.
+        """
         old, new = self.change.base, self.change.head
         pins = {name: pin for name, pin in old.pins.items() if pin == new.pins.get(name)}
         for name in self.change.changed:
@@ -147,7 +150,7 @@ class PinSearch:
         return Pin(name, wanted, wanted, self.change.head.pins[name].sources)
 
     def _versions_between(self, name: str) -> list[str]:
-        """There are none if the index does not list the two ends."""
+        """Returns the releases between its two pins, or none if the index lacks those."""
         if not (ends := self._ends_of(name)):
             return []
         installer = self.overlays.installer(self.side.python, self.change.head.pins[name].sources)

@@ -79,7 +79,7 @@ class Pins:
 
     @classmethod
     def of(cls, file: LockFile, torch: str | None) -> Pins:
-        """`torch` is the interpreter's version of it."""
+        """Returns a file's pins, for the kind of build of `torch`, the installed version."""
         pins = dict(file.pins)
         build = Version(torch).local if torch else None
         for name in filter(pins.__contains__, _BUILT_LIKE_TORCH if torch else ()):
@@ -99,7 +99,9 @@ class Pins:
         return "absent" if self._lacks(name) else "as installed"
 
     def _lacks(self, name: str) -> bool:
-        return self.is_complete and name not in (*self.pins, *self.loose, *_NEVER_ABSENT)
+        return self.is_complete and not (
+            name in self.pins or name in self.loose or name in _NEVER_ABSENT
+        )
 
     def laid_over(self, side: SideSpec, names: Collection[str]) -> SideSpec:
         """Returns the side with its own releases of these packages."""
