@@ -123,27 +123,34 @@ class Pinning:
     def _change(self, base: SideSpec, head: SideSpec, files: Sequence[LockFile]) -> PinChange:
         installed = self._session.overlays.interpreter(base.python).packages
         old, new = (Pins.of(file, installed.get("torch")) for file in files)
-        changed, lacking = old.differences(new), {*old.pins, *new.pins} - installed.keys()
+        changed = old.differences(new)
         if changed - self._looked_for:
             self._session.listener.notice(f"finding which of {len(changed):,} changed pins matter")
-        guessed = set[str]()
-        while changed - self._looked_for:
-            sides = PinChange(old, new, frozenset(self._needed | guessed)).sides(base, head)
+            self._find_needed(base, head, PinChange(old, new), installed.keys())
+            self._looked_for |= changed
+        return PinChange(old, new, frozenset(self._needed))
+
+    def _find_needed(
+        self, base: SideSpec, head: SideSpec, change: PinChange, installed: Collection[str]
+    ) -> None:
+        """Runs the cells with ever more pins, until they ask for no other."""
+        changed, guessed = change.base.differences(change.head), set[str]()
+        lacking = {*change.base.pins, *change.head.pins} - {*installed}
+        while True:
+            sides = replace(change, needed=frozenset(self._needed | guessed)).sides(base, head)
             imported, reasons = self._try_cells(sides, changed)
             text, has_failed = " ".join(reasons), any(reasons.values())
             words = set(map(canonical, re.findall(r"[\w-]+", text)))
             used = imported | {name for name in changed | lacking if likely_modules(name) & words}
             # A cell that fails may need any package. Those that go unused are dropped.
-            guesses = [used, changed & installed.keys() if has_failed else set[str]()]
+            guesses = [used, changed & {*installed} if has_failed else set[str]()]
             guesses += [changed] * ("No module named" in text)
             more = next((one for one in guesses if one - self._needed - guessed), None)
             self._needed |= used
-            if more:
-                guessed |= more
-            else:
+            if not more:
                 self._needed |= guessed if has_failed else set()
-                self._looked_for |= changed
-        return PinChange(old, new, frozenset(self._needed))
+                return
+            guessed |= more
 
     def _try_cells(
         self, sides: tuple[SideSpec, SideSpec], watched: Collection[str]

@@ -13,6 +13,7 @@ from fake_runner import FakeHost
 from packaging.version import Version
 from wheels import Wheels
 
+from benchcell.cells import Lock
 from benchcell.errors import InputError
 from benchcell.sides.releases.commands import IndexUnreachable, NotInstallable
 from benchcell.sides.releases.installer import releases_between
@@ -194,3 +195,17 @@ def test_a_kept_overlay_with_another_release_is_installed_again(site, tmp_path):
     site.start_command(tmp_path / "work")
     site.install("lib==1.0")
     assert "Version: 1.0\n" in metadata.read_text()
+
+
+def test_mixes_of_pins_install_each_release_once_and_follow_the_lock(site, wheels):
+    def mix(*requirements):
+        overlay = site.overlays.install(site.python, requirements, Lock(others=("Helper==1",)))
+        return sorted(info.stem for info in Path(overlay.folder).glob("*.dist-info"))
+
+    assert mix("LIB==1.0") == ["helper-1.0", "lib-1.0"]
+    assert mix("lib==1.0", "torch==2.6") == ["helper-1.0", "lib-1.0", "torch-2.6"]
+    assert mix("lib==1.2", "torch==2.6") == ["lib-1.2", "torch-2.6"]
+    with pytest.raises(NotInstallable):
+        mix("lib==1.0", "helper==2.0")
+    installed = " ".join(site._host.notices).lower()
+    assert [installed.count(x) for x in ("lib==1.0", "helper==1", "torch==2.6")] == [1, 1, 1]

@@ -9,7 +9,7 @@ from fake_runner import Script
 from packaging.version import Version
 
 from benchcell.sides.releases import overlays
-from benchcell.sides.releases.commands import IndexUnreachable, Interpreter, NotInstallable
+from benchcell.sides.releases.commands import IndexUnreachable, Interpreter, NotInstallable, Release
 from benchcell_child.contract.messages import Finished
 
 
@@ -18,14 +18,16 @@ class Index:
 
     def __init__(self):
         self.behaviour = {"1.0": 1, "1.1": 1, "1.2rc1": 2, "1.2": 1, "1.10": 2, "2.0": 2}
-        self.interpreter = Interpreter("python", "3", {"torch": "2"}, frozenset(), False)
+        self.interpreter = Interpreter(
+            "python", "3", {"torch": Release("2", ())}, frozenset(), False
+        )
         self.installed = []
         self.instead = None  # the release that is installed, whichever is asked for
 
     def releases(self, name, oldest, newest):
         return list(map(Version, self.behaviour)) if name == "lib" else []
 
-    def resolve(self, requirements, options):
+    def resolve(self, requirements, options, beside=None):
         name, _, version = requirements[0].partition("==")
         behaviour = self.behaviour.get(version or "2.0") if name == "lib" else None
         if behaviour == "offline":
@@ -117,14 +119,16 @@ def test_a_work_dir_keeps_only_what_will_mean_the_same_next_time(scripted, index
     for out in ("first", "second"):
         scripted.call(*words, out=out)
     assert index.installed == ["lib==1.0", "lib==2.0", "lib==2.0"]
-    index.interpreter = dataclasses.replace(index.interpreter, packages={"torch": "3"})
+    index.interpreter = dataclasses.replace(index.interpreter, releases={"torch": Release("3", ())})
     scripted.call(*words, out="third")
     assert index.installed[3] == "lib==1.0"
 
 
 @pytest.mark.parametrize(("editable", "installed"), [([], []), (["lib"], ["lib==1.0"])])
 def test_an_editable_install_does_not_pass_for_its_release(scripted, index, editable, installed):
-    index.interpreter = Interpreter("python", "3", {"lib": "1.0"}, frozenset(editable), False)
+    index.interpreter = Interpreter(
+        "python", "3", {"lib": Release("1.0", ())}, frozenset(editable), False
+    )
     scripted.call("compare", "bench.json", "--base-with", "lib==1.0")
     assert index.installed == installed
 

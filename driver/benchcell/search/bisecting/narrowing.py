@@ -88,6 +88,10 @@ class Narrowing:
                     return self._finding(bracket, question)
                 return Finding(tuple(bracket.suspects), doubt=self._why_unconfirmed(question))
 
+    def suspects(self) -> Sequence[str]:
+        """Narrows the range without confirming the result, for a caller that does that itself."""
+        return self._narrow().suspects
+
     def _narrow(self) -> _Bracket:
         """Measures candidates until none is left that could narrow the range further."""
         while True:

@@ -112,12 +112,15 @@ class Interpreter:
 
     path: str
     version: str
-    packages: dict[str, str]  # each one's version, by its canonical name
+    releases: dict[str, Release]  # by canonical name
     # These were installed from a folder or a URL, so their code need not be that of their version.
     not_releases: frozenset[str]
     made_by_uv: bool
-    releases: dict[str, Release] = field(default_factory=dict)
     markers: dict[str, str] = field(default_factory=dict)  # those that may differ from the driver's
+
+    @property
+    def packages(self) -> dict[str, str]:
+        return {name: release.version for name, release in self.releases.items()}
 
 
 def inspect_interpreter(python: str, commands: Commands) -> Interpreter:
@@ -131,7 +134,6 @@ def inspect_interpreter(python: str, commands: Commands) -> Interpreter:
     return Interpreter(
         path=python,
         version=version,
-        packages={name: release for name, (release, *_) in first_on_path.items()},
         not_releases=frozenset(
             name for name, (*_, is_release) in first_on_path.items() if not is_release
         ),

@@ -25,8 +25,13 @@ class Installer(Protocol):
     def releases(self, name: str, oldest: Version, newest: Version) -> list[Version]:
         """Returns a package's releases that are not yanked, at least those in the range."""
 
-    def resolve(self, requirements: Sequence[str], options: Sequence[str]) -> list[str]:
-        """Returns what the interpreter lacks, as exact requirements, or raises NotInstallable."""
+    def resolve(
+        self, requirements: Sequence[str], options: Sequence[str], beside: Path | None = None
+    ) -> list[str]:
+        """Returns what the interpreter lacks, as exact requirements, or raises NotInstallable.
+
+        It may leave out what the folder `beside` holds, which spares it from asking the index.
+        """
 
     def install(self, exact: Sequence[str], options: Sequence[str], folder: Path) -> None:
         """Installs just these into a folder, or raises NotInstallable."""

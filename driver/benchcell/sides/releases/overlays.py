@@ -7,7 +7,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import Distribution
 from pathlib import Path
@@ -55,7 +55,7 @@ class Overlays:
         self._temp_dir = host.new_folder()
         self._interpreters: dict[str, Interpreter] = {}
         self._installers: dict[tuple[str, ...], Installer] = {}
-        self._single: dict[tuple[str, str], Distribution] = {}  # by interpreter and pin
+        self._single: dict[tuple[str, Hashable], Distribution] = {}  # by interpreter and pin
         self._failures: dict[Path, NotInstallable] = {}
         self._retired: list[Path] = []
 
@@ -168,7 +168,20 @@ class Overlays:
         interpreter = self.interpreter(python)
         installer = self.installer(python, lock.sources if lock else ())
         options = () if "torch" in names else _NO_TORCH
-        exact = _resolved(installer, requirements, options, lock.others if lock else ())
+        laid = set[str]()
+
+        def lay(texts: Iterable[str]) -> None:
+            """Copies in what an earlier mix of pins installed, since mixes share most of them."""
+            for text in texts if lock else ():
+                if name_of(text) not in laid and (found := self._single.get((python, _key(text)))):
+                    _copy(found, folder)
+                    laid.add(name_of(text))
+
+        def resolve(wanted: Sequence[str]) -> list[str]:
+            lay(wanted)
+            return installer.resolve(wanted, options, folder)
+
+        exact = _resolved(resolve, requirements, lock.others if lock else ())
         if "torch" in exact and "torch" not in names:
             raise NotInstallable(requirements, f"it needs {exact['torch']}")
         for text in requirements:
@@ -177,19 +190,15 @@ class Overlays:
             if name not in exact and name in interpreter.not_releases and name != "torch":
                 by_version = f"{name}=={interpreter.packages[name]}"
                 exact[name] = text if Requirement(text).url else by_version
-        texts = [exact[name] for name in sorted(exact, key=lambda name: (name not in names, name))]
-        if new := [text for text in texts if not lock or (python, text) not in self._single]:
-            self._host.notice(f"installing {', '.join(new)}")
-        if lock:  # mixes of pins share most of them, so each is installed once and then copied
-            if new:
-                installer.install(new, options, shared := self._host.new_folder())
-                for found in importlib.metadata.distributions(path=[str(shared)]):
-                    self._single[python, exact[canonicalize_name(found.name)]] = found
-            for text in texts:
-                _copy(self._single[python, text], folder)
-        elif texts:
-            installer.install(texts, options, folder)
-        else:
+        lay(exact.values())
+        order = sorted(exact.keys() - laid, key=lambda name: (name not in names, name))
+        if texts := [exact[name] for name in order]:
+            self._host.notice(f"installing {', '.join(texts)}")
+            installer.install(texts, options, target := self._host.new_folder() if lock else folder)
+            for found in importlib.metadata.distributions(path=[str(target)]) if lock else ():
+                self._single[python, _key(exact[canonicalize_name(found.name)])] = found
+            lay(texts)
+        elif not lock:
             self._host.notice(f"{subject}: the interpreter has that already")
 
     def _explained(
@@ -222,15 +231,21 @@ def _copy(package: Distribution, folder: Path) -> None:
         shutil.copy2(root / name, folder / name)
 
 
+def _key(text: str) -> Hashable:
+    """Returns what names a requirement's release, whatever its spelling and extras."""
+    wanted = Requirement(text)
+    return canonicalize_name(wanted.name), wanted.url or wanted.specifier
+
+
 def _resolved(
-    installer: Installer, requirements: Sequence[str], options: Sequence[str], pins: Sequence[str]
+    resolve: Callable[[Sequence[str]], list[str]], requirements: Sequence[str], pins: Sequence[str]
 ) -> dict[str, str]:
     """Returns what the interpreter lacks, by name. A pinned dependency gets its pin."""
     unused, wanted = {name_of(text): text for text in pins}, list(requirements)
     for name in names_of(requirements):
         unused.pop(name, None)
     while True:
-        exact = {name_of(text): text for text in installer.resolve(wanted, options)}
-        if all(unused.get(name, text) == text for name, text in exact.items()):
+        exact = {name_of(text): text for text in resolve(wanted)}
+        if all(_key(unused.get(name, text)) == _key(text) for name, text in exact.items()):
             return exact
         wanted += [unused.pop(name) for name in exact if name in unused]

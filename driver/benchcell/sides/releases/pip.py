@@ -57,9 +57,11 @@ class Pip:
         texts = listed[1].split(", ") if listed else []
         return [Version(text) for text in texts if re.fullmatch(VERSION_PATTERN, text, re.X | re.I)]
 
-    def resolve(self, requirements: Sequence[str], options: Sequence[str]) -> list[str]:
+    def resolve(
+        self, requirements: Sequence[str], options: Sequence[str], beside: Path | None = None
+    ) -> list[str]:
         report = self._commands.new_file("report.json")
-        self._install(requirements, [*options, "--dry-run", "--report", report])
+        self._install(requirements, [*options, "--dry-run", "--report", report], beside)
         exact = [_exact(item) for item in json.loads(report.read_bytes())["install"]]
         # The report leaves out a URL's login, which installing needs again.
         for scheme, login, host in _LOGIN.findall(" ".join(requirements)):
@@ -69,22 +71,28 @@ class Pip:
     def install(self, exact: Sequence[str], options: Sequence[str], folder: Path) -> None:
         self._install(exact, [*options, "--no-deps", "--target", folder])
 
-    def _install(self, requirements: Sequence[str], options: Sequence[str | Path]) -> None:
+    def _install(
+        self, requirements: Sequence[str], options: Sequence[str | Path], beside: Path | None = None
+    ) -> None:
         words = ["install", "--no-user", "--progress-bar", "off", *options, *requirements]
-        worked, output, log = self._run(words)
+        worked, output, log = self._run(words, beside)
         if not worked:
             _require_every_index(log)
             if failure := _NETWORK_ERROR.search(output):
                 raise IndexUnreachable(failure[1], "pip")
             raise NotInstallable(requirements, _reason(log or output))
 
-    def _run(self, words: Sequence[str | Path]) -> tuple[bool, str, str]:
+    def _run(
+        self, words: Sequence[str | Path], beside: Path | None = None
+    ) -> tuple[bool, str, str]:
         """Returns whether pip succeeded, what it printed, and its detailed log."""
         log = self._commands.new_file("pip.log")
         log.touch()
         general = ["--no-input", "--no-color", "--disable-pip-version-check", "--log", str(log)]
         command = [*self._program, *words, *self._sources, *general]
-        worked, output = self._commands.run(command, variables=self._settings)
+        paths = [beside, self._commands.variables.get("PYTHONPATH")]
+        variables = {**self._settings, "PYTHONPATH": os.pathsep.join(map(str, filter(None, paths)))}
+        worked, output = self._commands.run(command, variables=variables)
         text = _TIMESTAMP.sub("", log.read_text(errors="replace"))
         log.unlink()
         return worked, output, text

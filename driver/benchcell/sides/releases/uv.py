@@ -45,7 +45,9 @@ class Uv:
             bound = f"<{found[-1].public}"
         return found
 
-    def resolve(self, requirements: Sequence[str], options: Sequence[str]) -> list[str]:
+    def resolve(
+        self, requirements: Sequence[str], options: Sequence[str], beside: Path | None = None
+    ) -> list[str]:
         output = self._install(requirements, [*options, "--dry-run"])
         rows = _TO_INSTALL.findall(output)
         return [f"{name} @ {url}" if url else name + version for name, version, url in rows]
