@@ -225,11 +225,18 @@ class _Search:
         return np.asarray(products**2 / np.maximum(squares, 1e-6 / self._usual_error**2))
 
     def _pair_gains(self, values: _Array, columns: _Array) -> tuple[_Array, _Array]:
-        """Returns the gain and the size for the difference of every two columns."""
-        products, gram = values @ columns, columns.T @ columns
-        differences = products[None, :] - products[:, None]
-        squares = np.diag(gram)[None, :] + np.diag(gram)[:, None] - 2 * gram
-        return self._gain(differences, squares), differences / np.maximum(squares, 1e-12)
+        """Returns the gain and the sum of squares for the difference of every two columns."""
+        products, squares = values @ columns, columns.T @ columns
+        own = squares.diagonal().copy()
+        # In place, since new matrices would take most of a long history's time.
+        squares *= -2
+        squares += own
+        squares += own[:, None]
+        np.maximum(squares, 1e-6 / self._usual_error**2, out=squares)
+        gains = np.subtract.outer(products, products)
+        gains *= gains
+        gains /= squares
+        return gains, squares
 
     def _best_addition(self, spans: Sequence[_Span], ramps: bool) -> list[_Span]:
         """Returns the step, the step with its return, or the ramp that is most worth its cost."""
@@ -247,9 +254,9 @@ class _Search:
 
         if ramps:
             sums = np.column_stack([np.zeros(len(values)), steps.cumsum(axis=1)])
-            gains, slopes = self._pair_gains(values, sums)
+            gains, squares = self._pair_gains(values, sums)
             # A slope that each single night would show is a row of steps.
-            is_slow = slopes**2 < 2 * self._bar * self._usual_error**2
+            is_slow = gains < 2 * self._bar * self._usual_error**2 * squares
             gains = np.triu(gains * is_slow, _SHORTEST_RAMP)
             start, end = divmod(int(gains.argmax()), len(gains))
             options.append((gains[start, end] - self._bar - _RAMP_COST, [(start, end)]))
