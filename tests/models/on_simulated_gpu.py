@@ -8,12 +8,16 @@ gpu = simulated_gpu.Gpu(simulated_gpu.RealTime())
 simulated_gpu.install(gpu)
 
 
-def kernels(count=1, seconds=0.001, stream=0, weights_mib=0, activation_mib=0, foreign_mib=0):
+def kernels(
+    count=1, seconds=0.001, stream=0, weights_mib=0, activation_mib=0, foreign_mib=0, cublas=True
+):
     gpu.memory.foreign_bytes = foreign_mib * MIB
     gpu.allocate(weights_mib * MIB)
 
     def forward(x):
         gpu.start_library("cudnn")
+        if cublas:
+            gpu.multiply()
         activation = gpu.allocate(activation_mib * MIB)
         for _ in range(count):
             gpu.launch(seconds, stream)

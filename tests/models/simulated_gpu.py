@@ -30,7 +30,7 @@ FULL_MHZ, IDLE_MHZ, THROTTLED_MHZ = 2000, 500, 1500
 # clock, and power-hungry kernels bring it to its power limit after the third.
 IDLE_AFTER_S, RAMP_S, POWER_LIMIT_AFTER_S = 0.05, 0.03, 0.1
 L2_BYTES, BYTES_PER_S, L2_SPEEDUP = 50 * MIB, 2e12, 4
-CAPACITY_BYTES = 1000 * MIB
+CAPACITY_BYTES, WORKSPACE_BYTES = 1000 * MIB, 32 * MIB
 DEFAULT_POOL, GRAPH_POOL = (0, 0), (0, 1)
 EXCLUSIVE_INDEX = 1  # this GPU is in the compute mode that admits one process
 OUT_OF_MEMORY = (
@@ -132,6 +132,7 @@ class Gpu:
     def __init__(self, clock, folder="."):
         self.clock, self.memory = clock, Allocator(folder)
         self.capability, self.index, self.allocator_backend = (9, 0), 0, "native"
+        self.workspace, self.drawing = None, []  # the pids of graphics programs
         self.kernels = None  # the start and the end of each kernel, while the profiler runs
         self._done_at = defaultdict(float)  # by stream
         self._busy_s = self._hungry_s = 0.0  # since it was last idle
@@ -141,9 +142,12 @@ class Gpu:
         class CUDAGraph:
             def __init__(self, function):
                 """Records the kernels of one call. Its memory comes from a private pool."""
-                gpu.memory.pool, gpu._recording = GRAPH_POOL, []
+                self.capture_begin()
                 function()
                 self._kernels, gpu.memory.pool, gpu._recording = gpu._recording, DEFAULT_POOL, None
+
+            def capture_begin(self):
+                gpu.memory.pool, gpu._recording = GRAPH_POOL, []
 
             def replay(self):
                 gpu.wait(LAUNCH_S)
@@ -221,6 +225,14 @@ class Gpu:
     def reset_peak_memory_stats(self):
         self.memory.peak = self.memory.allocated()
 
+    def memory_allocated(self):
+        return self.memory.allocated()
+
+    def multiply(self):
+        """Takes cuBLAS's workspace from the caching allocator, if it has none, and keeps it."""
+        if not (self.workspace and self.workspace.in_use):
+            self.workspace = self.allocate(WORKSPACE_BYTES)
+
     def max_memory_allocated(self):
         return self.memory.peak
 
@@ -259,9 +271,15 @@ class Nvml:
             ),
             "nvmlDeviceGetComputeRunningProcesses": (
                 lambda gpu: [
-                    *gpu.memory.reserved_by_process(),
-                    *[1] * bool(gpu.memory.foreign_bytes),
+                    SimpleNamespace(pid=pid)
+                    for pid in [
+                        *gpu.memory.reserved_by_process(),
+                        *[1] * bool(gpu.memory.foreign_bytes),
+                    ]
                 ]
+            ),
+            "nvmlDeviceGetGraphicsRunningProcesses": (
+                lambda gpu: [SimpleNamespace(pid=pid) for pid in gpu.drawing]
             ),
         }
 
@@ -292,6 +310,10 @@ class TorchWith:
     def device(self, name):
         return torch.device("cpu")
 
+    def addmm(self, *tensors):
+        self.cuda.multiply()
+        return torch.addmm(*tensors)
+
     def empty(self, count, dtype, device):
         size = self.cuda.allocate(count * dtype.itemsize).size
         return SimpleNamespace(zero_=lambda: self.cuda.launch(reads_bytes=size))
@@ -306,6 +328,35 @@ class TorchWith:
 
         yield SimpleNamespace(events=lambda: [event(*kernel) for kernel in kernels])
         self.cuda.kernels = None
+
+
+class OnnxSession:
+    """A session of ONNX Runtime's CUDA provider, which leaves some operators to the CPU."""
+
+    class Fail(Exception):
+        __module__ = "onnxruntime.capi.onnxruntime_pybind11_state"
+
+    ON_CPU = ("MatMulInteger", "DynamicQuantizeLinear", "Shape")
+    ARENA_FULL = "Failed to allocate memory for requested buffer of size 4096"
+
+    def __init__(self, file, settings, providers):
+        ((_, self.options),) = providers
+        self.uses_tf32 = bool(self.options.get("use_tf32", 1))
+
+    def disable_fallback(self):
+        pass
+
+    @classmethod
+    def profile(cls, *operators):
+        """Returns what its profiler says about these nodes, and about a copy to the GPU."""
+        return [
+            {
+                "provider": f"{'CPU' if name in cls.ON_CPU else 'CUDA'}ExecutionProvider",
+                "op_name": name,
+                "output_type_shape": [{"int64": [2]} if name == "Shape" else {"float": [8, 64]}],
+            }
+            for name in (*operators, "MemcpyFromHost")
+        ]
 
 
 def install(gpu, assign=setattr):

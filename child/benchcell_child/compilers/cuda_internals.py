@@ -20,12 +20,6 @@ def is_built() -> bool:
     return hasattr(lookup("torch:_C"), "_cuda_getDeviceCount")
 
 
-def free_cublas_workspaces() -> None:
-    """Frees the scratch memory that torch keeps for cuBLAS. The next product allocates it again."""
-    if free := getattr(lookup("torch:_C"), "_cuda_clearCublasWorkspaces", None):
-        free()
-
-
 @contextlib.contextmanager
 def answering_with(count: Callable[[], int], properties: Callable[[int], Any]) -> Iterator[None]:
     """Makes torch.cuda use these functions for the number of GPUs and for their properties.

@@ -13,7 +13,7 @@ import torch
 from ..contract import system
 from ..contract.messages import DeviceReport
 from ..failures import UnsupportedHere, is_out_of_memory
-from ..import_log import library_imports
+from ..import_log import library_imports, preloading
 from . import cpu_cache
 
 
@@ -24,8 +24,9 @@ class Device:
 
     def __init__(self, name: str) -> None:
         self.torch_device = torch.device(name)
-        self._idle_bytes = system.peak_memory() - library_imports.SHARED.memory_bytes
-        self._libraries_at_start = _other_libraries_bytes()
+        preloaded = preloading.WATCH.preloaded_bytes  # counts as if this child had imported it
+        self._idle_bytes = system.peak_memory() - library_imports.SHARED.memory_bytes - preloaded
+        self._libraries_at_start = library_imports.others_bytes() - preloaded
         self._flush_bytes = 0  # of the buffer that flushes the caches, which is not the model's
 
     def name(self) -> str | None:
@@ -66,6 +67,9 @@ class Device:
     def load_libraries(self, modules: Iterable[torch.nn.Module]) -> None:
         """Loads the device's libraries that a model's first call would, eager or compiled."""
 
+    def reserve_scratch(self, with_backward: bool) -> None:
+        """Has the device's libraries take their scratch memory, which is not the model's."""
+
     def start_watching(self) -> None:
         """Starts to collect what `report` returns."""
 
@@ -97,7 +101,7 @@ class Device:
 
     def libraries_bytes(self) -> int:
         """Returns the part of `peak_memory` that importing installed libraries has taken."""
-        return _other_libraries_bytes() - self._libraries_at_start
+        return library_imports.others_bytes() - self._libraries_at_start
 
     def require_autocast(self, dtype: torch.dtype) -> None:
         """Raises UnsupportedHere unless autocast to this dtype works on the device.
@@ -116,10 +120,6 @@ class Device:
             raise UnsupportedHere(
                 f"torch {torch.__version__} cannot autocast to {dtype} on {self.torch_device}"
             )
-
-
-def _other_libraries_bytes() -> int:
-    return library_imports.INSTALLED.memory_bytes - library_imports.SHARED.memory_bytes
 
 
 def has_float64(name: str) -> bool:

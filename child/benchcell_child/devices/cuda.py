@@ -11,7 +11,6 @@ from typing import Any
 
 import torch
 
-from ..compilers import cuda_internals
 from ..contract.messages import DeviceReport
 from .accelerator import Accelerator
 from .nvml import GpuWatch
@@ -42,7 +41,21 @@ class Cuda(Accelerator):
         super().__init__(name)
         self._watch = GpuWatch(self._uuid())
         self._next_reading_at = 0.0
-        self._retries_before = 0
+        self._retries_before = self._scratch_bytes = 0
+        self._with_backward = self._has_hidden_pools = False
+        if not self._lists_segments():
+            self._watch_for_graphs()
+
+    def _watch_for_graphs(self) -> None:
+        """Notes if a CUDA graph is recorded, since this allocator does not report its pool."""
+        graph_class: Any = self.module.CUDAGraph
+        begin = graph_class.capture_begin
+
+        def note_and_begin(*args: Any, **kwargs: Any) -> Any:
+            self._has_hidden_pools = True
+            return begin(*args, **kwargs)
+
+        graph_class.capture_begin = note_and_begin
 
     def shareable(self) -> bool:
         try:
@@ -65,11 +78,28 @@ class Cuda(Accelerator):
         square = torch.ones(8, 8, device=self.torch_device)
         parts = (part for module in modules for part in module.modules())
         with contextlib.suppress(RuntimeError):  # the model may not need the library that fails
-            torch.addmm(square[0], square, square @ square)
             if any(isinstance(part, _USE_CUDNN) for part in parts):
                 torch.conv2d(square[None, None], square[None, None])
         self.synchronize()
-        cuda_internals.free_cublas_workspaces()  # or they would count as the model's memory
+
+    def reserve_scratch(self, with_backward: bool) -> None:
+        before = self.module.memory_allocated()
+        self._with_backward |= with_backward
+        self._multiply()
+        self._scratch_bytes += self.module.memory_allocated() - before
+
+    def _multiply(self) -> None:
+        """Makes torch take cuBLAS's workspace. A backward pass has its own thread, and another."""
+        with contextlib.suppress(RuntimeError), torch.inference_mode(False), torch.enable_grad():
+            square = torch.ones(8, 8, device=self.torch_device, requires_grad=self._with_backward)
+            product = torch.addmm(square[0], square, square @ square)
+            if self._with_backward:
+                product.sum().backward()
+
+    def reset_peak_memory(self) -> None:
+        if self._scratch_bytes:  # recording a CUDA graph frees the workspaces
+            self._multiply()
+        super().reset_peak_memory()
 
     def start_watching(self) -> None:
         self._watch.connect()
@@ -118,12 +148,19 @@ class Cuda(Accelerator):
 
     def peak_memory(self) -> int | None:
         """Returns the allocator's peak, plus what the private pools of CUDA graphs hold."""
-        return int(self.module.max_memory_allocated()) + self._held_by_graphs() - self._flush_bytes
+        if self._has_hidden_pools:
+            return None
+        peak = int(self.module.max_memory_allocated()) + self._held_by_graphs()
+        return peak - self._flush_bytes - self._scratch_bytes
+
+    def _lists_segments(self) -> bool:
+        """Whether it is torch's own allocator, and not `cudaMallocAsync` or a user's."""
+        return self._call_if_present("get_allocator_backend") in (None, "native")
 
     def _held_by_graphs(self) -> int:
         """Returns the bytes that the allocator counts as free, although replays use them."""
-        if self._call_if_present("get_allocator_backend") not in (None, "native"):
-            return 0  # `cudaMallocAsync` and a user's allocator cannot list their segments
+        if not self._lists_segments():
+            return 0
         return sum(
             segment["total_size"] - segment["allocated_size"]
             for segment in self.module.memory_snapshot()

@@ -94,6 +94,10 @@ class GpuWatch:
         fewest = _THROTTLED_SHARE * self._readings
         in_turns = {reason for reason, count in self._throttled.items() if count >= fewest}
         processes = self._ask("nvmlDeviceGetComputeRunningProcesses")
+        if processes is not None:  # a desktop or a browser has only a graphics context
+            computing = {process.pid for process in processes}
+            drawing = self._ask("nvmlDeviceGetGraphicsRunningProcesses") or ()
+            processes = [*processes, *(one for one in drawing if one.pid not in computing)]
         return DeviceReport(
             uuid=self._uuid or self._ask("nvmlDeviceGetUUID"),
             driver=self._ask("nvmlSystemGetDriverVersion"),

@@ -22,6 +22,8 @@ class Adapter(ExportingAdapter):
 
     starts_from_onnx = False
 
+    hides_device_memory = True  # it allocates its weights itself
+
     def __init__(self, fuser: Fuser, workload: Workload) -> None:
         super().__init__(fuser, workload)
         require_known_options(fuser.options)

@@ -53,6 +53,7 @@ class Quantizer:
         except (AttributeError, TypeError) as error:
             problem = f"this torchao lacks {self._scheme} ({error}); upgrade it"
             raise UnsupportedHere(problem) from None
+        self._is_eager = options.use == "eager"
         self._model, self._example, self._layers = model, samples[0], recipe.linear_layers(model)
         for layer in self._layers if self._scheme == "int4-weight-only" else ():
             if layer.weight.is_cuda:
@@ -70,7 +71,7 @@ class Quantizer:
         if self._scheme == "int8-dynamic":
             for rows, weight in recorder.linear_calls:
                 if weight.is_cuda and any(weight is other for other in changed):
-                    _require_int8_matmul(rows, weight)
+                    _require_int8_matmul(rows, weight, self._is_eager)
         self.evidence = {
             "quantized": sum(id(weight) in recorder.argument_ids for weight in changed),
             "linear_layers": len(self._layers),
@@ -98,7 +99,7 @@ def _require_int4_on_cuda(dtype: torch.dtype) -> None:
         raise UnsupportedHere("int4-weight-only needs a GPU of compute capability 8.0 or later")
 
 
-def _require_int8_matmul(rows: int, weight: torch.Tensor) -> None:
+def _require_int8_matmul(rows: int, weight: torch.Tensor, is_eager: bool) -> None:
     """Raises UnsupportedHere if the weight's device has no int8 matrix product of this size.
 
     torchao would silently compute it in float32, or on the CPU, and that would be timed as int8.
@@ -106,7 +107,8 @@ def _require_int8_matmul(rows: int, weight: torch.Tensor) -> None:
     activations = torch.zeros(rows, weight.shape[1], dtype=torch.int8, device=weight.device)
     weights = torch.zeros(weight.shape, dtype=torch.int8, device=weight.device)
     try:
-        torch._int_mm(activations, weights.t())
+        # In eager, torchao first makes the weights row-major, which cuBLAS takes in fewer sizes.
+        torch._int_mm(activations, weights.t().contiguous() if is_eager else weights.t())
     except RuntimeError as error:
         if is_out_of_memory(error):
             raise

@@ -72,15 +72,28 @@ def optimization_level(options: Options) -> str:
     return ONNX_LEVELS[(options.options or {}).get("optimization", "all")]
 
 
+def may_use_tf32() -> bool:
+    """Returns torch's switch for matrix products. ONNX Runtime's one switch follows it."""
+    matmul: Any = torch.backends.cuda.matmul
+    precision = getattr(matmul, "fp32_precision", None)  # from torch 2.9, `allow_tf32` may raise
+    return bool(matmul.allow_tf32 if precision is None else precision == "tf32")
+
+
 def open_session(file: Path, options: Options, profile: str = "") -> Any:
     level = optimization_level(options)
-    return onnx_session(file, torch.get_num_threads(), options.device, level, profile)
+    return onnx_session(
+        file, torch.get_num_threads(), options.device, level, may_use_tf32(), profile
+    )
+
+
+def needs_dlpack(session: Any, device: str) -> bool:
+    types = [node.type for node in (*session.get_inputs(), *session.get_outputs())]
+    return device != "cpu" or "tensor(bfloat16)" in types
 
 
 def call_of(session: Any, options: Options) -> Call:
     """Returns a function that runs the session on those of a graph's tensors that it uses."""
-    types = [node.type for node in (*session.get_inputs(), *session.get_outputs())]
-    if options.device == "cpu" and "tensor(bfloat16)" not in types:
+    if not needs_dlpack(session, options.device):
         return through_numpy(onnx_run(session))
     used = {node.name: position_of(node.name) for node in session.get_inputs()}
     return _call_through_dlpack(import_quietly("onnxruntime"), session, used, options.device)

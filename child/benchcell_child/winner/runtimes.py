@@ -31,7 +31,9 @@ def position_of(name: str) -> int:
     return int(name.removeprefix("input"))
 
 
-def onnx_session(file: Path, threads: int, device: str, level: str, profile: str = "") -> Any:
+def onnx_session(
+    file: Path, threads: int, device: str, level: str, tf32: bool, profile: str = ""
+) -> Any:
     runtime, (kind, _, index) = import_quietly("onnxruntime"), device.partition(":")
     settings = runtime.SessionOptions()
     settings.intra_op_num_threads, settings.inter_op_num_threads = threads, 1
@@ -39,7 +41,8 @@ def onnx_session(file: Path, threads: int, device: str, level: str, profile: str
     settings.graph_optimization_level = getattr(runtime.GraphOptimizationLevel, level)
     if profile:
         settings.enable_profiling, settings.profile_file_prefix = True, profile
-    provider = (PROVIDERS[kind], {"device_id": int(index)} if index else {})
+    on_gpu = {"device_id": int(index or 0), "use_tf32": int(tf32)}  # its default is on
+    provider = (PROVIDERS[kind], on_gpu if kind == "cuda" else {})
     session = runtime.InferenceSession(file, settings, providers=[provider])
     session.disable_fallback()  # it would change providers after an error
     return session
@@ -90,7 +93,8 @@ def _aoti_run(torch: Any, file: str) -> Run:
 def open_runtime(folder: Path, described: dict[str, Any], threads: int) -> Run:
     runtime, device = described["runtime"], described["device"]
     if runtime == "onnxruntime":
-        session = onnx_session(folder / ONNX_FILE, threads, device, described["level"])
+        level, tf32 = described["level"], described["tf32"]
+        session = onnx_session(folder / ONNX_FILE, threads, device, level, tf32)
         if session.get_providers()[0] != PROVIDERS[device.partition(":")[0]]:
             raise RuntimeError(f"this model needs an onnxruntime that can use {device}")
         return onnx_run(session)

@@ -39,7 +39,7 @@ def test_quantisation_without_a_kernel_is_skipped(monkeypatch):
         quantization._require_int4_on_cuda(torch.float32)
     monkeypatch.setattr(torch, "_int_mm", raiser(RuntimeError("needs to be greater than 16")))
     with pytest.raises(UnsupportedHere, match="1 x 64 input and 32 outputs"):
-        quantization._require_int8_matmul(1, torch.ones(32, 64))
+        quantization._require_int8_matmul(1, torch.ones(32, 64), is_eager=True)
 
 
 def test_a_model_that_placed_itself_keeps_its_cpu_tensors(monkeypatch):

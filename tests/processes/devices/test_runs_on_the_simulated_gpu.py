@@ -32,7 +32,7 @@ def records(shared_project):
         benchmark("side", ["eager", fuser("graphed")], stream=1, activation_mib=200),
         benchmark("tiny", count=100, seconds=1e-7, foreign_mib=1),
         benchmark("cold", cache="cold", weights_mib=7),
-        benchmark("generic", devices="xpu", weights_mib=3),
+        benchmark("generic", devices="xpu", weights_mib=3, cublas=False),
         benchmark("exclusive", twins, devices="cuda:1"),
         benchmark("tuned", [fuser("autotunes"), fuser("autotunes", "twin")]),
         benchmark("large", twins, weights_mib=498),

@@ -1,11 +1,10 @@
 """The child's code for accelerators, on the simulated GPU. Time is virtual, and so exact."""
 
-import importlib.util
 import types
 
 import pytest
 import torch
-from project import ROOT
+from gpu_fixtures import sim
 
 from benchcell_child import devices
 from benchcell_child.cell import build, dynamic_shapes
@@ -13,33 +12,14 @@ from benchcell_child.compilers import dynamo_internals, inductor_internals
 from benchcell_child.contract.messages import DeviceReport
 from benchcell_child.contract.outcomes import Status
 from benchcell_child.contract.workload import Fuser, Workload
-from benchcell_child.devices import cuda
 from benchcell_child.failures import failure_message
 from benchcell_child.fusers import open_adapter
 from benchcell_child.timing import accelerators, timer
-
-spec = importlib.util.spec_from_file_location("sim", ROOT / "tests/models/simulated_gpu.py")
-sim = importlib.util.module_from_spec(spec)
-spec.loader.exec_module(sim)
 
 MIB, KERNEL_S = sim.MIB, 200e-6
 UNCHANGED_INPUTS = types.SimpleNamespace(
     need_restoring=False, restore=lambda: None, find_changes=lambda thorough=True: []
 )
-
-
-@pytest.fixture
-def gpu(monkeypatch, tmp_path):
-    gpu = sim.Gpu(sim.VirtualTime(), tmp_path)
-    gpu.nvml = sim.install(gpu, monkeypatch.setattr)
-    for module in (devices, cuda, accelerators, timer):
-        monkeypatch.setattr(module, "perf_counter", gpu.clock.now)
-    return gpu
-
-
-@pytest.fixture
-def device(gpu):
-    return devices.open_device("cuda")
 
 
 def measure(device, call, cold=False, before_turn=lambda: None):
@@ -156,10 +136,13 @@ def test_peak_memory_has_a_graphs_pool_but_not_the_cache(gpu, device):
     assert device.peak_memory() == 215 * MIB
 
 
-def test_peak_memory_needs_no_snapshot_from_the_asynchronous_allocator(gpu, device):
+def test_peak_memory_under_the_asynchronous_allocator_is_unknown_once_there_is_a_graph(gpu):
     gpu.allocator_backend = "cudaMallocAsync"
+    device = devices.open_device("cuda")
     gpu.allocate(5 * MIB).free()
     assert device.peak_memory() == 5 * MIB
+    gpu.CUDAGraph(lambda: gpu.allocate(200 * MIB).free()).replay()
+    assert device.peak_memory() is None
 
 
 @pytest.fixture

@@ -72,4 +72,4 @@ def test_a_session_is_opened_on_the_cells_gpu_and_never_falls_back(monkeypatch):
 
     monkeypatch.setattr(runtime, "InferenceSession", session)
     onnx.open_session("model.onnx", Options(device="cuda:1"))
-    assert seen == [("CUDAExecutionProvider", {"device_id": 1}), "no fallback"]
+    assert seen == [("CUDAExecutionProvider", {"device_id": 1, "use_tf32": 0}), "no fallback"]

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import os
+import re
 import subprocess
 from collections.abc import Mapping
+from pathlib import Path
 
 VISIBLE_GPUS = "CUDA_VISIBLE_DEVICES"
+_DRIVER_FOLDER, _DEVICE_FILE = Path("/proc/driver/nvidia/gpus"), "/dev/nvidia"
 _QUERY_TIMEOUT_S = 20.0
 
 
@@ -27,6 +31,16 @@ def physical_name(device: str, variables: Mapping[str, str] = os.environ) -> str
         if entry == str(position) or uuid.startswith(entry):  # CUDA accepts the start of a UUID
             return f"cuda-{uuid}"
     return f"cuda-{entry}"
+
+
+def device_file(name: str) -> str | None:
+    """Returns the file in /dev of the GPU with this physical name, if the driver says which."""
+    for about in _DRIVER_FOLDER.glob("*/information"):
+        with contextlib.suppress(OSError):
+            facts = dict(re.findall(r"^([^:\n]+):\s*(\S+)", about.read_text(), re.MULTILINE))
+            if name == f"cuda-{facts.get('GPU UUID')}" and "Device Minor" in facts:
+                return f"{_DEVICE_FILE}{facts['Device Minor']}"
+    return None
 
 
 def alike_gpus() -> list[str]:

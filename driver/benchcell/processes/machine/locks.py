@@ -20,6 +20,18 @@ def take(name: str) -> Lock | None:
     return _take_socket_name(name) if sys.platform == "linux" else _take_file(name)
 
 
+def take_with_file(name: str, path: str | None) -> Lock | None:
+    """Does what `take` does, and locks a file too, which containers may share unlike the name."""
+    with contextlib.ExitStack() as both:
+        if (lock := take(name)) is None:
+            return None
+        both.enter_context(lock)
+        if (lock := _lock_file(path, 0) if path else contextlib.nullcontext()) is None:
+            return None
+        both.enter_context(lock)
+        return both.pop_all()
+
+
 def _take_socket_name(name: str) -> Lock | None:
     """Binds a name in Linux's abstract socket namespace, which needs no file."""
     lock = socket.socket(socket.AF_UNIX)
@@ -34,9 +46,13 @@ def _take_socket_name(name: str) -> Lock | None:
 
 def _take_file(name: str) -> Lock | None:
     path = os.path.join(_SHARED_FOLDER, f"benchcell-{quote(name, safe='')}.lock")
+    return _lock_file(path, os.O_CREAT)
+
+
+def _lock_file(path: str, flags: int) -> Lock | None:
     lock = contextlib.ExitStack()
     try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o444)
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | flags, 0o444)
         lock.callback(os.close, descriptor)
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
