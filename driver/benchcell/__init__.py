@@ -11,20 +11,23 @@ __all__ = [
     "Bisect",
     "Comparison",
     "Fastest",
+    "Narrowed",
     "Record",
     "bisect",
     "compare",
     "fastest",
     "load",
     "load_comparison",
+    "narrow",
     "run",
 ]
 
 if TYPE_CHECKING:
-    from .api import bisect, compare, fastest, load, load_comparison, run
+    from .api import bisect, compare, fastest, load, load_comparison, narrow, run
     from .results.bisects import Bisect
     from .results.comparisons import Comparison
     from .results.fastest import Fastest
+    from .results.narrowed import Narrowed
     from .results.records import Record
 else:
 

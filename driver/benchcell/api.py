@@ -16,11 +16,19 @@ from .errors import InputError
 from .execute.session import Session, process_host
 from .notebook import Shown, as_target
 from .reports.console import Console
-from .requests.commands import BisectRequest, CompareRequest, FastestRequest, RunRequest, to_data
+from .requests.commands import (
+    BisectRequest,
+    CompareRequest,
+    FastestRequest,
+    NarrowRequest,
+    RunRequest,
+    to_data,
+)
 from .requests.options import AnyRequest, Form, Request
 from .results.bisects import Bisect
 from .results.comparisons import Comparison
 from .results.fastest import Fastest
+from .results.narrowed import Narrowed
 from .results.reading import read_comparisons, read_records
 from .results.records import Record
 from .results.run_info import RunInfo
@@ -156,3 +164,17 @@ def fastest(target: Target = None, **options: Any) -> list[Fastest]:
 
         result = command.fastest(request, session)
     return Shown(result.answers, read_folder(result.folder, lambda _: None))
+
+
+@masking.entry_point
+@_with_options_of(NarrowRequest)
+def narrow(target: Target = None, **options: Any) -> list[Narrowed]:
+    """Does what `benchcell narrow` does, and returns what it saves in narrow.json.
+
+    Each keyword is the command's option of that name. The list is empty if no cell has a fault.
+    """
+    with _started(NarrowRequest, target, options) as (request, session):
+        from .commands import narrow as command
+
+        result = command.narrow(request, session)
+    return Shown(result.found, read_folder(result.folder, lambda _: None))

@@ -50,7 +50,9 @@ def turn_of(program, factor_of=lambda line: 1.0, event_s=0.0):
 def report_of(program, **fields):
     places = places_of(program)
     uses = tuple(
-        OperatorUse(place, *operator.partition(" ")[::2], calls, us / 1e6 / line.seconds)
+        OperatorUse(
+            place, *operator.partition(" ")[::2], calls, us / 1e6 / line.seconds, None, us / 1e6
+        )
         for place, line in zip(places, program)
         for operator, (us, calls) in line.operators.items()
     )

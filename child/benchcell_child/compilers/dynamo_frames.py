@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection
 from types import CodeType
 from typing import Any, NamedTuple
 
-from . import dynamo_internals
+from . import dynamo_internals, graph_capture
 from .names import assign, lookup, lookup_if_imported
 
 GUARD_EVENT = "TorchDynamo Cache Lookup"  # in torch's profiler
@@ -23,7 +23,6 @@ _WRAPPER_FILES = (
     "/torch/_functorch/aot_autograd.py",
 )
 _FX_FILE = "<eval_with_key>"
-_FRAME_IN_TRACE = re.compile(r'File "(.+)", line (\d+)')
 _FRAME_IN_GUARD = re.compile(r"# (\S+\.py):(\d+) in ")
 _RESUMED_FUNCTION = re.compile(
     r"torch_dynamo_resume_in_(.+)_at_\d+|<(?:resume|graph break) in (.+)>"
@@ -94,10 +93,9 @@ def watch_graph_nodes() -> list[Remark]:
 
 
 def _remark_on(node: Any) -> Remark:
-    frames = _FRAME_IN_TRACE.findall(node.meta.get("stack_trace") or "")
     name = getattr(node.target, "__name__", str(node.target))
     shape = "x".join(map(str, getattr(node.meta.get("example_value"), "shape", ())))
-    return Remark([(path, int(line)) for path, line in frames], f"{name} {shape}".rstrip())
+    return Remark(graph_capture.stack_of(node), f"{name} {shape}".rstrip())
 
 
 def failed_guards(running: Collection[CodeType]) -> list[Remark]:

@@ -52,6 +52,7 @@ class OperatorUse:
     calls: float
     share: float  # of the place's time, with the operators that it calls
     forward: Optional[Place] = None  # in a backward pass, the place whose gradient it computes
+    seconds: float = 0.0  # under the profiler
 
 
 @dataclass(frozen=True)
@@ -63,12 +64,22 @@ class Note:
 
 
 @dataclass(frozen=True)
+class Kernel:
+    """The kernels that inductor has generated for one set of operators."""
+
+    seconds: float
+    operators: tuple[Note, ...]  # each with its name, those with the most generated work first
+
+
+@dataclass(frozen=True)
 class CompilerNotes:
     """What torch.compile has done to a model."""
 
     graph_breaks: tuple[Note, ...] = ()  # with the reason
     recompiles: tuple[Note, ...] = ()  # of functions that still pay for it, with the failed guard
     nodes: tuple[Note, ...] = ()  # of its graphs, each with its operation and its result's shape
+    kernels: tuple[Kernel, ...] = ()
+    fixed_s: Optional[float] = None  # the time of a call without its kernels
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,7 @@ class OperatorFinder:
             whole_s = per_call(times[place] for times in self._place_times if place < len(times))
             share = seconds / whole_s if whole_s else 0.0
             origin = None if forward is None else places[forward]
-            uses.append(OperatorUse(places[place], name, shapes, count, share, origin))
+            uses.append(OperatorUse(places[place], name, shapes, count, share, origin, seconds))
         return tuple(uses)
 
     def _profile(self, sample: Callable[[Any], object], samples: int) -> list[_Call]:

@@ -5,15 +5,17 @@ from __future__ import annotations
 import dataclasses
 import inspect
 import os
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 from ..cell.benchmarked import Benchmarked
 from ..cell.model import BuiltModel
-from ..compilers import dynamo_frames, dynamo_internals
+from ..compilers import dynamo_frames, dynamo_internals, graph_capture, inductor_internals
 from ..compilers.dynamo_frames import Remark
 from ..contract.model_catalogue import model_entry
 from ..contract.profiles import (
     CompilerNotes,
+    Kernel,
     LinesTraced,
     Note,
     OperatorsProfiled,
@@ -26,6 +28,7 @@ from ..contract.workload import Tree
 from ..preparation import PreparedCell
 from ..timing.timer import COLD_CACHE_MATTERS_S, Timer
 from ..user_code import loading
+from .kernels import kernel_seconds, seconds_without_kernels
 from .line_tracer import WRAPPER, LineTracer
 from .operators import OperatorFinder
 from .own_code import OwnCode
@@ -37,10 +40,11 @@ _MOST_SAMPLES_OF_OPERATORS = 5  # the profiler is slow to list its events
 class Profiler:
     """Create it before the cell is compiled."""
 
-    def __init__(self, cell: PreparedCell, tree: Tree | None) -> None:
+    def __init__(self, cell: PreparedCell, tree: Tree | None, names_kernels: bool) -> None:
         self._cell = cell
         self._root = tree.root if tree else os.path.realpath(os.getcwd())
         self._nodes = dynamo_frames.watch_graph_nodes()
+        self._lowered = inductor_internals.watch_lowering() if names_kernels else []
         self._started: tuple[OwnCode, LineTracer] | None = None
 
     def trace_lines(self, request: TraceLines, timer: Timer) -> LinesTraced:
@@ -73,13 +77,26 @@ class Profiler:
             operators=tuple(use for use in uses if use not in guards),
             guards_share=sum(use.share for use in guards if use.place == tracer.places[WRAPPER]),
             formatting=tuple(tracer.places[position] for position in sorted(tracer.formatting)),
-            entry=_entry(self._cell.built, own_code),
+            entry=entry_of(self._cell.built, own_code),
             compiler=CompilerNotes(
                 _notes(_graph_breaks(), own_code),
                 _notes(dynamo_frames.failed_guards(tracer.codes), own_code),
                 _notes(self._nodes, own_code),
+                tuple(self._kernels(timer, own_code)),
+                seconds_without_kernels(lambda: timer.sample(1)) if self._lowered else None,
             ),
         )
+
+    def _kernels(self, timer: Timer, own_code: OwnCode) -> Iterator[Kernel]:
+        work: Counter[Note] = Counter()
+        for node, operator, elements in self._lowered:
+            work[_notes([Remark(graph_capture.stack_of(node), operator)], own_code)[0]] += elements
+        if not work:
+            return
+        times = kernel_seconds(lambda clock: timer.sample(1, clock), self._cell.device)
+        for name, seconds in times.items():
+            notes = (x for x, _ in work.most_common() if f"_{x.text.partition('.')[2]}_" in name)
+            yield Kernel(seconds, tuple(notes))
 
 
 def _graph_breaks() -> list[Remark]:
@@ -99,7 +116,7 @@ def _foreign_place(stack: Sequence[tuple[str, int]]) -> Place:
     return Place(Part.LINE, os.path.basename(path), line)
 
 
-def _entry(built: BuiltModel, own_code: OwnCode) -> Place | None:
+def entry_of(built: BuiltModel, own_code: OwnCode) -> Place | None:
     """Returns the first line of the model's function, or else of its factory."""
     functions = [getattr(built.model, "forward", built.model)]
     if test := Benchmarked.current:

@@ -29,6 +29,7 @@ from ..version import __version__
 COMMANDS = {
     "run": "time the cells and print the table",
     "fastest": "find the fastest correct way to run a model, and write it to a file",
+    "narrow": "find the operators with which torch.compile is slower or wrong, and a remedy",
     "list": "show the planned cells and declared skips, without torch",
     "doctor": "say which fusers and devices work here, and why the others do not",
     "compare": "time two revisions or interpreters in turns, and give each cell a verdict",

@@ -17,11 +17,12 @@ from ..requests.commands import LongRequest
 
 if TYPE_CHECKING:
     from ..commands.fastest import FastestResult
+    from ..commands.narrow import NarrowResult
     from ..commands.run import RunResult
     from ..commands.saving import ComparisonResult
 
 
-_Result = TypeVar("_Result", "RunResult", "ComparisonResult", "FastestResult")
+_Result = TypeVar("_Result", "RunResult", "ComparisonResult", "FastestResult", "NarrowResult")
 
 
 def program() -> list[str]:

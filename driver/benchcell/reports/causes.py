@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import dataclasses
+import shlex
+from collections.abc import Collection, Sequence
 
 from .. import units
 from ..analysis.verdicts import loses
-from ..requests.commands import CompareRequest, RunRequest
+from ..requests.commands import CompareRequest, NarrowRequest, RunRequest
 from ..results.causes import Cause, CauseKind, explained_share
 from ..results.comparisons import Comparison, Verdict
-from ..results.records import Record
+from ..results.records import Record, Status
 from ..results.saved import SavedComparison, SavedRun
 from .document import Note, Notes
 from .text import escape_controls
@@ -87,6 +89,27 @@ def command_for_records(saved: SavedRun) -> str | None:
     losers = [record for record in saved.records if loses(record.speedup, record.speedup_interval)]
     losers.sort(key=lambda record: record.speedup or 1)
     return _command(saved, [record.id for record in losers])
+
+
+def command_to_narrow(saved: SavedRun, compiled: Collection[str]) -> str | None:
+    """Returns the command that would narrow the worst of torch.compile's faults and losses."""
+    request = saved.info.saved_request()
+    failed = {record.id for record in saved.records if record.status.failed}
+    faulty = [
+        record
+        for record in saved.records
+        if record.id in compiled and record.baseline not in failed
+        if record.status in (Status.WRONG, Status.ERROR, Status.CRASHED)
+        or loses(record.speedup, record.speedup_interval)
+    ]
+    if not (faulty and isinstance(request, RunRequest)):
+        return None
+    faulty.sort(key=lambda record: record.speedup or 0)
+    names = {field.name for field in dataclasses.fields(NarrowRequest)} & vars(request).keys()
+    narrow = NarrowRequest(**{name: getattr(request, name) for name in names})
+    cells = tuple(record.id for record in faulty[:_MOST_CELLS_IN_A_COMMAND])
+    words = narrow.repeated(cells=cells, targets=request.targets or ("default",)).to_words()
+    return escape_controls(shlex.join([*saved.program, *words]))
 
 
 def _command(saved: SavedRun | SavedComparison, cell_ids: Sequence[str]) -> str | None:

@@ -267,6 +267,14 @@ class FastestRequest(Limited, LongRequest, Sharded):
 
 
 @dataclass(frozen=True, kw_only=True)
+class NarrowRequest(Limited, LongRequest):
+    command = "narrow"
+    targets: tuple[str, ...] = option(
+        "TARGET", "a model, a manifest, or a shipped manifest's name", Form.SEVERAL, flag=None
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class CompareRequest(Limited, TwoSidedRequest, LongRequest, Sharded):
     command = "compare"
     base: str | None = option("REV", _REVISION)
@@ -333,7 +341,8 @@ class MergeRequest(Saves):
 
 
 SAVED_KINDS: dict[str, type[LongRequest]] = {
-    kind.command: kind for kind in (RunRequest, FastestRequest, CompareRequest, BisectRequest)
+    kind.command: kind
+    for kind in (RunRequest, FastestRequest, NarrowRequest, CompareRequest, BisectRequest)
 }
 
 

@@ -9,7 +9,7 @@ from fake_profiles import Line, places_of, report_of, seconds_of, turn_of
 from benchcell.analysis.causes.profiles import Gap, Profile, ProfilePair
 from benchcell.analysis.causes.ranking import explain
 from benchcell.measure.profiling.lines import differing_packages
-from benchcell_child.contract.profiles import CompilerNotes, Note, Package, Part, Place
+from benchcell_child.contract.profiles import CompilerNotes, Kernel, Note, Package, Part, Place
 from benchcell_child.contract.workload import Fuser
 
 CONV = {"aten::conv2d 8x3": (1000, 1)}
@@ -117,6 +117,26 @@ def compiled(wrapper_us, graph_us, *lines):
 
 def notes(**fields):
     return {"compiler": CompilerNotes(**fields)}
+
+
+def test_compiled_code_is_placed_at_the_kernel_that_loses_most_and_not_the_slowest():
+    base = [
+        Line("big(x)", 0, {"aten::big 8": (900, 1)}),
+        Line("warp(x)", 0, {"aten::warp 8": (100, 1)}),
+    ]
+    big, warp = map(Note, places_of(base), ("aten.big", "aten.warp"))
+    facts = notes(kernels=(Kernel(0.0008, (big,)), Kernel(0.0007, (warp,))))
+    first, *_ = causes(base, compiled(20, 1500), reports=({}, facts), use="inductor")
+    assert (first.name, first.location) == ("compiled code for aten.warp", "model.py:2")
+
+
+def test_the_wrappers_are_blamed_only_for_their_fixed_cost():
+    reports = ({}, notes(fixed_s=25e-6))
+    found = causes([BLUR], compiled(200, 1050), reports=reports, use="inductor")
+    assert [(cause.kind, round(cause.delta_s * 1e6)) for cause in found] == [
+        ("operator", round(1225 - BLUR.seconds * 1e6)),
+        ("overhead", 25),
+    ]
 
 
 def test_a_compiled_model_that_loses_has_its_overhead_and_each_graph_break():

@@ -47,6 +47,10 @@ def take_suspects(
             share = 1.0 if was_compiled else min(head.guards_share, 1.0)
             suspects.append(_recompile(recompiles, scaled(wrapper_s, share)))
             wrapper_s = scaled(wrapper_s, 1 - share)
+        if graph and (fixed_s := head.compiler.fixed_s):  # any more is the kernels' doing
+            beyond_s = [max(seconds - fixed_s, 0.0) for seconds in wrapper_s]
+            graph = replace(graph, added_s=total([graph.added_s, beyond_s]))
+            wrapper_s = [min(seconds, fixed_s) for seconds in wrapper_s]
         untimed = [note for note in breaks if note not in costs]
         suspects.append(_overhead(head, wrapper_s, wrapper.runs_other_code or bool(nodes), untimed))
     suspects += [
@@ -54,7 +58,9 @@ def take_suspects(
         for note, series in costs.items()
     ]
     if graph:
-        suspects.append(_graph(graph, nodes if was_compiled else [], head))
+        suspects.append(
+            _at_worst_kernel(_graph(graph, nodes if was_compiled else [], head), base, head)
+        )
     return suspects
 
 
@@ -144,3 +150,24 @@ def _graph(account: Account, nodes: Sequence[Note], head: OperatorsProfiled) -> 
     listed = some([text if n == 1 else f"{text} ({n} times)" for text, n in counts.items()])
     name, detail = f"{COMPILED_CODE} with {operations}", f"new in the graph: {listed}"
     return replace(graph, name=name, place=nodes[0].place, detail=detail)
+
+
+def _at_worst_kernel(graph: Suspect, base: OperatorsProfiled, head: OperatorsProfiled) -> Suspect:
+    """Moves the suspect to the line behind most of the work in the kernel that loses most."""
+    kernels = [kernel for kernel in head.compiler.kernels if kernel.operators]
+    lines = [{note.place.location for note in kernel.operators} for kernel in kernels]
+    still_called = {use.name for use in head.operators}
+    lost_s = [kernel.seconds for kernel in kernels]
+    for use in (use for use in base.operators if use.name not in still_called):
+        heirs = [i for i, own in enumerate(lines) if (use.forward or use.place).location in own]
+        for position in heirs:
+            lost_s[position] -= use.seconds / len(heirs)
+    if not kernels or max(lost_s) <= 0:
+        return graph
+    first, *others = kernels[lost_s.index(max(lost_s))].operators
+    detail = f"the kernel that loses most does most of its work for {first.text}"
+    if others := [note for note in others if note.text != first.text]:
+        detail += f", and is fused with {some([note.text for note in others])}"
+    return replace(
+        graph, name=f"{COMPILED_CODE} for {first.text}", place=first.place, detail=detail
+    )

@@ -43,8 +43,11 @@ class LinesProbe:
         raise fault
 
     def measure(self, children: Children) -> ProfilePair:
+        base, head = (state.member.cell.fuser.use for state in self._states)
         for state in children.shuffled(self._states):
-            children.start(state, Prepare(first=False, profiled=True))
+            is_new = self._packages is None and state is self._states[1] and head != base
+            names_kernels = is_new and head.removeprefix("dynamo:") == "inductor"
+            children.start(state, Prepare(first=False, profiled=True, names_kernels=names_kernels))
         if self._packages is None:
             self._packages = self._own_packages(children)
         with children.on_claimed_cpus():
