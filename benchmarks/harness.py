@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import os
 import subprocess
 import sys
 import time
@@ -15,6 +16,7 @@ from typing import Any
 
 from tabulate import tabulate
 
+_RELEASE = "53b8a11"
 HERE = Path(__file__).resolve().parent
 BENCHCELL = [sys.executable, "-m", "benchcell"]
 NET = f"{HERE / 'workloads.py'}:net"
@@ -65,6 +67,17 @@ def import_torch_s(repeats: int = 3) -> float:
     return median(timed([sys.executable, "-c", "import torch"]) for _ in range(repeats))
 
 
+def release_variables(folder: Path) -> dict[str, str]:
+    """Checks release 0.1.0 out. Returns the environment in which `BENCHCELL` runs that one."""
+    old = folder / "old"
+    timed(["git", "clone", "-q", "--shared", HERE.parent, old])
+    timed(["git", "checkout", "-q", _RELEASE], cwd=old)
+    (old / "driver/benchcell/shipped").symlink_to(old / "manifests")
+    variables = {**os.environ, "PYTHONPATH": f"{old / 'driver'}:{old / 'child'}"}
+    timed([sys.executable, "-m", "compileall", "-q", "driver", "child"], cwd=old)
+    return variables
+
+
 def read_lines(path: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in path.read_text().splitlines()]
 
@@ -76,10 +89,12 @@ def write_manifest(folder: Path, manifest: dict[str, Any]) -> tuple[Path, Path]:
     return path, path.with_suffix("")
 
 
-def run(folder: Path, manifest: dict[str, Any], *flags: str) -> tuple[list[dict[str, Any]], float]:
+def run(
+    folder: Path, manifest: dict[str, Any], *flags: str, env: dict[str, str] | None = None
+) -> tuple[list[dict[str, Any]], float]:
     """Runs a manifest, and returns its records and the wall time. Every cell must be `ok`."""
     path, out = write_manifest(folder, manifest)
-    seconds = timed([*BENCHCELL, "run", path, "--out", out, *flags])
+    seconds = timed([*BENCHCELL, "run", path, "--out", out, *flags], env=env)
     records = read_lines(out / "results.jsonl")
     if bad := [record for record in records if record["status"] != "ok"]:
         raise RuntimeError(f"{bad[0]['id']} is {bad[0]['status']}: {bad[0]['reason']}")

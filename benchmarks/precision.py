@@ -43,8 +43,8 @@ def default(folder: Path) -> list[Row]:
     """Measures the error, the intervals and the wall time with the default settings."""
     rows, all_twins = [], []
     for case, shapes, error_target, share_target in (
-        ("calls under 0.3 ms", SHORT_SHAPES, 0.005, 0.3),
-        ("calls up to 3 ms", SHAPES, 0.01, 0.4),
+        ("calls under 0.3 ms", SHORT_SHAPES, 0.003, 0.3),
+        ("calls up to 3 ms", SHAPES, 0.005, 0.3),
     ):
         twins, cell_s, import_s = [], 0.0, import_torch_s() / 3
         for _ in range(2):  # in two runs, so that the imports sample the machine's speed throughout

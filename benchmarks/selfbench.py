@@ -12,11 +12,14 @@ import bisects
 import causes
 import checks
 import cluster
+import drift
 import fastest
 import gate
 import gated_metrics
 import jobs
 import locks
+import long_history
+import narrowing
 import nights
 import peers
 import planning
@@ -45,6 +48,8 @@ _USUAL = (
 )
 _ONLY_IF_NAMED = (
     checks.architectures,
+    drift.drift,
+    speed.bench,
     precision.busy,
     precision.threads,
     precision.templates,
@@ -59,11 +64,14 @@ _ONLY_IF_NAMED = (
     causes.causes,
     bisects.find,
     locks.locks,
+    narrowing.narrow,
+    narrowing.narrow_buried,
     fastest.fastest_minilm,
     fastest.fastest_resnet,
     fastest.fastest_single,
     fastest.fastest_classifier,
     nights.nights,
+    long_history.long_history,
     soak.soak,
     cluster.cluster,
 )

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +23,7 @@ from harness import (
     Row,
     copies,
     import_torch_s,
+    release_variables,
     run,
     timed,
     write_manifest,
@@ -52,32 +55,43 @@ def quick(folder: Path) -> list[Row]:
     return [Row(measure, result, "10 times", naive_s / seconds >= 10)]
 
 
+def _plain_s(folder: Path, factory: str) -> float:
+    """Times a script that compiles a model. Torch keeps its header in the temp folder, as usual."""
+    cache = tempfile.mkdtemp(dir=folder)
+    env = {**os.environ, "TORCHINDUCTOR_CACHE_DIR": cache, "TMPDIR": str(folder)}
+    if (probes := folder / "probes").exists():  # and the programs that test the vector instructions
+        shutil.copytree(probes, cache, dirs_exist_ok=True)
+    seconds = timed([sys.executable, "-c", _COMPILE.format(factory)], cwd=HERE, env=env)
+    if not probes.exists():
+        shutil.copytree(cache, probes)
+    return seconds
+
+
+def _set_both_up(folder: Path) -> Row:
+    """Compiles a tiny model with benchcell and with a script, so that each has done its set-up."""
+    os.environ["BENCHCELL_CACHE_DIR"] = str(folder / "kept")
+    benchmarks = [{"model": NET, "shapes": SHAPES[:1]}]
+    _, seconds = run(folder, {"fusers": ["inductor"], "benchmarks": benchmarks}, "--quick")
+    plain_s = _plain_s(folder, f"net(**{SHAPES[0]})")
+    return Row(
+        "The first compile on a machine, and a script's", f"{seconds:.0f} s, {plain_s:.0f} s"
+    )
+
+
 def inductor(folder: Path) -> list[Row]:
     """Measures a `--quick` run of inductor cells, each with an empty cache."""
     shapes = [{"kind": kind, "size": 32 * i} for kind in ("chain", "mlp") for i in range(1, 7)]
     manifest = {"fusers": ["inductor"], "benchmarks": [{"model": NET, "shapes": shapes}]}
-    _, seconds = run(folder, manifest, "--quick")
-    # The new interpreters share one temp folder, so only the first builds the precompiled header.
-    (folder / "temp").mkdir()
-    naive_s = 0.0
-    for i, shape in enumerate(shapes):
-        env = {
-            "TORCHINDUCTOR_CACHE_DIR": str(folder / f"cache-{i}"),
-            "TMPDIR": str(folder / "temp"),
-        }
-        script = _COMPILE.format(f"net(**{shape})")
-        naive_s += timed([sys.executable, "-c", script], cwd=HERE, env={**os.environ, **env})
+    first, (_, seconds) = _set_both_up(folder), run(folder, manifest, "--quick")
+    naive_s = sum(_plain_s(folder, f"net(**{shape})") for shape in shapes)
     result = f"{naive_s / seconds:.1f} times faster ({seconds:.0f} s against {naive_s:.0f} s)"
     measure = "`--quick`, 12 cold inductor cells, against a new interpreter for each"
-    return [Row(measure, result, "2.5 times", naive_s / seconds >= 2.5)]
+    return [first, Row(measure, result, "4 times", naive_s / seconds >= 4)]
 
 
 def encoder(folder: Path) -> list[Row]:
     """Measures a real model under eager and inductor, against a script that compiles it once."""
-    temp = folder / "temp"  # inductor's cache and precompiled header go here, so both are cold
-    temp.mkdir()
-    env = {**os.environ, "TMPDIR": str(temp), "TORCHINDUCTOR_CACHE_DIR": str(temp / "cache")}
-    plain_s = timed([sys.executable, "-c", _COMPILE.format("encoder()")], cwd=HERE, env=env)
+    first, plain_s = _set_both_up(folder), _plain_s(folder, "encoder()")
     benchmarks = [{"model": NET.replace(":net", ":encoder")}]
     (_, compiled), seconds = run(
         folder, {"fusers": ["eager", "inductor"], "benchmarks": benchmarks}
@@ -88,7 +102,20 @@ def encoder(folder: Path) -> list[Row]:
         f"for a speed-up within {within:.1%}"
     )
     measure = "A six-layer encoder, eager and inductor, over a script that compiles it once"
-    return [Row(measure, result, "2 times", seconds <= 2 * plain_s)]
+    return [first, Row(measure, result, "1.3 times", seconds <= 1.3 * plain_s)]
+
+
+def bench(folder: Path) -> list[Row]:
+    """Measures the default manifest, against release 0.1.0 from this repository's history."""
+    env = release_variables(folder)
+    timed([*BENCHCELL, "run", "pointwise", "--quick", "--out", "set-up"], cwd=folder)
+    old_s = seconds = 0.0
+    for number in range(2):  # in turns, because the machine's speed drifts
+        words = [*BENCHCELL, "run", "default", "--out"]
+        old_s += timed([*words, f"old-{number}"], cwd=folder, env=env) / 2
+        seconds += timed([*words, f"new-{number}"], cwd=folder) / 2
+    result = f"{seconds / old_s:.2f} times ({seconds:.0f} s against {old_s:.0f} s)"
+    return [Row("`make bench`, over release 0.1.0", result, "0.5 times", seconds <= old_s / 2)]
 
 
 def clock(folder: Path) -> list[Row]:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -28,6 +29,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # Keep the tests out of a CI job's summary page, and independent of the user's git settings.
 os.environ.pop("GITHUB_STEP_SUMMARY", None)
 os.environ["COLUMNS"] = "200"  # or tables would fit the terminal in which the tests run
+os.environ["BENCHCELL_CACHE_DIR"] = str(Path(__file__).parents[1] / ".pytest_cache" / "benchcell")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["GIT_CONFIG_GLOBAL"] = os.devnull
 for role in ("AUTHOR", "COMMITTER"):

@@ -19,6 +19,7 @@ from .contract.paths import is_installed
 _OUT_OF_MEMORY = re.compile(
     r"out of memory|can't allocate memory|not enough memory|std::bad_alloc|"
     r"RESOURCE_EXHAUSTED|_ALLOC_FAILED|_ALLOCATION_FAILED|_OUT_OF_MEMORY|"
+    r"Failed to allocate memory for requested buffer|is smaller than requested bytes|"
     r"CUBLAS_STATUS_NOT_INITIALIZED when calling `cublasCreate",  # it could not allocate its handle
     re.IGNORECASE,
 )
@@ -66,10 +67,11 @@ def causes(error: BaseException) -> Iterator[BaseException]:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
+    is_a_runtimes = isinstance(error, RuntimeError) or "onnxruntime" in type(error).__module__
     return (
         isinstance(error, MemoryError)
         or (isinstance(error, OSError) and error.errno == errno.ENOMEM)
-        or (isinstance(error, RuntimeError) and bool(_OUT_OF_MEMORY.search(_text(error))))
+        or (is_a_runtimes and bool(_OUT_OF_MEMORY.search(_text(error))))
     )
 
 

@@ -22,11 +22,12 @@ from .cell.replacement import with_function
 from .cell.step import Fused, Step, trainable
 from .cell.unfinished import finished_call
 from .contract import system
+from .contract.catalogue import split_module_reference
 from .contract.outcomes import Phase
 from .contract.recipe_options import Options, options_of
 from .contract.workload import Fuser, Workload
 from .fusers.quantization import Quantizer
-from .import_log import library_imports
+from .import_log import library_imports, preloading
 from .recipes import cast
 from .recipes.serving import Applied, Recipe, serve
 from .state.holdings import Holdings
@@ -62,6 +63,7 @@ class PreparedCell:
         self.workload = workload
         self.test = Benchmarked.current
         self.threads, self.device = open_machinery(workload.threads, workload.device)
+        self.device.reserve_scratch(workload.step.grad)
         if workload.autocasts:
             self.device.require_autocast(torch_dtype(workload.dtype))
         self.adapter = fusers.open_adapter(fuser, workload)
@@ -69,11 +71,13 @@ class PreparedCell:
         self.quantizer = Quantizer(scheme, workload.step) if scheme else None
 
         start_phase(Phase.BUILD)
+        preloading.WATCH.start((split_module_reference(workload.model) or ("",))[0])
         if not self.test:
             build.seed_everything(workload.seed)
         self.adapter.load()
         self._function = loading.load_function(fuser.function) if fuser.function else None
         built, self.wider_digest = build_cell(workload, self.device, is_checked, fuser.as_written)
+        preloading.WATCH.finish()
         self.built = adjust(built)
         self.threads.restore_count()
         if not (self.test and workload.step.is_users_step):  # it may be inside `no_grad`

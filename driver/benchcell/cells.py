@@ -120,6 +120,11 @@ class Cell:
         """Whether it is a test that no fuser changes, so that its assertions are its only check."""
         return self.workload.runs_as_in_pytest(self.fuser)
 
+    def runs_the_code_of(self, other: Cell) -> bool:
+        """Whether the two differ only in name, as twins do."""
+        same_fuser = replace(self.fuser, name=other.fuser.name) == other.fuser
+        return same_fuser and self.workload == other.workload
+
     def identity(self) -> dict[str, Any]:
         """The fields that say which cell this is, as records and `list --json` show them."""
         return {

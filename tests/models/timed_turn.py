@@ -9,4 +9,5 @@ _TURN = Timer.turn.__code__
 
 
 def in_a_timed_turn():
-    return any(frame.f_code is _TURN for frame, _ in traceback.walk_stack(None))
+    """Returns the turn's frame, which tells one turn from another, or else None."""
+    return next((frame for frame, _ in traceback.walk_stack(None) if frame.f_code is _TURN), None)

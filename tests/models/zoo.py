@@ -46,14 +46,14 @@ def changing_string():
 
 
 def compiles_in_a_turn(every):
-    """Recompiles in its first timed call, or in every timed call."""
+    """Recompiles in its first timed call, or in the first of every turn."""
     torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 500
     state, seen = {"label": "a"}, []
 
     @torch.compiler.disable
     def advance():
-        if in_a_timed_turn() and (every or not seen):
-            seen.append(1)
+        if (turn := in_a_timed_turn()) and turn not in seen and (every or not seen):
+            seen.append(turn)
             state["label"] += "a"
 
     def forward(x):

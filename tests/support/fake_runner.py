@@ -37,6 +37,7 @@ class Script:
     prepare_s: float = 0.1
     memory_bytes: int = 10**6
     shareable: bool = True
+    fails_beside_others: bool = False  # while they are building too
     found: ModelFound = field(default_factory=ModelFound)  # the files of a model by name
     compiles_in_turns: bool = False
     facts: messages.ModelFacts = field(default_factory=messages.ModelFacts)
@@ -74,24 +75,27 @@ def group_of(*fusers, **stopping):
 
 
 def fuser(name):
-    return Fuser(name, name if name == "eager" or ".py:" in name else "jit")
+    if name in ("eager", "twin"):
+        return Fuser(name, "eager")
+    return Fuser(name, name if ".py:" in name else "jit")
 
 
 class FakeRunner:
-    def __init__(self, host, member, budget):
-        self._host, self._member, self._budget = host, member, budget
+    def __init__(self, host, member, job, budget):
+        self._host, self._member, self._job, self._budget = host, member, job, budget
         self._script = host.script(member)
         key = (member.cell.id, member.side)
         self._number, self._turns = host.children_of[key], itertools.count()
         host.children_of[key] += 1
         self.pid, self.phase, self.spent_s = next(host.pids), Phase.START, 0.0
-        self.frozen, self._calls_made = False, 0
+        self.frozen, self._calls_made, self._is_beside_others = False, 0, False
         self._faulting_s = self._script.faulting_s(self._number)
 
     def _spend(self, phase, seconds):
         self.phase, self.frozen = phase, False
         others = [other for other in self._host.alive if other is not self]
-        assert all(other.frozen for other in others), "two children ran at once"
+        may_overlap = self._is_beside_others and phase in (Phase.BUILD, Phase.COMPILE)
+        assert may_overlap or all(other.frozen for other in others), "two children ran at once"
         self.spent_s += seconds
         self._host.clock_s += seconds
         fault = self._script.fault
@@ -123,7 +127,24 @@ class FakeRunner:
         assert isinstance(answer, reply)
         return answer
 
-    def start_job(self, request, reply):
+    def first_reply_within(self, seconds, reply):
+        if self.phase is Phase.START:  # its factory runs, and then it compiles
+            self.phase = Phase.BUILD
+            self._host.built_together += 1
+            return None
+        if self.phase is Phase.BUILD:
+            self.phase = Phase.COMPILE
+            return None
+        self._is_beside_others = True
+        return self.first_reply(reply)
+
+    def preload_for_later(self):
+        return False
+
+    def first_reply(self, reply):
+        request = self._job
+        if self._is_beside_others and self._number and self._script.fails_beside_others:
+            raise crash()
         self._host.preparations[self._member.cell.id] += 1
         self._spend(Phase.BUILD, self._script.prepare_s)
         own_limit = self._member.cell.memory_limit_bytes
@@ -204,7 +225,7 @@ class FakeHost:
     def __init__(self, folder, script=lambda member: Script(), free_bytes=10**10):
         self.script, self.free_bytes = script, free_bytes
         self.build = messages.Build("steady", "3.11.0", "2.13.0")
-        self.cpus_are_shared = False
+        self.cpus_are_shared, self.cpus, self.built_together = False, 1, 0
         self.clock_s = 0.0
         self.notices = []
         self.alive = []
@@ -239,6 +260,9 @@ class FakeHost:
     def free_memory(self):
         return self.free_bytes
 
+    def idle_cores(self):
+        return self.cpus
+
     def claim_cpus(self, count):
         return contextlib.nullcontext((list(range(count)), not self.cpus_are_shared))
 
@@ -256,10 +280,10 @@ class FakeHost:
         if fault and fault.phase is Phase.START:
             raise fault
 
-    def start_runner(self, member, cache, log, budget, progress):
+    def start_runner(self, member, job, cache, log, budget, progress):
         self.started.append((member, cache.exists()))
         cache.mkdir(exist_ok=True)
-        self.alive.append(FakeRunner(self, member, budget))
+        self.alive.append(FakeRunner(self, member, job, budget))
         return self.alive[-1]
 
     def end_runners(self, runners):

@@ -87,6 +87,8 @@ def build(workload: Workload, device: Device) -> BuiltModel:
         free_dims=result.free_dims,
         evidence=result.evidence | _origin_of_weights(workload),
     )
+    if workload.enlarged > 1:
+        built = _enlarged(built, workload.enlarged)
     if workload.step.grad and not (test and is_step):
         built = detach_inputs(built)
     _refuse_other_accelerators(built, device.torch_device)
@@ -105,6 +107,18 @@ def build(workload: Workload, device: Device) -> BuiltModel:
             built, samples=(built.inputs | computed,), computed_keywords=tuple(computed)
         )
     return built
+
+
+def _enlarged(built: BuiltModel, times: int) -> BuiltModel:
+    """Repeats the inputs whose first dimension is the first input's, which is the batch."""
+    batch = next((x.shape[:1] for x in nested.tensors(built.inputs).values() if x.ndim), None)
+    if batch is None:
+        raise BadModel("no input has a dimension to enlarge")
+    return built.with_inputs(
+        nested.map_tensors(
+            built.inputs, lambda x: torch.cat([x] * times) if x.shape[:1] == batch else x
+        )
+    )
 
 
 def full_shape(workload: Workload) -> dict[str, Any]:

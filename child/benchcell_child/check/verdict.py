@@ -121,6 +121,7 @@ class Expectations:
                     passed_before_timing=bool(passed),
                     on_new_values=call.trial.case in NEW_VALUE_CASES,
                     on_other_weights=call.trial.case is Case.WEIGHTS,
+                    trial_file=str(call.trial.file(candidate.folder)),
                 )
             passed.append((call, judgement))
         accuracy = _combined(passed, candidate)

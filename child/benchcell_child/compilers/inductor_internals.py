@@ -7,82 +7,29 @@ file does not import torch.
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
-import time
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from ..contract.catalogue import INDUCTOR_CACHE_VARIABLE
-from ..versions import torch_is_at_least
 from . import dynamo_internals
-from .names import assign, import_available, lookup, lookup_if_imported
+from .names import assign, lookup, lookup_if_imported
 
 COMPILER = "torch._inductor.compile_fx"
-# What inductor imports, slowly, when it compiles for the first time.
-_MODULES = (
-    COMPILER,
-    "torch._inductor.codegen.cpp",
-    "torch._inductor.codegen.wrapper",
-    "torch._inductor.scheduler",
-    "torch._inductor.codegen.cuda_combined_scheduling",
-    "torch._inductor.codegen.halide",
-    "torch._inductor.codegen.wrapper_fxir",
-    "torch._inductor.fx_passes.mkldnn_fusion",
-    "torch.distributed.tensor.experimental",
-)
-_PRECOMPILE_HEADER = "torch._inductor.codecache:_precompile_header"
 # From Triton 3.4, and before it.
 _TRITON_KEY = ("triton.runtime.cache:triton_key", "triton.compiler.compiler:triton_key")
 _TRITON_FAILURES = ("TritonMissing", "GPUTooOldForTriton")
+_RUN_NODE = "torch._inductor.graph:GraphLowering.run_node"
+_CALL_GRAPH = "torch._inductor.output_code:CompiledFxGraph.__call__"
+_GRAPH_CACHES = (
+    "torch._inductor.config:fx_graph_cache",
+    "torch._functorch.config:enable_autograd_cache",
+)
+_KERNEL_CALL = re.compile(r"\s*(?:cpp|triton_[a-z]+)_fused(_\w+_)\d+(?:\.run)?\(")
 _SOURCE_SUFFIXES = (".py", ".cpp", ".cu")
 _PROFILER_EVENT_PREFIX = "## Call CompiledFxGraph"
-
-# How long each precompiled header took to build in this process. Inductor has one header for each
-# set of C++ compiler flags, and the first cell that needs a header builds it.
-_header_builds_s: list[float] = []
-
-
-def set_up(folder: str) -> None:
-    """Does inductor's one-off work, and keeps its precompiled headers under `folder`.
-
-    A torch that lacks one of these names does not have that work to do, or does it in the cell.
-    """
-    if not torch_is_at_least(2, 1):
-        return  # importing inductor would initialise CUDA and start a thread
-    import_available(_MODULES)
-    with contextlib.suppress(Exception):
-        lookup("torch._inductor.codecache:torch_key")()  # hashes torch's source files, once
-    with contextlib.suppress(Exception):
-        # The headers ignore the cache variable. They hold no model's code, so cells share them.
-        headers = os.path.join(folder, "headers")
-        assign("torch._inductor.codecache:_HEADER_DIR", headers)
-        assign("torch._inductor.codecache:_HEADER_LOCK_DIR", os.path.join(headers, "locks"))
-        assign(_PRECOMPILE_HEADER, _recording_time(lookup(_PRECOMPILE_HEADER)))
-
-
-def _recording_time(build_header: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(build_header)
-    def timed(*args: Any, **kwargs: Any) -> Any:
-        start = time.perf_counter()
-        try:
-            return build_header(*args, **kwargs)
-        finally:
-            _header_builds_s.append(time.perf_counter() - start)
-
-    return timed
-
-
-def header_seconds() -> float:
-    """Returns the time that this process has spent on precompiling headers."""
-    return sum(_header_builds_s)
-
-
-def probe_cpu() -> None:
-    """Has inductor find the CPU's vector instructions, which it does by compiling test programs."""
-    with contextlib.suppress(Exception):
-        lookup("torch._inductor.cpu_vec_isa:pick_vec_isa")()
 
 
 def set_up_triton() -> None:
@@ -142,8 +89,9 @@ def compile_threads() -> int | None:
 
 
 def skipped_cuda_graphs() -> bool:
-    """Returns whether a graph ran without CUDA graphs although they were asked for."""
-    return bool(dynamo_internals.counter("inductor").get("cudagraph_skips"))
+    """Returns whether a graph, or a part that was split off one, ran without CUDA graphs."""
+    counters = dynamo_internals.counter("inductor")
+    return bool(counters.get("cudagraph_skips") or counters.get("cudagraph_partitions"))
 
 
 def generated_sources() -> list[Path]:
@@ -155,6 +103,50 @@ def generated_sources() -> list[Path]:
 def is_generated_code_event(name: str) -> bool:
     """Returns whether a profiler event is a call of inductor's code. Its name holds a hash."""
     return name.startswith(_PROFILER_EVENT_PREFIX)
+
+
+@contextlib.contextmanager
+def calling_graphs_through(call: Callable[[Callable[..., Any], Any, Any], Any]) -> Iterator[None]:
+    """Has `call(run, graph, inputs)` stand in for each compiled graph's call, from torch 2.6."""
+    try:
+        run = lookup(_CALL_GRAPH)
+    except (ImportError, AttributeError):
+        yield
+        return
+    assign(_CALL_GRAPH, lambda graph, inputs: call(run, graph, inputs))
+    try:
+        yield
+    finally:
+        assign(_CALL_GRAPH, run)
+
+
+def kernel_called_by(line: str) -> str | None:
+    """Returns the operators in the name of the kernel that a line of inductor's wrapper calls."""
+    called = _KERNEL_CALL.match(line)
+    return called[1] if called else None
+
+
+def watch_lowering() -> list[tuple[Any, str, int]]:
+    """Returns a list to which later compiles add each node that inductor generates code for.
+
+    With a node come the ATen operator that was decomposed into it, and its number of elements.
+    """
+    nodes: list[tuple[Any, str, int]] = []
+    run_node = lookup(_RUN_NODE)
+
+    def record_and_run(graph: Any, node: Any) -> Any:
+        operator, value = node.meta.get("original_aten"), node.meta.get("val")
+        if operator and hasattr(value, "numel") and not getattr(node.target, "is_view", False):
+            elements = value.numel()
+            hint = elements if isinstance(elements, int) else elements.node.hint or 1
+            nodes.append((node, str(operator).rpartition(".")[0], hint))
+        return run_node(graph, node)
+
+    assign(_RUN_NODE, record_and_run)
+    for switch in _GRAPH_CACHES:  # a graph from the cache is not lowered. Its kernels stay cached
+        with contextlib.suppress(AttributeError):
+            assign(switch, False)
+    return nodes
 
 
 def compile_ahead_of_time(program: Any, options: Mapping[str, Any], file: Path) -> None:

@@ -161,6 +161,11 @@ def fuser_entry(use: str) -> FuserEntry | None:
     return FUSERS.get(use)
 
 
+def uses_torch_compile(use: str) -> bool:
+    entry = fuser_entry(use)
+    return entry is not None and entry.module == "dynamo"
+
+
 def setup_steps(use: str, workload: Workload) -> list[SetupStep]:
     """Returns the set-up steps that must run before a cell of this fuser and workload."""
     steps: list[SetupStep] = []

@@ -98,6 +98,7 @@ class CheckResult:
     new_values_problem: Optional[str] = None  # why other input values proved nothing
     on_new_values: bool = False  # whether the problem appeared only on other input values
     on_other_weights: bool = False  # whether it appeared only with other weights
+    trial_file: Optional[str] = None  # would hold the values of the call that has the problem
     fragile: Optional[str] = None  # how it fails on larger inputs, if it is right otherwise
 
 

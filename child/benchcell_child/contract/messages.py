@@ -17,10 +17,11 @@ The driver sends one request and waits for its reply.
       download          the job in downloads.py
       saved package     the job in packages.py
       two sides         one of the jobs in side_outputs.py
+      narrowing         one of the jobs in subgraphs.py
       profile           SaveProfile -> Saved
       code dump         SaveCode -> Saved
 
-suites.py has the messages that a pytest suite adds.
+suites.py has the messages that a pytest suite adds, and preloading.py those for sharing imports.
 
 Before any reply, a child may send PhaseStarted, MemoryUsed and VariablesSet. It sends Failed in
 place of a reply when it cannot continue. Tensors are passed in files, never in messages.
@@ -118,6 +119,7 @@ class Assign(Message):
     tree: Optional[Tree]
     pythonpath: tuple[str, ...]
     packages: tuple[str, ...] = ()  # those whose releases are being compared
+    reports_imports: bool = False  # whether to send ImportsSeen once its model is built
 
 
 # What a child may send at any time
@@ -176,6 +178,7 @@ class Prepare(Message):
     recording: Optional[Recording] = None  # None if its results are not checked
     dynamic_dims: DynamicDims = field(default_factory=dict)  # as the first child found them
     profiled: bool = False  # whether it will be asked for a profile
+    names_kernels: bool = False  # whether that profile must trace inductor's kernels to lines
     heap_seed: int = 0  # chooses the layout of the heap
 
 

@@ -32,6 +32,7 @@ class Workload:
     # Why it gets random weights all the same. That is found out when its group is measured.
     missing_weights: Optional[str] = None
     texts: tuple[str, ...] = ()  # the lines of the file that the shape's `texts` names
+    enlarged: int = 1  # how often the inputs are repeated along their first dimension
     # These two are found out when a test runs, as its threads and its device are.
     own_compiler: Optional[str] = None  # a fuser that needs the same set-up as the test does
     counted: bool = False  # whether a process may make only the calls that `pedantic` asks for
@@ -94,6 +95,7 @@ class Fuser:
     as_written: bool = False
     exports: Optional[str] = None  # a folder in which the ways of one search share their exports
     package: Optional[str] = None  # a folder in which to save it, for `fastest --output`
+    prelude: str = ""  # code to run before torch.compile: a remedy that `narrow` is trying
 
     @property
     def is_plain_eager(self) -> bool:

@@ -47,6 +47,7 @@ class BaseAdapter:
     freezes = False  # whether it makes constants of the weights
     takes_graph = False  # whether it traces or exports the model
     quantizes = False  # whether it applies the variant's `quantize` itself
+    hides_device_memory = False  # whether it takes an accelerator's memory past torch's allocator
     borrowed_s = 0.0  # the time that another way of the search has spent on files that it uses
 
     def __init__(self, fuser: Fuser, workload: Workload) -> None:

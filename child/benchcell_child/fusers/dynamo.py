@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -18,6 +18,7 @@ from ..failures import UnsupportedHere, causes, describe
 from ..recipes import dynamo as recipe
 from ..recipes.serving import Applied
 from ..state import nested
+from ..state.holdings import Holdings
 from ..versions import torch_is_at_least
 from . import BaseAdapter, Proof, torch_compile_evidence
 from .inductor_checks import require_cpp_compiler, require_known_options
@@ -42,6 +43,7 @@ class Adapter(BaseAdapter):
         self._limit.attach()
         self._fixed_dims: dict[str, list[int]] = {}
         self._graph_replays: int | None = None  # in one call; None unless graphs were asked for
+        self._graph_calls = self._copied_bytes = 0
         if self._backend == "inductor":
             require_known_options(fuser.options)
             _require_mode(self.options)
@@ -55,6 +57,7 @@ class Adapter(BaseAdapter):
 
     def apply(self, model: Any, samples: Sequence[Any], options: Options) -> Applied:
         self._require_backend()  # only now, because the model's file may register the backend
+        exec(self.fuser.prelude, {"torch": torch, "model": model})
         self._graphs_before = dynamo_internals.graphs()
         if options.dynamic_dims and not torch_is_at_least(2, 2):
             version = torch.__version__
@@ -62,6 +65,8 @@ class Adapter(BaseAdapter):
         if options.dynamic_dims and options.dynamic != "batch":
             inputs = nested.tensors(samples[0], "input")
             self._fixed_dims = dynamo_internals.watch_specialised_dims(inputs)
+        if self._backend == "cudagraphs" and torch_is_at_least(2, 5):  # weights are inputs there
+            self._copied_bytes = sum(x.nbytes for x in Holdings.of(model).weights().values())
         return recipe.apply(model, samples, options)
 
     def log_code(self) -> None:
@@ -97,9 +102,16 @@ class Adapter(BaseAdapter):
         if self._asks_for_cuda_graphs():
             # Counted once, because the inputs are restored only before the first proof.
             if self._graph_replays is None:
-                self._graph_replays = count_graph_replays(step.call)
+                with inductor_internals.calling_graphs_through(self._run_and_count):
+                    self._graph_replays = count_graph_replays(step.call)
             evidence["cuda_graph_replays"] = self._graph_replays
+        if self._copied_bytes:
+            evidence["copied_weight_bytes"] = self._copied_bytes
         return Proof(evidence, self._fallback(), fixed_dims=self._fixed_dims)
+
+    def _run_and_count(self, run: Callable[..., Any], graph: Any, inputs: Any) -> Any:
+        self._graph_calls += 1
+        return run(graph, inputs)
 
     def _asks_for_cuda_graphs(self) -> bool:
         if self.device_kind != "cuda":
@@ -129,8 +141,11 @@ class Adapter(BaseAdapter):
                 "CUDA graphs were asked for, but a call replays none; torch skips them for a model "
                 "that writes to its inputs or computes on the CPU, and the log may say more"
             )
-        if self._graph_replays and inductor_internals.skipped_cuda_graphs():
-            return "CUDA graphs were skipped for a part of this model; the log says why"
+        is_short = (self._graph_replays or 0) < self._graph_calls  # not every skip is counted
+        if self._graph_replays and (is_short or inductor_internals.skipped_cuda_graphs()):
+            return (
+                "CUDA graphs were skipped for a part of this model; TORCH_LOGS=perf_hints says why"
+            )
         return None
 
 

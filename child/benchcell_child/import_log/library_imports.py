@@ -57,6 +57,11 @@ SHARED = Tally()  # of those packages
 INSTALLED = Tally()
 
 
+def others_bytes() -> int:
+    """Returns the memory that importing installed packages other than the shared ones has taken."""
+    return INSTALLED.memory_bytes - SHARED.memory_bytes
+
+
 def _memory_in_use() -> int:
     system.release_free_heap()  # or an import that fills the heap's gaps would seem to be free
     return system.anonymous_memory()

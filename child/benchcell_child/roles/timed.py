@@ -13,7 +13,7 @@ from ..cell.inputs import USE_RESET
 from ..check.opaque_recorder import OpaqueRecorder
 from ..check.recorder import Recorder
 from ..check.samples import blaming_sample
-from ..compilers import inductor_internals
+from ..compilers import inductor_setup
 from ..contract import system
 from ..contract.messages import (
     Assign,
@@ -57,7 +57,7 @@ def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
     )
     kind = OpaqueRecorder if cell.built.is_opaque else Recorder
     recorder = kind(cell, job.recording) if job.first else None
-    profiler = Profiler(cell, assignment.tree) if job.profiled else None
+    profiler = Profiler(cell, assignment.tree, job.names_kernels) if job.profiled else None
     dims = job.dynamic_dims
     if job.first and cell.workload.dynamic != "static":
         dims = dynamic_shapes.find_dims(cell.built, cell.device)
@@ -141,8 +141,8 @@ def _new_timer(cell: PreparedCell) -> Timer:
 def _proof(cell: PreparedCell, first: bool) -> Proof:
     """Returns the fuser's proof that it ran, plus that of quantisation and dynamic shapes."""
     proof = cell.adapter.proof(cell.step)
-    evidence, fallback, built = dict(proof.evidence), proof.fallback, cell.built
-    evidence.update({**built.evidence, **cell.device.evidence()})
+    fallback, built = proof.fallback, cell.built
+    evidence = {**cell.device.evidence(), **proof.evidence, **built.evidence}
     if cell.quantizer:
         evidence.update(cell.quantizer.evidence)
         fallback = fallback or cell.quantizer.fallback
@@ -163,6 +163,8 @@ def _proof(cell: PreparedCell, first: bool) -> Proof:
 
 
 def _peak_memory(cell: PreparedCell) -> int | None:
+    if cell.adapter.hides_device_memory and cell.workload.device != "cpu":
+        return None
     peak, copies = cell.device.peak_memory(), cell.inputs.bytes_of_copies(cell.device.torch_device)
     return None if peak is None else max(peak - copies, 0)
 
@@ -173,7 +175,7 @@ def _readings(cell: PreparedCell, timer: Timer, compile_s: float) -> Readings:
     if (peak := _peak_memory(cell)) is not None:
         readings[Quantity.PEAK_MEMORY] = peak
     if cell.adapter.compiles:
-        not_compiling_s = PROFILING_CALLS * timer.call_s + inductor_internals.header_seconds()
+        not_compiling_s = PROFILING_CALLS * timer.call_s + inductor_setup.header_seconds()
         readings[Quantity.COMPILE_TIME] = max(compile_s + timer.compiling_s - not_compiling_s, 0.0)
     return readings
 

@@ -17,8 +17,10 @@ from ..contract import system
 from ..contract.channel import CHANNEL_FD, Channel
 from ..contract.messages import Assign, Boot, Build, CompilersReady, Fork, SetUpCompilers
 from ..contract.outcomes import Allocator
+from ..contract.preloading import Preload, Preloaded
 from ..contract.suites import OpenSuite, SuiteOpened
 from ..failures import BadModel, failure_message
+from ..import_log import fork_hazards, preloading
 from ..user_code import loading, packages, relocation
 from . import compiler_setup, import_hooks
 from .fork_safety import without_starting_cuda
@@ -48,6 +50,8 @@ def _answer_and_exit(channel: Channel) -> None:
                 channel.send(CompilersReady(threads=len(system.thread_ids())))
             elif isinstance(message, Fork):
                 fork_children(channel)
+            elif isinstance(message, Preload):
+                channel.send(_preload(message))
             elif isinstance(message, OpenSuite):
                 _open_suite(message, channel)
             elif isinstance(message, Assign):
@@ -69,6 +73,18 @@ def _answer_and_exit(channel: Channel) -> None:
                 channel.send(failure_message(error))
     finally:
         os._exit(code)  # skips the model's exit handlers and threads, which could hang
+
+
+def _preload(message: Preload) -> Preloaded:
+    from ..timing.threads import tell_libraries  # it imports torch
+
+    tell_libraries(message.threads)
+    files_before = fork_hazards.open_files()
+    with without_starting_cuda(), preloading.WATCH.preloading():
+        for name in message.modules:
+            importlib.import_module(name)
+    system.release_free_heap()
+    return Preloaded(fork_hazards.find(files_before))
 
 
 def _open_suite(message: OpenSuite, channel: Channel) -> None:

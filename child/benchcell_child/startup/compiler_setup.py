@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ..compilers import dynamo_internals, inductor_internals
+from ..compilers import dynamo_internals, inductor_internals, inductor_setup
 from ..contract.catalogue import SetupStep
 from .fork_safety import without_starting_cuda
 
@@ -18,8 +18,8 @@ def run(steps: Sequence[str], folder: str) -> None:
     """Runs the named steps in order. They may keep files in `folder`."""
     actions: dict[SetupStep, Callable[[], None]] = {
         SetupStep.DYNAMO: dynamo_internals.set_up,
-        SetupStep.INDUCTOR: lambda: inductor_internals.set_up(folder),
-        SetupStep.INDUCTOR_CPU: inductor_internals.probe_cpu,
+        SetupStep.INDUCTOR: lambda: inductor_setup.set_up(folder),
+        SetupStep.INDUCTOR_CPU: inductor_setup.probe_cpu,
         SetupStep.TRITON: inductor_internals.set_up_triton,
     }
     for step in steps:

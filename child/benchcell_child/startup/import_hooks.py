@@ -10,7 +10,7 @@ from typing import Any
 
 from ..compilers import dynamo_internals
 from ..contract.paths import is_installed
-from ..import_log import library_imports, opened_files, sources
+from ..import_log import library_imports, opened_files, preloading, sources
 
 
 def install() -> None:
@@ -34,6 +34,7 @@ def install() -> None:
                 tallies.enter_context(library_imports.INSTALLED.counting())
             if is_shared:
                 tallies.enter_context(library_imports.SHARED.counting())
+            tallies.enter_context(preloading.WATCH.executing(loader.name, loader.path))
             execute(loader, module)
         opened_files.watch(loader.name)
         if loader.name == dynamo_internals.PACKAGE:

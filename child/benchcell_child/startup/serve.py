@@ -12,6 +12,8 @@ from ..contract.downloads import FindModel
 from ..contract.messages import Assign, Prepare, SaveCode, SaveProfile
 from ..contract.packages import TryPackage
 from ..contract.side_outputs import CompareOutputs
+from ..contract.subgraphs import CheckScript, DescribeMachine, RecordGraphs, WriteScript
+from ..import_log import preloading
 from ..roles.conversation import Conversation
 from ..roles.download import find_model
 from ..roles.extra_passes import save_code, save_profile
@@ -19,6 +21,7 @@ from ..roles.other_weights import record_other_weights
 from ..roles.package import judge_package
 from ..roles.reference import check_outputs
 from ..roles.side_outputs import RERUN_JOBS, SIDE_JOBS, serve_side_job, set_up_process
+from ..roles.subgraphs import check_subgraph, describe_machine, record_graphs, write_subgraph
 from ..roles.timed import serve_timed
 from ..timing import heap
 from ..user_code import packages, relocation
@@ -34,6 +37,8 @@ def serve(channel: Channel, assignment: Assign) -> None:
     packages.follow(assignment.packages)
     temp_folder.enter()
     driver = Conversation(channel)
+    if assignment.reports_imports:
+        preloading.WATCH.report_to(driver.send, assignment.env)
     job = driver.receive()
     driver.report_variables()
     if isinstance(job, Prepare):
@@ -59,6 +64,14 @@ def _do(assignment: Assign, job: Message | None, driver: Conversation) -> None:
         driver.send(record_other_weights(assignment, job, driver))
     elif isinstance(job, TryPackage):
         driver.send(judge_package(assignment, job, driver))
+    elif isinstance(job, RecordGraphs):
+        driver.send(record_graphs(assignment, job, driver))
+    elif isinstance(job, WriteScript):
+        driver.send(write_subgraph(assignment, job))
+    elif isinstance(job, CheckScript):
+        driver.send(check_subgraph(assignment, job, driver))
+    elif isinstance(job, DescribeMachine):
+        driver.send(describe_machine())
     elif isinstance(job, FindModel):
         driver.send(find_model(assignment.workload, job))
     elif isinstance(job, SaveProfile):

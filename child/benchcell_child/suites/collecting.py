@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import faulthandler
 import os
-import stat
 import sys
 import tempfile
 import warnings
@@ -16,11 +14,10 @@ from typing import Any
 import pytest
 
 from ..cell.build import seed_everything
-from ..contract import system
 from ..contract.paths import is_inside
 from ..contract.suites import OpenSuite, SuiteOpened, Test
 from ..failures import BadModel, causes, describe
-from ..import_log import sources
+from ..import_log import fork_hazards, sources
 from .fixture import FixturePlugin
 
 # The options, of pytest and of common plugins, that would run tests elsewhere, slow them down,
@@ -43,7 +40,7 @@ class OpenSession:
 
     def __init__(self, request: OpenSuite, go_on: Callable[[SuiteOpened], None]) -> None:
         self._request, self._go_on = request, go_on
-        self._files_before = _open_files()
+        self._files_before = fork_hazards.open_files()
         self.fixture = FixturePlugin()
         self.items: dict[str, Any] = {}
         self.errors: dict[str, BaseException] = {}  # by the file
@@ -99,7 +96,9 @@ class OpenSession:
         filters: Any = warnings.filters
         filters[:] = [one for one in filters if one[0] != "error"]
         OpenSession.current = self
-        self._go_on(SuiteOpened(tuple(tests), self._why_not_fork(), tuple(self._skipped)))
+        hazard = fork_hazards.find(self._files_before)
+        why_not_fork = hazard and f"collecting the suite {hazard}"
+        self._go_on(SuiteOpened(tuple(tests), why_not_fork, tuple(self._skipped)))
         return True
 
     def _node_id(self, item: pytest.Item) -> str:
@@ -110,14 +109,6 @@ class OpenSession:
         if not is_inside(tree.own(path), tree.root):  # pytest's rootdir follows the side's folder
             return f"{path}::{item.nodeid.partition('::')[2]}".replace(tree.root, tree.origin)
         return item.nodeid.replace(tree.root, tree.origin)  # a parameter may be a file's path
-
-    def _why_not_fork(self) -> str | None:
-        if len(system.thread_ids()) > 1:
-            return "collecting the suite starts a thread"
-        if system.has_descendants():
-            return "collecting the suite starts a process"
-        shared = sorted(_open_files() - self._files_before)
-        return f"collecting the suite leaves {shared[0][1]} open" if shared else None
 
 
 def collect(request: OpenSuite, go_on: Callable[[SuiteOpened], None]) -> None:
@@ -156,16 +147,3 @@ def _describe(error: BaseException) -> str:
 
 def _override(options: object) -> None:
     vars(options).update({name: x for name, x in _OVERRIDDEN.items() if name in vars(options)})
-
-
-def _open_files() -> set[tuple[str, str]]:
-    """Returns the sockets, and the files that are being read. Forks would share their positions."""
-    found = set()
-    with contextlib.suppress(OSError):  # there is no /proc outside Linux
-        for link in list(os.scandir("/proc/self/fd")):
-            with contextlib.suppress(OSError):
-                is_read = link.stat(follow_symlinks=False).st_mode & stat.S_IRUSR
-                mode, name = link.stat().st_mode, os.readlink(link)
-                if stat.S_ISSOCK(mode) or (stat.S_ISREG(mode) and is_read):
-                    found.add((link.name, "a socket" if stat.S_ISSOCK(mode) else name))
-    return found

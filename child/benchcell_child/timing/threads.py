@@ -30,6 +30,11 @@ def is_alone() -> bool:
     return sys.platform == "linux" and threads == 1 and not system.has_descendants()
 
 
+def tell_libraries(count: int) -> None:
+    """Sets the variables from which libraries take their thread counts as they are imported."""
+    os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(count)))
+
+
 class Threads:
     """Torch's main thread and its OpenMP workers."""
 
@@ -38,8 +43,7 @@ class Threads:
         self._cpus: Sequence[int] = ()
         self._workers: set[int] = set()
         self._pinned: set[int] = set()
-        for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS"):
-            os.environ[name] = str(count)
+        tell_libraries(count)
         self.restore_count()
         self._main = threading.get_native_id()
         if self.count > 1:

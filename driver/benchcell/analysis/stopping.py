@@ -16,6 +16,10 @@ TEMPLATE_SPREAD = 0.01
 # The same for two source trees under one template. Their paths differ, and so do the places of
 # the objects that importing them makes.
 TREE_SPREAD = 0.002
+# A machine's speed drifts over minutes, and Python code, kernels and memory do not slow down alike.
+# That moves a ratio between different code by a standard deviation of about 1%, which no run of a
+# few seconds can see. So the half-width of its interval is at least this.
+DRIFT_HALF_WIDTH = 0.0199
 FEWEST_REPLICATES = 5
 # For a cell that is slow to build. Its replicates get more rounds instead.
 FEWEST_COSTLY_REPLICATES = 3
@@ -38,9 +42,13 @@ class UntilPrecise:
     precision: float
     spread: float
     fewest: int = FEWEST_REPLICATES
+    narrowest: float = 0.0  # a half-width
 
     def ratio(self, log_ratios: Sequence[float]) -> ratios.Ratio:
-        return ratios.ratio(log_ratios, self.spread)
+        ratio, factor = ratios.ratio(log_ratios, self.spread), 1 + self.narrowest
+        if ratio.half_width < self.narrowest:
+            return ratios.Ratio(ratio.value, (ratio.value / factor, ratio.value * factor))
+        return ratio
 
     def is_enough(self, log_ratios: Sequence[float]) -> bool:
         # The layout spread is left out here, because more replicates cannot reduce it.
@@ -50,6 +58,11 @@ class UntilPrecise:
 
     def shortfall(self, log_ratios: Sequence[float]) -> str | None:
         """Returns a warning if the interval is wider than was asked for."""
+        if self.precision < self.narrowest:
+            return _too_wide(
+                self.precision,
+                f"a machine's drift allows only {self.narrowest:.0%} between different code",
+            )
         return None if self.is_enough(log_ratios) else _too_wide(self.precision)
 
 
@@ -107,12 +120,16 @@ def _too_wide(precision: float, advice: str = "raise `budget`, or use a quieter 
 
 
 def rule_for(
-    stopping: Stopping, side: Side, baseline_side: Side, fewest: int = FEWEST_REPLICATES
+    stopping: Stopping,
+    side: Side,
+    baseline_side: Side,
+    fewest: int = FEWEST_REPLICATES,
+    code_differs: bool = False,
 ) -> UntilPrecise | UntilDecided:
     """Returns the stopping rule for a member on `side` whose baseline is on `baseline_side`."""
     spread = layout_spread(side, baseline_side)
     if not isinstance(stopping, Comparing):
-        return UntilPrecise(stopping.precision, spread, fewest)
+        return UntilPrecise(stopping.precision, spread, fewest, DRIFT_HALF_WIDTH * code_differs)
     precision = stopping.precision if stopping.until_precise else None
     if stopping.against_itself:  # its intervals must be as wide as those between two revisions
         threshold = min(stopping.threshold, FINEST_THRESHOLD)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,7 +49,11 @@ def execute(request: ReportRequest, console: Console, session: Session) -> int:
         formats.SUFFIXES.get(request.output.suffix.lower()) if request.output else None
     )
     report_format = formats.FORMATS[request.format or format_of_suffix or "table"]
-    text = report_format.render(read_folders(request.folders, console.notice), console.notice)
+    gc.disable()  # it would go through every night that has been read, again and again
+    try:
+        text = report_format.render(read_folders(request.folders, console.notice), console.notice)
+    finally:
+        gc.enable()
     if request.output:
         write_output(request.output, text, REPORT)
     else:

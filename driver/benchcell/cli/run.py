@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from benchcell_child.contract.catalogue import uses_torch_compile
 from benchcell_child.contract.outcomes import SkippedBy, Status
 
 from ..errors import ExitCode, MachineError
@@ -44,18 +45,21 @@ def execute(request: RunRequest, console: Console, session: Session) -> int:
 
 def _show(request: RunRequest, result: RunResult, console: Console) -> None:
     from ..reports import render
-    from ..reports.causes import command_for_records
+    from ..reports.causes import command_for_records, command_to_narrow
     from ..results.run_info import RunInfo
     from ..results.saved import SavedRun
 
     info = RunInfo(request=to_data(request), planned=tuple(m.cell.id for m in result.plan.members))
     saved = SavedRun(result.folder, info, result.records, program=hints.program())
     console.clear()
-    write_result(render.text(saved))
+    write_result(render.brief_text(saved))
     if result.plan.shard and result.plan.shard.count > 1:
         console.notice(result.plan.shard.header_line)
     if command := command_for_records(saved):
         console.notice(f"to see why a fuser loses to its baseline: {command}")
+    compiled = {x.cell.id for x in result.plan.members if uses_torch_compile(x.cell.fuser.use)}
+    if command := command_to_narrow(saved, compiled):
+        console.notice(f"to find the operators to blame, a remedy and a reproducer: {command}")
     for record in result.records:
         skip_reason = result.plan.lifted_skips.get(record.id)
         if skip_reason and record.status is Status.OK:

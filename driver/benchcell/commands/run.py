@@ -50,7 +50,7 @@ def run(
         session.executor(request, (plan := _plan(request, session)).groups) as executor,
         Folder(request.out, RESULTS if request.resume else None) as folder,
     ):
-        sweep = _RunSweep(request, session, folder, plan)
+        sweep = RunSweep(request, session, folder, plan)
         with sweep.stopping_early(lambda: on_early_stop(sweep.result())):
             sweep.measure(executor, plan.groups, cell_ids(plan.unfiltered), plan.shard)
         return sweep.result()
@@ -96,7 +96,7 @@ class RecordSweep(Sweep[Record]):
             self.sources[os.path.relpath(path)] = digest
 
 
-class _RunSweep(RecordSweep):
+class RunSweep(RecordSweep):
     """A run in progress."""
 
     def result(self) -> RunResult:

@@ -27,6 +27,14 @@ from ..results.file_versions import digests_as_read
 from ..results.metric_changes import MetricChange
 from ..results.records import Accuracy, WarningCode
 
+FAILED_TRIAL = (
+    ".trial"  # the file beside a kept cache with the values on which its member was wrong
+)
+
+
+def kept_cache(folder: str, member: Member) -> Path:
+    return Path(folder, hashlib.sha256(ascii(member.cell.id).encode()).hexdigest()[:16])
+
 
 @dataclass(frozen=True, eq=False)
 class ChildResult:
@@ -103,6 +111,7 @@ class MemberState:
     pairings: list[Pairing] = field(default_factory=list)
     fewest_replicates: int = FEWEST_REPLICATES
     differs_between_processes: bool = False  # in its weights or inputs
+    builds_alone: bool = False  # whether building beside the others has failed
     slow_calls: int = 0  # how many calls the first child needed to reach its normal speed
     new_values: NewValuesTried = field(default_factory=NewValuesTried)
     new_values_fault: Fault | None = None  # how the first child failed on other input values
@@ -160,10 +169,7 @@ class MemberState:
     @property
     def cache(self) -> Path:
         if self.kept_caches:
-            return Path(
-                self.kept_caches,
-                hashlib.sha256(ascii(self.member.cell.id).encode()).hexdigest()[:16],
-            )
+            return kept_cache(self.kept_caches, self.member)
         return self.folder / "cache"
 
     @property

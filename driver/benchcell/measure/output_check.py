@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import shutil
 from collections.abc import Callable, Sequence
 
 from benchcell_child.contract.catalogue import USER_FUSER, fuser_entry
@@ -18,7 +20,7 @@ from benchcell_child.contract.outcomes import Phase, Status
 from ..processes.faults import Fault
 from ..results import records
 from ..results.records import WarningCode
-from .member_state import MemberState
+from .member_state import FAILED_TRIAL, MemberState
 from .reference import Findings, Reference, reference_workload, snr_floor
 from .runner import Host, Progress
 
@@ -201,6 +203,8 @@ def _note_result(state: MemberState, result: CheckResult, findings: Findings) ->
     elif result.problem:
         reason = result.problem if facts.repeatable else f"{result.problem}; {_KEEPS_STATE}"
         state.fault = Fault(Status.WRONG, reason, Phase.CHECK)
+        if state.kept_caches and result.trial_file and os.path.exists(result.trial_file):
+            shutil.copy(result.trial_file, state.cache.with_suffix(FAILED_TRIAL))
     elif not is_eager:
         problem = _why_no_new_values(state, result, findings.scope)
         state.accuracy["new_values"] = problem is None

@@ -25,6 +25,7 @@ from .memory_budget import MemoryBudget
 from .priming import CompilerPrimer
 from .process_runner import ProcessRunner
 from .runner import Progress, Reply, Runner
+from .shared_imports import SharedImports
 from .weights import ModelFinder
 
 
@@ -37,6 +38,7 @@ class ProcessHost:
         self._notice = notice
         self._launcher = Launcher(launch, notice, context)
         self._primer = CompilerPrimer(self)
+        self._imports = SharedImports()
         self._finder = ModelFinder(self)
         self.cpus = Cpus(notice, context)
 
@@ -63,6 +65,9 @@ class ProcessHost:
     def free_memory(self) -> int:
         return memory.available()
 
+    def idle_cores(self) -> int:
+        return self.cpus.idle_cores()
+
     def claim_cpus(self, count: int) -> contextlib.AbstractContextManager[tuple[list[int], bool]]:
         return self.cpus.claim(count)
 
@@ -83,9 +88,17 @@ class ProcessHost:
         self._primer.prime(member, log, progress)
 
     def start_runner(
-        self, member: Member, cache: Path, log: Log, budget: MemoryBudget, progress: Progress
+        self,
+        member: Member,
+        job: Message,
+        cache: Path,
+        log: Log,
+        budget: MemoryBudget,
+        progress: Progress,
     ) -> Runner:
-        return ProcessRunner(self._launcher, member, cache, log, budget, progress)
+        return ProcessRunner(
+            self._launcher, self._imports, member, job, cache, log, budget, progress
+        )
 
     def end_runners(self, runners: Sequence[Runner]) -> None:
         real = [runner for runner in runners if isinstance(runner, ProcessRunner)]
@@ -100,9 +113,11 @@ class ProcessHost:
         budget = MemoryBudget(self.free_memory())
         with contextlib.ExitStack() as stack:
             try:
-                runner = ProcessRunner(self._launcher, member, None, log, budget, lambda *_: None)
+                runner = ProcessRunner(
+                    self._launcher, self._imports, member, job, None, log, budget, lambda *_: None
+                )
                 stack.callback(runner.end)
-                return runner.start_job(job, reply)
+                return runner.first_reply(reply)
             except KeeperLost:
                 self.recover()
                 raise Fault(Status.CRASHED, "benchcell's keeper was killed", Phase.CHECK) from None

@@ -42,8 +42,14 @@ class Runner(Protocol):
     def spent_s(self) -> float:
         """How long the child has been running, not counting the time that it was frozen."""
 
-    def start_job(self, job: Message, reply: type[Reply]) -> Reply:
-        """Tells the child its cell and its job, and waits for the first reply."""
+    def first_reply(self, reply: type[Reply]) -> Reply:
+        """Waits for the first reply to its job."""
+
+    def first_reply_within(self, seconds: float, reply: type[Reply]) -> Reply | None:
+        """Returns None if the child is still working after this long."""
+
+    def preload_for_later(self) -> bool:
+        """Has a template import what this first child did. Returns False if there is no need."""
 
     def ask(self, request: Message, reply: type[Reply]) -> Reply:
         """Sends a further request, and waits for its reply."""
@@ -69,6 +75,9 @@ class Host(Protocol):
 
     def free_memory(self) -> int: ...
 
+    def idle_cores(self) -> int:
+        """Returns how many cores this run may use that other programs have not used lately."""
+
     def claim_cpus(self, count: int) -> AbstractContextManager[tuple[list[int], bool]]:
         """Reserves CPUs for timing. Gives them, and whether no run shares them or the device."""
 
@@ -88,9 +97,15 @@ class Host(Protocol):
         """Does the compiler's one-off work. Raises Fault if the compiler cannot work here."""
 
     def start_runner(
-        self, member: Member, cache: Path, log: Log, budget: MemoryBudget, progress: Progress
+        self,
+        member: Member,
+        job: Message,
+        cache: Path,
+        log: Log,
+        budget: MemoryBudget,
+        progress: Progress,
     ) -> Runner:
-        """Starts a child, whose compile caches are in `cache`."""
+        """Starts a child on a job. Its compile caches are in `cache`."""
 
     def end_runners(self, runners: Sequence[Runner]) -> None:
         """Ends several children at once, which is faster than ending one after the other."""

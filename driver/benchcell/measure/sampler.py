@@ -73,7 +73,7 @@ class Sampler:
 
 
 class Children:
-    """The children of one replicate. Only one of them runs at any moment."""
+    """The children of one replicate. Once they are built, only one runs at any moment."""
 
     def __init__(self, sampler: Sampler, probe: Probe[object]) -> None:
         self.host, self._progress, self._probe = sampler.host, sampler.progress, probe
@@ -99,21 +99,33 @@ class Children:
                 self._probe.on_fault(self, state, Fault(Status.CRASHED, reason, runner.phase))
             raise
         except Fault as fault:
-            self._probe.on_fault(self, state, fault)
-            if state in self.runners:
-                self.runners.pop(state).end()
+            self.fail(state, fault)
+
+    def fail(self, state: MemberState, fault: Fault) -> None:
+        """Tells the probe of a fault, and ends the member's child."""
+        self._probe.on_fault(self, state, fault)
+        if state in self.runners:
+            self.runners.pop(state).end()
+
+    def show(self, state: MemberState) -> None:
+        """Makes this member's child the one whose work the progress shows."""
+        self._progress(state.member.cell.id, self.runners[state].phase)
 
     def start(
         self, state: MemberState, request: Prepare, cache: Path | None = None
     ) -> Prepared | None:
         """Has a new child build and compile a member's model. Returns None if it failed."""
-        request = replace(request, dynamic_dims=state.facts.dynamic_dims, heap_seed=self._heap_seed)
         with self.running(state):
-            self.runners[state] = self.host.start_runner(
-                state.member, cache or state.cache, state.log, self._budget, self._progress
-            )
-            prepared = self.runners[state].start_job(request, Prepared)
+            prepared = self.new_runner(state, request, cache).first_reply(Prepared)
         return prepared if state in self.runners else None
+
+    def new_runner(self, state: MemberState, request: Prepare, cache: Path | None = None) -> Runner:
+        """Starts a child on its job, and does not wait for it."""
+        job = replace(request, dynamic_dims=state.facts.dynamic_dims, heap_seed=self._heap_seed)
+        self.runners[state] = self.host.start_runner(
+            state.member, job, cache or state.cache, state.log, self._budget, self._progress
+        )
+        return self.runners[state]
 
     @contextlib.contextmanager
     def on_claimed_cpus(self) -> Iterator[bool]:

@@ -38,7 +38,9 @@ class Speedup:
     @classmethod
     def of(cls, state: MemberState, baseline: MemberState, stopping: Stopping) -> Speedup:
         """The member must have been timed beside its baseline."""
-        rule = rule_for(stopping, state.member.side, baseline.member.side, state.fewest_replicates)
+        own, base = state.member, baseline.member
+        code_differs = not own.cell.runs_the_code_of(base.cell)
+        rule = rule_for(stopping, own.side, base.side, state.fewest_replicates, code_differs)
 
         def resting_on(pairings: list[Pairing], under: Allocator | None = None) -> Speedup:
             logs = [pairing.log_ratio for pairing in pairings]

@@ -1,4 +1,4 @@
-"""The probe for times: a new child for each member, started one by one and timed in turns."""
+"""The probe for times: a new child for each member, and their turns."""
 
 from __future__ import annotations
 
@@ -28,6 +28,7 @@ from ..processes.faults import Fault
 from ..processes.scratch import remove_tree
 from ..results.records import WarningCode
 from . import allocator, single_calls, turns
+from .building import build_together
 from .clock_check import ClockCheck
 from .member_state import ChildResult, MemberState
 from .memory_budget import OverOwnLimit
@@ -102,8 +103,12 @@ class TimeProbe:
 
     def _measure(self) -> dict[MemberState, ChildResult]:
         children, started = self._children, self._children.host.now()
-        for state in children.shuffled(self._states):
-            self._prepare(state)
+        order = children.shuffled(self._states)
+        self._prepared = build_together(children, order, self._request_for)
+        for state in order:
+            if state not in self._prepared and (self._recording or not state.fault):
+                self._prepare(state)
+        self._preparing_s = {state: runner.spent_s for state, runner in children.runners.items()}
         if not children.runners:
             return {}
         with children.on_claimed_cpus() as exclusive:
@@ -141,7 +146,7 @@ class TimeProbe:
     def _is_first(self, state: MemberState) -> bool:
         return not state.results or self._recording is not None
 
-    def _prepare(self, state: MemberState) -> None:
+    def _request_for(self, state: MemberState) -> Prepare:
         first, recording = self._is_first(state), None
         cell, is_compared = state.member.cell, isinstance(self._stopping, Comparing)
         if first and cell.check and (is_compared or not cell.runs_as_in_pytest):
@@ -149,9 +154,11 @@ class TimeProbe:
             recording = self._recording or Recording(str(state.recordings), needs_score=needs_score)
             remove_tree(state.recordings)
             state.recordings.mkdir()
-        if prepared := self._children.start(state, Prepare(first, recording)):
+        return Prepare(first, recording)
+
+    def _prepare(self, state: MemberState) -> None:
+        if prepared := self._children.start(state, self._request_for(state)):
             self._prepared[state] = prepared
-            self._preparing_s[state] = self._children.runners[state].spent_s
             if len(self._states) > 1 and not prepared.shareable:
                 raise DoesNotFit(failed=None)
 
@@ -167,14 +174,18 @@ class TimeProbe:
         return reply.call_s if reply else 0.0
 
     def _take_rounds(
-        self, states: Sequence[MemberState], calls_s: Sequence[float], started: float
+        self,
+        states: Sequence[MemberState],
+        calls_s: Sequence[float],
+        started: float,
+        is_steady: bool = False,
     ) -> dict[MemberState, ChildResult]:
         """Returns the turns of the children that survive. Getting them ready began at `started`."""
         children, pace = self._children, Pace(self._states, self._stopping, calls_s)
         plan = pace.round_plan(self._baseline, children.host.now() - started)
         if counted := self._counted_turns(states):
             plan = turns.RoundPlan(counted, retakes=0)
-        elif self._recording:
+        elif self._recording or (is_steady and pace.fusers_differ):
             plan = turns.RoundPlan(pace.fewest_rounds)
         taken = turns.take_rounds(
             states,
@@ -212,7 +223,7 @@ class TimeProbe:
         states = [s for s in timed if everyone or s in faulting or s is self._baseline]
         replies = {s: children.warm_up(s, _LATER_WARMUP_CALLS, s in tunable) for s in states}
         calls_s = {state: reply.call_s for state, reply in replies.items() if reply}
-        return self._take_rounds(list(calls_s), list(calls_s.values()), started)
+        return self._take_rounds(list(calls_s), list(calls_s.values()), started, is_steady=True)
 
     def _try_new_values(self, state: MemberState) -> None:
         """Has a first child call its model on other input values.

@@ -24,16 +24,15 @@ Child = TypeVar("Child")
 SHORTEST_TURN_S = 0.0002
 LONGEST_TURN_S = 0.003  # unless one call takes longer
 _FEWEST_ROUNDS, _USUAL_ROUNDS, _MOST_ROUNDS = 3, 12, 400
-# The slowest child's timed calls take at least the first of these in all. It gets fewer than the
-# usual rounds if those would take more than the second.
-_LEAST_TIMING_S, _SLOW_TIMING_S = 0.005, 2.0
+_SLOW_TIMING_S = 2.0  # the slowest child gets fewer than the usual rounds if those take longer
 # A comparison makes this many calls in a row, so that a cost on one of them shows in the mean.
 # Faster calls come at least two to a turn, so the usual rounds are enough for them.
 _CALLS_FOR_THE_MEAN, _SINGLE_CALL_TURN_S, _LONGEST_FOR_THE_MEAN_S = 20, 0.025, 5.0
 _LONG_ROUNDS = 50  # of the longest turns, in a replicate that is to settle the mean
-# Kernels are back to their usual speed after a few calls, and Python code after dozens. Between
-# children with the same fuser that cancels out. Other fusers get this many untimed samples.
-_REWARMING_SAMPLES, _QUICK_REWARMING_SAMPLES = 32, 3
+# After another child's turn, the first sample takes up to four times as long as usual, and the
+# next few are slow and erratic. Python code needs dozens to lose the last per cents. Those cancel
+# out between children with the same fuser, so they get the second number of untimed samples.
+_REWARMING_SAMPLES, _FEW_REWARMING_SAMPLES = 32, 4
 # Refilling the caches costs a call at most about this long. Long calls of similar length need no
 # untimed call, which would double their cost, if that changes their ratio by less than this share.
 _REFILL_S, _LONG_CALL_S, _HARMLESS_BIAS = 0.002, 0.03, 0.01
@@ -41,19 +40,21 @@ _RETAKES = 2  # how many times the whole set of rounds may be taken again
 
 
 _ENDING_S = 0.01  # about what a child's final report and its exit take
-_ROUNDS_S = 0.5  # for each child: the most that extra rounds may take, if processes are cheap
+_ROUNDS_S = 0.25  # for each child: the most that extra rounds may take, if processes are cheap
 # A replicate needs no more rounds once its own error is this share of the difference that matters.
-_GOOD_ENOUGH_SHARE = 1 / 8
+# Between different fusers a round costs ten times as much, and the machine's drift soon outweighs
+# its noise. There, the fewest replicates give an interval of about 80% of that difference.
+_GOOD_ENOUGH_SHARE, _GOOD_ENOUGH_SHARE_OF_FUSERS = 1 / 8, 1 / 2
 
 
 def turn_seconds(slowest_call_s: float, rewarming: int = 1) -> float:
     """Returns how long a turn lasts.
 
     Beside a slow child a fast one gets longer turns. They cost little, and it needs them to refill
-    the caches that the slow one has emptied. After many untimed samples, too, a few more timed ones
-    cost little.
+    the caches that the slow one has emptied. A short turn has three samples or more, so that their
+    median leaves out the one that the kernel's timer has interrupted.
     """
-    shortest_s = SHORTEST_TURN_S * (1 + rewarming // 8)
+    shortest_s = SHORTEST_TURN_S * (3 + rewarming // 16)
     return min(max(shortest_s, slowest_call_s), LONGEST_TURN_S)
 
 
@@ -62,17 +63,17 @@ def rewarming_samples(calls_s: Sequence[float], fusers_differ: bool, quick: bool
     fastest_s, slowest_s = min(calls_s, default=0.0), max(calls_s, default=0.0)
     if fastest_s >= _LONG_CALL_S and _REFILL_S * (1 / fastest_s - 1 / slowest_s) < _HARMLESS_BIAS:
         return 0
-    if not fusers_differ:
-        return 1
-    return _QUICK_REWARMING_SAMPLES if quick else _REWARMING_SAMPLES
+    return _REWARMING_SAMPLES if fusers_differ and not quick else _FEW_REWARMING_SAMPLES
 
 
 def fewest_rounds(slowest_call_s: float, rewarming: int = 1) -> int:
     """Returns how many rounds are taken however little noise there is."""
-    if slowest_call_s * _USUAL_ROUNDS > _SLOW_TIMING_S:
+    # Fully rewarmed turns make many calls and have little noise, so half as many will do.
+    is_rewarmed = rewarming == _REWARMING_SAMPLES and slowest_call_s <= LONGEST_TURN_S
+    usual = _USUAL_ROUNDS // 2 if is_rewarmed else _USUAL_ROUNDS
+    if slowest_call_s * usual > _SLOW_TIMING_S:
         return max(_FEWEST_ROUNDS, int(_SLOW_TIMING_S / slowest_call_s))
-    turn_s = max(turn_seconds(slowest_call_s), slowest_call_s) * max(rewarming, 1)
-    return max(_USUAL_ROUNDS, round(_LEAST_TIMING_S / turn_s))
+    return usual
 
 
 def rounds_for_the_mean(slowest_call_s: float, is_long: bool) -> int:
@@ -164,7 +165,9 @@ class Pace:
         self._states, self._stopping, self._slowest_call_s = states, stopping, slowest_call_s
         self.is_long = any(state.wants_long_replicate for state in states)
         fusers = {state.member.cell.fuser.use for state in states}
-        rewarming = rewarming_samples(calls_s, len(fusers) > 1, stopping.quick)
+        self.fusers_differ = len(fusers) > 1
+        rewarming = rewarming_samples(calls_s, self.fusers_differ, stopping.quick)
+        self._share = _GOOD_ENOUGH_SHARE_OF_FUSERS if self.fusers_differ else _GOOD_ENOUGH_SHARE
         seconds = turn_seconds(slowest_call_s, rewarming)
         self.turn = TakeTurn(LONGEST_TURN_S if self.is_long else seconds, rewarming)
         self.fewest_rounds = fewest_rounds(slowest_call_s, rewarming)
@@ -175,7 +178,9 @@ class Pace:
         if isinstance(stopping, Comparing) and self._slowest_call_s and not stopping.quick:
             fewest = max(fewest, rounds_for_the_mean(self._slowest_call_s, self.is_long))
         process_s = spent_s + _ENDING_S * len(states)
-        longest_s = spent_s / 4 if stopping.quick else max(_ROUNDS_S * len(states), process_s)
+        # A first replicate also fills the compile caches, so another would cost far less.
+        own_limit_s = process_s if baseline.results else process_s / 4
+        longest_s = spent_s / 4 if stopping.quick else max(_ROUNDS_S * len(states), own_limit_s)
         if isinstance(stopping, Comparing) and len(baseline.results) < baseline.fewest_replicates:
             longest_s = min(longest_s, process_s / 2)  # these usually decide it with fewer rounds
         timeout_s = min(state.member.cell.timeout_s for state in states)
@@ -184,6 +189,6 @@ class Pace:
             baseline,
             {state: state.process_spread for state in states},
             process_s,
-            good_enough=stopping.finest_difference * _GOOD_ENOUGH_SHARE,
+            good_enough=stopping.finest_difference * self._share,
             longest_s=min(longest_s, timeout_s / 10),
         )

@@ -133,6 +133,12 @@ def find_device_warnings(state: MemberState) -> Iterator[tuple[WarningCode, str]
     busy_s = first.report.readings.get(Quantity.DEVICE_TIME)
     if busy_s is not None and busy_s < _LEAST_BUSY_SHARE * median(first.samples()):
         yield WarningCode.LAUNCH_BOUND, _launch_bound(state)
+    if first.report.evidence.get("copied_weight_bytes"):
+        yield (
+            WarningCode.COPIES_WEIGHTS,
+            "this backend copies every weight in each call, and keeps a second set; to judge CUDA "
+            "graphs, use inductor with `compile_mode: reduce-overhead`",
+        )
     reports = [result.report.device for result in state.results]
     if throttled := [report for report in reports if report.throttled_by]:
         yield WarningCode.THROTTLED, _throttling(throttled[0])

@@ -7,7 +7,7 @@ import itertools
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import benchcell_child
@@ -21,6 +21,7 @@ from benchcell_child.contract.messages import (
 )
 from benchcell_child.contract.outcomes import Phase, Status
 from benchcell_child.contract.paths import SCRATCH_VARIABLE
+from benchcell_child.contract.preloading import Preload
 from benchcell_child.contract.suites import OpenSuite, SuiteOpened, Test
 
 from .. import signals
@@ -36,37 +37,23 @@ from .machine.launch_context import LaunchContext
 from .process import Process
 from .scratch import Scratch
 from .shell_command import ShellCommand
+from .template import Template
 
 _ENTRY_SCRIPT = (
     'if __name__ == "__main__":\n    from benchcell_child.startup.boot import main\n\n    main()\n'
 )
-_FORKS_AT_ONCE = 8  # children are forked in batches, and wait as spares until they are needed
 _MAX_TEMPLATES = 4
 _STARTUP_S = 60.0  # on top of a cell's timeout, for importing torch and setting compilers up
 
 
 @dataclass
-class _Template:
-    """A process that children are forked from, and those of them that have not been used yet."""
-
-    process: Process
-    steps_done: list[str] = field(default_factory=list)  # of the compilers' set-up
-    spares: list[Process] = field(default_factory=list)
-
-
-@dataclass
 class _TemplateState:
-    """One side's templates.
-
-    Importing a compiler raises glibc's thresholds, which makes some eager code faster. So that a
-    time does not depend on the cells before it, compilers are set up in a fork of the template.
-    """
+    """One side's template, and what it has reported."""
 
     folder: Path
     forks: bool  # False once forking has failed, or if it was never wanted
     build: Build | None = None  # the versions that its interpreter reported
-    template: _Template | None = None
-    for_compilers: _Template | None = None
+    template: Template | None = None
     opened: SuiteOpened | None = None  # what pytest has collected, if the side has a suite
 
 
@@ -137,7 +124,7 @@ class Launcher:
         self._drop_processes()
         self._keeper = KeeperLink(self._scratch)
         for state in self._states.values():
-            state.template = state.for_compilers = None
+            state.template = None
 
     def new_folder(self) -> Path:
         """Creates an empty folder, which is removed when the run ends."""
@@ -183,7 +170,7 @@ class Launcher:
         side, state = side.template, self._state_of(side)
         if state.opened is None:
             self.make_room_for([side])
-            state.template = _Template(self._spawn(side, state, timeout_s, Log()))
+            state.template = self._new_template(side, state, timeout_s)
             assert state.opened is not None
             for skipped in state.opened.skipped:
                 self._notice_once(f"pytest skips every test in {skipped}")
@@ -202,7 +189,8 @@ class Launcher:
             # A template that has worked before may have been killed, so it gets one replacement.
             had_template = state.template is not None
             try:
-                child = self._take_forked_child(side, state, steps, timeout_s)
+                template = self._template_for(side, state, steps, timeout_s)
+                child = template.take_child(timeout_s + _STARTUP_S)
             except Fault as fault:
                 self._end_template(state)
                 if not had_template:
@@ -218,6 +206,28 @@ class Launcher:
             self.end([child])
             raise
         return child
+
+    def with_libraries(
+        self, libraries: Preload, side: Side, steps: Sequence[str], timeout_s: float
+    ) -> Template | None:
+        """Returns a template that has also imported these libraries, if there can be one."""
+        state = self._state_of(side)
+        if state.forks and state.template:
+            with contextlib.suppress(Fault):  # `child` will meet it again, and deal with it
+                template = self._template_for(side.template, state, steps, timeout_s)
+                return template.with_libraries(libraries, timeout_s + _STARTUP_S)
+        return None
+
+    def child_with(
+        self, libraries: Preload, side: Side, steps: Sequence[str], timeout_s: float, log: Log
+    ) -> Process | None:
+        """Returns a child of that template, if it can fork one."""
+        if template := self.with_libraries(libraries, side, steps, timeout_s):
+            with contextlib.suppress(Fault):
+                child = template.take_child(timeout_s + _STARTUP_S)
+                child.log = log
+                return child
+        return None
 
     def _start(self, argv: list[str], folder: Path, env: dict[str, str], log: Log) -> Process:
         process = self._new_process()
@@ -262,39 +272,18 @@ class Launcher:
             self._notice_once(f"each process imports its test again, because {opened.why_not_fork}")
         return process
 
-    def _take_forked_child(
+    def _new_template(self, side: Side, state: _TemplateState, timeout_s: float) -> Template:
+        return Template(self._spawn(side, state, timeout_s, Log()), self._fork, self.end)
+
+    def _template_for(
         self, side: Side, state: _TemplateState, steps: Sequence[str], timeout_s: float
-    ) -> Process:
-        """Returns a forked child. It first starts the template or forks more, if needed."""
+    ) -> Template:
+        """Returns a template that has done these steps. It starts one if needed."""
+        limit_s = timeout_s + _STARTUP_S
         if state.template is None:
-            state.template = _Template(self._spawn(side, state, timeout_s, Log()))
-            self._set_up(state.template, (), state.folder, timeout_s)
-        if not steps:
-            return self._take_spare(state.template, timeout_s)
-        if state.for_compilers is None:
-            state.for_compilers = _Template(self._take_spare(state.template, timeout_s))
-        if missing := [step for step in steps if step not in state.for_compilers.steps_done]:
-            self._set_up(state.for_compilers, missing, state.folder, timeout_s)
-        return self._take_spare(state.for_compilers, timeout_s)
-
-    def _set_up(
-        self, template: _Template, steps: Sequence[str], folder: Path, timeout_s: float
-    ) -> None:
-        self.end(template.spares)  # they were forked before these steps
-        template.spares = []
-        template.process.start_job(timeout_s + _STARTUP_S)
-        ready = template.process.ask(SetUpCompilers(tuple(steps), str(folder)), CompilersReady)
-        template.steps_done += steps
-        if ready.threads != 1:  # forking a process with several threads can deadlock
-            raise Fault(Status.ERROR, f"the template has {ready.threads} threads", Phase.START)
-
-    def _take_spare(self, template: _Template, timeout_s: float) -> Process:
-        if not all(spare.alive for spare in template.spares):
-            raise Fault(Status.CRASHED, "a waiting child died", Phase.START)
-        if not template.spares:
-            template.process.start_job(timeout_s + _STARTUP_S)
-            template.spares = self._fork(template.process, _FORKS_AT_ONCE)
-        return template.spares.pop()
+            state.template = self._new_template(side, state, timeout_s)
+            state.template.set_up((), state.folder, limit_s)
+        return state.template.for_steps(steps, state.folder, limit_s)
 
     def _fork(self, parent: Process, count: int) -> list[Process]:
         """Has a template fork this many children, and has the keeper adopt them."""
@@ -319,9 +308,9 @@ class Launcher:
         return process
 
     def _end_template(self, state: _TemplateState) -> None:
-        templates = filter(None, (state.template, state.for_compilers))
-        self.end([process for one in templates for process in (*one.spares, one.process)])
-        state.template = state.for_compilers = None
+        if state.template:
+            state.template.end()
+        state.template = None
 
     def end(self, processes: Sequence[Process]) -> None:
         """Kills these processes and all their descendants."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import select
 import signal
@@ -15,6 +16,7 @@ from benchcell_child.contract.channel import Channel, ProtocolError
 from benchcell_child.contract.codec import Message
 from benchcell_child.contract.messages import Failed, MemoryUsed, PhaseStarted, VariablesSet
 from benchcell_child.contract.outcomes import Phase, Status
+from benchcell_child.contract.preloading import ImportsSeen
 
 from .. import masking
 from .faults import Fault
@@ -38,6 +40,8 @@ class Watcher(Protocol):
 
     def memory_reported(self, peak_bytes: int) -> None: ...
 
+    def imports_seen(self, seen: ImportsSeen) -> None: ...
+
     def still_waiting(self) -> None:
         """Called about every POLL_S seconds."""
 
@@ -60,7 +64,7 @@ class Process:
         self.phase = Phase.START
         self._watcher: Watcher | None = None
         self._limit_s = float("inf")
-        self.spent_s = 0.0
+        self.spent_s = self._polled_at = self._watched_at = 0.0
         self._frozen = False
         self._oom_kills = 0
 
@@ -100,6 +104,7 @@ class Process:
 
     def tell(self, request: Message, fds: Sequence[int] = ()) -> None:
         """Sends a request without waiting for a reply."""
+        self._polled_at = self._watched_at = time.monotonic()
         with contextlib.suppress(ConnectionError):  # waiting for the reply will find out why
             self._channel.send(request, fds=fds)
 
@@ -109,8 +114,19 @@ class Process:
         if self._frozen:
             self._frozen = False
             self._keeper.tell(Thaw(self.token))
+        return self.receive(expected)
+
+    def receive(self, expected: type[Reply]) -> Reply:
+        """Waits for the reply to a request that has been sent. Raises Fault if none comes."""
+        reply = self.receive_within(math.inf, expected)
+        assert reply is not None
+        return reply
+
+    def receive_within(self, seconds: float, expected: type[Reply]) -> Reply | None:
+        """Returns None if the process is still working. Its time runs on until the next call."""
+        deadline = time.monotonic() + seconds
         try:
-            while not isinstance(message := self._next_message(), expected):
+            while (message := self._next_message(deadline)) and not isinstance(message, expected):
                 self._handle(message)
         except ProtocolError as error:
             raise Fault(Status.CRASHED, f"the child sent {error}", self.phase) from None
@@ -118,7 +134,7 @@ class Process:
             if fault.status in (Status.ERROR, Status.CRASHED):
                 self._check_machine(f"{fault.reason}\n{self.log.text()}")
             raise
-        return message
+        return message if isinstance(message, expected) else None
 
     def wait(self, limit_s: float, each_second: Callable[[], None]) -> int | None:
         """Waits until the process exits, and returns its exit code, or None after `limit_s`."""
@@ -138,6 +154,8 @@ class Process:
         """Deals with a message that came before the expected reply."""
         if isinstance(message, MemoryUsed) and self._watcher:
             self._watcher.memory_reported(message.peak_bytes)
+        elif isinstance(message, ImportsSeen) and self._watcher:
+            self._watcher.imports_seen(message)
         elif isinstance(message, VariablesSet):
             masking.note_variables(message.values.items())
         elif isinstance(message, PhaseStarted):
@@ -147,9 +165,8 @@ class Process:
         else:
             raise ProtocolError(f"a message out of turn: {str(message)[:60]}")
 
-    def _next_message(self) -> Message:
+    def _next_message(self, deadline: float) -> Message | None:
         """Waits for a message. Raises Fault if the process dies or runs out of time first."""
-        last_poll = last_watch = time.monotonic()
         while not self._channel.inbox:
             if self._channel.ended or self.token in self._keeper.exit_codes:
                 self._drain()
@@ -158,12 +175,14 @@ class Process:
                 break
             if self.spent_s > self._limit_s:
                 raise self._timeout_fault()
-            self._poll(POLL_S)
+            if (left_s := deadline - time.monotonic()) <= 0:
+                return None
+            self._poll(min(POLL_S, left_s))
             now = time.monotonic()
-            self.spent_s += min(now - last_poll, _LONGEST_GAP_S)
-            last_poll = now
-            if self._watcher and now - last_watch >= POLL_S:
-                last_watch = now
+            self.spent_s += min(now - self._polled_at, _LONGEST_GAP_S)
+            self._polled_at = now
+            if self._watcher and now - self._watched_at >= POLL_S:
+                self._watched_at = now
                 self._watcher.still_waiting()
         return self._channel.inbox.popleft()
 

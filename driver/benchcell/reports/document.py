@@ -57,6 +57,7 @@ class Verbatim(Block, frozen=True):
     text: str
     label: str = ""
     starts_at_end: bool = False  # if it is too long to show at once
+    is_code: bool = False  # if not, print shows a line break as an escape
 
 
 class Note(_Part, frozen=True):

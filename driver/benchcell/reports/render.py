@@ -11,8 +11,17 @@ from msgspec import structs
 from ..analysis.history.analysis import histories
 from ..analysis.history.gaps import listed
 from ..analysis.history.nights import absent_shards, is_lost
-from ..results.saved import Saved, SavedBisect, SavedComparison, SavedFastest, SavedNothing
-from . import bisect, comparison, fastest, history, rows, run
+from ..results.saved import (
+    Saved,
+    SavedBisect,
+    SavedComparison,
+    SavedFastest,
+    SavedNarrow,
+    SavedNothing,
+    SavedRun,
+    with_samples,
+)
+from . import bisect, comparison, fastest, history, narrow, rows, run
 from .document import Document
 from .formats import markdown as markdown_writer
 from .formats import table as text_writer
@@ -27,6 +36,8 @@ def document(saved: Saved) -> Document:
             return bisect.document(saved)
         case SavedFastest():
             return fastest.document(saved)
+        case SavedNarrow():
+            return narrow.document(saved)
     return run.document(saved)
 
 
@@ -34,6 +45,11 @@ def text(saved: Saved, has_folder: bool = True) -> str:
     """Returns what a command prints about its result."""
     whole = document(saved)
     return text_writer.render([whole if has_folder else structs.replace(whole, folder="")])
+
+
+def brief_text(saved: SavedRun) -> str:
+    """Does what `text` does, but sums a long table up."""
+    return text_writer.render([run.document(saved, is_brief=True)])
 
 
 def markdown(saved: Saved) -> str:
@@ -89,17 +105,17 @@ class Report:
             shown.sort(key=lambda saved: places.get(saved.folder, 1))
         else:
             shown = [s for s in self._saved if not (s.parent and s.folder in self._nights)]
-        return [*map(history.document, self._histories), *map(document, shown)]
+        return [*map(history.document, self._histories), *map(document, map(with_samples, shown))]
 
-    def sheets(self) -> list[rows.Sheet]:
+    def sheets(self, has_all_samples: bool) -> list[rows.Sheet]:
         """Returns the rows of the histories and of every folder. Each gap gets a notice."""
         for gap in (gap for whole in self._histories for gap in whole.gaps):
             self._notice(gap.text)
         sheets = list(map(rows.of_history, self._histories)) if self._is_folder_of_nights else []
         for saved in self._saved:
-            sheet = replace(
-                rows.of_folder(saved), is_current=self._is_current(saved), info=saved.info
-            )
+            is_current = self._is_current(saved)
+            whole = with_samples(saved) if is_current or has_all_samples else saved
+            sheet = replace(rows.of_folder(whole), is_current=is_current, info=saved.info)
             if night := self._nights.get(saved.folder):
                 sheet = replace(sheet, rows=[rows.in_history(r, saved, *night) for r in sheet.rows])
             sheets.append(sheet)

@@ -9,7 +9,7 @@ from statistics import geometric_mean
 from .. import units
 from ..results.records import Record, Status, is_unchecked
 from ..results.saved import SavedFastest, SavedNothing, SavedRun, gap_text
-from . import accuracy, causes, cells, run_charts, summary
+from . import accuracy, causes, cells, overview, run_charts, summary
 from .document import (
     Block,
     Column,
@@ -30,7 +30,7 @@ from .document import (
 HOW_TO_OPEN = "Click a title to sort, and a row for its samples, evidence, log and rerun command."
 
 
-def document(saved: SavedRun | SavedNothing) -> Document:
+def document(saved: SavedRun | SavedNothing, is_brief: bool = False) -> Document:
     groups = summary.by_group(saved.records)
     records, notes = [record for group in groups for record in group], cells.Footnotes(saved)
     winners = {winner.id for winner in map(summary.winner, groups) if winner}
@@ -55,8 +55,11 @@ def document(saved: SavedRun | SavedNothing) -> Document:
         *run_charts.others(groups),
         Section("Every cell", [table], HOW_TO_OPEN),
     ]
+    printed: list[Block] = [table]
+    if is_brief and overview.is_needed(groups):
+        printed, notes = overview.blocks(groups, winners, saved)
     in_print = [
-        table,
+        *printed,
         Section("Geometric mean of the speed-ups", [Notes(lines)]),
         notes.block(),
         why,

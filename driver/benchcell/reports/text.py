@@ -39,6 +39,11 @@ def escape_controls(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], masked_output(text))
 
 
+def escaped_lines(text: str, is_code: bool) -> list[str]:
+    """Does what `escape_controls` does, but keeps the lines of code apart."""
+    return list(map(escape_controls, masked_output(text).split("\n") if is_code else [text]))
+
+
 def escape_markdown(text: str) -> str:
     """Writes punctuation as HTML entities, so that it makes no markup, mention or link."""
     return _MARKUP.sub(lambda match: f"&#{ord(match[0])};", escape_controls(text))

@@ -9,7 +9,7 @@ from pathlib import Path
 from ..errors import InputError
 from .folder import BISECT, COMPARISON, RESULTS, RUN
 from .run_info import read_info
-from .saved import Saved, SavedNothing, read_among_others, read_saved
+from .saved import Saved, SavedNothing, read_among_others, read_saved, without_samples
 
 _DEEPEST = 4  # levels below a folder of runs, as in nights/2026/01/31/out
 
@@ -31,7 +31,8 @@ def read_folders(paths: Sequence[Path], notice: Callable[[str], None]) -> list[S
     for folder, parent in _without_repeats(found):
         if _has_results(folder) or not (parent or (is_among_results and _was_started(folder))):
             read = read_among_others if is_among_results and _has_results(folder) else read_saved
-            saved.append(replace(read(folder, notice), parent=parent))
+            whole = replace(read(folder, notice), parent=parent)
+            saved.append(without_samples(whole) if parent and is_among_results else whole)
         else:
             saved.append(SavedNothing(folder, read_info(folder), parent=parent))
     return saved

@@ -32,9 +32,10 @@ COMPARISON = "comparison.jsonl"
 BISECT = "bisect.json"
 DROPPED = "dropped.jsonl"
 FASTEST = "fastest.json"
+NARROW = "narrow.json"
 SUMMARY = "summary.md"
 _OUTPUTS = (RESULTS, COMPARISON, BISECT)
-_WRITTEN_ANEW = (RUN, SUMMARY, FASTEST)
+_WRITTEN_ANEW = (RUN, SUMMARY, FASTEST, NARROW)
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -272,6 +273,11 @@ class Folder:
         with _writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(masking.masked_file(name, text), encoding="utf-8", errors="replace")
+
+    def copy_binary(self, source: Path) -> None:
+        self.require_intact()
+        with _writing(self.path / source.name), source.open("rb") as file:
+            write_atomically(self.path / source.name, iter(lambda: file.read(1 << 20), b""))
 
     def copy_files(self, record: Record, source: Path) -> None:
         """Copies a cell's saved files from another folder, but follows no link out of it."""

@@ -44,6 +44,7 @@ class WarningCode(Word):
     THROTTLED = "throttled"
     DEVICE_SHARED = "device-shared"
     DEVICE_FULL = "device-full"
+    COPIES_WEIGHTS = "copies-weights"
 
 
 @dataclass(frozen=True)

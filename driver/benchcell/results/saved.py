@@ -17,6 +17,7 @@ from .bisects import Bisect, read_bisect
 from .comparisons import Comparison
 from .fastest import Fastest, read_fastest
 from .folder import BISECT, COMPARISON, RESULTS, RUN, files_of
+from .narrowed import Narrowed, read_narrowed
 from .reading import read_comparisons, read_records, refuse
 from .records import Record
 from .run_info import RunInfo, absent_shards, planned_ids, read_info
@@ -34,6 +35,7 @@ class _Folder:
     parent: Path | None = None  # the folder of runs in which it was found, if it was not named
     lost_shards: str | None = None  # says which are absent, if it was read with its job's others
     damage: tuple[str, ...] = ()  # what could not be read, if it was read among other folders
+    has_samples: bool = True  # False if they were dropped, to make room for many folders
     program: Sequence[str] = ("benchcell",)  # how the reader starts benchcell
 
     @property
@@ -110,6 +112,13 @@ class _WithRecords(_Folder):
 
 class SavedRun(_WithRecords):
     """What `run` saved."""
+
+
+@dataclass(frozen=True)
+class SavedNarrow(SavedRun):
+    """What `narrow` saved: a run, and what it found for the cells that have a fault."""
+
+    narrowed: Sequence[Narrowed] = ()
 
 
 class SavedNothing(_WithRecords):
@@ -197,6 +206,39 @@ def read_among_others(folder: Path, notice: Callable[[str], None]) -> Saved:
     return _with_notice(replace(saved, damage=tuple(damage)), notice)
 
 
+def without_samples(saved: Saved) -> Saved:
+    """Drops the samples, which take most of the memory, and of which a history needs none."""
+
+    before: dict[str, Any] = {}
+
+    def bare(record: Record | None) -> Any:
+        """A text or a dict that equals the previous record's, such as the machine, is shared."""
+        for name, value in vars(record).items() if record else ():
+            if (
+                not (isinstance(value, (dict, str)) and before.get(name) == value)
+                or name == "shape"
+            ):
+                before[name] = value
+        return record and Record(**{**before, "processes": ()})
+
+    if isinstance(saved, SavedComparison):
+        lines = [replace(x, base=bare(x.base), head=bare(x.head)) for x in saved.comparisons]
+        return replace(saved, comparisons=lines, has_samples=False)
+    if isinstance(saved, SavedRun):
+        return replace(saved, records=list(map(bare, saved.records)), has_samples=False)
+    return saved
+
+
+def with_samples(saved: Saved) -> Saved:
+    """Reads a folder again, if its samples were dropped."""
+    if saved.has_samples:
+        return saved
+    kept: dict[str, Any] = {
+        name: getattr(saved, name) for name in ("parent", "lost_shards", "program")
+    }
+    return replace(read_among_others(saved.folder, lambda _: None), **kept)
+
+
 def read_run(path: Path, notice: Callable[[str], None]) -> SavedRun:
     """Does what `read_saved` does, and accepts only a run: its folder, or a file of records."""
     records = read_records(path, notice)
@@ -214,6 +256,8 @@ def read_folder(
     info = read_info(folder, notice)
     if (folder / RESULTS).exists():
         records, found = read_records(folder, notice, on_damage), read_fastest(folder, notice)
+        if (narrowed := read_narrowed(folder, notice)) is not None:
+            return SavedNarrow(folder, info, records, narrowed)
         if found is None and info.planned_cases is None:
             return SavedRun(folder, info, records)
         return SavedFastest(folder, info, records, found or ())

@@ -20,7 +20,9 @@ from benchcell_child.compilers import (
     dynamo_frames,
     dynamo_internals,
     export_internals,
+    graph_capture,
     inductor_internals,
+    inductor_setup,
     torchscript_internals,
 )
 from benchcell_child.compilers.names import assign, lookup
@@ -43,7 +45,8 @@ def names_in(module):
     return {text for text in strings if re.fullmatch(r"(torch|sympy)\.[\w.:]+", str(text))}
 
 
-NAMES = names_in(dynamo_frames) | names_in(dynamo_internals) | names_in(inductor_internals)
+MODULES = (dynamo_frames, dynamo_internals, inductor_internals, inductor_setup, graph_capture)
+NAMES = set().union(*map(names_in, MODULES))
 
 
 @pytest.fixture(autouse=True)
@@ -212,11 +215,11 @@ def test_the_patch_of_inductor_moves_and_times_its_header_builds(restore, monkey
     codecache = lookup("torch._inductor.codecache")
     build_header = codecache._precompile_header
     restore(*(name for name in NAMES if "codecache:_" in name))
-    monkeypatch.setattr(inductor_internals, "_header_builds_s", [])
+    monkeypatch.setattr(inductor_setup, "_header_builds_s", [])
     codecache._precompile_header = functools.wraps(build_header)(lambda header: f"{header}.gch")
-    inductor_internals.set_up(str(tmp_path))
+    inductor_setup.set_up(str(tmp_path))
     assert codecache._precompile_header("prefix.h") == "prefix.h.gch"
-    assert inductor_internals.header_seconds() > 0
+    assert inductor_setup.header_seconds() > 0
     assert Path(codecache._HEADER_DIR).is_relative_to(tmp_path)
     assert Path(codecache._HEADER_LOCK_DIR).is_relative_to(tmp_path)
     # The patch works only while inductor looks these up as globals of that module.

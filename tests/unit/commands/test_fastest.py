@@ -36,7 +36,7 @@ def test_the_fastest_right_way_wins_and_only_the_leaders_are_measured_again(fast
     ways = {"eager": 10, "jit": 8, "onednn": 2, "frozen": 2.1, "te": WRONG, "aoti": "crash"}
     result, answer = fastest(ways)
     assert (result.code, answer["fuser"], answer["ties"]) == (0, "onednn", [])
-    assert answer["speedup_interval"] == pytest.approx([5, 5])
+    assert answer["speedup_interval"] == pytest.approx([5 / 1.0199, 5 * 1.0199])
     processes = [len(result[f"a/-/{name}"]["processes"]) for name in ("jit", "onednn", "frozen")]
     assert processes == [1, 3, 3]
     assert "onednn is fastest: 5.00x over eager" in result.stdout.splitlines()[1]

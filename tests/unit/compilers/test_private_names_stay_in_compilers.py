@@ -23,9 +23,18 @@ ALSO_ALLOWED = {
         "compilers/determinism.py",
         "winner/runtimes.py",
     },
-    "_dynamo": {"compilers/dynamo_frames.py"},
-    "_functorch": {"compilers/dynamo_frames.py"},
-    "_inductor": {"winner/runtimes.py"},  # a saved package imports nothing of benchcell's
+    "_dynamo": {"compilers/dynamo_frames.py", "compilers/graph_capture.py"},
+    "_functorch": {
+        "compilers/dynamo_frames.py",
+        "compilers/graph_capture.py",
+        "compilers/inductor_internals.py",
+    },
+    "_inductor": {
+        "compilers/graph_capture.py",
+        "compilers/inductor_setup.py",
+        "compilers/remedies.py",
+        "winner/runtimes.py",  # a saved package imports nothing of benchcell's
+    },
 }
 
 

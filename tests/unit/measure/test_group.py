@@ -30,7 +30,7 @@ def test_the_speedup_is_the_baselines_time_over_the_cells(measure):
     records = measure({"eager": Script(0.003), "jit": Script(0.002)})
     assert (records["eager"].time_s, records["jit"].time_s) == (0.003, 0.002)
     assert (records["jit"].baseline, records["eager"].speedup) == ("eager", None)
-    assert records["jit"].speedup_interval == pytest.approx((1.5, 1.5))
+    assert records["jit"].speedup_interval == pytest.approx((1.5 / 1.0199, 1.5 * 1.0199))
 
 
 @pytest.mark.parametrize(("quick", "children"), [(False, 5), (True, 1)])
@@ -112,8 +112,15 @@ def test_drift_that_both_children_feel_cancels(measure, host):
     def drifting(seconds):
         return Script(lambda child, turn: seconds * (1 + child) * (1 + turn % 2 / 20))
 
-    record = measure({"eager": drifting(0.002), "jit": drifting(0.001)})["jit"]
+    record = measure({"eager": drifting(0.002), "twin": drifting(0.001)})["twin"]
     assert record.speedup_interval == pytest.approx((2, 2))
+
+
+def test_a_precision_that_drift_does_not_allow_between_different_code_is_explained(measure):
+    scripts = {"eager": Script(), "twin": Script(), "jit": Script()}
+    assert not any(record.warnings for record in measure(scripts).values())
+    _, twin, jit = measure(scripts, precision=0.01).values()
+    assert not twin.warnings and "drift allows only 2%" in jit.warnings[0].message
 
 
 def test_each_metric_is_sampled_as_the_table_says(measure, host):

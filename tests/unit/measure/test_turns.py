@@ -101,17 +101,19 @@ def test_rounds_stop_at_a_good_enough_error_or_at_the_time_limit():
 
 def test_slow_calls_get_few_rounds():
     assert [fewest_rounds(call_s) for call_s in (0.05, 0.5, 10)] == [12, 4, 3]
+    assert [fewest_rounds(call_s, rewarming=32) for call_s in (0.001, 0.05)] == [6, 12]
 
 
 def test_turns_are_as_short_as_the_slowest_call_allows():
-    assert [turn_seconds(call_s) for call_s in (1e-6, 0.001, 0.05)] == [0.0002, 0.001, 0.003]
+    seconds = [turn_seconds(call_s) for call_s in (1e-6, 0.001, 0.05)]
+    assert seconds == pytest.approx([0.0006, 0.001, 0.003])
 
 
 @pytest.mark.parametrize(
     ("calls_s", "fusers_differ", "samples"),
     [
         ([1e-5, 2e-5], True, 32),
-        ([1e-5, 1e-5], False, 1),
+        ([1e-5, 1e-5], False, 4),
         ([0.045, 0.05], True, 0),
         ([0.03, 0.09], True, 32),  # cold caches would cost the fast one much more
     ],

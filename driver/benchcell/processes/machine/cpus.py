@@ -99,8 +99,12 @@ class Cpus:
         self._notice = notice
         self._context = context or LaunchContext()
         self._ranking: list[int] = []
-        self._ranked_at = -math.inf
+        self._ranked_at, self._idle_cores = -math.inf, 0
         self._shares_a_device = False
+
+    def idle_cores(self) -> int:
+        self._least_busy_first()
+        return self._idle_cores
 
     def _least_busy_first(self) -> list[int]:
         """Ranks the CPUs by load, with one hyperthread of every core before any second one."""
@@ -111,6 +115,8 @@ class Cpus:
             ranked = sorted(levels, key=lambda cpu: (levels[cpu], cpu == 0, cpu))
             first_of_core = {_core(cpu): cpu for cpu in reversed(ranked)}
             self._ranking = sorted(ranked, key=lambda cpu: first_of_core[_core(cpu)] != cpu)
+            busy = {_core(cpu) for cpu in levels if levels[cpu]}
+            self._idle_cores = min(len(first_of_core.keys() - busy), usable_count())
             self._ranked_at = time.monotonic()
         return self._ranking
 
@@ -158,7 +164,8 @@ class Cpus:
     def _wait_for(self, name: str, deadline: float) -> locks.Lock | None:
         """Returns a device's lock as soon as it is free, or None if that takes too long."""
         attempts = self._attempts(deadline, 0.05, "a device that another benchcell run is using")
-        return next(filter(None, (locks.take(name) for _ in attempts)), None)
+        file = gpus.device_file(name)
+        return next(filter(None, (locks.take_with_file(name, file) for _ in attempts)), None)
 
     def _attempts(self, deadline: float, pause_s: float, subject: str) -> Iterator[None]:
         """Yields after each pause until the deadline. Work that can be cancelled has none."""

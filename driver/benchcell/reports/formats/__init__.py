@@ -40,7 +40,11 @@ class Format:
                 )
         report = Report(saved, notice)
         has_menu = self.reads == "documents with a menu"
-        content = report.sheets() if self.reads == "sheets" else report.documents(has_menu)
+        content = (
+            report.sheets(self.name == "json")
+            if self.reads == "sheets"
+            else report.documents(has_menu)
+        )
         module = importlib.import_module(f".{self.name.replace('-', '_')}", __name__)
         return str(module.render(content))
 

@@ -28,7 +28,7 @@ from ..document import (
     Verbatim,
     shown,
 )
-from ..text import escape_controls, escape_markdown
+from ..text import escape_controls, escape_markdown, escaped_lines
 
 COMMENT_BYTES = 60_000  # GitHub allows 65,536 characters in a comment
 _JOB_SUMMARY_BYTES = 1_000_000  # and drops a step's summary above 1 MiB
@@ -101,7 +101,8 @@ class _Writer:
             case Verbatim():
                 fence = "`" * max(3, 1 + max(map(len, re.findall("`+", block.text)), default=0))
                 label = block.label and f"{self._text(block.label)}:"
-                return _joined([label, f"{fence}\n{escape_controls(block.text)}\n{fence}"])
+                lines = [fence, *escaped_lines(block.text, block.is_code), fence]
+                return _joined([label, "\n".join(lines)])
             case Notes():
                 items = "\n".join(map(self._note, block.notes[: self.most_items]))
                 return _joined([items, _left_out([n.tag for n in block.notes[self.most_items :]])])

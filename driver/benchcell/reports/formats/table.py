@@ -21,7 +21,7 @@ from ..document import (
     Verbatim,
     shown,
 )
-from ..text import escape_controls, terminal_width, wrapped
+from ..text import escape_controls, escaped_lines, terminal_width, wrapped
 
 _LONG_NAME = 24  # a row's name gets a line of its own, before columns move to make room for more
 
@@ -63,7 +63,7 @@ def _block(block: Block, indent: str) -> list[str]:
             return [line for fact in block.lines for line in wrapped(fact, indent, indent + "  ")]
         case Verbatim():
             label = block.label and f"{block.label}: "
-            return [indent + escape_controls(label + block.text)]
+            return [indent + line for line in escaped_lines(label + block.text, block.is_code)]
         case Notes():
             return [line for note in block.notes for line in _note(note, indent)]
         case Table():

@@ -1,0 +1,66 @@
+"""What inductor's set-up keeps between commands."""
+
+import os
+import types
+from pathlib import Path
+
+import pytest
+
+from benchcell_child.compilers import inductor_setup
+
+
+@pytest.fixture
+def kept(tmp_path, monkeypatch):
+    monkeypatch.setenv(inductor_setup.KEPT_VARIABLE, str(tmp_path / "kept"))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "kept/headers"
+
+
+def command(folder, built):
+    """Returns one command's function that finds a header. Like torch's, it builds a missing one."""
+
+    def build(name):
+        folder.mkdir(exist_ok=True)
+        (folder / name).touch()
+        if not (folder / f"{name}.gch").exists():
+            built.append(name)
+            (folder / f"{name}.gch").write_text("compiled")
+        return str(folder / name)
+
+    return inductor_setup._sharing(build, folder)
+
+
+def test_a_header_is_built_once_for_all_commands(kept, tmp_path):
+    built = []
+    for name in "ab":
+        find = command(tmp_path / name, built)
+        assert find("one.h") == find("one.h") == str(tmp_path / name / "one.h")
+        assert Path(find("one.h") + ".gch").read_text() == "compiled"
+    assert built == ["one.h"]
+
+
+@pytest.mark.parametrize("value", ["", "/dev/null/nowhere"])
+def test_it_works_where_nothing_can_be_kept(kept, tmp_path, monkeypatch, value):
+    monkeypatch.setenv(inductor_setup.KEPT_VARIABLE, value)
+    built = []
+    for name in "ab":
+        command(tmp_path / name, built)("one.h")
+    assert built == ["one.h"] * 2 and sorted(os.listdir(tmp_path)) == ["a", "b"]
+
+
+def test_only_headers_that_are_old_and_many_are_removed(kept, tmp_path):
+    find = command(tmp_path / "a", [])
+    for number in range(6):
+        find(f"{number}.h")
+    for number in range(4):
+        os.utime(kept / f"{number}.h.gch", (number, number))
+    find("6.h")
+    assert sorted(path.name[0] for path in kept.iterdir()) == list("3456")
+
+
+def test_only_instructions_that_built_are_remembered(kept):
+    asked = []
+    check = inductor_setup._remembering(lambda isa, code: asked.append(code) or code == "good")
+    isa = types.SimpleNamespace(build_arch_flags=lambda: "-mavx2")
+    assert [check(isa, code) for code in ["good", "bad"] * 2] == [True, False] * 2
+    assert asked == ["good", "bad", "bad"]
