@@ -71,6 +71,7 @@ class Launcher:
         self._states: dict[Side, _TemplateState] = {}
         self._folder_numbers = itertools.count()
         self._processes: set[Process] = set()
+        self._working: set[Process] = set()
 
     def __enter__(self) -> Launcher:
         faults.require_open_files()
@@ -303,7 +304,7 @@ class Launcher:
         return children
 
     def _new_process(self) -> Process:
-        process = Process(self._keeper, self._require_temp_space)
+        process = Process(self._keeper, self._require_temp_space, self._working)
         self._processes.add(process)
         return process
 

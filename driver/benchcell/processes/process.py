@@ -49,9 +49,15 @@ class Watcher(Protocol):
 class Process:
     """Sends requests to a process and waits for its replies. If none comes, it finds out why."""
 
-    def __init__(self, keeper: KeeperLink, check_machine: Callable[[str], None]) -> None:
-        """`check_machine` gets the text of a failure, and raises if the machine is its cause."""
-        self._keeper, self._check_machine = keeper, check_machine
+    def __init__(
+        self, keeper: KeeperLink, check_machine: Callable[[str], None], working: set[Process]
+    ) -> None:
+        """`check_machine` gets the text of a failure, and raises if the machine is its cause.
+
+        `working` is shared, and holds the processes that owe a reply. Waiting for one reads the
+        output of all, because a full pipe would stall another and add to its compile time.
+        """
+        self._keeper, self._check_machine, self._working = keeper, check_machine, working
         self.token = next(keeper.tokens)
         self.pid = 0
         driver_end, child_end = socket.socketpair()
@@ -105,6 +111,7 @@ class Process:
     def tell(self, request: Message, fds: Sequence[int] = ()) -> None:
         """Sends a request without waiting for a reply."""
         self._polled_at = self._watched_at = time.monotonic()
+        self._working.add(self)
         with contextlib.suppress(ConnectionError):  # waiting for the reply will find out why
             self._channel.send(request, fds=fds)
 
@@ -134,7 +141,10 @@ class Process:
             if fault.status in (Status.ERROR, Status.CRASHED):
                 self._check_machine(f"{fault.reason}\n{self.log.text()}")
             raise
-        return message if isinstance(message, expected) else None
+        if not isinstance(message, expected):
+            return None
+        self._working.discard(self)
+        return message
 
     def wait(self, limit_s: float, each_second: Callable[[], None]) -> int | None:
         """Waits until the process exits, and returns its exit code, or None after `limit_s`."""
@@ -189,8 +199,9 @@ class Process:
     def _poll(self, seconds: float) -> bool:
         """Waits up to `seconds` for a message, output or an exit. Returns whether any came."""
         readers = {self._keeper.channel.socket.fileno(): self._keeper.listen}
-        if self._output >= 0:
-            readers[self._output] = self._read_output
+        for process in (self, *self._working):
+            if process._output >= 0:
+                readers[process._output] = process._read_output
         if not self._channel.ended:
             readers[self._channel.socket.fileno()] = self._channel.read
         poll = select.poll()
@@ -255,6 +266,7 @@ class Process:
 
     def close(self) -> None:
         """Frees the handle, once the keeper has ended the process."""
+        self._working.discard(self)
         self._close_child_fds()
         if self._output >= 0:
             self._read_output()
