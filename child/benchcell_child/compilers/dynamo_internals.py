@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 PACKAGE = "torch._dynamo"
 # What dynamo imports, slowly, when it compiles for the first time.
+_AUTOMATIC_DYNAMIC = "torch._dynamo.config:automatic_dynamic_shapes"
+_STATIC_BY_DEFAULT = "torch._dynamo.config:assume_static_by_default"
 _MODULES = (
     PACKAGE,
     "torch._dynamo.backends.debugging",
@@ -278,6 +280,19 @@ def keep_equal_dims_independent() -> None:
     """Stops dynamo from treating two dimensions of equal size as one, from torch 2.5."""
     with contextlib.suppress(ImportError, AttributeError):
         assign("torch.fx.experimental._config:use_duck_shape", False)
+
+
+def keep_shapes_static() -> None:
+    """Does for the whole process what `dynamic=False` does again in each call, from torch 2.1."""
+    with contextlib.suppress(AttributeError):
+        assign(_AUTOMATIC_DYNAMIC, False)
+        assign(_STATIC_BY_DEFAULT, True)
+
+
+def keeps_shapes_static() -> bool:
+    with contextlib.suppress(AttributeError):
+        return lookup(_STATIC_BY_DEFAULT) and not lookup(_AUTOMATIC_DYNAMIC)
+    return False
 
 
 def mark_dynamic(tensor: torch.Tensor, dims: list[int]) -> None:

@@ -17,7 +17,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..contract.paths import bytes_digest
+from ..contract.paths import bytes_digest, file_digest
 from ..versions import torch_is_at_least
 from .names import assign, import_available, lookup
 
@@ -42,26 +42,49 @@ _HEADERS_KEPT, _IN_USE_S = 4, 24 * 3600
 # How long each precompiled header took to build in this process. Inductor has one header for each
 # set of C++ compiler flags, and the first cell that needs a header builds it.
 _header_builds_s: list[float] = []
+_patches: dict[str, Callable[[], None] | None] = {}  # by the module that each waits for
 
 
-def set_up(folder: str) -> None:
-    """Imports inductor. The processes of one command share their headers under `folder`."""
+def keep_results(folder: str) -> None:
+    """Has a command's processes share headers under `folder`, whoever imports inductor and when."""
+    for module, patch in (
+        ("torch._inductor.codecache", functools.partial(_share_headers, Path(folder, "headers"))),
+        ("torch._inductor.cpu_vec_isa", _remember_probes),
+    ):
+        _patches.setdefault(module, patch)
+        if module in sys.modules:
+            after_import(module)
+
+
+def after_import(module: str) -> None:
+    """Applies the patch that waits for this module, if any."""
+    if patch := _patches.get(module):
+        _patches[module] = None
+        with contextlib.suppress(Exception):
+            patch()
+
+
+def _share_headers(headers: Path) -> None:
+    assign("torch._inductor.codecache:_HEADER_DIR", str(headers))  # it ignores the cache variable
+    assign("torch._inductor.codecache:_HEADER_LOCK_DIR", str(headers / "locks"))
+    assign(_PRECOMPILE_HEADER, _sharing(lookup(_PRECOMPILE_HEADER), headers))
+
+
+def _remember_probes() -> None:
+    assign(_CHECK_BUILD, _remembering(lookup(_CHECK_BUILD)))
+
+
+def set_up() -> None:
+    """Imports inductor."""
     if not torch_is_at_least(2, 1):
         return  # importing inductor would initialise CUDA and start a thread
     import_available(_MODULES)
     with contextlib.suppress(Exception):
         lookup("torch._inductor.codecache:torch_key")()  # hashes torch's source files, once
-    with contextlib.suppress(Exception):
-        headers = Path(folder, "headers")  # they ignore the cache variable
-        assign("torch._inductor.codecache:_HEADER_DIR", str(headers))
-        assign("torch._inductor.codecache:_HEADER_LOCK_DIR", str(headers / "locks"))
-        assign(_PRECOMPILE_HEADER, _sharing(lookup(_PRECOMPILE_HEADER), headers))
 
 
 def probe_cpu() -> None:
     """Has inductor find the CPU's vector instructions, which it does by compiling test programs."""
-    with contextlib.suppress(Exception):
-        assign(_CHECK_BUILD, _remembering(lookup(_CHECK_BUILD)))
     with contextlib.suppress(Exception):
         lookup("torch._inductor.cpu_vec_isa:pick_vec_isa")()
 
@@ -113,6 +136,8 @@ def _sharing(build_header: Callable[..., str], headers: Path) -> Callable[..., s
             with contextlib.suppress(OSError):
                 _link_kept(headers)
             path = build_header(*args, **kwargs)
+            if os.path.islink(f"{path}.gch") and not _take(Path(f"{path}.gch")):
+                path = build_header(*args, **kwargs)
             with contextlib.suppress(OSError):
                 known.symlink_to(path)
                 _keep(Path(f"{path}.gch"))
@@ -125,22 +150,40 @@ def _sharing(build_header: Callable[..., str], headers: Path) -> Callable[..., s
 
 def _link_kept(headers: Path) -> None:
     headers.mkdir(exist_ok=True)
-    for kept in _kept("headers").glob("*.gch"):
+    for kept in _kept("headers").glob("*-*.gch"):
         with contextlib.suppress(FileExistsError):
-            (headers / kept.name).symlink_to(kept)
+            (headers / kept.name.partition("-")[2]).symlink_to(kept)
+
+
+def _take(link: Path) -> bool:
+    """Replaces a link with a copy of its kept header. Removes both if that is damaged or gone."""
+    kept = link.resolve()
+    with contextlib.suppress(OSError):
+        _copy(kept, link)
+    if file_digest(str(link)) == kept.name.partition("-")[0]:
+        return True
+    for path in (link, kept):
+        with contextlib.suppress(OSError):
+            path.unlink()
+    return False
+
+
+def _copy(source: Path, target: Path) -> None:
+    """Makes a copy that appears only once it is whole."""
+    draft = target.with_suffix(f".{os.getpid()}")
+    try:
+        shutil.copyfile(source, draft).replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _keep(built: Path) -> None:
-    """Keeps a header, which appears only once it is whole, and removes those long unused."""
-    kept = _kept("headers") / built.name
-    if built.is_symlink():
+    """Keeps a header under a name that holds its digest, and removes those long unused."""
+    folder = _kept("headers")
+    if kept := next(folder.glob(f"*-{built.name}"), None):
         os.utime(kept)
         return
-    draft = kept.with_suffix(f".{os.getpid()}")
-    try:
-        shutil.copyfile(built, draft).replace(kept)
-    finally:
-        draft.unlink(missing_ok=True)
-    for old in sorted(kept.parent.iterdir(), key=os.path.getmtime)[:-_HEADERS_KEPT]:
+    _copy(built, folder / f"{file_digest(str(built))}-{built.name}")
+    for old in sorted(folder.iterdir(), key=os.path.getmtime)[:-_HEADERS_KEPT]:
         if time.time() - old.stat().st_mtime > _IN_USE_S:
             old.unlink()

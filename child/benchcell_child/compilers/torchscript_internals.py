@@ -60,7 +60,8 @@ _ALWAYS_ON = ("optimize", "te_must_use_llvm")
 _PROFILING = ("profiling_executor", "profiling_mode")
 # The other flags that are on for each fuser. Every flag that is not listed is turned off.
 _FLAGS_ON = {
-    "jit": _PROFILING,
+    # Without `texpr`, whose pass removes them, the profiler's nodes would stay and be timed.
+    "jit": (*_PROFILING, "texpr"),
     "te": (*_PROFILING, "texpr", "fuse_on_cpu", "fuse_on_gpu"),
     "old": ("fuse_on_cpu", "fuse_on_cpu_legacy", "fuse_on_gpu"),
     "nvf": (*_PROFILING, "nvfuser"),

@@ -67,6 +67,8 @@ class Adapter(BaseAdapter):
             self._fixed_dims = dynamo_internals.watch_specialised_dims(inputs)
         if self._backend == "cudagraphs" and torch_is_at_least(2, 5):  # weights are inputs there
             self._copied_bytes = sum(x.nbytes for x in Holdings.of(model).weights().values())
+        if not self.fuser.as_written:  # a saved winner leaves its process's settings alone
+            dynamo_internals.keep_shapes_static()
         return recipe.apply(model, samples, options)
 
     def log_code(self) -> None:

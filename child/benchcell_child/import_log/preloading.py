@@ -9,13 +9,15 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Callable, Iterable, Iterator
+from types import FrameType
 
 from ..contract import system
 from ..contract.paths import is_installed
 from ..contract.preloading import ImportsSeen
-from . import library_imports, process_state, sources
+from . import declarations, library_imports, process_state, sources
 
 _WORTH_A_TEMPLATE_S = 0.2
+_BENCHCELL = "benchcell_child"
 
 
 class _Watch:
@@ -27,6 +29,7 @@ class _Watch:
         self._report: Callable[[ImportsSeen], None] | None = None
         self._is_on = self._is_listing = self._is_in_library = self._has_inherited = False
         self._listed: list[str] = []
+        self._own_files: list[str] = []
         self._seconds = 0.0
         self._variables: dict[str, str] = {}
         self._private: dict[str, str] = {}
@@ -59,12 +62,18 @@ class _Watch:
         package = name.partition(".")[0]
         if package not in library_imports.PACKAGES:  # a template may have those for other reasons
             self.executed.append(name)
-        is_library = is_installed(path) and package not in (self._own_package, "benchcell_child")
+        is_library = is_installed(path) and package not in (self._own_package, _BENCHCELL)
+        if not is_library and package != _BENCHCELL:
+            self._own_files.append(path)
         if self._is_in_library or not is_library:
             self._is_listing &= is_library or not self._is_in_library
             yield
             return
-        is_repeatable = self._is_listing and dict(os.environ) == self._variables
+        is_repeatable = (
+            self._is_listing
+            and dict(os.environ) == self._variables
+            and declarations.has_only_declared(self._own_files, self._is_users)
+        )
         self._is_listing, self._is_in_library, start = is_repeatable, True, system.own_clock()
         try:
             yield
@@ -77,6 +86,14 @@ class _Watch:
             self._listed.append(name)
             self._seconds += system.own_clock() - start
             self._variables = dict(os.environ)
+
+    def _is_users(self, frame: FrameType) -> bool:
+        path = frame.f_code.co_filename
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if package in (_BENCHCELL, self._own_package):
+            return package != _BENCHCELL
+        is_pythons = path.startswith("<frozen ") or sources.is_in_standard_library(path)
+        return not (is_pythons or is_installed(path) or sources.is_in_torch(path))
 
     def finish(self) -> None:
         """Reports the imports, if that was asked for. Call it when the model has been built."""

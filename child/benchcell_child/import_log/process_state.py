@@ -1,7 +1,7 @@
 """Sums up the parts of a process's state that can depend on when its libraries were imported.
 
-A user's file may patch a module, set a flag or seed a generator before it imports a library. If the
-library is there already, the same code ends with other bindings, settings or random numbers.
+A child seeds the generators and sets its fuser's flags before it imports a library. If the library
+is there already, the same code may end with other bindings, settings or random numbers.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 # Paths, longer texts and larger numbers are often ids, addresses and times, which differ anyway.
-_LONGEST_TEXT, _LARGEST_NUMBER = 24, 4096
+_LONGEST_TEXT, _LARGEST_NUMBER = 24, 2**30
 _CACHES = ("__warningregistry__", "__slotnames__", "__annotations__")  # Python adds them on use
 _OFTEN_PATCHED = ("torch", "torch._tensor", "torch.nn", "torch.nn.functional", "torch.nn.init")
 
@@ -79,7 +79,10 @@ def _describe(value: Any, folders: tuple[str, ...]) -> str:
         return repr(value)
     if kind in (bool, int, float) and abs(value) <= _LARGEST_NUMBER:
         return repr(value)
-    return repr(value) if kind is sys.modules["torch"].dtype else kind.__name__
+    torch = sys.modules["torch"]
+    if kind is torch.Tensor:
+        return f"{value.dtype} {value.dim()} {value.numel()}"
+    return repr(value) if kind is torch.dtype else kind.__name__
 
 
 def _settings() -> Iterator[object]:

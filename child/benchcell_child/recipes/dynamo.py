@@ -44,7 +44,10 @@ def apply(model: Any, samples: Sequence[Any], options: Options) -> Applied:
         dynamo_internals.keep_equal_dims_independent()
     # `dynamic=True` makes every dimension dynamic, so it is False when only the batch is.
     marks = options.dynamic_dims if options.dynamic == "batch" else None
-    compiled = torch.compile(model, dynamic=bool(options.dynamic_dims and not marks), **keywords)
+    is_dynamic = bool(options.dynamic_dims and not marks)
+    if is_dynamic or not dynamo_internals.keeps_shapes_static():  # it costs each call some 10 us
+        keywords["dynamic"] = is_dynamic
+    compiled = torch.compile(model, **keywords)
     if not marks:
         return Applied(compiled)
 

@@ -18,9 +18,10 @@ def run(steps: Sequence[str], folder: str) -> None:
     """Runs the named steps in order. They may keep files in `folder`."""
     actions: dict[SetupStep, Callable[[], None]] = {
         SetupStep.DYNAMO: dynamo_internals.set_up,
-        SetupStep.INDUCTOR: lambda: inductor_setup.set_up(folder),
+        SetupStep.INDUCTOR: inductor_setup.set_up,
         SetupStep.INDUCTOR_CPU: inductor_setup.probe_cpu,
         SetupStep.TRITON: inductor_internals.set_up_triton,
     }
+    inductor_setup.keep_results(folder)
     for step in steps:
         actions[SetupStep(step)]()

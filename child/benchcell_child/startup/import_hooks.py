@@ -8,7 +8,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from ..compilers import dynamo_internals
+from ..compilers import dynamo_internals, inductor_setup
 from ..contract.paths import is_installed
 from ..import_log import library_imports, opened_files, preloading, sources
 
@@ -37,6 +37,7 @@ def install() -> None:
             tallies.enter_context(preloading.WATCH.executing(loader.name, loader.path))
             execute(loader, module)
         opened_files.watch(loader.name)
+        inductor_setup.after_import(loader.name)
         if loader.name == dynamo_internals.PACKAGE:
             dynamo_internals.watch_graph_breaks()
 

@@ -37,6 +37,8 @@ class SavedTensor:
         self.tensor = tensor
         self._was_leaf = tensor.is_leaf
         self._original_view = tensor.detach() if layouts.is_ordinary(tensor) else None
+        is_plain = self._original_view is not None and tensor.is_cpu and not tensor.is_inference()
+        self._memory = layouts.parts(tensor)[0] if is_plain else None
         self.save()
 
     def save(self) -> None:
@@ -70,6 +72,9 @@ class SavedTensor:
         tensor = self.tensor
         if self._was_leaf and not tensor.is_leaf:  # an in-place operation put it into a graph
             tensor.detach_()
+        if self._memory is not None and tensor.is_set_to(self._memory):
+            self._memory.copy_(self.copy)  # more code here would cool the CPU for a short call
+            return
         if self._original_view is None:
             if layouts.is_sparse(tensor) and tensor._nnz() != self.copy._nnz():
                 with torch.no_grad():

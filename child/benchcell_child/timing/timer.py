@@ -80,16 +80,28 @@ class Timer:
     def _time_calls(self, calls: int, clock: Clock) -> float:
         if not self.is_one_by_one:
             return clock(self._call, calls) / calls
-        total, between = 0.0, []
+        watch = self.stopwatch
+        times: list[float] = []
+        is_short = self.call_s + self.between_s < SAMPLE_S and not self._device.asynchronous
+        if calls == 1 or clock != watch.time or not is_short:
+            return sum(self._one_by_one(calls, clock)) / calls
+        # The stopwatch's system calls would slow each short call, so it watches them as a whole.
+        lost_s = watch.lost_s
+        watch.time(lambda: times.extend(self._one_by_one(calls, self._device.time)), 1)
+        lost_s = watch.lost_s - lost_s
+        return (sum(times) - (lost_s if max(times) > lost_s else 0.0)) / calls
+
+    def _one_by_one(self, calls: int, clock: Clock) -> list[float]:
+        times, between = [], []
         for _ in range(calls):
             started = perf_counter()
             self._inputs.restore()
             if self._flush_cache:
                 self._flush_cache()
             between.append(perf_counter() - started)
-            total += clock(self._call, 1)
+            times.append(clock(self._call, 1))
         self.between_s = min(between)
-        return total / calls
+        return times
 
     @property
     def is_one_by_one(self) -> bool:

@@ -58,10 +58,10 @@ class UntilPrecise:
 
     def shortfall(self, log_ratios: Sequence[float]) -> str | None:
         """Returns a warning if the interval is wider than was asked for."""
-        if self.precision < self.narrowest:
+        if self.precision < self.narrowest >= ratios.ratio(log_ratios).half_width:
             return _too_wide(
                 self.precision,
-                f"a machine's drift allows only {self.narrowest:.0%} between different code",
+                f"a machine's drift allows only {self.narrowest:.0%} between different fusers",
             )
         return None if self.is_enough(log_ratios) else _too_wide(self.precision)
 

@@ -153,7 +153,8 @@ class _Measurement:
     def run(self) -> None:
         self._batches.retry_if_keeper_dies(self._set_up)
         self._batches.replicate(self._states)
-        OutputCheck(self._host, self._states, self._progress, self._batches.record_again).run()
+        again, has_variants = self._batches.record_again, not isinstance(self._stopping, Comparing)
+        OutputCheck(self._host, self._states, self._progress, again, has_variants).run()
         if self._stopping.quick:
             return
         self._batches.replicate(self._states)

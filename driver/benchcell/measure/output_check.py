@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from benchcell_child.contract.catalogue import USER_FUSER, fuser_entry
 from benchcell_child.contract.checks import (
@@ -17,9 +18,12 @@ from benchcell_child.contract.checks import (
 from benchcell_child.contract.messages import Recording, Saved
 from benchcell_child.contract.outcomes import Phase, Status
 
+from ..cells import Side
 from ..processes.faults import Fault
 from ..results import records
+from ..results.metric_changes import MetricVerdict
 from ..results.records import WarningCode
+from .gates.outputs import compare_outputs
 from .member_state import FAILED_TRIAL, MemberState
 from .reference import Findings, Reference, reference_workload, snr_floor
 from .runner import Host, Progress
@@ -45,8 +49,11 @@ class OutputCheck:
         states: Sequence[MemberState],
         progress: Progress,
         record_again: RecordAgain,
+        has_variants: bool,
     ) -> None:
+        """Without `has_variants`, the members are a comparison's sides, which a gate compares."""
         self._host, self._states = host, states
+        self._baseline = states[0] if has_variants and states[0].healthy else None
         self._progress, self._record_again = progress, record_again
         self._eager = [state for state in states if state.member.cell.is_plain_eager]
 
@@ -58,7 +65,7 @@ class OutputCheck:
             alike = [
                 state
                 for state in waiting
-                if state.member.side == first.side
+                if self._reference_side(state) == self._reference_side(waiting[0])
                 and state.member.cell.tolerance == first.cell.tolerance
                 and reference_workload(state) == reference_workload(waiting[0])
             ]
@@ -68,12 +75,34 @@ class OutputCheck:
         for state in self._states:
             if not state.fault:
                 self._judge_shortcuts(state)
+            if state.healthy and state.accuracy:
+                self._compare_with_baseline(state)
+
+    def _reference_side(self, state: MemberState) -> Side:
+        """A variant's own variables may change the answers, so eager gets the baseline's."""
+        side = state.member.side
+        if self._baseline and replace(self._baseline.member.side, env=side.env) == side:
+            return self._baseline.member.side
+        return side
+
+    def _compare_with_baseline(self, state: MemberState) -> None:
+        """Judges a variant with its own interpreter or packages, as `compare` would."""
+        base = self._baseline
+        if not (base and base.healthy) or self._reference_side(state) == base.member.side:
+            return
+        change = compare_outputs(base, state, None, self._host, self._progress)
+        if change and change.verdict is MetricVerdict.WORSE:
+            reason = (
+                f"its answers are not those of {base.member.cell.fuser.name}: {change.reason}; "
+                "the variant's `tolerance` allows a larger difference"
+            )
+            state.fault = Fault(Status.WRONG, reason, Phase.CHECK)
 
     def _check(
         self, states: Sequence[MemberState], own_state: bool = False, asked_factory: bool = False
     ) -> None:
         """Checks members' recordings. The flags say how those were made; see `Recording`."""
-        reference = Reference(self._host, states, own_state)
+        reference = Reference(self._host, states, self._reference_side(states[0]), own_state)
         try:
             findings = reference.apply_tolerance()
         except Fault as fault:
@@ -117,7 +146,7 @@ class OutputCheck:
     def _fused_with_other_weights(self, state: MemberState, own_state: bool) -> CheckResult:
         """Judges a member that did not follow other weights again, once it is fused with them."""
         recording = Recording(str(state.recordings), own_state)
-        reference = Reference(self._host, [state], own_state)
+        reference = Reference(self._host, [state], self._reference_side(state), own_state)
         try:
             job = RecordOtherWeights(recording, state.facts.dynamic_dims)
             self._host.run_job(state.member, state.log, job, Saved)

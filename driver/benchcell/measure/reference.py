@@ -18,7 +18,7 @@ from benchcell_child.contract.checks import (
 from benchcell_child.contract.outcomes import Status
 from benchcell_child.contract.workload import Workload
 
-from ..cells import EAGER
+from ..cells import EAGER, Side
 from ..processes.faults import Fault
 from ..processes.log import Log
 from .member_state import MemberState
@@ -58,11 +58,13 @@ def reference_workload(state: MemberState) -> Workload:
 
 
 class Reference:
-    """Judges members that share a side, a tolerance and the reference's workload."""
+    """Judges members that share a tolerance, and the reference's side and workload."""
 
-    def __init__(self, host: Host, states: Sequence[MemberState], own_state: bool) -> None:
+    def __init__(
+        self, host: Host, states: Sequence[MemberState], side: Side, own_state: bool
+    ) -> None:
         """With `own_state`, eager runs on the weights and inputs that the one member saved."""
-        self._host, self._states = host, states
+        self._host, self._states, self._side = host, states, side
         self._state_from = str(states[0].recordings) if own_state else None
 
     def apply_tolerance(self) -> Findings:
@@ -106,7 +108,8 @@ class Reference:
         self, states: Sequence[MemberState], stage: CheckStage, scope: CheckScope
     ) -> OutputsChecked:
         first, log = self._states[0], Log()
-        eager = first.member.with_cell(fuser=EAGER, workload=reference_workload(first))
+        member = replace(first.member, side=self._side)
+        eager = member.with_cell(fuser=EAGER, workload=reference_workload(first))
         job = CheckOutputs(
             stage=stage,
             scope=scope,

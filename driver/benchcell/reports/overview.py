@@ -37,7 +37,9 @@ def blocks(
         for record in (one for one, own in zip(group, columns) if own not in unused):
             entries[record.fuser] = Entry(_text(record, winners), marks=notes.add(record))
         rows.append(Row(entries))
-    legend = "The baseline's time, and speed-ups with their 95% intervals. * is clearly fastest."
+    legend = "Speed-ups, or the time of a cell that has none."
+    if any(record.speedup_interval for group in groups for record in group):
+        legend += " ± is the 95% interval, and * is clearly fastest."
     if any(" ?" in row.text(Column(title)) for row in rows for title in row.entries):
         legend += f" ? is uncertain by over {_WIDE:.0%}."
     for own in unused:

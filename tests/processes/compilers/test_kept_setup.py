@@ -53,9 +53,9 @@ def test_only_headers_that_are_old_and_many_are_removed(kept, tmp_path):
     for number in range(6):
         find(f"{number}.h")
     for number in range(4):
-        os.utime(kept / f"{number}.h.gch", (number, number))
+        os.utime(next(kept.glob(f"*-{number}.h.gch")), (number, number))
     find("6.h")
-    assert sorted(path.name[0] for path in kept.iterdir()) == list("3456")
+    assert sorted(path.name[-7] for path in kept.iterdir()) == list("3456")
 
 
 def test_only_instructions_that_built_are_remembered(kept):
@@ -64,3 +64,20 @@ def test_only_instructions_that_built_are_remembered(kept):
     isa = types.SimpleNamespace(build_arch_flags=lambda: "-mavx2")
     assert [check(isa, code) for code in ["good", "bad"] * 2] == [True, False] * 2
     assert asked == ["good", "bad", "bad"]
+
+
+@pytest.mark.parametrize("damage", ["compi", "compilex"])
+def test_a_damaged_header_is_built_again(kept, tmp_path, damage):
+    built = []
+    command(tmp_path / "a", built)("one.h")
+    next(kept.iterdir()).write_text(damage)
+    for name in "bc":
+        assert Path(command(tmp_path / name, built)("one.h") + ".gch").read_text() == "compiled"
+    assert built == ["one.h"] * 2
+
+
+def test_a_command_does_not_need_the_kept_header_once_it_has_found_it(kept, tmp_path):
+    command(tmp_path / "a", [])("one.h")
+    found = command(tmp_path / "b", [])("one.h")
+    next(kept.iterdir()).unlink()
+    assert Path(f"{found}.gch").read_text() == "compiled"

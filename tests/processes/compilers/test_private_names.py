@@ -217,7 +217,8 @@ def test_the_patch_of_inductor_moves_and_times_its_header_builds(restore, monkey
     restore(*(name for name in NAMES if "codecache:_" in name))
     monkeypatch.setattr(inductor_setup, "_header_builds_s", [])
     codecache._precompile_header = functools.wraps(build_header)(lambda header: f"{header}.gch")
-    inductor_setup.set_up(str(tmp_path))
+    monkeypatch.setattr(inductor_setup, "_patches", {"torch._inductor.cpu_vec_isa": None})
+    inductor_setup.keep_results(str(tmp_path))
     assert codecache._precompile_header("prefix.h") == "prefix.h.gch"
     assert inductor_setup.header_seconds() > 0
     assert Path(codecache._HEADER_DIR).is_relative_to(tmp_path)

@@ -59,8 +59,7 @@ def test_a_library_is_imported_by_the_first_child_and_by_one_template(project):
     [
         {"before": "os.environ['HEAVY_SIZE'] = '7'"},
         {"before": "torch.nn.functional.relu = torch.tanh"},
-        {"between": "heavy.activation = torch.tanh"},
-        {"between": "heavy.SIZE = 7"},
+        {"before": "torch.set_default_dtype(torch.float64)", "more": "TABLE = [torch.ones(1)]"},
         {
             "before": "torch.set_default_dtype(torch.float32)",
             "more": "torch.set_default_dtype(torch.float64)",
@@ -69,13 +68,22 @@ def test_a_library_is_imported_by_the_first_child_and_by_one_template(project):
         {"more": "import threading; threading.Timer(600, print).start()"},
         {"more": "kept = open(__file__)"},
     ],
-    ids=["variable", "patch", "binding", "flag", "setting", "order", "thread", "file"],
+    ids=["variable", "patch", "dtype", "setting", "order", "thread", "file"],
 )
 def test_each_child_imports_a_library_itself_if_that_matters(project, code):
     _, imports, builds = run(project, **code)
     assert imports >= 6
     # At most the child on trial builds something else, and it is neither timed nor the reference.
     assert len(builds) - builds.count(builds[0]) <= 1 and builds.count(builds[0]) >= 6
+
+
+@pytest.mark.parametrize(
+    ("between", "seen"),
+    [("heavy.activation = torch.tanh", "tanh ["), ("heavy.SIZE = 0", "relu []")],
+)
+def test_only_the_imports_before_the_users_first_statement_are_shared(project, between, seen):
+    _, imports, builds = run(project, between=between)
+    assert imports == 2 and all(build.startswith(seen) for build in builds)
 
 
 def test_a_library_reads_the_cells_thread_count(project):

@@ -69,7 +69,7 @@ class _Comparison:
         self._job = CompareOutputs(
             str(base.recordings),
             str(head.recordings),
-            self._cell.tolerance if tolerance is None else tolerance,
+            head.member.cell.tolerance if tolerance is None else tolerance,
             self._cell.ignore_outputs,
             (*_folders(base.member.side), *_folders(head.member.side)),
         )
