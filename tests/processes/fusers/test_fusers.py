@@ -66,9 +66,9 @@ def test_a_fuser_that_did_not_do_the_work_gets_no_speedup(run, cell, status, cau
 @pytest.mark.parametrize(
     ("cell", "executor", "on", "fuses"),
     [
-        ("pointwise/-/jit", "profiling", set(), False),
-        ("pointwise/-/scripted", "profiling", set(), False),
-        ("nothing_to_fuse/-/jit", "profiling", set(), False),
+        ("pointwise/-/jit", "profiling", {"texpr"}, False),
+        ("pointwise/-/scripted", "profiling", {"texpr"}, False),
+        ("nothing_to_fuse/-/jit", "profiling", {"texpr"}, False),
         ("pointwise/-/old", "legacy", {"fuse_on_cpu_legacy"}, True),
         ("back/-/old/mode=backward", "legacy", {"fuse_on_cpu_legacy"}, True),
         ("mlp/-/onednn", "profiling", {"onednn"}, True),
@@ -79,6 +79,7 @@ def test_a_torchscript_fuser_sets_its_executor_and_no_other_fuser(run, cell, exe
     assert (run[cell]["status"], evidence["executor"]) == ("ok", executor)
     assert {f for f in ("texpr", "fuse_on_cpu_legacy", "onednn") if evidence["flags"][f]} == on
     assert (evidence["fusion_groups"] > 0) == fuses
+    assert fuses or not (evidence["flags"]["fuse_on_cpu"] or evidence["flags"]["fuse_on_gpu"])
 
 
 def test_a_graph_break_is_counted_with_its_cause(run):

@@ -26,7 +26,7 @@ torch.compile = compile
 def test_torchscript_keeps_no_profiling_nodes(project):
     project.write("net.py", MODEL)
     result = project.run({"fusers": "jit", "benchmarks": {"model": "net.py:net"}}, "--dump-code")
-    (graph,) = project.path.rglob("*graph.txt")
+    (graph,) = result.out.glob("code/*/graph.txt")
     assert result.records[0]["status"] == "ok"
     assert "aten::sin" in graph.read_text() and "prim::profile" not in graph.read_text()
 

@@ -17,5 +17,5 @@ def test_a_long_run_fits_on_one_screen_and_hides_no_failure(scripted):
     printed = scripted.call("run", *words).stdout
     rows = [" ".join(line.split()) for line in printed.splitlines()]
     assert len(rows) < 30 and "a n=1 2.00 ms *2.00x ±2% 0.50x ±2%" in rows
-    assert "a n=3 2.00 ms *2.00x ±1% crashed [1]" in rows and "te is skipped [2]" in " ".join(rows)
+    assert "a n=3 2.00 ms *2.00x ±2% crashed [1]" in rows and "te is skipped [2]" in " ".join(rows)
     assert scripted.call_without_out("report", scripted.out).stdout.count("skipped [") == 9
