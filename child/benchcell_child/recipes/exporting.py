@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import platform
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ import torch
 from ..compilers import export_internals
 from ..contract.catalogue import calibrates
 from ..contract.recipe_options import Options
+from ..winner.requirements import cpu_features
 from ..winner.runtimes import ONNX_FILE, Run, import_quietly, input_name
 from .graph import Graph
 from .serving import Call
@@ -79,3 +81,9 @@ def through_numpy(run: Run) -> Call:
         return list(map(torch.from_numpy, run(*[tensor.detach().numpy() for tensor in tensors])))
 
     return call
+
+
+def int8_overflows() -> bool:
+    """Whether this CPU's int8 products saturate unless the weights have only 7 bits."""
+    has_vnni = any(flag.endswith("vnni") for flag in cpu_features() or ())
+    return platform.machine() == "x86_64" and not has_vnni

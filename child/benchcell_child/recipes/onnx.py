@@ -19,7 +19,14 @@ from ..winner.runtimes import (
     onnx_session,
     position_of,
 )
-from .exporting import calibrating_arrays, export_folder, float_onnx, made_once, through_numpy
+from .exporting import (
+    calibrating_arrays,
+    export_folder,
+    float_onnx,
+    int8_overflows,
+    made_once,
+    through_numpy,
+)
 from .graph import Graph
 from .serving import Applied, Call
 
@@ -30,7 +37,7 @@ def apply(model: Any, samples: Sequence[Any], options: Options) -> Applied:
     with export_folder(options) as folder:
         file = exported = float_onnx(graph, folder)
         if options.quantize:
-            bits = (options.options or {}).get("weight_bits", 7)
+            bits = (options.options or {}).get("weight_bits", 7 if int8_overflows() else 8)
             file = (
                 made_once(
                     folder / f"onnx-{options.quantize}-{bits}",
@@ -46,7 +53,7 @@ def apply(model: Any, samples: Sequence[Any], options: Options) -> Applied:
 
 
 def _quantize(source: Path, target: Path, graph: Graph, scheme: str | None, bits: int) -> None:
-    """Gives each output channel its own scale. 8 bits can overflow on x86 CPUs that lack VNNI."""
+    """Gives each output channel its own scale."""
     tools, model = import_quietly("onnxruntime.quantization"), import_quietly("onnx").load(source)
     del model.graph.value_info[:]  # the quantiser transposes weights, and infers them again
     shared = {"per_channel": True, "reduce_range": bits == 7, "use_external_data_format": True}

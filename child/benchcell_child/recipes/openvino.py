@@ -16,7 +16,14 @@ from ..winner.runtimes import (
     openvino_positions,
     openvino_run,
 )
-from .exporting import calibrating_arrays, export_folder, float_onnx, made_once, through_numpy
+from .exporting import (
+    calibrating_arrays,
+    export_folder,
+    float_onnx,
+    int8_overflows,
+    made_once,
+    through_numpy,
+)
 from .graph import Graph
 from .serving import Applied
 
@@ -40,7 +47,12 @@ def _convert(source: Path, folder: Path, graph: Graph, options: Options) -> None
         arrays = [[one[position] for position in used] for one in calibrating_arrays(graph)]
         attends = any(node.get_type_name() == "Softmax" for node in converted.get_ops())
         kind = nncf.ModelType.TRANSFORMER if attends else None
+        fix = nncf.OverflowFix.ENABLE if int8_overflows() else None
         converted = nncf.quantize(
-            converted, nncf.Dataset(arrays), subset_size=len(arrays), model_type=kind
+            converted,
+            nncf.Dataset(arrays),
+            subset_size=len(arrays),
+            model_type=kind,
+            advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=fix),
         )
     runtime.save_model(converted, str(folder / OPENVINO_FILE), compress_to_fp16=False)

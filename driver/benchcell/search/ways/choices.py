@@ -83,8 +83,6 @@ def why_not_try(
         return "it reduces precision, which cannot be judged on random weights"
     if way.needs_floor and not floor:
         return "it reduces precision, so it needs --min-cosine, --max-score-drop or --min-snr-db"
-    if way.rescues and getattr(tried.get(way.rescues), "status", None) is not Status.WRONG:
-        return f"it is only for when {way.rescues} is wrong"
     for name in way.needs:
         if name in passed_over:
             return f"it builds on {name}, which was not tried"

@@ -20,7 +20,6 @@ class Way:
     trains: bool = False  # whether it is also for the modes that have gradients
     # Whether it reduces precision and is slow to try, so that it waits for a bound on that.
     needs_floor: bool = False
-    rescues: str | None = None  # it is tried only if this earlier way is wrong
 
     @property
     def reduces_precision(self) -> bool:
@@ -39,7 +38,6 @@ _GRAPHS = {**_FROZEN, "compile_mode": "reduce-overhead"}
 _BF16, _FP16, _AMP = {"dtype": "bfloat16"}, {"dtype": "float16"}, {"dtype": "amp-bfloat16"}
 _INT8, _INT8_WEIGHTS = {"quantize": "int8-dynamic"}, {"quantize": "int8-weight-only"}
 _OPENVINO, _STATIC = {"use": "openvino"}, {"quantize": "int8-static"}
-_8_BITS: dict[str, Any] = {"options": {"weight_bits": 8}}
 _COMPILED_BF16 = {"frozen": 8.0, "bf16": 4.0}
 
 # In the order in which they are tried: the most gain for the time spent comes first.
@@ -49,18 +47,11 @@ WAYS = (
     Way("fp16", _EAGER | _FP16, devices=_CUDA),
     Way("onednn", {"use": "onednn"}, devices=_CPU),
     Way("onnxruntime", _ONNX, devices=_CPU),
-    Way("onnxruntime-int8", _ONNX | _INT8 | _8_BITS, needs=("onnxruntime",), devices=_CPU),
-    Way(
-        "onnxruntime-int8-7bit",
-        _ONNX | _INT8,
-        devices=_CPU,
-        needs_floor=True,
-        rescues="onnxruntime-int8",
-    ),
+    Way("onnxruntime-int8", _ONNX | _INT8, needs=("onnxruntime",), devices=_CPU),
     Way("openvino", _OPENVINO, devices=_CPU),
     Way(
         "onnxruntime-static-int8",
-        _ONNX | _STATIC | _8_BITS,
+        _ONNX | _STATIC,
         needs=("onnxruntime",),
         devices=_CPU,
         needs_floor=True,
