@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -40,6 +41,12 @@ for role in ("AUTHOR", "COMMITTER"):
 @pytest.fixture(autouse=True)
 def _no_secrets_of_other_tests(monkeypatch):
     monkeypatch.setattr(masking, "_secrets", {})
+
+
+@pytest.fixture(autouse=True)
+def _same_random_tensors_in_every_run():
+    if torch := sys.modules.get("torch"):  # the unit tests do not import it
+        torch.default_generator.manual_seed(0)
 
 
 @pytest.fixture(scope="session")

@@ -35,14 +35,17 @@ import torch, torch._dynamo, torch._inductor.compile_fx, net
 torch.set_num_threads(1)
 
 def error_of(file):
+    torch.manual_seed(0)
     model, example = net.net()
     spec = importlib.util.spec_from_file_location("fast", file)
     spec.loader.exec_module(fast := importlib.util.module_from_spec(spec))
-    other = {**example, "x": torch.randn(12, 32)}
+    # A calibrated way clips what lies outside its samples' range, so it needs more than one.
+    other, *samples = ({**example, "x": torch.randn(12, 32)} for _ in range(33))
     model.__closure__[0].cell_contents.eval()
     want = model(**other)["y"]
     model.__closure__[0].cell_contents.train()
-    got = fast.optimize(model, example)(**other)
+    asks_for_samples = "`samples`" in fast.optimize.__doc__
+    got = fast.optimize(model, example, samples if asks_for_samples else None)(**other)
     assert got["name"] == "text" and not got["y"].requires_grad
     return float((got["y"] - want).norm() / want.norm())
 
