@@ -136,7 +136,7 @@ def _sharing(build_header: Callable[..., str], headers: Path) -> Callable[..., s
             with contextlib.suppress(OSError):
                 _link_kept(headers)
             path = build_header(*args, **kwargs)
-            if os.path.islink(f"{path}.gch") and not _take(Path(f"{path}.gch")):
+            if not _take(Path(f"{path}.gch")):
                 path = build_header(*args, **kwargs)
             with contextlib.suppress(OSError):
                 known.symlink_to(path)
@@ -157,7 +157,10 @@ def _link_kept(headers: Path) -> None:
 
 def _take(link: Path) -> bool:
     """Replaces a link with a copy of its kept header. Removes both if that is damaged or gone."""
-    kept = link.resolve()
+    try:
+        kept = link.readlink()
+    except OSError:  # it has just been built, or another child has taken it
+        return True
     with contextlib.suppress(OSError):
         _copy(kept, link)
     if file_digest(str(link)) == kept.name.partition("-")[0]:

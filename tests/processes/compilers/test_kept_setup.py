@@ -81,3 +81,11 @@ def test_a_command_does_not_need_the_kept_header_once_it_has_found_it(kept, tmp_
     found = command(tmp_path / "b", [])("one.h")
     next(kept.iterdir()).unlink()
     assert Path(f"{found}.gch").read_text() == "compiled"
+
+
+def test_two_children_may_take_the_same_kept_header(kept, tmp_path):
+    command(tmp_path / "a", [])("one.h")
+    inductor_setup._link_kept(tmp_path / "b")
+    link = tmp_path / "b/one.h.gch"
+    assert inductor_setup._take(link) and inductor_setup._take(link)
+    assert link.read_text() == next(kept.iterdir()).read_text() == "compiled"
