@@ -9,7 +9,7 @@ A test gives `FakeHost` a function that says how each member's children behave:
 import contextlib
 import itertools
 import subprocess
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
@@ -37,6 +37,7 @@ class Script:
     prepare_s: float = 0.1
     memory_bytes: int = 10**6
     shareable: bool = True
+    is_self_contained: bool = True
     fails_beside_others: bool = False  # while they are building too
     found: ModelFound = field(default_factory=ModelFound)  # the files of a model by name
     compiles_in_turns: bool = False
@@ -89,7 +90,7 @@ class FakeRunner:
         host.children_of[key] += 1
         self.pid, self.phase, self.spent_s = next(host.pids), Phase.START, 0.0
         self.frozen, self._calls_made, self._is_beside_others = False, 0, False
-        self._faulting_s = self._script.faulting_s(self._number)
+        self._faulting_s, self.is_alive = self._script.faulting_s(self._number), True
 
     def _spend(self, phase, seconds):
         self.phase, self.frozen = phase, False
@@ -154,7 +155,9 @@ class FakeRunner:
             self._host.recordings.append(request.recording)
             self._host.owners[request.recording.folder] = self._member
         facts = self._script.facts if request.first else None
-        return messages.Prepared(self._script.shareable, facts)
+        return messages.Prepared(
+            self._script.shareable, facts, None, self._script.is_self_contained
+        )
 
     def warm_up(self, request):
         self._spend(Phase.WARMUP, 0)
@@ -236,6 +239,7 @@ class FakeHost:
         self.recordings = []
         self.tried = []  # the head of each rerun that compares outputs
         self.started = []  # for each child: its member, and whether its cache was warm
+        self.alive_at_start = defaultdict(list)  # other cells' ids, for each child of a cell
         self.pids = itertools.count(1000)
         self._folder, self._names = folder, itertools.count()
 
@@ -282,6 +286,7 @@ class FakeHost:
 
     def start_runner(self, member, job, cache, log, budget, progress):
         self.started.append((member, cache.exists()))
+        self.alive_at_start[member.cell.id].append([one._member.cell.id for one in self.alive])
         cache.mkdir(exist_ok=True)
         self.alive.append(FakeRunner(self, member, job, budget))
         return self.alive[-1]
@@ -291,7 +296,9 @@ class FakeHost:
             runner.end()
 
     def run_job(self, member, log, job, reply):
-        assert not self.alive, "an untimed job ran beside a timed child"
+        assert all(one.frozen and one.phase is Phase.COMPILE for one in self.alive), (
+            "an untimed job ran beside a timed child"
+        )
         if isinstance(job, side_outputs.CompareOutputs):
             return self.script(member).outputs
         if isinstance(job, side_outputs.RecordHead):

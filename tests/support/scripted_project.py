@@ -61,6 +61,7 @@ class ScriptedProject:
         self.out = path.parent / "out"
         self.behaviour = {}
         self.build = None  # if set, it replaces the fake host's Python and torch
+        self.cores = 1  # that are idle
         self.host = None  # of the latest command
         self.write("nets.py", "".join(f"def {name}(n=1): ...\n" for name in "abc"))
 
@@ -96,7 +97,7 @@ class ScriptedProject:
 
     def make_host(self, launch, notice):
         self.host = FakeHost(self.path.parent / "temp", self._script)
-        self.host.build = self.build or self.host.build
+        self.host.build, self.host.cpus = self.build or self.host.build, self.cores
         return self.host
 
     def _script(self, member):

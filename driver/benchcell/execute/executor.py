@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Protocol
@@ -11,7 +12,10 @@ from benchcell_child.contract.outcomes import Phase
 
 from ..cells import Group, Member
 from ..measure.group import measure_group
+from ..measure.head_starts import HeadStarts
+from ..measure.member_state import MemberState
 from ..measure.runner import Host, Progress
+from ..measure.sampler import Sampler
 from ..results.fastest import Fastest
 from ..results.records import Measured
 from ..results.run_info import WorkerFacts
@@ -38,9 +42,11 @@ Method = Callable[[Group, Host, Progress], Iterator[GroupDone]]
 MethodNow = Callable[[Group], Method]
 
 
-def measure_whole(group: Group, host: Host, progress: Progress) -> Iterator[GroupDone]:
+def measure_whole(
+    group: Group, host: Host, progress: Progress, begun: list[MemberState] | None = None
+) -> Iterator[GroupDone]:
     """The usual method: all the members take turns."""
-    yield GroupDone(measure_group(group, host, progress))
+    yield GroupDone(measure_group(group, host, progress, begun))
 
 
 def always_whole(group: Group) -> Method:
@@ -99,9 +105,12 @@ class Local:
     ) -> Iterator[GroupDone]:
         session, host = self._session, self._session.host
         started_at = host.now()
+        head_starts = HeadStarts(groups, session.installed, Sampler(host, session.progress))
         for finished, group in enumerate(groups, 1):
             session.most_at_once = max(session.most_at_once, 1)
-            for done in method_now(group)(session.installed(group), host, session.progress):
+            if (method := method_now(group)) is measure_whole:
+                method = functools.partial(measure_whole, begun=head_starts.take(finished - 1))
+            for done in method(session.installed(group), host, session.progress):
                 session.timesheet.enter(Stage.STARTING)
                 yield done
             spent_s = host.now() - started_at

@@ -8,6 +8,7 @@ from benchcell_child.contract.catalogue import USER_FUSER, fuser_entry
 from benchcell_child.contract.messages import Prepare, Prepared
 from benchcell_child.contract.outcomes import Phase, Status
 
+from ..cells import Member
 from ..processes.faults import Fault, KeeperLost
 from ..processes.scratch import remove_tree
 from .member_state import MemberState
@@ -21,7 +22,8 @@ def build_together(
     children: Children, states: Sequence[MemberState], request_for: Callable[[MemberState], Prepare]
 ) -> dict[MemberState, Prepared]:
     """Returns the members that are ready. Those that are still healthy must be built alone."""
-    waiting = sorted(filter(_may_overlap, states), key=_expected_cost, reverse=True)
+    waiting = [s for s in states if not s.builds_alone and may_overlap(s.member, not s.results)]
+    waiting.sort(key=_expected_cost, reverse=True)
     if len(waiting) < 2:
         return {}
     threads = max(state.member.cell.workload.threads for state in waiting)
@@ -101,15 +103,15 @@ class _Builds:
             self._children.show(self._running[0])
 
 
-def _may_overlap(state: MemberState) -> bool:
+def may_overlap(member: Member, is_first: bool = True) -> bool:
     """A test or a user's fuser may write a file with a fixed name, and autotuning times kernels."""
-    cell, fuser = state.member.cell, state.member.cell.fuser
-    if state.builds_alone or cell.workload.test or cell.workload.device != "cpu":
+    cell, fuser = member.cell, member.cell.fuser
+    if cell.workload.test or cell.workload.device != "cpu":
         return False
-    if fuser_entry(fuser.use) is USER_FUSER or (fuser.exports and not state.results):
+    if fuser_entry(fuser.use) is USER_FUSER or (fuser.exports and is_first):
         return False
-    settings = (fuser.compile_mode, fuser.options, state.member.side.env)
-    return bool(state.results) or "autotune" not in repr(settings).lower()
+    settings = (fuser.compile_mode, fuser.options, member.side.env)
+    return not is_first or "autotune" not in repr(settings).lower()
 
 
 def _expected_cost(state: MemberState) -> float:

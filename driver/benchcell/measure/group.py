@@ -36,8 +36,16 @@ _ATTEMPTS = 2  # for a group whose source files change while it is measured
 _STARTS_FOR_EACH = 6  # of its members; a test shows only one of its needs at a time
 
 
-def measure_group(group: Group, host: Host, progress: Progress = lambda *_: None) -> list[Measured]:
-    """Returns one result for each member, in order, whatever its children do."""
+def measure_group(
+    group: Group,
+    host: Host,
+    progress: Progress = lambda *_: None,
+    begun: list[MemberState] | None = None,
+) -> list[Measured]:
+    """Returns one result for each member, in order, whatever its children do.
+
+    `begun` holds the members' states, if their first children were built ahead.
+    """
     # A job or a cluster's worker has read no manifest, and has an environment of its own.
     for member in group.members:
         masking.note_command(member.side.requirements)
@@ -49,10 +57,35 @@ def measure_group(group: Group, host: Host, progress: Progress = lambda *_: None
         starts_left -= 1
         try:
             with host.reserve_devices([member for member in group.members if not member.skip]):
-                results = _measure_until_unedited(group, host, progress, starts_left > 0)
+                results = _measure_until_unedited(group, host, progress, starts_left > 0, begun)
             return list(map(_without_secrets, results))
         except Unsuited as unsuited:
             group = group.with_each(functools.partial(_suited, unsuited=unsuited))
+            begun = None
+
+
+def new_states(group: Group, host: Host, may_start_again: bool = False) -> list[MemberState]:
+    return [
+        MemberState(
+            member,
+            host.new_folder(),
+            kept_caches=group.kept_caches,
+            may_start_again=may_start_again,
+        )
+        for member in group.members
+    ]
+
+
+def set_up(states: Sequence[MemberState], host: Host, progress: Progress) -> None:
+    """Does what must be done before a group's first child starts."""
+    host.make_room_for([state.member.side for state in states])
+    settle_weights(states, host, progress)
+    for state in states:
+        if state.healthy:
+            try:
+                host.prime_compiler(state.member, state.log, progress)
+            except Fault as fault:
+                state.fault = fault
 
 
 def _suited(member: Member, unsuited: Unsuited) -> Member:
@@ -75,17 +108,16 @@ def _without_secrets(result: Measured) -> Measured:
 
 
 def _measure_until_unedited(
-    group: Group, host: Host, progress: Progress, may_start_again: bool
+    group: Group,
+    host: Host,
+    progress: Progress,
+    may_start_again: bool,
+    begun: list[MemberState] | None,
 ) -> list[Measured]:
     attempts_left = _ATTEMPTS
     while True:
         attempts_left -= 1
-        states = [
-            MemberState(
-                m, host.new_folder(), kept_caches=group.kept_caches, may_start_again=may_start_again
-            )
-            for m in group.members
-        ]
+        states, begun = begun or new_states(group, host, may_start_again), None
         try:
             _Measurement(group, states, host, progress).run()
             states[-1].changes = metric_changes(states, group.stopping, host, progress)
@@ -151,7 +183,10 @@ class _Measurement:
         self._batches = Batches(self._sampler, states, group.stopping)
 
     def run(self) -> None:
-        self._batches.retry_if_keeper_dies(self._set_up)
+        if not any(state.head_start for state in self._states):
+            self._batches.retry_if_keeper_dies(
+                lambda: set_up(self._states, self._host, self._progress)
+            )
         self._batches.replicate(self._states)
         again, has_variants = self._batches.record_again, not isinstance(self._stopping, Comparing)
         OutputCheck(self._host, self._states, self._progress, again, has_variants).run()
@@ -187,16 +222,6 @@ class _Measurement:
         ]:
             cost_s = self._batches.replicate(list(dict.fromkeys([self._baseline, *lacking])))
         return cost_s
-
-    def _set_up(self) -> None:
-        self._host.make_room_for([state.member.side for state in self._states])
-        settle_weights(self._states, self._host, self._progress)
-        for state in self._states:
-            if state.healthy:
-                try:
-                    self._host.prime_compiler(state.member, state.log, self._progress)
-                except Fault as fault:
-                    state.fault = fault
 
     def _needs_more(self, state: MemberState) -> bool:
         baseline, stopping = self._baseline, self._stopping

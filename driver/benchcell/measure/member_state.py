@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import hashlib
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,10 +12,12 @@ from benchcell_child.contract.messages import (
     Finished,
     ModelFacts,
     NewValuesTried,
+    Prepared,
     Quantity,
     SingleCallsTimed,
     Turn,
 )
+from benchcell_child.contract.paths import bytes_digest
 
 from ..analysis import effort, means, ratios
 from ..analysis.stopping import FEWEST_REPLICATES
@@ -26,14 +27,14 @@ from ..processes.log import Log
 from ..results.file_versions import digests_as_read
 from ..results.metric_changes import MetricChange
 from ..results.records import Accuracy, WarningCode
+from .runner import Runner
 
-FAILED_TRIAL = (
-    ".trial"  # the file beside a kept cache with the values on which its member was wrong
-)
+# The suffix of the file beside a kept cache that has the values on which its member was wrong.
+FAILED_TRIAL = ".trial"
 
 
 def kept_cache(folder: str, member: Member) -> Path:
-    return Path(folder, hashlib.sha256(ascii(member.cell.id).encode()).hexdigest()[:16])
+    return Path(folder, bytes_digest(ascii(member.cell.id).encode()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +113,7 @@ class MemberState:
     fewest_replicates: int = FEWEST_REPLICATES
     differs_between_processes: bool = False  # in its weights or inputs
     builds_alone: bool = False  # whether building beside the others has failed
+    head_start: tuple[Runner, Prepared] | None = None  # its first child, if that was built ahead
     slow_calls: int = 0  # how many calls the first child needed to reach its normal speed
     new_values: NewValuesTried = field(default_factory=NewValuesTried)
     new_values_fault: Fault | None = None  # how the first child failed on other input values

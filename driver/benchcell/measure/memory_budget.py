@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
+
 from benchcell_child.contract.outcomes import Phase, Status
 
 from ..processes.faults import Fault
@@ -21,6 +24,14 @@ class MemoryBudget:
         self.free_bytes = free_bytes
         self.limit = int(free_bytes * _USABLE_SHARE)
         self._used: dict[int, int] = {}  # by pid
+
+    @contextlib.contextmanager
+    def reduced_to(self, share: float) -> Iterator[None]:
+        whole, self.limit = self.limit, int(self.limit * share)
+        try:
+            yield
+        finally:
+            self.limit = whole
 
     def charge(self, pid: int, used: int, own_limit: int | None, phase: Phase) -> None:
         """Notes how much a child uses now. Raises Fault if that passes either limit."""

@@ -81,6 +81,10 @@ class ProcessRunner:
     def spent_s(self) -> float:
         return self.process.spent_s
 
+    @property
+    def is_alive(self) -> bool:
+        return self.process.alive
+
     def _send_job(self) -> None:
         cell, side, job = self._member.cell, self._member.side, self._job
         self.process.log.note(f"child {self.pid} starts the job {type(job).__name__}")

@@ -42,6 +42,10 @@ class Runner(Protocol):
     def spent_s(self) -> float:
         """How long the child has been running, not counting the time that it was frozen."""
 
+    @property
+    def is_alive(self) -> bool:
+        """Whether a child that has been waiting for its next request is still there."""
+
     def first_reply(self, reply: type[Reply]) -> Reply:
         """Waits for the first reply to its job."""
 

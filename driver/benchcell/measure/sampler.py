@@ -80,7 +80,7 @@ class Children:
         self.runners: dict[MemberState, Runner] = {}
         self.cpus: dict[MemberState, tuple[int, ...]] = {}
         self.chance = random.Random()
-        self._budget = MemoryBudget(self.host.free_memory())
+        self.budget = MemoryBudget(self.host.free_memory())
         # One seed for all, so that children that run the same code tend to get the same layout.
         self._heap_seed = self.chance.getrandbits(32)
 
@@ -119,11 +119,19 @@ class Children:
             prepared = self.new_runner(state, request, cache).first_reply(Prepared)
         return prepared if state in self.runners else None
 
+    def adopt(self, states: Sequence[MemberState]) -> dict[MemberState, Prepared]:
+        """Takes over the children that were built ahead, and returns what they reported."""
+        ready = {}
+        for state in states:
+            if state.head_start:
+                (self.runners[state], ready[state]), state.head_start = state.head_start, None
+        return ready
+
     def new_runner(self, state: MemberState, request: Prepare, cache: Path | None = None) -> Runner:
         """Starts a child on its job, and does not wait for it."""
         job = replace(request, dynamic_dims=state.facts.dynamic_dims, heap_seed=self._heap_seed)
         self.runners[state] = self.host.start_runner(
-            state.member, job, cache or state.cache, state.log, self._budget, self._progress
+            state.member, job, cache or state.cache, state.log, self.budget, self._progress
         )
         return self.runners[state]
 

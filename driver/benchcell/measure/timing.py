@@ -102,9 +102,12 @@ class TimeProbe:
                     remove_tree(state.cache)  # its next child is a first child again
 
     def _measure(self) -> dict[MemberState, ChildResult]:
-        children, started = self._children, self._children.host.now()
-        order = children.shuffled(self._states)
-        self._prepared = build_together(children, order, self._request_for)
+        children, order = self._children, self._children.shuffled(self._states)
+        self._prepared = children.adopt(order)
+        ahead_s = max((runner.spent_s for runner in children.runners.values()), default=0.0)
+        started = children.host.now() - ahead_s
+        if not self._prepared:
+            self._prepared = build_together(children, order, self._request_for)
         for state in order:
             if state not in self._prepared and (self._recording or not state.fault):
                 self._prepare(state)
@@ -130,7 +133,7 @@ class TimeProbe:
                     single_calls=singles[state],
                     steady=steady.get(state),
                 )
-                if self._is_first(state) and state.member.cell.check:
+                if (self._recording or not state.results) and state.member.cell.check:
                     self._try_new_values(state)
                 if state.member.cell.workload.test and not state.new_values_fault:
                     self._end_test(state, results)
@@ -143,18 +146,8 @@ class TimeProbe:
             evidence = {**result.report.evidence, "pytest": ended.details}
             results[state] = replace(result, report=replace(result.report, evidence=evidence))
 
-    def _is_first(self, state: MemberState) -> bool:
-        return not state.results or self._recording is not None
-
     def _request_for(self, state: MemberState) -> Prepare:
-        first, recording = self._is_first(state), None
-        cell, is_compared = state.member.cell, isinstance(self._stopping, Comparing)
-        if first and cell.check and (is_compared or not cell.runs_as_in_pytest):
-            needs_score = cell.max_score_drop is not None
-            recording = self._recording or Recording(str(state.recordings), needs_score=needs_score)
-            remove_tree(state.recordings)
-            state.recordings.mkdir()
-        return Prepare(first, recording)
+        return request_for(state, self._stopping, self._recording)
 
     def _prepare(self, state: MemberState) -> None:
         if prepared := self._children.start(state, self._request_for(state)):
@@ -262,6 +255,18 @@ class TimeProbe:
         return single_calls.take_single_calls(
             states, take_turn, calls, slowest_call_s, self._children.chance
         )
+
+
+def request_for(state: MemberState, stopping: Stopping, again: Recording | None = None) -> Prepare:
+    """Returns the job of a member's next child, and empties the folder in which it will record."""
+    first, recording = not state.results or again is not None, None
+    cell, is_compared = state.member.cell, isinstance(stopping, Comparing)
+    if first and cell.check and (is_compared or not cell.runs_as_in_pytest):
+        needs_score = cell.max_score_drop is not None
+        recording = again or Recording(str(state.recordings), needs_score=needs_score)
+        remove_tree(state.recordings)
+        state.recordings.mkdir()
+    return Prepare(first, recording)
 
 
 def _may_be_caused_by_siblings(state: MemberState, fault: Fault) -> bool:

@@ -91,6 +91,8 @@ class Process:
     @property
     def alive(self) -> bool:
         """Whether an idle process is still there."""
+        if self._channel.socket.fileno() < 0:  # it went with its keeper
+            return False
         poll = select.poll()
         # An idle process sends nothing, so a readable pipe means that it has closed.
         poll.register(self._channel.socket, select.POLLIN)

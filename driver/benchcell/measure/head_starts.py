@@ -1,0 +1,129 @@
+"""Compiles the first children of several groups together, if one group would leave cores idle.
+
+All of them are ready and frozen before anything is timed. The groups are then measured in order.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from benchcell_child.contract.catalogue import fuser_entry
+from benchcell_child.contract.outcomes import Phase, Status
+
+from ..cells import Group, Member
+from ..processes.faults import Fault, KeeperLost
+from ..processes.scratch import remove_tree
+from .building import build_together, may_overlap
+from .group import new_states, set_up
+from .member_state import MemberState
+from .runner import Progress
+from .sampler import Children, Sampler
+from .timing import request_for
+
+_COMPILES_FOR_A_CORE = 2  # so that a long compile is evened out by short ones
+_MEMORY_SHARE = 0.25  # the rest is for the group that is measured while the others wait
+
+
+class HeadStarts:
+    """Builds ahead for a list of groups, until one turns out to need the machine to itself."""
+
+    def __init__(
+        self, groups: Sequence[Group], installed: Callable[[Group], Group], sampler: Sampler
+    ) -> None:
+        self._groups, self._installed = groups, installed
+        self._sampler, self._host = sampler, sampler.host
+        self._built: dict[int, list[MemberState]] = {}  # by the group's position
+        self._has_given_up = False
+
+    def take(self, position: int) -> list[MemberState] | None:
+        """Returns the states of a group whose first children are ready, if there are any."""
+        if not (self._built or self._has_given_up) and len(wave := self._wave(position)) > 1:
+            self._built = dict(enumerate(self._build(wave), position))
+            self._has_given_up = len(self._built) < len(wave)
+        states = self._built.pop(position, [])
+        runners = [state.head_start[0] for state in states if state.head_start]
+        if all(runner.is_alive for runner in runners):
+            return states or None
+        self._host.end_runners(runners)
+        _remove_folders(states)
+        return None
+
+    def _wave(self, position: int) -> list[Group]:
+        """Returns this group and as many of the next as keep the idle cores compiling."""
+        wave: list[Group] = []
+        threads = 0
+        for number in range(position, len(self._groups)):
+            group = self._groups[number]
+            members = [member for member in group.members if not member.skip]
+            compiling = [member for member in members if _compiles_slowly(member)]
+            if not (compiling and all(map(may_overlap, members))):
+                break
+            needed = sum(member.cell.workload.threads for member in compiling)
+            if _sides(group) != _sides(self._groups[position]):  # so that they share the templates
+                break
+            cores, threads = self._host.idle_cores(), threads + needed
+            if needed >= cores or threads > _COMPILES_FOR_A_CORE * cores:
+                break
+            wave.append(group)
+        return wave
+
+    def _build(self, wave: Sequence[Group]) -> list[list[MemberState]]:
+        """Returns the states of the groups up to the first that must be built alone."""
+        groups = [(group, new_states(group, self._host)) for group in map(self._installed, wave)]
+        try:
+            count = self._sampler.replicate(_Wave(groups, self._sampler.progress))
+        except KeeperLost:
+            self._host.recover()
+            count = 0
+        for _, states in groups[count:]:
+            _remove_folders(states)
+        return [states for _, states in groups[:count]]
+
+
+class _Wave:
+    """The probe that builds the first children of some groups, and hands them to their states."""
+
+    def __init__(
+        self, groups: Sequence[tuple[Group, list[MemberState]]], progress: Progress
+    ) -> None:
+        self._groups, self._progress = groups, progress
+
+    def on_fault(self, children: Children, state: MemberState, fault: Fault) -> None:
+        """Keeps the faults that another model cannot have caused. Others are tried again alone."""
+        is_slow_to_compile = fault.status is Status.TIMEOUT and fault.phase is Phase.COMPILE
+        if fault.status is Status.SKIPPED or is_slow_to_compile:
+            state.fault = fault
+
+    def measure(self, children: Children) -> int:
+        """Returns how many of the groups, from the first on, keep their children."""
+        for _, states in self._groups:
+            set_up(states, children.host, self._progress)
+        stopping = {
+            state: group.stopping
+            for group, states in self._groups
+            for state in children.shuffled(states)
+            if state.healthy
+        }
+        with children.budget.reduced_to(_MEMORY_SHARE):
+            ready = build_together(children, list(stopping), lambda s: request_for(s, stopping[s]))
+        for count, (_, states) in enumerate(self._groups):
+            healthy = [state for state in states if state.healthy]
+            if not all(state in ready and ready[state].is_self_contained for state in healthy):
+                return count
+            for state in healthy:
+                state.head_start = children.runners.pop(state), ready[state]
+        return len(self._groups)
+
+
+def _compiles_slowly(member: Member) -> bool:
+    entry = fuser_entry(member.cell.fuser.use)
+    return bool(entry and entry.priming)
+
+
+def _sides(group: Group) -> set[object]:
+    return {member.side for member in group.members}
+
+
+def _remove_folders(states: Sequence[MemberState]) -> None:
+    for state in states:
+        remove_tree(state.folder)
