@@ -37,7 +37,6 @@ class Script:
     prepare_s: float = 0.1
     memory_bytes: int = 10**6
     shareable: bool = True
-    is_self_contained: bool = True
     fails_beside_others: bool = False  # while they are building too
     found: ModelFound = field(default_factory=ModelFound)  # the files of a model by name
     compiles_in_turns: bool = False
@@ -155,9 +154,7 @@ class FakeRunner:
             self._host.recordings.append(request.recording)
             self._host.owners[request.recording.folder] = self._member
         facts = self._script.facts if request.first else None
-        return messages.Prepared(
-            self._script.shareable, facts, None, self._script.is_self_contained
-        )
+        return messages.Prepared(self._script.shareable, facts)
 
     def warm_up(self, request):
         self._spend(Phase.WARMUP, 0)

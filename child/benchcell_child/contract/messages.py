@@ -208,8 +208,6 @@ class Prepared(Message):
     shareable: bool = True  # whether other processes can use the device at the same time
     facts: Optional[ModelFacts] = None  # only from the first child
     turns: Optional[int] = None  # how many it can take, if its calls are counted
-    # False if it has left a file outside the run's own folders, or has a process running.
-    is_self_contained: bool = True
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..contract.paths import file_stamp, is_inside, is_installed
-from .sources import SCRATCH, is_in_standard_library
+from ..contract.paths import file_stamp, is_installed
+from .sources import is_in_standard_library
 
 # A data set may have any number of files. Counting by suffix leaves room for the other files.
 _MOST_OF_A_SUFFIX = 2000
@@ -126,12 +126,6 @@ def watch(module_name: str) -> None:
 def watch_imported_modules() -> None:
     for name in _OPENERS.keys() & sys.modules.keys():
         watch(name)
-
-
-def written_so_far() -> set[str]:
-    """Returns the files outside the run's own folders that were written, and are still there."""
-    outside = (path for path in _written if not (SCRATCH and is_inside(path, SCRATCH)))
-    return set(filter(os.path.isfile, outside))
 
 
 def read_so_far() -> dict[str, str]:

@@ -21,7 +21,7 @@ import benchcell_child
 from ..contract.paths import SCRATCH_VARIABLE, bytes_digest, file_digest, is_inside, is_installed
 
 # Read on import, because the user's code may change the environment later.
-SCRATCH = os.environ.get(SCRATCH_VARIABLE)
+_SCRATCH = os.environ.get(SCRATCH_VARIABLE)
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _OWN_PACKAGE = benchcell_child.__path__[0]
 _MAX_FILES = 5000
@@ -32,7 +32,7 @@ _digests: dict[str, str] = {}
 
 def is_in_scratch(path: str) -> bool:
     """Returns whether a path is in the run's scratch folder, which has this code and the caches."""
-    return SCRATCH is not None and is_inside(path, SCRATCH)
+    return _SCRATCH is not None and is_inside(path, _SCRATCH)
 
 
 def is_in_standard_library(path: str) -> bool:

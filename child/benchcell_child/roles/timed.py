@@ -33,7 +33,6 @@ from ..contract.outcomes import Phase
 from ..contract.profiles import ListPackages, ProfileOperators, TraceLines
 from ..failures import BadModel
 from ..fusers import Proof
-from ..import_log import opened_files
 from ..packaging.saving import save_package
 from ..preparation import PROFILING_CALLS, PreparedCell
 from ..profiling.own_code import list_packages
@@ -52,7 +51,7 @@ _WEIGHED_CALLS, _WEIGHING_S = 32, 0.05
 
 def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
     """Prepares the cell, and then answers requests to warm up, take a turn and finish."""
-    is_checked, by_template = job.recording is not None, opened_files.written_so_far()
+    is_checked = job.recording is not None
     cell = PreparedCell(
         assignment.workload, assignment.fuser, driver.start_phase, is_checked=is_checked
     )
@@ -84,8 +83,7 @@ def serve_timed(assignment: Assign, job: Prepare, driver: Conversation) -> None:
         require_same_machinery(cell.workload)
     cell.device.reset_peak_memory()  # frees cached blocks, which the next child needs to compile
     turns = timer.turns if isinstance(timer, CountedTimer) else None
-    reaches_out = opened_files.written_so_far() - by_template or system.has_descendants()
-    driver.send(Prepared(cell.device.shareable(), facts, turns, not reaches_out))
+    driver.send(Prepared(cell.device.shareable(), facts, turns))
 
     ordinary: Readings = {}  # those from before a second warm-up, which changes the allocator
     while (request := driver.receive()) is not None:

@@ -1,6 +1,8 @@
 """Compiles the first children of several groups together, if one group would leave cores idle.
 
 All of them are ready and frozen before anything is timed. The groups are then measured in order.
+The user's code is never run ahead: it may overwrite a file that an earlier group is still reading,
+in ways that cannot all be seen, and that group would be timed on the wrong data.
 """
 
 from __future__ import annotations
@@ -8,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from benchcell_child.contract.catalogue import fuser_entry
-from benchcell_child.contract.outcomes import Phase, Status
+from benchcell_child.contract.model_catalogue import model_entry
 
 from ..cells import Group, Member
 from ..processes.faults import Fault, KeeperLost
@@ -25,7 +27,7 @@ _MEMORY_SHARE = 0.25  # the rest is for the group that is measured while the oth
 
 
 class HeadStarts:
-    """Builds ahead for a list of groups, until one turns out to need the machine to itself."""
+    """Builds ahead for a list of groups, until some of them do not fit in memory together."""
 
     def __init__(
         self, groups: Sequence[Group], installed: Callable[[Group], Group], sampler: Sampler
@@ -56,7 +58,7 @@ class HeadStarts:
             group = self._groups[number]
             members = [member for member in group.members if not member.skip]
             compiling = [member for member in members if _compiles_slowly(member)]
-            if not (compiling and all(map(may_overlap, members))):
+            if not (compiling and all(map(_keeps_to_itself, members))):
                 break
             needed = sum(member.cell.workload.threads for member in compiling)
             if _sides(group) != _sides(self._groups[position]):  # so that they share the templates
@@ -89,10 +91,7 @@ class _Wave:
         self._groups, self._progress = groups, progress
 
     def on_fault(self, children: Children, state: MemberState, fault: Fault) -> None:
-        """Keeps the faults that another model cannot have caused. Others are tried again alone."""
-        is_slow_to_compile = fault.status is Status.TIMEOUT and fault.phase is Phase.COMPILE
-        if fault.status is Status.SKIPPED or is_slow_to_compile:
-            state.fault = fault
+        state.fault = fault  # a child that only lacked memory is left out of `ready` instead
 
     def measure(self, children: Children) -> int:
         """Returns how many of the groups, from the first on, keep their children."""
@@ -108,11 +107,19 @@ class _Wave:
             ready = build_together(children, list(stopping), lambda s: request_for(s, stopping[s]))
         for count, (_, states) in enumerate(self._groups):
             healthy = [state for state in states if state.healthy]
-            if not all(state in ready and ready[state].is_self_contained for state in healthy):
+            if not all(state in ready for state in healthy):
                 return count
             for state in healthy:
                 state.head_start = children.runners.pop(state), ready[state]
         return len(self._groups)
+
+
+def _keeps_to_itself(member: Member) -> bool:
+    """Whether a member runs only code that is known to share no file, lock or port."""
+    model, fuser, side = model_entry(member.cell.workload.model), member.cell.fuser, member.side
+    has_users_code = fuser.function or fuser.prelude or side.preload or side.tree
+    is_known = model is not None and model.module != "torchbench"
+    return is_known and not has_users_code and may_overlap(member)
 
 
 def _compiles_slowly(member: Member) -> bool:

@@ -1,4 +1,4 @@
-"""Real children of several groups compile together, unless their models could meet."""
+"""Real children of several groups compile together, unless they run the user's code."""
 
 import pytest
 
@@ -6,41 +6,26 @@ from benchcell.measure.process_host import ProcessHost
 from benchcell.measure.process_runner import ProcessRunner
 from benchcell_child.contract.messages import Finish
 
-MODELS = """
-import os, subprocess, tempfile, torch
+STORE = """
+import sqlite3, torch
 
-def plain(n):
-    return (lambda x: x * 2 + 1), torch.randn(n)
-
-def writes_a_temp_file(n):
-    torch.save(torch.ones(n), os.path.join(tempfile.gettempdir(), "weights.pt"))
-    return plain(n)
-
-def maps_a_file_with_a_fixed_name(n):
-    model, x = plain(n)
-    torch.save(torch.full((8,), float(n)), "weights.pt")
-    weights = torch.load("weights.pt", mmap=True)
-    return (lambda x: model(x) * weights.sum()), x
-
-def keeps_a_helper(n):
-    subprocess.Popen(["sleep", "1000"])
-    return plain(n)
+def store(n):
+    with sqlite3.connect("features.db") as file:
+        file.executescript(f"drop table if exists t; create table t as select {n} as scale")
+    (scale,) = file.execute("select scale from t").fetchone()
+    return (lambda x: x * scale + 1), torch.randn(n)
 """
-TOGETHER = ["build 16", "build 32", "time 16", "time 32"]
-AGAIN_ALONE = ["build 16", "build 32", "build 16", "time 16", "build 32", "time 32"]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "factory, order",
+    "model, order",
     [
-        ("plain", TOGETHER),
-        ("writes_a_temp_file", TOGETHER),
-        ("maps_a_file_with_a_fixed_name", AGAIN_ALONE),
-        ("keeps_a_helper", AGAIN_ALONE),
+        ("pointwise", ["build 16", "build 32", "time 16", "time 32"]),
+        ("sized.py:store", ["build 16", "time 16", "build 32", "time 32"]),
     ],
 )
-def test_only_models_that_keep_to_themselves_are_built_ahead(project, monkeypatch, factory, order):
+def test_only_built_in_models_are_built_ahead(project, monkeypatch, model, order):
     events, start, ask = [], ProcessHost.start_runner, ProcessRunner.ask
 
     def noted_start(host, member, *rest):
@@ -55,8 +40,8 @@ def test_only_models_that_keep_to_themselves_are_built_ahead(project, monkeypatc
     monkeypatch.setattr(ProcessHost, "start_runner", noted_start)
     monkeypatch.setattr(ProcessRunner, "ask", noted_ask)
     monkeypatch.setattr(ProcessHost, "idle_cores", lambda host: 2)
-    project.write("sized.py", MODELS)
-    benchmarks = [{"model": f"sized.py:{factory}", "shapes": {"n": [16, 32]}}]
+    project.write("sized.py", STORE)
+    benchmarks = [{"model": model, "shapes": {"n": [16, 32]}}]
     result = project.run({"fusers": "inductor", "benchmarks": benchmarks})
     assert [record["status"] for record in result.records] == ["ok", "ok"]
     assert all(record["compile_s"] > 0 and record["accuracy"] for record in result.records)

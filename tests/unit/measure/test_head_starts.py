@@ -12,12 +12,12 @@ def cell(size, fuser="inductor"):
     return f"a/n={size}/{fuser}"
 
 
-def run(scripted, cores=2, fusers=("eager", "inductor"), flags=(), **settings):
+def run(scripted, cores=2, fusers=("eager", "inductor"), model="pointwise", **settings):
     """The fake host fails if a child is timed while another is not frozen."""
-    benchmarks = [{"model": "nets.py:a", "shapes": {"n": list(SIZES)}}]
+    benchmarks = [{"name": "a", "model": model, "shapes": {"n": list(SIZES)}}]
     scripted.write("bench.json", {"fusers": list(fusers), "benchmarks": benchmarks, **settings})
     scripted.cores = cores
-    return scripted.call("run", "bench.json", *flags)
+    return scripted.call("run", "bench.json")
 
 
 def sizes_beside(scripted, size):
@@ -57,35 +57,35 @@ def test_groups_that_gain_nothing_or_time_kernels_are_built_one_by_one(scripted,
 
 
 @pytest.mark.parametrize(
-    "script, status",
+    "how",
     [
-        (Script(is_self_contained=False), "ok"),
-        (Script(memory_bytes=8 * 10**9), "ok"),
-        (Script(fault=crash(Phase.BUILD, Status.ERROR)), "error"),
-        (Script(fault=crash(Phase.BUILD, Status.TIMEOUT)), "timeout"),
-        (Script(fault=crash(Phase.COMPILE)), "crashed"),
+        {"model": "nets.py:a"},
+        {"model": "py:nets:a"},
+        {"fusers": ["eager", {"name": "mine", "use": "inductor", "function": "nets.py:b"}]},
+        {"preload": ["nets"]},
     ],
+    ids=str,
 )
-def test_a_group_that_may_need_the_machine_starts_again_alone(scripted, script, status):
-    scripted.behaviour = {cell(3): script}
-    result = run(scripted)
-    assert [result[cell(size)]["status"] for size in SIZES] == ["ok", "ok", status, *["ok"] * 3]
-    assert {other[4] for other in scripted.host.alive_at_start[cell(3)][-1]} <= {"3"}
-    assert [scripted.host.preparations[cell(size)] for size in SIZES if size != 3] == [
-        5,
-        5,
-        6,
-        5,
-        5,
-    ]
+def test_the_users_code_never_runs_before_an_earlier_group_is_done(scripted, how):
+    assert run(scripted, **how).code == 0
+    assert [sizes_beside(scripted, size) for size in SIZES] == [set()] * len(SIZES)
+
+
+def test_a_group_that_needs_much_memory_starts_again_alone(scripted):
+    scripted.behaviour = {cell(3): Script(memory_bytes=8 * 10**9)}
+    assert {record["status"] for record in run(scripted).records} == {"ok"}
+    assert [scripted.host.preparations[cell(size)] for size in SIZES] == [5, 5, 6, 6, 5, 5]
     assert sizes_beside(scripted, 5) == set()
 
 
-@pytest.mark.parametrize("status", [Status.SKIPPED, Status.TIMEOUT])
-def test_a_compile_that_is_skipped_or_too_slow_is_not_tried_again(scripted, status):
-    scripted.behaviour = {cell(2): Script(fault=crash(Phase.COMPILE, status))}
+@pytest.mark.parametrize("phase", [Phase.BUILD, Phase.COMPILE])
+@pytest.mark.parametrize("status", [Status.SKIPPED, Status.TIMEOUT, Status.ERROR])
+def test_a_cell_that_fails_is_not_tried_again_and_leaves_the_others(scripted, status, phase):
+    scripted.behaviour = {cell(2): Script(fault=crash(phase, status))}
     result = run(scripted)
-    assert (result[cell(2)]["status"], result[cell(2, "eager")]["status"]) == (status, "ok")
+    assert {one["id"]: one["status"] for one in result.records if one["status"] != "ok"} == {
+        cell(2): status
+    }
     assert scripted.host.preparations[cell(2)] == 1 and sizes_beside(scripted, 5) == {6}
 
 
