@@ -293,9 +293,10 @@ class FakeHost:
             runner.end()
 
     def run_job(self, member, log, job, reply):
-        assert all(one.frozen and one.phase is Phase.COMPILE for one in self.alive), (
-            "an untimed job ran beside a timed child"
-        )
+        for one in self.alive:  # only another group's child may be there, waiting for its turn
+            is_of_another_group = one._member.cell.workload.shape != member.cell.workload.shape
+            is_waiting = is_of_another_group and one.frozen and one.phase is Phase.COMPILE
+            assert is_waiting, "an untimed job ran beside a timed child"
         if isinstance(job, side_outputs.CompareOutputs):
             return self.script(member).outputs
         if isinstance(job, side_outputs.RecordHead):

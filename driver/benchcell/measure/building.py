@@ -104,7 +104,10 @@ class _Builds:
 
 
 def may_overlap(member: Member, is_first: bool = True) -> bool:
-    """A test or a user's fuser may write a file with a fixed name, and autotuning times kernels."""
+    """Whether a member's child may be built while others are.
+
+    A test or a user's fuser may write a file with a fixed name, and autotuning times kernels.
+    """
     cell, fuser = member.cell, member.cell.fuser
     if cell.workload.test or cell.workload.device != "cpu":
         return False

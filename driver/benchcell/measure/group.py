@@ -76,8 +76,13 @@ def new_states(group: Group, host: Host, may_start_again: bool = False) -> list[
     ]
 
 
+def remove_folders(states: Sequence[MemberState]) -> None:
+    for state in states:
+        remove_tree(state.folder)
+
+
 def set_up(states: Sequence[MemberState], host: Host, progress: Progress) -> None:
-    """Does what must be done before a group's first child starts."""
+    """Finds a group's weights and primes its compilers, before its first child starts."""
     host.make_room_for([state.member.side for state in states])
     settle_weights(states, host, progress)
     for state in states:
@@ -134,8 +139,7 @@ def _measure_until_unedited(
                 return with_causes(group, states, results, host, progress)
             return results
         finally:
-            for state in states:
-                remove_tree(state.folder)
+            remove_folders(states)
 
 
 def _edited_file(states: Sequence[MemberState]) -> str | None:

@@ -12,18 +12,19 @@ from collections.abc import Callable, Sequence
 from benchcell_child.contract.catalogue import fuser_entry
 from benchcell_child.contract.model_catalogue import model_entry
 
-from ..cells import Group, Member
+from ..cells import Group, Member, Side
 from ..processes.faults import Fault, KeeperLost
-from ..processes.scratch import remove_tree
 from .building import build_together, may_overlap
-from .group import new_states, set_up
+from .group import new_states, remove_folders, set_up
 from .member_state import MemberState
 from .runner import Progress
 from .sampler import Children, Sampler
 from .timing import request_for
 
 _COMPILES_FOR_A_CORE = 2  # so that a long compile is evened out by short ones
-_MEMORY_SHARE = 0.25  # the rest is for the group that is measured while the others wait
+_MEMORY_SHARE = (
+    0.25  # of the budget; the rest is for the group that is measured while the others wait
+)
 
 
 class HeadStarts:
@@ -47,7 +48,7 @@ class HeadStarts:
         if all(runner.is_alive for runner in runners):
             return states or None
         self._host.end_runners(runners)
-        _remove_folders(states)
+        remove_folders(states)
         return None
 
     def _wave(self, position: int) -> list[Group]:
@@ -78,7 +79,7 @@ class HeadStarts:
             self._host.recover()
             count = 0
         for _, states in groups[count:]:
-            _remove_folders(states)
+            remove_folders(states)
         return [states for _, states in groups[:count]]
 
 
@@ -91,7 +92,8 @@ class _Wave:
         self._groups, self._progress = groups, progress
 
     def on_fault(self, children: Children, state: MemberState, fault: Fault) -> None:
-        state.fault = fault  # a child that only lacked memory is left out of `ready` instead
+        """Fails the member. A lack of memory never comes here unless it passed its own limit."""
+        state.fault = fault
 
     def measure(self, children: Children) -> int:
         """Returns how many of the groups, from the first on, keep their children."""
@@ -127,10 +129,5 @@ def _compiles_slowly(member: Member) -> bool:
     return bool(entry and entry.priming)
 
 
-def _sides(group: Group) -> set[object]:
+def _sides(group: Group) -> set[Side]:
     return {member.side for member in group.members}
-
-
-def _remove_folders(states: Sequence[MemberState]) -> None:
-    for state in states:
-        remove_tree(state.folder)

@@ -133,7 +133,7 @@ class TimeProbe:
                     single_calls=singles[state],
                     steady=steady.get(state),
                 )
-                if (self._recording or not state.results) and state.member.cell.check:
+                if _is_first(state, self._recording) and state.member.cell.check:
                     self._try_new_values(state)
                 if state.member.cell.workload.test and not state.new_values_fault:
                     self._end_test(state, results)
@@ -257,9 +257,13 @@ class TimeProbe:
         )
 
 
+def _is_first(state: MemberState, again: Recording | None) -> bool:
+    return not state.results or again is not None
+
+
 def request_for(state: MemberState, stopping: Stopping, again: Recording | None = None) -> Prepare:
     """Returns the job of a member's next child, and empties the folder in which it will record."""
-    first, recording = not state.results or again is not None, None
+    first, recording = _is_first(state, again), None
     cell, is_compared = state.member.cell, isinstance(stopping, Comparing)
     if first and cell.check and (is_compared or not cell.runs_as_in_pytest):
         needs_score = cell.max_score_drop is not None
